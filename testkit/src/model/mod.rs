@@ -1,0 +1,214 @@
+//! A model that plays a script, for the real Claude Code and Codex CLIs to talk to.
+//!
+//! Each request takes the next [`Step`], so one script spans a conversation and its resumes. Past
+//! the end of the script a request gets HTTP 400.
+
+mod anthropic;
+mod openai;
+mod step;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Condvar, Mutex};
+
+use serde_json::{Value, json};
+
+use crate::http::{Request, Response, Server};
+use step::Action;
+pub use step::Step;
+
+pub struct Model {
+    server: Server,
+    shared: Arc<Shared>,
+}
+
+#[derive(Default)]
+struct Shared {
+    state: Mutex<State>,
+    released: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    /// Each script with the text that chooses it. The main script's text is empty.
+    scripts: Vec<(String, VecDeque<Step>)>,
+    calls: Vec<Call>,
+    releases: usize,
+}
+
+/// One request to the model.
+#[derive(Clone, Debug)]
+pub struct Call {
+    /// `/v1/messages` from Claude Code, `/v1/responses` from Codex.
+    pub path: String,
+    /// Names are in lower case.
+    pub headers: BTreeMap<String, String>,
+    pub body: Value,
+}
+
+impl Call {
+    /// Every string in the request, unescaped, one after another: all that the model was told.
+    pub fn text(&self) -> String {
+        strings(&self.body)
+    }
+
+    /// The same for the newest message alone, such as a tool's result or a follow-up.
+    pub fn latest(&self) -> String {
+        let messages = self.body["messages"].as_array().or(self.body["input"].as_array());
+        let spoken = |message: &&Value| message["role"] != "system";
+        messages.and_then(|all| all.iter().rfind(spoken)).map(strings).unwrap_or_default()
+    }
+
+    /// The names of the tools on offer.
+    pub fn tools(&self) -> Vec<String> {
+        match self.path.as_str() {
+            anthropic::PATH => anthropic::tools(&self.body),
+            _ => openai::tools(&self.body).into_keys().collect(),
+        }
+    }
+}
+
+fn strings(value: &Value) -> String {
+    match value {
+        Value::String(text) => format!("{text}\n"),
+        Value::Array(items) => items.iter().map(strings).collect(),
+        Value::Object(fields) => fields.values().map(strings).collect(),
+        _ => String::new(),
+    }
+}
+
+impl Model {
+    /// The dummy key that [`World::use_claude`](crate::World::use_claude) sets.
+    pub const KEY: &str = "dummy-model-key-5f1c09e7b3a2";
+
+    pub fn start(steps: impl IntoIterator<Item = Step>) -> Self {
+        let shared = Arc::new(Shared::default());
+        let handler = shared.clone();
+        let model = Self { server: Server::start(move |request| handler.answer(request)), shared };
+        model.push(steps);
+        model
+    }
+
+    /// `http://127.0.0.1:PORT`. Codex wants `/v1` after it.
+    pub fn url(&self) -> String {
+        self.server.url()
+    }
+
+    /// Adds steps to the main script.
+    pub fn push(&self, steps: impl IntoIterator<Item = Step>) -> &Self {
+        self.when("", steps)
+    }
+
+    /// Adds steps to a separate script, for requests that contain `text`. Of the scripts that fit
+    /// and have steps left, the one with the longest text plays.
+    pub fn when(&self, text: &str, steps: impl IntoIterator<Item = Step>) -> &Self {
+        let steps = steps.into_iter().flat_map(|step| vec![step.clone(); step.times]).collect();
+        self.shared.state.lock().unwrap().scripts.push((text.to_owned(), steps));
+        self
+    }
+
+    /// Drops every step that has not been played.
+    pub fn clear(&self) -> &Self {
+        self.shared.state.lock().unwrap().scripts.clear();
+        self
+    }
+
+    /// Lets the requests that are now held go on. See [`Step::held`].
+    pub fn release(&self) {
+        self.shared.state.lock().unwrap().releases += 1;
+        self.shared.released.notify_all();
+    }
+
+    /// How many requests have arrived.
+    pub fn calls(&self) -> usize {
+        self.shared.state.lock().unwrap().calls.len()
+    }
+
+    pub fn requests(&self) -> Vec<Call> {
+        self.shared.state.lock().unwrap().calls.clone()
+    }
+
+    #[track_caller]
+    pub fn last_request(&self) -> Call {
+        self.requests().pop().expect("the model was never called")
+    }
+
+    /// Whether any request contained `text`.
+    pub fn saw(&self, text: &str) -> bool {
+        self.requests().iter().any(|call| call.text().contains(text))
+    }
+
+    pub fn steps_left(&self) -> usize {
+        self.shared.state.lock().unwrap().scripts.iter().map(|(_, steps)| steps.len()).sum()
+    }
+}
+
+impl Drop for Model {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
+impl Shared {
+    fn answer(&self, request: Request) -> Option<Response> {
+        if request.headers.contains_key("upgrade") {
+            // Codex tries a WebSocket first, and falls back at once on this status.
+            return Some(refusal(426, "use HTTP"));
+        }
+        let path = request.path.split('?').next().unwrap_or_default().to_owned();
+        let events = match path.as_str() {
+            anthropic::PATH => anthropic::events,
+            openai::PATH => openai::events,
+            _ => return Some(refusal(404, "no such endpoint")),
+        };
+        let Ok(body) = serde_json::from_slice(&request.body) else {
+            return Some(refusal(400, "the body is not JSON"));
+        };
+        let call = Call { path, headers: request.headers, body };
+        let step = self.next_step(&call).resolve(&call);
+        let mut response = match &step.action {
+            Action::HangUp => return None,
+            Action::Fail(status) => refusal(*status, &step.message),
+            _ => {
+                let frame = |event: Value| {
+                    format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap())
+                };
+                let stream: String = events(&step, &call.body).into_iter().map(frame).collect();
+                Response::new(200, "text/event-stream", stream)
+            }
+        };
+        response.headers.extend(step.headers);
+        Some(response)
+    }
+
+    fn next_step(&self, call: &Call) -> Step {
+        let text = call.text();
+        let mut state = self.state.lock().unwrap();
+        state.calls.push(call.clone());
+        let fitting = state.scripts.iter_mut().rev();
+        let step = fitting
+            .filter(|(key, steps)| !steps.is_empty() && text.contains(key.as_str()))
+            .max_by_key(|(key, _)| key.len())
+            .and_then(|(_, steps)| steps.pop_front())
+            .unwrap_or_else(|| Step::http(400).message("the script has no steps left"));
+        let releases = state.releases;
+        drop(self.released.wait_while(state, |state| step.held && state.releases == releases));
+        step
+    }
+}
+
+/// An error in a shape that both vendors' clients read.
+fn refusal(status: u16, message: &str) -> Response {
+    let kind = match status {
+        401 => "authentication_error",
+        429 => "rate_limit_error",
+        529 => "overloaded_error",
+        500.. => "api_error",
+        _ => "invalid_request_error",
+    };
+    let body = json!({"type": "error", "error": {"type": kind, "message": message}});
+    Response::new(status, "application/json", body.to_string())
+}
+
+fn fresh_id(prefix: &str) -> String {
+    format!("{prefix}_{:016x}", fastrand::u64(..))
+}
