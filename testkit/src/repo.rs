@@ -30,6 +30,15 @@ impl Repo {
         repo
     }
 
+    pub(crate) fn shop(world: &World) -> Self {
+        const POLICY: &str = ".proofrun/policy.yml";
+        let repo = Self::init(world, "shop");
+        let policy = repo.copy_in(&project_root().join("examples/shop")).read(POLICY);
+        repo.write(POLICY, policy.split_once("  - name: the page").unwrap().0);
+        repo.commit("Add the shop");
+        repo
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

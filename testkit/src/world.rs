@@ -233,6 +233,11 @@ impl World {
         Repo::example(self, name)
     }
 
+    /// The shop, without its policy's slow check in a browser.
+    pub fn shop(&self) -> Repo {
+        Repo::shop(self)
+    }
+
     /// The live processes that this world's commands started, at any depth.
     pub fn processes(&self) -> Vec<Process> {
         processes::under(self.root())

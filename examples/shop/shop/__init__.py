@@ -1,0 +1,1 @@
+"""A coffee shop's till."""
