@@ -1,0 +1,78 @@
+//! A record as one line of text, for job outputs and the comment.
+
+use std::io::Read;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use flate2::Compression;
+use flate2::bufread::{GzDecoder, GzEncoder};
+
+use crate::model::record::{self, Record};
+use crate::model::{sha256, text};
+use crate::{Error, OrFail, Result};
+
+pub const PREFIX: &str = "proofrun1.";
+pub const MAX_BYTES: usize = 32_000;
+
+/// Gzipped JSON in URL-safe base64, after [`PREFIX`]. Gzip's checksum catches damage.
+pub fn encode(record: &Record) -> Result<String> {
+    let mut record = record.clone();
+    for room in [usize::MAX, 2000, 500, 100, 0] {
+        let results = record.results.iter_mut().map(|result| &mut result.observed);
+        for observed in results.chain(record.failures.iter_mut().map(|failure| &mut failure.now)) {
+            observed.output = text::shorten(&observed.output, room).into_owned();
+        }
+        let json = serde_json::to_vec(&record).or_fail("write the record")?;
+        let mut gzip = Vec::new();
+        GzEncoder::new(&json[..], Compression::default())
+            .read_to_end(&mut gzip)
+            .or_fail("compress the record")?;
+        let line = format!("{PREFIX}{}", URL_SAFE_NO_PAD.encode(gzip));
+        if line.len() <= MAX_BYTES && json.len() <= record::MAX_BYTES {
+            return Ok(line);
+        }
+    }
+    Err(Error::input(
+        format!("the record's commands do not fit in {MAX_BYTES} bytes, even compressed"),
+        "move long checks into scripts in the repository",
+    ))
+}
+
+pub fn decode(line: &str) -> Result<Record> {
+    let refuse = |why: &str| {
+        Error::input(
+            format!("the record {why}"),
+            "pass the verify job's `record` output unchanged, or verify the change again",
+        )
+    };
+    let line = line.trim();
+    if line.len() > MAX_BYTES {
+        return Err(refuse(&format!("is longer than {MAX_BYTES} bytes")));
+    }
+    let encoded = line.strip_prefix(PREFIX).ok_or_else(|| refuse("is not one of proofrun's"))?;
+    let gzip = URL_SAFE_NO_PAD.decode(encoded).map_err(|_| refuse("is truncated or altered"))?;
+    let mut json = String::new();
+    let mut reader = GzDecoder::new(&gzip[..]).take(record::MAX_BYTES as u64 + 1);
+    let read = reader.read_to_string(&mut json);
+    if reader.limit() == 0 {
+        return Err(refuse(&format!("expands past {} bytes", record::MAX_BYTES)));
+    }
+    if read.is_err() || !reader.get_ref().get_ref().is_empty() {
+        return Err(refuse("is truncated or altered"));
+    }
+    Record::from_json(&json)
+}
+
+/// What a status or a commit trailer carries to vouch for a line.
+pub fn digest(line: &str) -> String {
+    sha256(line.trim())
+}
+
+/// Everything in `text` that looks like a line.
+pub fn find_all(text: &str) -> impl Iterator<Item = &str> {
+    text.match_indices(PREFIX).map(|(start, _)| {
+        let encoded = text[start + PREFIX.len()..].bytes();
+        let length = encoded.take_while(|b| b.is_ascii_alphanumeric() || b"-_".contains(b)).count();
+        &text[start..start + PREFIX.len() + length]
+    })
+}

@@ -1,0 +1,32 @@
+//! Types and rules. Nothing here touches a file, a clock or the network.
+
+pub mod answer;
+pub mod line;
+pub mod paths;
+pub mod persona;
+pub mod policy;
+pub mod queue;
+pub mod record;
+pub mod reuse;
+mod sha;
+mod slug;
+pub mod text;
+pub mod verdict;
+pub mod wording;
+mod yaml;
+
+pub use sha::{Sha, sha256};
+pub use slug::Slug;
+
+use crate::{Error, Result};
+
+/// Refuses stored JSON that a later release wrote.
+pub fn known_format(stored: &serde_json::Value, newest: u32, name: &str) -> Result<()> {
+    match stored["format"].as_u64() {
+        Some(format) if format > newest.into() => Err(Error::input(
+            format!("{name} has format {format}, and this release reads formats up to {newest}"),
+            "upgrade proofrun, and pin every job to the same release",
+        )),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,42 @@
+//! Matching repository paths against a policy's patterns.
+
+use globset::{GlobBuilder, GlobSet};
+
+use crate::{Error, Result};
+
+/// Globs from the repository's root, in which `*` stays within one folder. A plain path also
+/// matches everything beneath it.
+#[derive(Clone, Debug)]
+pub struct Patterns(GlobSet);
+
+impl Patterns {
+    pub fn new(patterns: &[String]) -> Result<Self> {
+        Self::build(patterns, false)
+    }
+
+    pub fn in_any_case(patterns: &[String]) -> Result<Self> {
+        Self::build(patterns, true)
+    }
+
+    pub fn matches(&self, path: &str) -> bool {
+        self.0.is_match(path)
+    }
+
+    fn build(patterns: &[String], any_case: bool) -> Result<Self> {
+        let invalid = |error: globset::Error| {
+            Error::input(error.to_string(), "write a path or a glob, like `docs/**/*.md`")
+        };
+        let mut set = GlobSet::builder();
+        for pattern in patterns {
+            let glob = pattern.trim_start_matches("./").trim_matches('/');
+            let is_folder = pattern.ends_with('/') || !glob.contains(['*', '?', '[', '{']);
+            for glob in [glob.to_owned()].into_iter().chain(is_folder.then(|| format!("{glob}/**")))
+            {
+                let mut builder = GlobBuilder::new(&glob);
+                builder.literal_separator(true).case_insensitive(any_case);
+                set.add(builder.build().map_err(invalid)?);
+            }
+        }
+        set.build().map(Self).map_err(invalid)
+    }
+}

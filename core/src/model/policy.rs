@@ -1,0 +1,304 @@
+//! `.proofrun/policy.yml`. Doc comments on fields are the schema's descriptions.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path};
+
+use clap::ValueEnum;
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::{Deserialize, Serialize};
+
+use crate::model::paths::Patterns;
+use crate::model::{sha256, text, yaml};
+use crate::{Error, Result};
+
+pub const PATH: &str = ".proofrun/policy.yml";
+pub const MAX_BYTES: usize = 64 * 1024;
+pub const MAX_CHECKS: usize = 200;
+/// A day.
+pub const MAX_MINUTES: f64 = 1440.0;
+
+/// How proofrun verifies and merges in one repository. Every key is optional.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Policy {
+    /// Bash that builds and starts the software, and returns when it is ready.
+    pub setup: Option<String>,
+    /// Bash that removes what `setup` made outside the checkout.
+    pub teardown: Option<String>,
+    /// Untracked folders to copy from the workspace into each checkout.
+    #[serde(deserialize_with = "yaml::or_default")]
+    pub cache: Vec<String>,
+    /// Checks that always run, before any agent is asked.
+    #[serde(deserialize_with = "yaml::or_default")]
+    pub checks: Vec<PolicyCheck>,
+    /// The files that say what is right. A change to one is never skipped.
+    #[serde(deserialize_with = "yaml::or_default")]
+    pub contract: Vec<String>,
+    /// For tasks: the paths that imply each risk.
+    #[serde(deserialize_with = "yaml::or_default")]
+    pub risks: BTreeMap<Risk, Vec<String>>,
+    /// A change that touches only these paths is not run.
+    pub skip: Vec<String>,
+    /// A change to one of these paths needs a person. Wins over `skip`.
+    pub protected: Vec<String>,
+    /// The path that answers when a preview is ready.
+    pub health: String,
+    /// Whether checks also run on the base, to label them.
+    pub base: bool,
+    /// Whether `/proofrun verify` may run a fork's change.
+    pub forks: bool,
+    /// `replayed` refuses a verdict that proofrun did not replay.
+    #[serde(deserialize_with = "yaml::word")]
+    pub evidence: EvidenceRule,
+    #[serde(deserialize_with = "yaml::or_default")]
+    pub accept: Accept,
+    #[serde(deserialize_with = "yaml::or_default")]
+    pub merge: Merge,
+    #[serde(deserialize_with = "yaml::or_default")]
+    pub limits: Limits,
+    #[serde(deserialize_with = "yaml::or_default")]
+    pub sandbox: Sandbox,
+    #[serde(deserialize_with = "yaml::or_default")]
+    pub tasks: Tasks,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PolicyCheck {
+    pub name: String,
+    /// One bash command, run from the checkout's root.
+    pub run: String,
+    /// Texts that it must print, besides exiting 0.
+    #[serde(default)]
+    #[schemars(extend("items" = {"type": ["string", "number", "boolean"]}))]
+    pub expect: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum EvidenceRule {
+    Any,
+    Replayed,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Accept {
+    /// Whether authors may accept their own pull requests.
+    pub by_author: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Merge {
+    #[serde(deserialize_with = "yaml::word")]
+    pub method: MergeMethod,
+    /// Labels that hold a merge back.
+    pub hold_labels: Vec<String>,
+    /// Whether a change that was not run is merged too.
+    pub stand_downs: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum MergeMethod {
+    Squash,
+    Merge,
+    Rebase,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Limits {
+    /// The time for one run, setups and replays included.
+    pub minutes: f64,
+    /// The model calls, or for Codex the commands, in one run.
+    pub turns: u32,
+    /// The spend of one run.
+    pub dollars: f64,
+    /// The spend of all runs on one pull request.
+    pub dollars_per_pull: f64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sandbox {
+    /// More paths that commands may read: absolute, or starting with `~/`.
+    #[serde(deserialize_with = "yaml::or_default")]
+    pub read: Vec<String>,
+    /// More paths that commands may read and write.
+    #[serde(deserialize_with = "yaml::or_default")]
+    pub write: Vec<String>,
+    /// The names of more environment variables that commands get.
+    #[serde(deserialize_with = "yaml::or_default")]
+    pub env: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tasks {
+    /// The default for `--agent` in a task.
+    #[serde(deserialize_with = "yaml::word")]
+    pub writer: Vendor,
+    /// The default for `--reviewer`.
+    #[serde(deserialize_with = "yaml::word")]
+    pub reviewer: Vendor,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Vendor {
+    #[default]
+    Claude,
+    Codex,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Risk {
+    Lock,
+    Egress,
+    Protocol,
+    Runtime,
+    Ui,
+    Performance,
+    Release,
+}
+
+impl<'de> Deserialize<'de> for Risk {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        yaml::word(deserializer)
+    }
+}
+
+fn strings(items: &[&str]) -> Vec<String> {
+    items.iter().map(|&item| item.to_owned()).collect()
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            setup: None,
+            teardown: None,
+            cache: Vec::new(),
+            checks: Vec::new(),
+            contract: Vec::new(),
+            risks: BTreeMap::new(),
+            skip: strings(&["**/*.md", "**/*.rst", "LICENSE*"]),
+            protected: strings(&[".proofrun/**", ".github/**", "**/CODEOWNERS"]),
+            health: "/healthz".into(),
+            base: true,
+            forks: false,
+            evidence: EvidenceRule::Any,
+            accept: Accept::default(),
+            merge: Merge::default(),
+            limits: Limits::default(),
+            sandbox: Sandbox::default(),
+            tasks: Tasks::default(),
+        }
+    }
+}
+
+impl Default for Accept {
+    fn default() -> Self {
+        Self { by_author: true }
+    }
+}
+
+impl Default for Merge {
+    fn default() -> Self {
+        let hold_labels = strings(&["do-not-merge"]);
+        Self { method: MergeMethod::Squash, hold_labels, stand_downs: false }
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { minutes: 20.0, turns: 60, dollars: 5.0, dollars_per_pull: 25.0 }
+    }
+}
+
+impl Policy {
+    /// `name` is the file's, for errors.
+    pub fn parse(bytes: &[u8], name: &str) -> Result<Self> {
+        text::within(MAX_BYTES, bytes.len(), name)?;
+        let policy: Option<Self> = yaml::parse(&text::decode(bytes, name)?, name)?;
+        let policy = policy.unwrap_or_default();
+        let named = |error: Error| Error { message: format!("{name}: {}", error.message), ..error };
+        policy.validate().map_err(named)?;
+        Ok(policy)
+    }
+
+    pub fn schema() -> serde_json::Value {
+        SchemaSettings::draft07().into_generator().into_root_schema_for::<Self>().to_value()
+    }
+
+    /// A hash of what the policy means, so comments and layout do not count.
+    pub fn hash(&self) -> String {
+        sha256(serde_json::json!(self).to_string())
+    }
+
+    /// The changed paths that need a person.
+    pub fn protected_among<'a>(&self, changed: &'a [String]) -> Result<Vec<&'a String>> {
+        let protected = Patterns::in_any_case(&self.protected)?;
+        Ok(changed.iter().filter(|path| protected.matches(path)).collect())
+    }
+
+    /// Whether there is nothing to run. `changed` is the whole change, with both names of a rename.
+    pub fn skips(&self, changed: &[String]) -> Result<bool> {
+        let (skip, contract) = (Patterns::new(&self.skip)?, Patterns::new(&self.contract)?);
+        Ok(changed.iter().all(|path| skip.matches(path) && !contract.matches(path))
+            && self.protected_among(changed)?.is_empty())
+    }
+
+    fn validate(&self) -> Result<()> {
+        let require = |holds: bool, message: String, help: &str| {
+            if holds { Ok(()) } else { Err(Error::input(message, help)) }
+        };
+        let lists = [&self.skip, &self.protected, &self.contract];
+        for patterns in lists.into_iter().chain(self.risks.values()) {
+            Patterns::new(patterns)?;
+        }
+        require(
+            self.checks.len() <= MAX_CHECKS,
+            format!("there are more than {MAX_CHECKS} checks"),
+            "gather some of them into one script",
+        )?;
+        for PolicyCheck { name, run, expect } in &self.checks {
+            require(
+                [name, run].into_iter().chain(expect).all(|text| !text.trim().is_empty()),
+                format!("check {name:?} has a blank `name`, `run` or `expect`"),
+                "fill it in",
+            )?;
+        }
+        for path in &self.cache {
+            let mut parts = Path::new(path).components().filter(|part| *part != Component::CurDir);
+            let inside = |part| matches!(part, Component::Normal(name) if name != ".git");
+            require(
+                parts.next().is_some_and(inside) && parts.all(inside),
+                format!("`cache` names {path:?}, which is not a folder inside the repository"),
+                "use a relative path, like `target`",
+            )?;
+        }
+        for path in self.sandbox.read.iter().chain(&self.sandbox.write) {
+            require(
+                path.starts_with('/') || path.starts_with("~/"),
+                format!("`sandbox` names {path:?}, which is a relative path"),
+                "start it with `/` or `~/`",
+            )?;
+        }
+        let Limits { minutes, turns, dollars, dollars_per_pull } = self.limits;
+        require(
+            [minutes, turns.into(), dollars, dollars_per_pull].iter().all(|limit| *limit > 0.0)
+                && minutes <= MAX_MINUTES,
+            "one of the `limits` is out of range".into(),
+            &format!("make each more than 0, and `minutes` at most {MAX_MINUTES}"),
+        )?;
+        require(
+            self.health.starts_with('/'),
+            format!("`health` is {:?}, which is not a path", self.health),
+            "start it with `/`, like `/healthz`",
+        )
+    }
+}

@@ -1,0 +1,289 @@
+//! An outcome and the facts that proofrun saw. No fact here comes from a model.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::verdict::{Check, Conclusion, Verdict};
+use crate::model::{Sha, text};
+use crate::{Error, Result};
+
+pub const FORMAT: u32 = 1;
+/// The most JSON that a record may have, as a file or once decompressed.
+pub const MAX_BYTES: usize = 4 * 1024 * 1024;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub format: u32,
+    /// When the run started, in milliseconds since 1970. Of two records, the later one stands.
+    pub created: u64,
+    pub subject: Subject,
+    pub outcome: Outcome,
+    pub evidence: Evidence,
+    pub basis: Basis,
+    /// `claude`, `codex`, `command`, `murmur`, `none`, or another tool.
+    pub agent: String,
+    pub model: Option<String>,
+    pub spend: Spend,
+    pub duration_ms: u64,
+    /// Tool calls that the agent made and was refused.
+    pub denied: Vec<String>,
+    /// What each check did on the head when proofrun ran it.
+    pub results: Vec<Replayed>,
+    /// Every failure proven on this pull request whose check has not passed since.
+    pub failures: Vec<Failure>,
+    /// Why the policy file would not load after this change.
+    pub broken_policy: Option<String>,
+    /// Sentences for the report, such as why there are no labels.
+    pub notes: Vec<String>,
+}
+
+/// What was tested.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Subject {
+    /// `owner/name`. Absent in a terminal, as are `pull` and `base_branch`.
+    pub repository: Option<String>,
+    pub pull: Option<u64>,
+    pub base_branch: Option<String>,
+    /// The head is a merge queue's commit, not the pull request's.
+    pub merge_queue: bool,
+    pub head: Sha,
+    pub base: Sha,
+    /// The head merged into the base. Absent if that failed, or proofrun did not run it.
+    pub tree: Option<Sha>,
+    /// `git patch-id --verbatim` of the change from its merge base.
+    pub patch_id: Option<Sha>,
+    /// [`Policy::hash`](crate::model::policy::Policy::hash).
+    pub policy: String,
+    /// A hash of the contract's files, both the trusted and the tested ones.
+    pub contract: String,
+    pub preview: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Verdict(Verdict),
+    StandDown,
+    Error(Error),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Evidence {
+    Replayed,
+    Claimed,
+}
+
+/// Where the outcome came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    Agent,
+    Policy,
+    SameTree,
+    SamePatch,
+    StillFailing,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Spend {
+    /// This run's cost. Absent if no model was asked, or its vendor reports none.
+    pub dollars: Option<f64>,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// How often this run asked the agent, repairs included.
+    pub turns: u32,
+    /// The cost of every run on this pull request, this one included.
+    pub total_dollars: f64,
+    /// How many of those runs asked the agent.
+    pub attempts: u32,
+}
+
+/// One check, as it ran on the head.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Replayed {
+    pub source: Source,
+    pub check: Check,
+    pub observed: Observed,
+    /// Absent if the base was not run.
+    pub label: Option<Label>,
+    /// It came out the same in an empty folder, so it proves nothing.
+    pub hollow: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    Policy,
+    Agent,
+}
+
+/// What a command did.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Observed {
+    /// Absent if it ran out of time.
+    pub exit: Option<i32>,
+    /// Both streams, redacted and then shortened.
+    pub output: String,
+    /// Each `expect` that it did not print.
+    pub missing: Vec<String>,
+    /// Each `saw` that it did not print.
+    pub unseen: Vec<String>,
+}
+
+/// A check's result on the head, beside its result on the base.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Label {
+    New,
+    Regression,
+    Unchanged,
+    AlreadyFailing,
+}
+
+/// A failing check that replayed, with all that is needed to run it again.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    pub check: Check,
+    pub setup: String,
+    /// The summary of the verdict that it came from.
+    pub summary: String,
+    /// Where it was proven.
+    pub subject: Subject,
+    /// What it did when it was last run.
+    pub now: Observed,
+}
+
+/// What a record amounts to, before anything that GitHub knows is taken into account.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Pass,
+    StandDown,
+    Incorrect,
+    Untestable,
+    /// The verdict is `confirmed_correct`, but an earlier failing check has still not passed.
+    Unresolved,
+    BrokenPolicy,
+    Error,
+}
+
+impl Record {
+    /// A record with only its outcome filled in.
+    pub fn new(created: u64, subject: Subject, agent: &str, outcome: Outcome) -> Self {
+        Self {
+            format: FORMAT,
+            created,
+            subject,
+            outcome,
+            evidence: Evidence::Replayed,
+            basis: Basis::Policy,
+            agent: agent.to_owned(),
+            model: None,
+            spend: Spend::default(),
+            duration_ms: 0,
+            denied: Vec::new(),
+            results: Vec::new(),
+            failures: Vec::new(),
+            broken_policy: None,
+            notes: Vec::new(),
+        }
+    }
+
+    pub fn from_json(json: &str) -> Result<Self> {
+        let damaged = |error| {
+            Error::input(format!("the record is damaged: {error}"), "verify the change again")
+        };
+        let value: Value = serde_json::from_str(json).map_err(damaged)?;
+        super::known_format(&value, FORMAT, "the record")?;
+        serde_json::from_value(value).map_err(damaged)
+    }
+
+    pub fn verdict(&self) -> Option<&Verdict> {
+        match &self.outcome {
+            Outcome::Verdict(verdict) => Some(verdict),
+            Outcome::StandDown | Outcome::Error(_) => None,
+        }
+    }
+
+    pub fn standing(&self) -> Standing {
+        let conclusion = match &self.outcome {
+            Outcome::Error(_) => return Standing::Error,
+            Outcome::StandDown => None,
+            Outcome::Verdict(verdict) => Some(verdict.verdict),
+        };
+        match conclusion {
+            Some(Conclusion::ConfirmedIncorrect) => Standing::Incorrect,
+            _ if self.broken_policy.is_some() => Standing::BrokenPolicy,
+            Some(Conclusion::NotLocallyTestable) => Standing::Untestable,
+            Some(Conclusion::ConfirmedCorrect) if self.failures.is_empty() => Standing::Pass,
+            Some(Conclusion::ConfirmedCorrect) => Standing::Unresolved,
+            None => Standing::StandDown,
+        }
+    }
+
+    /// The failures that `results` does not show.
+    pub fn earlier_failures(&self) -> impl Iterator<Item = &Failure> {
+        let shown = |failure: &Failure| self.results.iter().any(|it| it.check == failure.check);
+        self.failures.iter().filter(move |failure| !shown(failure))
+    }
+}
+
+impl Observed {
+    pub fn passed(&self) -> bool {
+        self.exit == Some(0) && self.missing.is_empty()
+    }
+
+    /// It failed, and in the way that its check says.
+    pub fn shows_fault(&self) -> bool {
+        !self.passed() && self.unseen.is_empty()
+    }
+
+    /// Completes "it ...".
+    pub fn describe(&self) -> String {
+        let ending = self.exit.map_or("ran out of time".into(), |code| format!("exited {code}"));
+        if self.missing.is_empty() {
+            ending
+        } else {
+            format!("{ending} and did not print {}", text::quoted(&self.missing))
+        }
+    }
+}
+
+impl Label {
+    pub fn of(passes_on_base: bool, passes_on_head: bool) -> Self {
+        match (passes_on_base, passes_on_head) {
+            (false, true) => Self::New,
+            (true, false) => Self::Regression,
+            (true, true) => Self::Unchanged,
+            (false, false) => Self::AlreadyFailing,
+        }
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::New => "new",
+            Self::Regression => "regression",
+            Self::Unchanged => "unchanged",
+            Self::AlreadyFailing => "already failing",
+        }
+    }
+}
+
+impl Standing {
+    pub fn passes(self) -> bool {
+        matches!(self, Self::Pass | Self::StandDown)
+    }
+
+    /// The `outcome` output.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pass => Conclusion::ConfirmedCorrect.as_str(),
+            Self::Incorrect => Conclusion::ConfirmedIncorrect.as_str(),
+            Self::Untestable => Conclusion::NotLocallyTestable.as_str(),
+            Self::StandDown => "stand_down",
+            Self::Unresolved => "earlier_failure",
+            Self::BrokenPolicy => "broken_policy",
+            Self::Error => "error",
+        }
+    }
+}

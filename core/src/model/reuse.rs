@@ -1,0 +1,79 @@
+//! When an earlier result can stand in for a model call.
+
+use crate::model::record::{Evidence, Failure, Record, Standing, Subject};
+
+/// The `agent` of a record that only the policy's checks produced.
+pub const NO_AGENT: &str = "none";
+
+pub struct Now<'a> {
+    pub subject: &'a Subject,
+    pub fresh: bool,
+    /// [`Policy::skips`](crate::model::policy::Policy::skips) the whole change.
+    pub skipped: bool,
+    /// There is an agent to ask, so a pass by the policy's checks alone is not enough.
+    pub has_agent: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Ask,
+    StandDown,
+    CarryOver,
+    /// Replay the earlier pass on the head. Carry it over if all still passes; otherwise ask.
+    ReplayPass,
+    /// Replay the earlier failures. Still incorrect if one [`stands`]; otherwise ask.
+    ReplayFailures,
+}
+
+/// The first row of the reuse table that fits.
+pub fn step(now: &Now<'_>, previous: Option<&Record>) -> Step {
+    if now.fresh {
+        return Step::Ask;
+    }
+    if now.skipped {
+        return Step::StandDown;
+    }
+    let Some(previous) = previous else { return Step::Ask };
+    let (then, subject) = (&previous.subject, now.subject);
+    let passed = previous.standing() == Standing::Pass
+        && previous.evidence == Evidence::Replayed
+        && !(now.has_agent && previous.agent == NO_AGENT)
+        && comparable(then, subject);
+    // A patch id ignores line numbers, so on the same base only the same tree is the same patch.
+    let moved = then.base != subject.base || subject.merge_queue;
+    if passed && subject.tree.is_some() && then.tree == subject.tree {
+        Step::CarryOver
+    } else if passed && moved && same_patch(then, subject) {
+        Step::ReplayPass
+    } else if previous.failures.iter().any(|failure| binds(failure, subject)) {
+        Step::ReplayFailures
+    } else {
+        Step::Ask
+    }
+}
+
+/// Whether a failure, just replayed on `subject`, settles the matter without an agent.
+pub fn stands(failure: &Failure, subject: &Subject) -> bool {
+    binds(failure, subject) && failure.now.shows_fault()
+}
+
+pub fn same_patch(then: &Subject, now: &Subject) -> bool {
+    now.patch_id.is_some() && then.patch_id == now.patch_id
+}
+
+pub fn same_pull(then: &Subject, now: &Subject) -> bool {
+    let repository = |subject: &Subject| subject.repository.as_deref().map(str::to_lowercase);
+    repository(then) == repository(now) && then.pull == now.pull
+}
+
+fn binds(failure: &Failure, subject: &Subject) -> bool {
+    comparable(&failure.subject, subject) && failure.subject.contract == subject.contract
+}
+
+fn comparable(then: &Subject, now: &Subject) -> bool {
+    same_pull(then, now)
+        && then.base_branch == now.base_branch
+        && then.policy == now.policy
+        && then.preview.is_none()
+        && now.preview.is_none()
+}

@@ -1,0 +1,69 @@
+//! Decoding and shortening text.
+
+use std::borrow::Cow;
+
+use crate::{Error, Result};
+
+/// A file's text, without a byte-order mark and with LF line ends. `name` is for the error.
+pub fn decode(bytes: &[u8], name: &str) -> Result<String> {
+    let text = str::from_utf8(bytes).map_err(|error| {
+        Error::input(format!("{name} is not UTF-8: {error}"), "save the file as UTF-8")
+    })?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}
+
+/// Refuses an input of more than `limit` bytes.
+pub fn within(limit: usize, size: usize, name: &str) -> Result<()> {
+    if size <= limit {
+        return Ok(());
+    }
+    Err(Error::input(format!("{name} is larger than the limit of {limit} bytes"), "shorten it"))
+}
+
+/// What stands in for text that was left out.
+pub const CUT: &str = "[… cut …]";
+
+/// At most `limit` bytes: the start and the end, with a mark between them. Redact first.
+pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit {
+        return text.into();
+    }
+    let Some(room) = limit.checked_sub(CUT.len()) else { return "".into() };
+    let head = text.floor_char_boundary(room / 2);
+    let tail = text.ceil_char_boundary(text.len() - room / 2);
+    format!("{}{CUT}{}", &text[..head], &text[tail..]).into()
+}
+
+/// One line of at most `limit` bytes.
+pub fn one_line(text: &str, limit: usize) -> String {
+    shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), limit).into_owned()
+}
+
+/// `"a", "b"`.
+pub fn quoted(items: &[String]) -> String {
+    items.iter().map(|item| format!("{item:?}")).collect::<Vec<_>>().join(", ")
+}
+
+/// `1 check`, `2 checks`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shortening_keeps_both_ends_within_any_limit() {
+        let text = format!("start{}end", "é漢🙂".repeat(20));
+        for limit in 0..text.len() {
+            let short = shorten(&text, limit);
+            assert!(short.len() <= limit);
+            if limit > 30 {
+                assert!(short.starts_with("start") && short.contains(CUT));
+                assert!(short.ends_with("end"));
+            }
+        }
+        assert_eq!(shorten(&text, text.len()), text);
+    }
+}

@@ -1,0 +1,65 @@
+//! The sentences that the terminal report and the pull request comment share.
+
+use std::time::Duration;
+
+use crate::model::record::{Basis, Evidence, Outcome, Record, Standing};
+use crate::model::text;
+
+pub fn headline(record: &Record) -> &'static str {
+    match record.standing() {
+        Standing::Pass => "Confirmed correct",
+        Standing::Incorrect => "Confirmed incorrect",
+        Standing::Untestable => "Not locally testable",
+        Standing::StandDown => "Nothing to run",
+        Standing::Unresolved => "An earlier failure still stands",
+        Standing::BrokenPolicy => "This change would break the policy file",
+        Standing::Error => "No verdict",
+    }
+}
+
+/// Untrusted text: it comes from the agent or from the change's output.
+pub fn summary(record: &Record) -> &str {
+    match &record.outcome {
+        Outcome::Verdict(verdict) => &verdict.summary,
+        Outcome::StandDown => "The change touches only paths that the policy skips.",
+        Outcome::Error(error) => &error.message,
+    }
+}
+
+/// How far the verdict can be believed. Absent if there is none.
+pub fn basis(record: &Record) -> Option<&'static str> {
+    record.verdict()?;
+    Some(match (record.evidence, record.basis) {
+        (Evidence::Claimed, _) => "Claimed: proofrun did not replay this evidence.",
+        (_, Basis::Agent) => "The agent's evidence was replayed with no model.",
+        (_, Basis::Policy) => "From the policy's own checks. No agent was asked.",
+        (_, Basis::SameTree) => "Carried over: this exact tree has already passed.",
+        (_, Basis::SamePatch) => "Carried over: the same patch, and its checks still pass.",
+        (_, Basis::StillFailing) => "An earlier check still fails in the same way.",
+    })
+}
+
+/// Cost and time, as short phrases.
+pub fn cost(record: &Record) -> Vec<String> {
+    let spend = &record.spend;
+    let mut parts = Vec::new();
+    if spend.turns > 0 {
+        parts.push(record.model.clone().unwrap_or_else(|| record.agent.clone()));
+        parts.push(text::count(spend.turns as usize, "turn"));
+    } else if record.evidence == Evidence::Replayed {
+        parts.push("no model call".into());
+    }
+    match (spend.dollars, spend.input_tokens.saturating_add(spend.output_tokens)) {
+        (Some(dollars), _) => parts.push(format!("${dollars:.2}")),
+        (None, 0) => {}
+        (None, tokens) => parts.push(format!("{tokens} tokens")),
+    }
+    if spend.total_dollars >= spend.dollars.unwrap_or(0.0) + 0.005 {
+        let runs = text::count(spend.attempts as usize, "attempt");
+        parts.push(format!("${:.2} over {runs}", spend.total_dollars));
+    }
+    if record.duration_ms > 0 {
+        parts.push(format!("{:.1} s", Duration::from_millis(record.duration_ms).as_secs_f64()));
+    }
+    parts
+}

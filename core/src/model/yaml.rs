@@ -1,0 +1,59 @@
+//! Reading the YAML that people write, with errors that name the line and the nearest key.
+
+use clap::ValueEnum;
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer};
+
+use crate::{Error, Result};
+
+/// `name` is the file's, for the error. Keys may be in any letter case.
+pub fn parse<T: DeserializeOwned>(text: &str, name: &str) -> Result<T> {
+    let mut lines: Vec<String> = text.split('\n').map(str::to_owned).collect();
+    loop {
+        let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+        let error = match serde_saphyr::from_str_with_options(&lines.join("\n"), options) {
+            Ok(value) => return Ok(value),
+            Err(error) => error,
+        };
+        let serde_saphyr::Error::SerdeUnknownField { field, expected, location } = &error else {
+            let help = "correct that line; a list is written `[a, b]`, or as `- ` lines";
+            return Err(Error::input(format!("{name}: {error}"), help));
+        };
+        let number = location.line() as usize;
+        let same = expected.iter().find(|key| key.eq_ignore_ascii_case(field));
+        let line = lines.get_mut(number.saturating_sub(1));
+        let column = (location.column() as usize).saturating_sub(1);
+        if let Some((key, line)) = same.zip(line)
+            && let Some((start, _)) = line.char_indices().nth(column)
+            && line[start..].starts_with(field.as_str())
+        {
+            line.replace_range(start..start + field.len(), key);
+            continue;
+        }
+        let distance = |key: &&&str| strsim::damerau_levenshtein(&field.to_lowercase(), key);
+        let nearest = expected.iter().min_by_key(distance).copied().unwrap_or_default();
+        return Err(Error::input(
+            format!("{name}: unknown key `{field}` at line {number}"),
+            format!("did you mean `{nearest}`? The keys there are: {}", expected.join(", ")),
+        ));
+    }
+}
+
+/// Reads one of an enum's words in any letter case.
+pub fn word<'de, D: Deserializer<'de>, T: ValueEnum>(deserializer: D) -> Result<T, D::Error> {
+    let word = String::deserialize(deserializer)?;
+    T::from_str(&word, true).map_err(|_| {
+        let values = T::value_variants().iter().filter_map(T::to_possible_value);
+        let names: Vec<_> = values.map(|value| value.get_name().to_owned()).collect();
+        D::Error::custom(format!("`{word}` is not one of {}", names.join(", ")))
+    })
+}
+
+/// Reads a key with nothing under it as the default.
+pub fn or_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de> + Default,
+{
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}

@@ -1,0 +1,61 @@
+//! Bounded reads, atomic writes and private folders.
+
+use std::fs::{DirBuilder, File, Permissions};
+use std::io::{Read, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::Path;
+
+use tempfile::TempDir;
+
+use crate::model::text;
+use crate::{Error, OrFail, Result};
+
+/// A file that a person named, of at most `limit` bytes. `-` is standard input.
+pub fn read(path: &Path, limit: usize) -> Result<Vec<u8>> {
+    let source = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
+    let mut bytes = Vec::new();
+    File::open(source)
+        .and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| {
+            Error::input(format!("could not read {}: {error}", path.display()), "check the path")
+        })?;
+    text::within(limit, bytes.len(), &path.display().to_string())?;
+    Ok(bytes)
+}
+
+pub fn read_text(path: &Path, limit: usize) -> Result<String> {
+    text::decode(&read(path, limit)?, &path.display().to_string())
+}
+
+/// Replaces a file in one step, so that a crash leaves the old content or the new.
+pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    let write = || -> std::io::Result<()> {
+        let path = std::path::absolute(path)?;
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+        file.write_all(content.as_ref())?;
+        file.as_file().sync_data()?;
+        file.persist(&path)?;
+        Ok(())
+    };
+    write().or_fail(format_args!("write {}", path.display()))
+}
+
+/// Makes a folder, and its parents, that only this user can enter.
+pub fn make_private(path: &Path) -> Result<()> {
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(path);
+    made.or_fail(format_args!("create {}", path.display()))
+}
+
+/// A fresh private folder in `parent`, removed when dropped unless it is kept.
+pub fn scratch_in(parent: &Path) -> Result<TempDir> {
+    tempfile::Builder::new()
+        .prefix("proofrun-")
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir_in(parent)
+        .or_fail(format_args!("create a folder in {}", parent.display()))
+}
+
+/// A fresh private folder in the job's temporary folder, or else the system's.
+pub fn scratch() -> Result<TempDir> {
+    scratch_in(&super::env("RUNNER_TEMP").map_or_else(std::env::temp_dir, Into::into))
+}

@@ -1,0 +1,15 @@
+//! The pure model, through its public interface.
+#![cfg(test)]
+
+mod persona;
+mod policy;
+mod record;
+mod reuse;
+
+use proofrun_core::model::record::Record;
+
+const SAMPLE: &str = include_str!("../samples/record-1.json");
+
+fn sample() -> Record {
+    Record::from_json(SAMPLE).unwrap()
+}

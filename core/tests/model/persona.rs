@@ -1,0 +1,35 @@
+use proofrun_core::Result;
+use proofrun_core::model::persona::Persona;
+
+fn parse(text: &str) -> Result<Persona> {
+    Persona::parse(text.as_bytes(), "qa.md")
+}
+
+#[test]
+fn frontmatter_sets_the_model_turns_and_tasks_however_the_file_is_saved() {
+    let clean = "---\nmodel: small\nmaxTurns: 3\ntools: Read, Bash\ndisallowedTools: [Edit]\ntasks:\n  - {subject: Lint, activate_when: Rust changed}\n---\nBe brief.\n";
+    let expected = Persona {
+        prompt: "Be brief.\n\nWork through these tasks:\n- Lint (only when: Rust changed)".into(),
+        model: Some("small".into()),
+        max_turns: Some(3),
+    };
+    let windows = format!("\u{feff}\r\n{}", clean.replace('\n', "\r\n"));
+    for text in [clean, &windows, &clean.replace("maxTurns", "maxturns")] {
+        assert_eq!(parse(text).as_ref(), Ok(&expected));
+    }
+    assert_eq!(parse("No frontmatter.\n---\n").unwrap().prompt, "No frontmatter.\n---");
+}
+
+#[test]
+fn what_cannot_be_honoured_is_refused_by_name() {
+    for (front, said) in [
+        ("tools: [Read]", "`tools`"),
+        ("disallowedTools: ['Bash(rm:*)']", "`disallowedTools`"),
+        ("followups: [again]", "`followups`"),
+        ("modle: x", "`modle` at line 2"),
+    ] {
+        let error = parse(&format!("---\n{front}\n---\nBody")).unwrap_err();
+        assert!(error.message.contains(said), "{error}");
+    }
+    assert!(parse("---\nmodel: x\nBody").unwrap_err().message.contains("never closed"));
+}

@@ -1,0 +1,74 @@
+use proofrun_core::Result;
+use proofrun_core::model::policy::{self, Policy};
+
+fn parse(text: &str) -> Result<Policy> {
+    Policy::parse(text.as_bytes(), "policy.yml")
+}
+
+const CLEAN: &str = "setup: |\n  make\n  ./up\nchecks:\n  - {name: menu, run: ./menu, expect: [no, 4.50]}\nmerge: {method: rebase}\nrisks: {lock: [src]}\nbase: false\n";
+
+#[test]
+fn a_file_as_people_save_it_means_the_same() {
+    let clean = parse(CLEAN).unwrap();
+    assert_eq!(clean.checks[0].expect, ["no", "4.50"]);
+    for saved in [
+        format!("\u{feff}{CLEAN}"),
+        CLEAN.replace('\n', "\r\n"),
+        format!("\n# ours\n---\n{}\n\n", CLEAN.replace("\nmerge", "\n\n\nmerge")),
+        CLEAN.replace("rebase", "Rebase").replace("false", "FALSE").replace("lock", "Lock"),
+        CLEAN.replace("setup", "Setup").replace("run", "RUN").replace("method", "Method"),
+    ] {
+        assert_eq!(parse(&saved).unwrap().hash(), clean.hash(), "{saved}");
+    }
+}
+
+#[test]
+fn an_empty_file_or_key_means_the_defaults() {
+    for text in ["", "\n", "# nothing yet\n", "---\n", "checks:\nsetup:\nlimits:\n"] {
+        assert_eq!(parse(text), Ok(Policy::default()), "{text:?}");
+    }
+}
+
+#[test]
+fn a_mistake_is_named_with_its_fix() {
+    let big = format!("#{}", " ".repeat(policy::MAX_BYTES));
+    for (text, parts) in [
+        ("base: true\nchekcs: []", &["`chekcs` at line 2", "did you mean `checks`"][..]),
+        ("merge:\n  hold_labels: []", &["line 2", "did you mean `hold-labels`"]),
+        ("merge: {method: ff}", &["squash, merge, rebase"]),
+        ("risks: {fire: []}", &["`fire` is not one of lock"]),
+        ("base: true\nbase: false", &["duplicate", "line 2"]),
+        ("base: true\nBase: false", &["duplicate"]),
+        ("forks: maybe", &["line 1"]),
+        ("skip: ['[']", &["unclosed"]),
+        ("cache: [../x]", &["inside the repository"]),
+        ("cache: [.]", &["inside the repository"]),
+        ("limits: {minutes: 0}", &["more than 0"]),
+        ("checks: [{name: a, run: ' '}]", &["blank"]),
+        ("sandbox: {read: [data]}", &["relative path"]),
+        (&big, &["limit of 65536 bytes"]),
+    ] {
+        let error = parse(text).unwrap_err();
+        let said = format!("{} {}", error.message, error.help);
+        assert!(said.starts_with("policy.yml") && parts.iter().all(|p| said.contains(p)), "{said}");
+    }
+}
+
+#[test]
+fn only_a_change_wholly_in_skipped_paths_is_skipped() {
+    let policy = parse("contract: [docs/api.md, spec/]").unwrap();
+    for (changed, skipped) in [
+        (&["README.md", "docs/a/b.rst", "LICENSE-MIT"][..], true),
+        (&["tax.py", "tax.md"], false),
+        (&["docs/api.md"], false),
+        (&["spec/v1/a.md"], false),
+        (&[".proofrun/personas/verifier.md"], false),
+        (&[".GitHub/notes.md"], false),
+        (&["license_check.py"], false),
+        (&["src/LICENSE.rs"], false),
+        (&["notes.md/run.sh"], false),
+    ] {
+        let changed: Vec<_> = changed.iter().map(|&path| path.to_owned()).collect();
+        assert_eq!(policy.skips(&changed), Ok(skipped), "{changed:?}");
+    }
+}

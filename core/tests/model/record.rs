@@ -1,0 +1,68 @@
+use std::io::Read;
+
+use base64::Engine;
+use proofrun_core::model::line;
+use proofrun_core::model::record::{self, Record};
+use serde_json::{Value, json};
+
+use crate::{SAMPLE, sample};
+
+fn noise(rng: &mut fastrand::Rng, length: usize) -> String {
+    (0..length).map(|_| rng.alphanumeric()).collect()
+}
+
+#[test]
+fn format_1_opens_whole_as_json_and_as_a_line() {
+    let stored: Value = serde_json::from_str(SAMPLE).unwrap();
+    assert_eq!(json!(sample()), stored);
+    assert_eq!(line::decode(include_str!("../samples/record-1.line")).unwrap(), sample());
+}
+
+#[test]
+fn a_newer_format_asks_for_an_upgrade() {
+    let error = Record::from_json(r#"{"format": 2, "all": "different"}"#).unwrap_err();
+    assert!(error.help.contains("upgrade"), "{error:?}");
+}
+
+#[test]
+fn a_line_cuts_output_to_fit_and_never_a_command() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut record = sample();
+    record.results[0].check.run = noise(&mut rng, 20_000);
+    record.results[0].observed.output = noise(&mut rng, 200_000);
+    let encoded = line::encode(&record).unwrap();
+    assert!(encoded.len() <= line::MAX_BYTES);
+    let read = line::decode(&encoded).unwrap();
+    assert_eq!(read.results[0].check, record.results[0].check);
+    assert!(read.results[0].observed.output.contains("cut"));
+
+    record.results[0].check.run = noise(&mut rng, 40_000);
+    assert!(line::encode(&record).unwrap_err().message.contains("do not fit"));
+}
+
+#[test]
+fn a_damaged_line_never_reads_as_another_record() {
+    let good = line::encode(&sample()).unwrap();
+    let mut rng = fastrand::Rng::with_seed(2);
+    for _ in 0..3000 {
+        let (mut bad, at) = (good.clone(), rng.usize(..good.len()));
+        match rng.u8(..4) {
+            0 => bad.truncate(at),
+            1 => bad.insert(at, rng.alphanumeric()),
+            2 => bad.replace_range(at..=at, &rng.char(..).to_string()),
+            _ => bad.push_str(&noise(&mut rng, 4)),
+        }
+        // Gzip's header has a few bytes that mean nothing.
+        assert!(line::decode(&bad).map_or(true, |read| read == sample() && at < 30 || bad == good));
+    }
+}
+
+#[test]
+fn decompression_is_bounded() {
+    let spaces = std::io::repeat(b' ').take(record::MAX_BYTES as u64 * 4);
+    let mut gzip = Vec::new();
+    flate2::read::GzEncoder::new(spaces, Default::default()).read_to_end(&mut gzip).unwrap();
+    let bomb = base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(gzip);
+    let error = line::decode(&format!("{}{bomb}", line::PREFIX)).unwrap_err();
+    assert!(error.message.contains("expands past"), "{error}");
+}
