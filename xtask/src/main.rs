@@ -1,3 +1,47 @@
-fn main() -> std::process::ExitCode {
-    std::process::ExitCode::from(2)
+//! The project's own chores: `cargo xtask --help`.
+#![allow(clippy::print_stdout, clippy::print_stderr, reason = "a tool for the terminal")]
+
+mod codegen;
+mod demo;
+mod dist;
+mod lint;
+mod project;
+mod test;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Verify two changes to the example shop, with no key, network or GitHub
+    Demo(demo::Demo),
+    /// Install the tools that the tests need, then lint and test everything
+    Test(test::Test),
+    /// Lint the shell scripts, Python, workflows, actions and dependencies
+    Lint,
+    /// Write the action.yml files, the schemas and the reference page
+    Codegen(codegen::Codegen),
+    /// Build the release's archives, manifest and installer
+    Dist(dist::Dist),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Task::parse() {
+        Task::Demo(demo) => demo.run(),
+        Task::Test(test) => test.run(),
+        Task::Lint => lint::run(),
+        Task::Codegen(codegen) => codegen.run(),
+        Task::Dist(dist) => dist.run(),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
 }

@@ -1,0 +1,108 @@
+//! The root action, which routes an event through the four binaries.
+
+use super::actions::{head, launch, pass, pass_secret};
+use super::interface::{Interface, Interfaces};
+use crate::Result;
+
+const PLAN: &str = "verdict-gate plan";
+/// The root action's inputs, besides those of `plan`.
+const AGENT_INPUTS: [&str; 11] = [
+    "agent",
+    "agent-command",
+    "agent-persona",
+    "model",
+    "reasoning-effort",
+    "sandbox",
+    "workspace",
+    "api-url",
+    "api-address",
+    "record-file",
+    "artifacts-dir",
+];
+const RECORD_OUTPUTS: [&str; 4] = ["record", "record-file", "outcome", "artifacts"];
+const PLAN_OUTPUTS: [&str; 3] = ["action", "reason", "slug"];
+
+/// Each step's id, name, condition, command and fixed flags.
+const STEPS: [[&str; 5]; 3] = [
+    ["kill", "End the verifier", "steps.plan.outputs.action == 'kill'", "kill", ""],
+    [
+        "deliver",
+        "Wake the verifier, if there is one",
+        "steps.plan.outputs.action == 'verify' && steps.plan.outputs.force-new != 'true'",
+        "queue-add",
+        " --preempt true --tolerate-not-running true --wait true --record-is-success true",
+    ],
+    [
+        "spawn",
+        "Start a verifier",
+        "steps.plan.outputs.action == 'verify' && steps.deliver.outputs.delivered != 'true'",
+        "spawn",
+        " --force-new true --on-idle sleep --record-is-success true",
+    ],
+];
+
+const UPLOAD: &str = "    - name: Keep the screenshots and other artifacts
+      if: steps.deliver.outputs.artifacts || steps.spawn.outputs.artifacts
+      # A full quota, or a server without this action, must not cost the verdict.
+      continue-on-error: true
+      uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+      with:
+        name: proofrun-${{ steps.plan.outputs.slug }}-${{ github.run_attempt }}
+        path: ${{ steps.deliver.outputs.artifacts || steps.spawn.outputs.artifacts }}
+        overwrite: true
+";
+
+pub fn interface(all: &Interfaces) -> Result<Interface> {
+    let (plan, spawn) = (all.get(PLAN)?, all.get("spawn")?);
+    let mut inputs = pick(&spawn.inputs, &AGENT_INPUTS, |input| &input.name)?;
+    inputs.extend(plan.public_inputs().filter(|it| !AGENT_INPUTS.contains(&&*it.name)).cloned());
+    let mut outputs = pick(&spawn.outputs, &RECORD_OUTPUTS, |output| &output.name)?;
+    outputs.extend(pick(&plan.outputs, &PLAN_OUTPUTS, |output| &output.name)?);
+    Ok(Interface {
+        name: "proofrun".into(),
+        about: "Run a pull request's software, and record whether it was seen to work".into(),
+        secrets: [&spawn.secrets[..], &plan.secrets].concat(),
+        inputs,
+        outputs,
+        subcommands: Vec::new(),
+    })
+}
+
+fn pick<T: Clone>(from: &[T], names: &[&str], name_of: fn(&T) -> &str) -> Result<Vec<T>> {
+    let find = |name| from.iter().find(|item| name_of(item) == name).cloned();
+    let missing = |name| format!("the root action needs `{name}`, which is gone").into();
+    names.iter().map(|&name| find(name).ok_or_else(|| missing(name))).collect()
+}
+
+pub fn action(all: &Interfaces, router: &Interface) -> Result<String> {
+    let plan = all.get(PLAN)?;
+    let mut yaml = head(router, |name| match PLAN_OUTPUTS.contains(&name) {
+        true => format!("steps.plan.outputs.{name}"),
+        false => format!("steps.deliver.outputs.{name} || steps.spawn.outputs.{name}"),
+    });
+    yaml += "    # The only step that has the GitHub token. It runs none of the change's code.\n";
+    yaml += "    - id: plan\n      name: Read the event\n";
+    yaml += &launch("launch", PLAN, &env(plan, router, &[], ""));
+    let planned: Vec<_> = plan.outputs.iter().map(|output| output.name.as_str()).collect();
+    for [id, name, condition, command, flags] in STEPS {
+        yaml += &format!("    - id: {id}\n      name: {name}\n      if: {condition}\n");
+        let env = env(all.get(command)?, router, &planned, flags);
+        yaml += &launch("launch", &format!("{command}{flags}"), &env);
+    }
+    Ok(yaml + UPLOAD)
+}
+
+/// Gives a step what it takes of the plan's outputs, and then of the action's inputs.
+fn env(step: &Interface, router: &Interface, planned: &[&str], flags: &str) -> String {
+    let mut env: String = step.secrets.iter().map(pass_secret).collect();
+    for name in step.inputs.iter().map(|input| input.name.as_str()) {
+        if flags.contains(&format!("--{name} ")) {
+            continue;
+        } else if planned.contains(&name) {
+            env += &pass(name, "steps.plan.outputs");
+        } else if router.takes(name) {
+            env += &pass(name, "inputs");
+        }
+    }
+    env
+}

@@ -1,0 +1,93 @@
+//! `cargo xtask demo`: one good change and one bad one, verified in a scratch repository.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use crate::Result;
+use crate::project::{self, Run, on_path, root};
+
+const POLICY: &str = ".proofrun/policy.yml";
+/// How the policy's last check begins. It is the one that needs a browser.
+const PAGE_CHECK: &str = "  - name: the page";
+
+/// Each patch in `examples/changes`, with the exit code that proofrun should give it.
+const CHANGES: [(&str, i32); 2] = [("shop-discount", 0), ("shop-rename-fields", 1)];
+
+#[derive(clap::Args)]
+pub struct Demo {
+    /// Who verifies. `claude` and `codex` use your own login, and cost money
+    #[arg(long, default_value = "none", value_parser = ["none", "claude", "codex"])]
+    agent: String,
+    /// Whether the shop runs under Landlock
+    #[arg(long, default_value = "true", value_parser = ["true", "false"])]
+    sandbox: String,
+}
+
+impl Demo {
+    pub fn run(self) -> Result {
+        if let Some(missing) = ["git", "python3", "curl"].iter().find(|tool| !on_path(tool)) {
+            return Err(format!("the demo needs {missing}: install it and try again").into());
+        }
+        let spawn = project::build()?.join("proofrun-spawn");
+        let scratch = tempfile::tempdir()?;
+        let shop = scratch.path().join("shop");
+        if self.agent == "none" {
+            println!("No model is called: this runs only the checks in examples/shop/{POLICY}.");
+            println!("With `--agent claude`, an agent explores each change as well.");
+        }
+        create(&shop)?;
+
+        for (change, expected) in CHANGES {
+            let title = commit(&shop, change)?;
+            println!("\n=== {title} ===\n");
+            let mut verify = Command::new(&spawn);
+            verify.args(["--base", "main", "--head", change, "--prompt", &title]);
+            verify.args(["--agent", &self.agent, "--sandbox", &self.sandbox]);
+            verify.env("PROOFRUN_STATE_DIR", scratch.path().join("state"));
+            // Under Actions, proofrun would otherwise take the job's event for the shop's.
+            for (name, _) in std::env::vars_os() {
+                if ["GITHUB_", "RUNNER_"].iter().any(|p| name.to_string_lossy().starts_with(p)) {
+                    verify.env_remove(name);
+                }
+            }
+            let status = verify.current_dir(&shop).status()?;
+            if status.code() != Some(expected) {
+                return Err(format!("expected exit status {expected}, but got {status}").into());
+            }
+        }
+        println!("\nThe first change passed. The second was blocked, though its unit tests pass.");
+        Ok(())
+    }
+}
+
+fn create(shop: &Path) -> Result {
+    project::command("cp").args(["-R", "examples/shop"]).arg(shop).run()?;
+    if !["chromium", "google-chrome", "chromium-browser"].into_iter().any(on_path) {
+        println!("Chromium is not installed, so the check that drives the page is left out.");
+        let policy = fs::read_to_string(shop.join(POLICY))?;
+        let (rest, _) = policy.split_once(PAGE_CHECK).ok_or("the policy has no page check")?;
+        fs::write(shop.join(POLICY), rest)?;
+    }
+    git(shop, &["init", "--quiet", "--initial-branch=main"])?;
+    git(shop, &["add", "--all"])?;
+    git(shop, &["commit", "--quiet", "--message", "Add the shop"])
+}
+
+/// Commits a change on a branch of its name, and returns its title.
+fn commit(shop: &Path, change: &str) -> Result<String> {
+    let patch = root().join(format!("examples/changes/{change}.patch"));
+    let title = fs::read_to_string(&patch)?.lines().next().unwrap_or(change).to_owned();
+    git(shop, &["checkout", "--quiet", "-b", change, "main"])?;
+    git(shop, &["apply", "--index", &patch.to_string_lossy()])?;
+    git(shop, &["commit", "--quiet", "--message", &title])?;
+    Ok(title)
+}
+
+/// Git without the person's own settings, such as hooks and signing.
+fn git(shop: &Path, args: &[&str]) -> Result {
+    let mut git = Command::new("git");
+    git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+    git.args(["-c", "user.name=author", "-c", "user.email=author@example.com"]);
+    git.args(args).current_dir(shop).run()
+}

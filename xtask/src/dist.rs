@@ -1,0 +1,182 @@
+//! `cargo xtask dist`: the same sources and toolchain give the same bytes, in any folder.
+
+use std::env::{self, consts::ARCH};
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use flate2::{Compression, write::GzEncoder};
+use sha2::{Digest, Sha256};
+
+use crate::Result;
+use crate::project::{BINARIES, Run, Tools, command, root};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const MAX_GZIPPED_BYTES: usize = 3_500_000;
+/// The line of the launcher from which the installer differs.
+const INSTALLER_MARK: &str = "# A release's install.sh";
+
+#[derive(clap::Args)]
+pub struct Dist {
+    /// Build only for this processor
+    #[arg(long, default_values = ["x86_64", "aarch64"], value_parser = ["x86_64", "aarch64"])]
+    arch: Vec<String>,
+    /// The repository that will publish the files, such as https://github.com/OWNER/proofrun
+    #[arg(long)]
+    repository: Option<String>,
+    /// Build again from a copy in another folder, and fail unless the checksums are the same
+    #[arg(long, conflicts_with = "binaries")]
+    twice: bool,
+    /// Where to write the files
+    #[arg(long, default_value = "target/dist")]
+    out: PathBuf,
+    /// Pack the four binaries in this folder as they are, instead of building
+    #[arg(long, requires = "arch")]
+    binaries: Option<PathBuf>,
+}
+
+impl Dist {
+    pub fn run(self) -> Result {
+        let out = root().join(&self.out);
+        fs::create_dir_all(&out)?;
+        let source = command(root().join("launch")).arg("source-digest").read()?;
+        let mut manifest = format!("# version {VERSION}\n# source {source}");
+        if let Some(url) = self.repository.as_ref().map(|url| url.trim_end_matches('/')) {
+            manifest += &format!("# origin {url}/releases/download/v{VERSION}\n");
+        }
+        for arch in &self.arch {
+            let binaries = match &self.binaries {
+                Some(folder) => folder.clone(),
+                None => build(arch, &root())?,
+            };
+            let sums = pack(arch, &binaries, &out)?;
+            if self.twice {
+                reproduce(arch, &sums)?;
+            }
+            manifest += &sums;
+        }
+        fs::write(out.join("install.sh"), installer(&manifest)?)?;
+        fs::write(out.join("SHA256SUMS"), &manifest)?;
+        println!("Wrote {}\n{manifest}", out.display());
+        Ok(())
+    }
+}
+
+fn reproduce(arch: &str, sums: &str) -> Result {
+    let copy = tempfile::tempdir()?;
+    let files = "git ls-files -z --cached --others --exclude-standard";
+    let script = format!("{files} | xargs -0 cp --parents --target-directory \"$0\"");
+    command("bash").args(["-o", "pipefail", "-c", &script]).arg(copy.path()).run()?;
+    let again = pack(arch, &build(arch, copy.path())?, copy.path())?;
+    if again != sums {
+        return Err(format!("two builds differ:\n{sums}\n{again}").into());
+    }
+    println!("{arch}: a build in another folder has the same checksums");
+    Ok(())
+}
+
+/// Builds the binaries for one processor, checks them, and returns their folder.
+fn build(arch: &str, sources: &Path) -> Result<PathBuf> {
+    let target = format!("{arch}-unknown-linux-gnu");
+    let mut cargo = cargo_for(arch, &target)?;
+    let home = env::var("CARGO_HOME").or(env::var("HOME").map(|home| format!("{home}/.cargo")))?;
+    let flags = [
+        "-Ctarget-feature=+crt-static".to_owned(),
+        format!("--remap-path-prefix={}=.", sources.display()),
+        format!("--remap-path-prefix={home}=cargo"),
+    ];
+    // With `--target`, the flags do not reach proc macros, which cannot be static.
+    cargo.args(["build", "--release", "--locked", "--target-dir=target", "--target", &target]);
+    cargo.args(BINARIES.map(|name| format!("--package=proofrun-{name}")));
+    cargo.env("CFLAGS", format!("-ffile-prefix-map={home}=cargo"));
+    cargo.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")).current_dir(sources).run()?;
+
+    let folder = sources.join("target").join(target).join("release");
+    for name in BINARIES {
+        check(arch, &folder.join(format!("proofrun-{name}")))?;
+    }
+    Ok(folder)
+}
+
+fn cargo_for(arch: &str, target: &str) -> Result<Command> {
+    if arch == ARCH {
+        return Ok(command("cargo"));
+    }
+    if arch != "aarch64" {
+        return Err(format!("build for {arch} on an {arch} machine, or pass --arch {ARCH}").into());
+    }
+    Tools::install("xtask/aarch64-tools.txt")?;
+    let mut cargo = command("cargo");
+    let library = command("rustc").args(["--print=target-libdir", "--target", target]).read()?;
+    if !Path::new(library.trim_end()).exists() {
+        let toolchain = Tools::install("xtask/aarch64-rust.txt")?.bin("rust")?;
+        cargo = command(toolchain.join("cargo"));
+        // The outer cargo's library path would load its own compiler into this one.
+        cargo.env("RUSTC", toolchain.join("rustc")).env_remove("LD_LIBRARY_PATH");
+    }
+    cargo.env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", "aarch64-linux-gnu-gcc");
+    Ok(cargo)
+}
+
+/// Fails unless the binary is static, small enough and able to start.
+fn check(arch: &str, binary: &Path) -> Result {
+    let headers = command("readelf").args(["--program-headers", "--dynamic"]).arg(binary).read()?;
+    if headers.contains("INTERP") || headers.contains("NEEDED") {
+        return Err(format!("{} is not static", binary.display()).into());
+    }
+    let version = match arch == ARCH {
+        true => command(binary).arg("--version").read()?,
+        false => command(format!("qemu-{arch}")).arg(binary).arg("--version").read()?,
+    };
+    let bytes = fs::read(binary)?;
+    let gzipped = gzip(&bytes)?.len();
+    println!("{arch} {}: {} bytes, {gzipped} gzipped", version.trim_end(), bytes.len());
+    if gzipped > MAX_GZIPPED_BYTES {
+        return Err(format!("{} is over {MAX_GZIPPED_BYTES} gzipped", binary.display()).into());
+    }
+    Ok(())
+}
+
+/// Writes one archive, and returns its lines of the manifest.
+fn pack(arch: &str, binaries: &Path, out: &Path) -> Result<String> {
+    let mut archive = tar::Builder::new(Vec::new());
+    let mut add = |name: &str, mode, bytes: &[u8]| {
+        let mut header = tar::Header::new_ustar();
+        header.set_size(bytes.len() as u64);
+        header.set_mode(mode);
+        header.set_uid(0);
+        header.set_gid(0);
+        archive.append_data(&mut header, format!("{arch}/{name}"), bytes)
+    };
+    let mut lines = String::new();
+    for name in BINARIES.map(|name| format!("proofrun-{name}")) {
+        let bytes = fs::read(binaries.join(&name))?;
+        add(&name, 0o755, &bytes)?;
+        lines += &format!("{}  {arch}/{name}\n", sha256(&bytes));
+    }
+    add("LICENSE", 0o644, &fs::read(root().join("LICENSE"))?)?;
+    let bytes = gzip(&archive.into_inner()?)?;
+    let name = format!("proofrun-{VERSION}-{arch}-linux.tar.gz");
+    fs::write(out.join(&name), &bytes)?;
+    Ok(format!("{}  {name}\n{lines}", sha256(&bytes)))
+}
+
+/// The launcher with the manifest inside it. Nothing runs before its last line, so a download
+/// that was cut short does nothing.
+fn installer(manifest: &str) -> Result<String> {
+    let launcher = fs::read_to_string(root().join("launch"))?;
+    let (shared, _) = launcher.split_once(INSTALLER_MARK).ok_or("the launcher lost its mark")?;
+    let find = format!("  root=\n  read_manifest <<'MANIFEST'\n{manifest}MANIFEST\n");
+    Ok(format!("{shared}find_manifest() {{\n{find}}}\n\n{{ main install \"$@\"; }}\n"))
+}
+
+fn gzip(bytes: &[u8]) -> Result<Vec<u8>> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    encoder.write_all(bytes)?;
+    Ok(encoder.finish()?)
+}
+
+fn sha256(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,54 @@
+//! `cargo xtask lint`: a linter for each language but Rust, which has clippy.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use crate::Result;
+use crate::project::{Run, Tools, command, root};
+
+pub fn run() -> Result {
+    let tools = Tools::install(Tools::FOR_TESTS)?;
+    let listed = ["ls-files", "--cached", "--others", "--exclude-standard"];
+    let listed = command("git").args(listed).read()?;
+    let text = |file: &str| fs::read_to_string(root().join(file)).unwrap_or_default();
+    let files = |wanted: &dyn Fn(&str) -> bool| -> Vec<&str> {
+        listed.lines().filter(|file| root().join(file).exists() && wanted(file)).collect()
+    };
+
+    let is_shell = |line: &str| line.starts_with("#!") && line.ends_with("sh");
+    let scripts = files(&|file| text(file).lines().next().is_some_and(is_shell));
+    println!("shellcheck: {} scripts", scripts.len());
+    tools.command("shellcheck")?.args(scripts).run()?;
+
+    let python = files(&|file| file.starts_with("examples/") && file.ends_with(".py"));
+    println!("ruff and mypy: {} files", python.len());
+    tools.command("ruff")?.args(["check", "--quiet", "--no-cache"]).args(&python).run()?;
+    tools
+        .command("ruff")?
+        .args(["format", "--check", "--quiet", "--no-cache"])
+        .args(&python)
+        .run()?;
+    let apps: BTreeSet<_> = python.iter().filter_map(|file| file.split('/').nth(1)).collect();
+    for app in apps {
+        let mut mypy = tools.command("mypy")?;
+        mypy.args(["--strict", "--no-error-summary", "--cache-dir=/dev/null", "."]);
+        mypy.current_dir(root().join("examples").join(app)).run()?;
+    }
+
+    let workflows = files(&|file| {
+        file.ends_with(".yml")
+            && (file.starts_with(".github/") || file.starts_with("examples/"))
+            && text(file).lines().any(|line| line == "jobs:")
+    });
+    let actions = files(&|file| Path::new(file).ends_with("action.yml"));
+    println!("actionlint and zizmor: {} workflows, {} actions", workflows.len(), actions.len());
+    let shellcheck = tools.bin("shellcheck")?.join("shellcheck");
+    tools.command("actionlint")?.arg("-shellcheck").arg(shellcheck).args(&workflows).run()?;
+    let offline = ["--offline", "--quiet", "--no-progress", "--strict-collection"];
+    tools.command("zizmor")?.args(offline).args(workflows).args(actions).run()?;
+
+    // Advisories change without a commit and need the network, so a scheduled workflow checks them.
+    println!("cargo-deny");
+    tools.command("cargo-deny")?.args(["--locked", "check", "bans", "licenses", "sources"]).run()
+}
