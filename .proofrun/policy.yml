@@ -1,0 +1,22 @@
+# yaml-language-server: $schema=../schemas/policy.json
+setup: |
+  cargo build --quiet --workspace --locked
+  echo "PATH=$PWD/target/debug:$PATH" >>"$PROOFRUN_ENV"
+cache: [target]
+contract: [README.md, docs/reference.md]
+checks:
+  - name: the demo passes one change and blocks the other
+    # It is in a sandbox already.
+    run: cargo xtask demo --sandbox false
+    expect: [The second was blocked]
+  - name: generated files are up to date
+    run: cargo xtask codegen --check && echo up to date
+    expect: [up to date]
+protected:
+  - .proofrun/**
+  - .github/**
+  - "**/CODEOWNERS"
+  - "**/action.yml"
+  - launch
+  - xtask/publish
+limits: {minutes: 45}
