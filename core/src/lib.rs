@@ -8,4 +8,6 @@ pub mod sys;
 
 pub mod console;
 
+pub mod agents;
+
 pub use error::{Cause, Error, OrFail, Result};

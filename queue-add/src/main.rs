@@ -1,3 +1,105 @@
-fn main() -> std::process::ExitCode {
-    std::process::ExitCode::from(2)
+//! Sends an agent a follow-up or a newer commit.
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use proofrun_core::agents::Backend;
+use proofrun_core::agents::args::{API_KEY, BackendArgs, PromptArgs};
+use proofrun_core::agents::change::ChangeArgs;
+use proofrun_core::agents::publish::{outputs_after, publish};
+use proofrun_core::agents::request::{FollowUp, Request, Tuning};
+use proofrun_core::console::{self, App, Exit, Output, Outputs, SecretInput, Switch, log};
+use proofrun_core::model::Slug;
+use proofrun_core::{Error, Result};
+
+const OUTPUTS: [Output; 10] = outputs_after([Output {
+    name: "delivered",
+    help: "False if the agent was not running and that was tolerated",
+}]);
+
+/// Sends an agent a follow-up or a newer commit
+#[derive(Parser)]
+#[command(name = "proofrun-queue-add")]
+struct QueueAdd {
+    /// The agent's name
+    #[arg(long)]
+    slug: Slug,
+    #[command(flatten)]
+    prompt: PromptArgs,
+    /// End the running turn and drop the waiting ones first, as one step
+    #[arg(long, value_name = "BOOL", default_value = "false")]
+    preempt: Switch,
+    /// Succeed, with `delivered` false, if the agent is not running
+    #[arg(long, value_name = "BOOL", default_value = "false")]
+    tolerate_not_running: Switch,
+    /// Wait for this turn to end
+    #[arg(long, value_name = "BOOL", default_value = "false")]
+    wait: Switch,
+    #[command(flatten)]
+    change: ChangeArgs,
+    #[command(flatten)]
+    tuning: Tuning,
+    #[command(flatten)]
+    backend: BackendArgs,
+}
+
+impl QueueAdd {
+    /// `None` if the agent is not there to take it.
+    fn request(&self, backend: &dyn Backend) -> Result<Option<Request>> {
+        let prompt = self.prompt.read()?;
+        let flag = self.change.first_given().or(self.change.policy.as_ref().map(|_| "policy"));
+        if flag.is_none() {
+            let nothing = Error::input("there is nothing to send", "give `--prompt` or `--head`");
+            return prompt.map(|prompt| Some(Request::Prompt(prompt))).ok_or(nothing);
+        }
+        let Some(status) = backend.status(&self.slug)? else { return Ok(None) };
+        let mut change = self.change.clone();
+        change.base = change.base.or(status.settings.base);
+        change.policy = change.policy.or(status.settings.trusted.policy_file);
+        Ok(Some(Request::Verify(change.resolve(prompt)?.into())))
+    }
+}
+
+impl App for QueueAdd {
+    fn secrets(_: Option<&str>) -> &'static [SecretInput] {
+        &[API_KEY]
+    }
+
+    fn outputs(_: Option<&str>) -> &'static [Output] {
+        &OUTPUTS
+    }
+
+    fn run(self, outputs: &mut Outputs) -> Result<Exit> {
+        let (backend, slug) = (self.backend.open()?, &self.slug);
+        let follow_up = self.request(&*backend)?.map(|request| FollowUp {
+            request,
+            preempt: self.preempt,
+            tuning: self.tuning.clone(),
+            // The root action passes all its inputs each time, so one removed from it must go.
+            retune: self.change.record_is_success,
+            wait: self.wait,
+        });
+        let turn = follow_up.map_or(Ok(None), |follow_up| backend.queue_add(slug, follow_up))?;
+        if turn.is_none() && !self.tolerate_not_running {
+            log::error(&Error::input(
+                format!("agent `{slug}` is not running"),
+                "spawn it with `--on-idle sleep`, or set `--tolerate-not-running true`",
+            ));
+            return Ok(Exit::No);
+        }
+        outputs.set("agent-ref", slug.as_str())?;
+        outputs.set("delivered", turn.is_some())?;
+        match turn {
+            Some(turn) if self.wait => {
+                return publish(backend.wait(slug, turn)?, self.change.record_is_success, outputs);
+            }
+            Some(_) => log::say(&format!("Sent to agent `{slug}`.")),
+            None => log::say(&format!("Agent `{slug}` is not running, so nothing was sent.")),
+        }
+        Ok(Exit::Yes)
+    }
+}
+
+fn main() -> ExitCode {
+    console::main::<QueueAdd>()
 }

@@ -13,7 +13,7 @@ use std::process::ExitCode;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 pub use describe::{Output, SecretInput};
-pub use inputs::Switch;
+pub use inputs::{ENV_PREFIX, Switch};
 pub use outputs::Outputs;
 
 use crate::model::record::Standing;

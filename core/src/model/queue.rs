@@ -11,38 +11,31 @@ pub type TurnId = u64;
 /// Names one worker process. Only the newest may start or finish a turn.
 pub type WorkerId = u64;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Queue<T> {
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Queue {
     /// A turn stays at the front until it is finished, so a crash loses none.
-    turns: VecDeque<Entry<T>>,
+    turns: VecDeque<Entry>,
     last_turn: TurnId,
     worker: WorkerId,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Entry<T> {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
     pub id: TurnId,
     /// How many workers have started it.
     pub starts: u32,
-    pub request: T,
 }
 
-impl<T> Default for Queue<T> {
-    fn default() -> Self {
-        Self { turns: VecDeque::new(), last_turn: 0, worker: 0 }
-    }
-}
-
-impl<T> Queue<T> {
+impl Queue {
     /// Adds a turn behind the others, or in place of them. `None` if the queue is full.
-    pub fn push(&mut self, request: T, preempt: bool) -> Option<TurnId> {
+    pub fn push(&mut self, preempt: bool) -> Option<TurnId> {
         if preempt {
             self.clear();
         } else if self.turns.len() > MAX_WAITING {
             return None;
         }
         self.last_turn += 1;
-        self.turns.push_back(Entry { id: self.last_turn, starts: 0, request });
+        self.turns.push_back(Entry { id: self.last_turn, starts: 0 });
         Some(self.last_turn)
     }
 
@@ -68,15 +61,20 @@ impl<T> Queue<T> {
     }
 
     /// The turn that `worker` should run, if it is still the worker.
-    pub fn start(&mut self, worker: WorkerId) -> Option<&Entry<T>> {
+    pub fn start(&mut self, worker: WorkerId) -> Option<Entry> {
         let turn = self.turns.front_mut().filter(|_| worker == self.worker)?;
         turn.starts += 1;
-        Some(turn)
+        Some(*turn)
     }
 
     /// Ends a turn. False if it must not be published.
     pub fn finish(&mut self, worker: WorkerId, id: TurnId) -> bool {
         self.turns.pop_front_if(|turn| worker == self.worker && turn.id == id).is_some()
+    }
+
+    /// The turn that is running, or will run next.
+    pub fn current(&self) -> Option<TurnId> {
+        self.turns.front().map(|turn| turn.id)
     }
 
     pub fn holds(&self, id: TurnId) -> bool {
@@ -107,8 +105,8 @@ mod tests {
             let (mut owed, mut published) = (Vec::new(), Vec::new());
             for _ in 0..60 {
                 match rng.u8(..7) {
-                    0 | 1 => owed.push(queue.push((), false).unwrap()),
-                    2 => owed = vec![queue.push((), true).unwrap()],
+                    0 | 1 => owed.push(queue.push(false).unwrap()),
+                    2 => owed = vec![queue.push(true).unwrap()],
                     3 => workers.push(queue.replace_worker()),
                     4 if !owed.is_empty() => {
                         queue.cancel(owed.remove(rng.usize(..owed.len())));
@@ -141,9 +139,9 @@ mod tests {
     #[test]
     fn a_full_queue_refuses_all_but_a_preempt() {
         let mut queue = Queue::default();
-        assert!((0..=MAX_WAITING).all(|_| queue.push((), false).is_some()));
-        assert_eq!(queue.push((), false), None);
-        assert!(queue.push((), true).is_some());
+        assert!((0..=MAX_WAITING).all(|_| queue.push(false).is_some()));
+        assert_eq!(queue.push(false), None);
+        assert!(queue.push(true).is_some());
         assert_eq!(queue.len(), 1);
     }
 }

@@ -5,9 +5,12 @@ use std::io::{Read, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
-use crate::model::text;
+use crate::model::record::{self, Record};
+use crate::model::{line, text};
 use crate::{Error, OrFail, Result};
 
 /// A file that a person named, of at most `limit` bytes. `-` is standard input.
@@ -25,6 +28,26 @@ pub fn read(path: &Path, limit: usize) -> Result<Vec<u8>> {
 
 pub fn read_text(path: &Path, limit: usize) -> Result<String> {
     text::decode(&read(path, limit)?, &path.display().to_string())
+}
+
+/// A record, as JSON or as a line.
+pub fn read_record(path: &Path) -> Result<Record> {
+    let text = read_text(path, record::MAX_BYTES)?;
+    if text.trim_start().starts_with('{') { Record::from_json(&text) } else { line::decode(&text) }
+}
+
+/// JSON that proofrun stored, or `None` if the file is not there.
+pub fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let doing = format!("read {}", path.display());
+    match std::fs::read(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+        bytes => serde_json::from_slice(&bytes.or_fail(&doing)?).or_fail(&doing),
+    }
+}
+
+pub fn store(path: &Path, value: &impl Serialize) -> Result<()> {
+    let json = serde_json::to_string_pretty(value).or_fail("write JSON")?;
+    replace(path, json + "\n")
 }
 
 /// Replaces a file in one step, so that a crash leaves the old content or the new.

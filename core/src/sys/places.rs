@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 
 use super::env;
+use super::git::Git;
+use crate::model::{Slug, sha256};
 use crate::{Error, OrFail, Result};
 
 pub fn home() -> Option<PathBuf> {
@@ -20,6 +22,24 @@ pub fn state() -> Result<PathBuf> {
 /// Agent CLIs and package caches. Safe to delete.
 pub fn cache() -> Result<PathBuf> {
     xdg("XDG_CACHE_HOME", ".cache")
+}
+
+/// A folder name for the repository that this process works on: the workflow's, or else the one
+/// that it is in. Worktrees share one.
+pub fn repository_key() -> Result<String> {
+    let (name, identity) = match (env("GITHUB_REPOSITORY"), Git::discover()) {
+        (Some(name), _) => {
+            let server = env("GITHUB_SERVER_URL").unwrap_or_else(|| "https://github.com".into());
+            (name.clone(), format!("{server}/{name}").to_lowercase())
+        }
+        (None, Some(git)) => {
+            let common = git.common_dir()?.canonicalize().or_fail("find the repository")?;
+            let name = common.parent().and_then(|root| root.file_name()).unwrap_or_default();
+            (name.to_string_lossy().into_owned(), common.display().to_string())
+        }
+        (None, None) => return Ok("no-repository".into()),
+    };
+    Ok(format!("{}-{}", Slug::nearest(&name), &sha256(identity)[..12]))
 }
 
 fn xdg(variable: &str, default: &str) -> Result<PathBuf> {
