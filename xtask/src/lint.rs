@@ -1,11 +1,11 @@
-//! `cargo xtask lint`: a linter for each language but Rust, which has clippy.
+//! `cargo xtask lint`: a linter for everything but the workspace's own Rust, which `.ci/run` checks.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
 use crate::Result;
-use crate::project::{Run, Tools, command, root};
+use crate::project::{Run, Tools, cargo, command, root};
 
 pub fn run() -> Result {
     let tools = Tools::install(Tools::FOR_TESTS)?;
@@ -34,6 +34,14 @@ pub fn run() -> Result {
         let mut mypy = tools.command("mypy")?;
         mypy.args(["--strict", "--no-error-summary", "--cache-dir=/dev/null", "."]);
         mypy.current_dir(root().join("examples").join(app)).run()?;
+    }
+
+    // The Rust examples are outside the workspace.
+    for manifest in files(&|file| file.starts_with("examples/") && file.ends_with("/Cargo.toml")) {
+        println!("rustfmt and clippy: {manifest}");
+        cargo().args(["fmt", "--check", "--manifest-path", manifest]).run()?;
+        let clippy = ["clippy", "--quiet", "--locked", "--target-dir=target/examples"];
+        cargo().args(clippy).args(["--manifest-path", manifest, "--", "-Dwarnings"]).run()?;
     }
 
     let workflows = files(&|file| {

@@ -7,6 +7,9 @@ use crate::{Result, codegen, lint};
 pub struct Test {
     /// Run only the tests whose names contain this, and no linters
     filter: Option<String>,
+    /// Also run the tests that make release builds, which take some minutes each
+    #[arg(long)]
+    release_builds: bool,
 }
 
 impl Test {
@@ -17,10 +20,15 @@ impl Test {
             codegen::check(&binaries)?;
             lint::run()?;
         }
-        let runner: &[&str] = match project::on_path("cargo-nextest") {
-            true => &["nextest", "run"],
-            false => &["test", "--no-fail-fast"],
+        let (runner, include_ignored) = match project::on_path("cargo-nextest") {
+            true => (["nextest", "run"], ["--run-ignored", "all"]),
+            false => (["test", "--no-fail-fast"], ["--", "--include-ignored"]),
         };
-        cargo().args(runner).args(["--workspace", "--locked"]).args(self.filter).run()
+        let mut tests = cargo();
+        tests.args(runner).args(["--workspace", "--locked"]).args(self.filter);
+        if self.release_builds {
+            tests.args(include_ignored);
+        }
+        tests.run()
     }
 }
