@@ -13,7 +13,8 @@ use tempfile::TempDir;
 
 use crate::{Cmd, Model, Process, Repo, Signal, processes, tools, wait};
 
-const AGENT_CLIS: [&str; 2] = ["claude", "codex"];
+/// A world has these only when its test adds them, so that no test runs a person's own agent CLI.
+const HIDDEN: [&str; 4] = ["claude", "codex", "cargo", "rustc"];
 const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 const GIT_CONFIG: &str = "[user]\nname = author\nemail = author@example.com\n\
     [init]\ndefaultBranch = main\n[gc]\nauto = 0\n[maintenance]\nauto = false\n";
@@ -66,20 +67,20 @@ impl World {
         }
         world.write("home/.gitconfig", GIT_CONFIG);
         world.set_env("GIT_CONFIG_NOSYSTEM", "1").set_env("LANG", "C.UTF-8");
-        let system = SYSTEM_PATH.map(|folder| world.without_agent_clis(Path::new(folder)));
+        let system = SYSTEM_PATH.map(|folder| world.without_hidden(Path::new(folder)));
         let path = [world.mkdir("bin"), bin_dir()].into_iter().chain(system);
         world.set_env("PATH", env::join_paths(path).unwrap());
         world
     }
 
-    /// `folder`, or a copy of it in links if it holds someone's own agent CLI.
-    fn without_agent_clis(&self, folder: &Path) -> PathBuf {
-        if !AGENT_CLIS.iter().any(|cli| folder.join(cli).exists()) {
+    /// `folder`, or a copy of it in links if it holds a hidden program.
+    fn without_hidden(&self, folder: &Path) -> PathBuf {
+        if !HIDDEN.iter().any(|name| folder.join(name).exists()) {
             return folder.to_owned();
         }
         let links = self.mkdir(self.fresh_path("system"));
         for entry in fs::read_dir(folder).unwrap().flatten() {
-            if !AGENT_CLIS.iter().any(|cli| entry.file_name() == *cli) {
+            if !HIDDEN.iter().any(|name| entry.file_name() == *name) {
                 symlink(entry.path(), links.join(entry.file_name())).unwrap();
             }
         }
@@ -181,6 +182,11 @@ impl World {
             symlink(program, link).unwrap();
         }
         self
+    }
+
+    /// Puts the Rust toolchain that built the tests on `PATH`, without rustup.
+    pub fn add_rust(&self) -> &Self {
+        self.add_to_path(Path::new(env!("CARGO")).parent().unwrap())
     }
 
     /// Puts the real Claude Code CLI on `PATH`, talking to `model` with a dummy key.

@@ -1,0 +1,8 @@
+//! Getting proofrun and adopting it: the launcher, the archives and the examples.
+#![allow(clippy::unwrap_used, reason = "this crate is test code")]
+
+mod download;
+mod fixture;
+mod install;
+mod publish;
+mod source;
