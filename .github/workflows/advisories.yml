@@ -16,4 +16,5 @@ jobs:
       - run: |
           grep ^cargo-deny testkit/tools.txt >"$RUNNER_TEMP/tools.txt"
           tools=$(testkit/install-tools "$RUNNER_TEMP/tools.txt")
-          "$tools"/cargo-deny-*/bin/cargo-deny --locked check advisories
+          deny=("$tools"/cargo-deny-*/bin/cargo-deny)
+          "${deny[0]}" --locked check advisories

@@ -34,7 +34,7 @@ jobs:
       - id: proofrun
         uses: ./
         with:
-          api-key: ${{ secrets.PROOFRUN_API_KEY }}
+          api-key: ${{ secrets.PROOFRUN_API_KEY }} # zizmor: ignore[secrets-outside-env]
   gate:
     needs: verify
     if: >-

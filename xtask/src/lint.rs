@@ -53,7 +53,13 @@ pub fn run() -> Result {
     println!("actionlint and zizmor: {} workflows, {} actions", workflows.len(), actions.len());
     let shellcheck = tools.bin("shellcheck")?.join("shellcheck");
     tools.command("actionlint")?.arg("-shellcheck").arg(shellcheck).args(&workflows).run()?;
-    let offline = ["--offline", "--quiet", "--no-progress", "--strict-collection"];
+    let offline = [
+        "--offline",
+        "--quiet",
+        "--no-progress",
+        "--strict-collection",
+        "--config=.github/zizmor.yml",
+    ];
     tools.command("zizmor")?.args(offline).args(workflows).args(actions).run()?;
 
     // Advisories change without a commit and need the network, so a scheduled workflow checks them.
