@@ -5,6 +5,7 @@
 #![allow(clippy::unwrap_used, reason = "this crate is test code")]
 
 mod command;
+pub mod github;
 pub mod http;
 pub mod model;
 mod processes;

@@ -1,0 +1,248 @@
+//! GitHub's JSON for the fake's state, with every field that its OpenAPI description requires.
+
+use serde_json::{Value, json};
+
+use super::REPOSITORY_ID;
+use super::state::{CheckRun, Comment, Deployment, PullState, State, Status, WorkflowRun};
+
+/// The fake's clock as a timestamp.
+pub fn time(tick: u64) -> String {
+    format!(
+        "2026-01-{:02}T{:02}:{:02}:{:02}Z",
+        1 + tick / 86_400,
+        tick / 3600 % 24,
+        tick / 60 % 60,
+        tick % 60
+    )
+}
+
+fn fill(value: &mut Value, names: &str, with: &Value) {
+    names.split_whitespace().for_each(|name| value[name] = with.clone());
+}
+
+/// Adds `url`, and the `NAME_url` fields that no client of the fake follows.
+fn linked(mut value: Value, url: &str, names: &str) -> Value {
+    value["url"] = url.into();
+    names.split_whitespace().for_each(|name| value[format!("{name}_url")] = url.into());
+    value
+}
+
+fn entity(id: u64, mut value: Value) -> Value {
+    (value["id"], value["node_id"]) = (id.into(), format!("N_{id}").into());
+    fill(&mut value, "created_at updated_at", &time(id % 1_000_000).into());
+    value
+}
+
+fn number_for(name: &str) -> u64 {
+    name.bytes().fold(0, |hash, byte| (hash * 31 + u64::from(byte)) % 999_983)
+}
+
+impl State {
+    fn url(&self, rest: &str) -> String {
+        format!("{}/repos/{}{rest}", self.api_url(), self.repository)
+    }
+
+    fn page_url(&self, pull: u64) -> String {
+        format!("{}/{}/pull/{pull}", self.origin, self.repository)
+    }
+
+    pub(super) fn user_json(&self, login: &str) -> Value {
+        let (id, kind) = (number_for(login), if login.ends_with("[bot]") { "Bot" } else { "User" });
+        let user = json!({"id": id, "node_id": format!("U_{id}"), "login": login, "type": kind,
+            "site_admin": false, "gravatar_id": ""});
+        let links = "avatar html followers following gists starred subscriptions organizations repos events received_events";
+        linked(user, &format!("{}/users/{id}", self.api_url()), links)
+    }
+
+    pub(super) fn repo_json(&self, full_name: &str) -> Value {
+        let (owner, name) = full_name.split_once('/').unwrap_or_default();
+        let fork = full_name != self.repository;
+        let repo = json!({"name": name, "full_name": full_name, "owner": self.user_json(owner), "fork": fork,
+            "default_branch": "main", "pushed_at": time(0),
+            "clone_url": format!("{}/{full_name}.git", self.origin), "html_url": format!("{}/{full_name}", self.origin)});
+        let links = "archive assignees blobs branches collaborators comments commits compare contents contributors \
+            deployments downloads events forks git_commits git_refs git_tags git hooks issue_comment issue_events \
+            issues keys labels languages merges milestones notifications pulls releases ssh stargazers statuses \
+            subscribers subscription svn tags teams trees";
+        let mut repo = linked(entity(REPOSITORY_ID + u64::from(fork), repo), &self.url(""), links);
+        fill(&mut repo, "description homepage language license mirror_url", &Value::Null);
+        let flags = "private archived disabled has_issues has_projects has_wiki has_pages has_downloads has_discussions";
+        fill(&mut repo, flags, &false.into());
+        let counts = "forks forks_count open_issues open_issues_count size stargazers_count watchers watchers_count \
+            network_count subscribers_count";
+        fill(&mut repo, counts, &0.into());
+        repo
+    }
+
+    pub(super) fn pull_json(&self, pull: &PullState) -> Value {
+        let (base, head, state) = (self.base(pull), self.head(pull), self.mergeable_state(pull));
+        let url = self.url(&format!("/pulls/{}", pull.number));
+        let side = |branch: &str, sha: &str, repo: &str| {
+            let owner = repo.split('/').next().unwrap_or_default();
+            json!({"label": format!("{owner}:{branch}"), "ref": branch, "sha": sha,
+                "repo": self.repo_json(repo), "user": self.user_json(owner)})
+        };
+        let label = |name: &String| {
+            json!({"id": number_for(name), "node_id": "L", "url": url, "name": name, "description": null,
+                "color": "ededed", "default": false, "archived_by": null, "archived_at": null})
+        };
+        let mut value = json!({
+            "number": pull.number, "title": pull.title, "body": pull.body, "user": self.user_json(&pull.author),
+            "state": if pull.closed { "closed" } else { "open" }, "draft": pull.draft,
+            "labels": pull.labels.iter().map(label).collect::<Vec<_>>(),
+            "base": side(&pull.base, &base, &self.repository),
+            "head": side(&pull.branch, &head, pull.fork.as_ref().unwrap_or(&self.repository)),
+            "merged": pull.merge_commit.is_some(), "merge_commit_sha": pull.merge_commit,
+            "mergeable": (state != "unknown").then_some(state != "dirty"), "mergeable_state": state,
+            "changed_files": self.git.changes(&base, &head).len(), "html_url": self.page_url(pull.number),
+            "comments": self.comments.iter().filter(|comment| comment.pull == pull.number).count(),
+            "author_association": "CONTRIBUTOR", "_links": {},
+        });
+        let links = "comments commits statuses html issue review_comments review_comment self";
+        fill(&mut value["_links"], links, &json!({"href": url}));
+        fill(
+            &mut value,
+            "assignee closed_at merged_at merged_by milestone auto_merge",
+            &Value::Null,
+        );
+        fill(&mut value, "locked maintainer_can_modify", &false.into());
+        fill(&mut value, "additions deletions commits review_comments", &0.into());
+        let links = "diff patch issue commits review_comments review_comment comments statuses";
+        linked(entity(pull.number, value), &url, links)
+    }
+
+    pub(super) fn files_json(&self, pull: &PullState) -> Vec<Value> {
+        let (base, head) = (self.base(pull), self.head(pull));
+        let files = self.git.changes(&base, &head).into_iter().take(3000).map(|file| {
+            let at = if file.status == "removed" { &base } else { &head };
+            let mut value = json!({"filename": file.path, "status": file.status, "sha": null});
+            fill(
+                &mut value,
+                "blob_url raw_url contents_url",
+                &self.url(&format!("/contents/file?ref={at}")).into(),
+            );
+            fill(&mut value, "additions deletions changes", &0.into());
+            if let Some(previous) = file.previous {
+                value["previous_filename"] = previous.into();
+            }
+            value
+        });
+        files.collect()
+    }
+
+    pub(super) fn review_json(
+        &self,
+        pull: &PullState,
+        id: usize,
+        login: &str,
+        state: &str,
+    ) -> Value {
+        let url = self.page_url(pull.number);
+        json!({"id": id + 1, "node_id": "R", "user": self.user_json(login), "body": "", "state": state,
+            "commit_id": null, "html_url": url, "pull_request_url": url, "author_association": "CONTRIBUTOR",
+            "_links": {"html": {"href": url}, "pull_request": {"href": url}}})
+    }
+
+    pub(super) fn comment_json(&self, comment: &Comment) -> Value {
+        let value = json!({"body": comment.body, "user": self.user_json(&comment.author),
+            "html_url": format!("{}#issuecomment-{}", self.page_url(comment.pull), comment.id),
+            "author_association": "CONTRIBUTOR"});
+        let mut value = linked(
+            entity(comment.id, value),
+            &self.url(&format!("/issues/comments/{}", comment.id)),
+            "issue",
+        );
+        value["updated_at"] = time(comment.updated).into();
+        value
+    }
+
+    pub(super) fn status_json(&self, status: &Status) -> Value {
+        let value = json!({"state": status.state, "context": status.context, "description": status.description,
+            "target_url": status.target_url, "creator": self.user_json(&status.creator)});
+        linked(entity(status.id, value), &self.url(&format!("/statuses/{}", status.sha)), "avatar")
+    }
+
+    pub(super) fn check_json(&self, check: &CheckRun) -> Value {
+        let url = self.url(&format!("/check-runs/{}", check.id));
+        let id = if self.runs.iter().any(|run| run.id == check.suite) { 15368 } else { 99 };
+        let app = json!({"owner": self.user_json("github"), "name": "App", "description": null,
+            "permissions": {}, "events": [], "external_url": url, "html_url": url});
+        let mut value = json!({"head_sha": check.sha, "name": check.name, "conclusion": check.conclusion,
+            "status": if check.conclusion.is_some() { "completed" } else { "in_progress" },
+            "check_suite": {"id": check.suite}, "app": entity(id, app), "pull_requests": [],
+            "output": {"title": null, "summary": null, "text": null, "annotations_count": 0, "annotations_url": url}});
+        fill(&mut value, "started_at completed_at external_id", &Value::Null);
+        linked(entity(check.id, value), &url, "html details")
+    }
+
+    pub(super) fn run_json(&self, run: &WorkflowRun) -> Value {
+        let jobs: Vec<_> = self
+            .checks
+            .iter()
+            .filter(|check| check.suite == run.id)
+            .map(|check| check.conclusion)
+            .collect();
+        let done = !jobs.is_empty() && jobs.iter().all(Option::is_some);
+        let conclusion = jobs
+            .iter()
+            .flatten()
+            .find(|end| !matches!(**end, "success" | "skipped"))
+            .unwrap_or(&"success");
+        let repo = self.repo_json(&self.repository);
+        let value = json!({"name": run.path.rsplit('/').next(), "path": run.path, "workflow_id": number_for(&run.path),
+            "check_suite_id": run.id, "head_sha": run.sha, "head_branch": null, "head_commit": null, "run_number": 1,
+            "display_title": "", "event": "pull_request", "status": if done { "completed" } else { "queued" },
+            "conclusion": done.then_some(conclusion), "pull_requests": [], "repository": repo, "head_repository": repo});
+        let links = "html jobs logs check_suite cancel rerun artifacts workflow";
+        linked(entity(run.id, value), &self.url(&format!("/actions/runs/{}", run.id)), links)
+    }
+
+    pub(super) fn deployment_json(&self, deployment: &Deployment) -> Value {
+        let value = json!({"sha": deployment.sha, "ref": deployment.sha, "task": "deploy", "payload": {},
+            "environment": deployment.environment, "creator": null, "description": null});
+        linked(entity(deployment.id, value), &self.url("/deployments"), "statuses repository")
+    }
+
+    pub(super) fn deployment_status_json(&self, deployment: &Deployment) -> Value {
+        let value = json!({"state": deployment.state, "environment_url": deployment.url, "creator": null, "description": ""});
+        linked(
+            entity(deployment.id, value),
+            &self.url("/deployments"),
+            "target deployment repository",
+        )
+    }
+
+    pub(super) fn branch_json(&self, name: &str, sha: &str) -> Value {
+        let (url, rules) = (self.url("/branches"), self.rules_for(name));
+        let detail = json!({"author": null, "committer": null, "comment_count": 0, "message": "", "url": url,
+            "tree": {"sha": sha, "url": url}});
+        let commit = json!({"sha": sha, "node_id": "C", "commit": detail, "author": null, "committer": null, "parents": []});
+        json!({"name": name, "commit": linked(commit, &url, "html comments"), "_links": {"html": url, "self": url},
+            "protected": rules.classic || !self.rules_json(name).is_empty(),
+            "protection": {"enabled": rules.classic}, "protection_url": url})
+    }
+
+    pub(super) fn rules_json(&self, branch: &str) -> Vec<Value> {
+        let rules = self.rules_for(branch);
+        let required: Vec<_> = rules.required.iter().map(|name| json!({"context": name})).collect();
+        let checks = json!({"type": "required_status_checks", "parameters": {
+            "required_status_checks": required, "strict_required_status_checks_policy": rules.up_to_date}});
+        let reviews = json!({"type": "pull_request", "parameters": {"required_approving_review_count": rules.approvals,
+            "dismiss_stale_reviews_on_push": false, "require_code_owner_review": false,
+            "require_last_push_approval": false, "required_review_thread_resolution": false}});
+        let all = [
+            (!required.is_empty() || rules.up_to_date, checks),
+            (rules.approvals > 0, reviews),
+            (rules.queue, json!({"type": "merge_queue"})),
+            (rules.unmet.is_some(), json!({"type": rules.unmet})),
+        ];
+        all.into_iter().filter(|(on, _)| *on && !rules.classic).map(|(_, rule)| rule).collect()
+    }
+
+    pub(super) fn content_json(&self, path: &str, size: usize, base64: &str) -> Value {
+        let url = self.url("/contents");
+        let value = json!({"type": "file", "encoding": "base64", "content": base64, "size": size, "path": path,
+            "name": path.rsplit('/').next(), "sha": "0".repeat(40), "_links": {"git": url, "html": url, "self": url}});
+        linked(value, &url, "git html download")
+    }
+}
