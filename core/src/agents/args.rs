@@ -6,6 +6,7 @@ use clap::Args;
 
 use super::Backend;
 use super::local::Local;
+use super::murmur::{Murmur, Target};
 use crate::Result;
 use crate::console::SecretInput;
 use crate::model::text;
@@ -22,11 +23,30 @@ pub const API_KEY: SecretInput = SecretInput {
 
 /// Where the agent lives.
 #[derive(Args, Clone, Debug)]
-pub struct BackendArgs {}
+pub struct BackendArgs {
+    /// Run the agent on Murmur, in this workspace. Default: run it on this machine
+    #[arg(long, value_name = "NAME")]
+    workspace: Option<String>,
+    /// Reach Murmur by MCP over HTTP, at this base URL. Default: use its CLI, or that CLI's image
+    #[arg(long, value_name = "URL")]
+    api_url: Option<String>,
+    /// The gRPC address that Murmur's CLI calls. Default: the CLI's own
+    #[arg(long, value_name = "HOST:PORT")]
+    api_address: Option<String>,
+}
 
 impl BackendArgs {
     pub fn open(&self) -> Result<Box<dyn Backend>> {
-        Ok(Box::new(Local::here()?))
+        Ok(match self.murmur()? {
+            Some(target) => Box::new(Murmur::open(target)?),
+            None => Box::new(Local::here()?),
+        })
+    }
+
+    /// `None` if the agent is a local one.
+    pub fn murmur(&self) -> Result<Option<Target>> {
+        let (url, address) = (self.api_url.as_deref(), self.api_address.as_deref());
+        Target::choose(self.workspace.as_deref(), url, address)
     }
 }
 
