@@ -8,6 +8,7 @@ mod command;
 pub mod github;
 pub mod http;
 pub mod model;
+pub mod murmur;
 mod processes;
 mod repo;
 mod run;
