@@ -1,3 +1,16 @@
+//! Reports a record on its pull request, and merges what passed. Never runs a change's code.
+//! A module imports only those above it.
+
+mod decide;
+
+mod report;
+
+mod github;
+
+mod commands;
+
+mod cli;
+
 fn main() -> std::process::ExitCode {
-    std::process::ExitCode::from(2)
+    proofrun_core::console::main::<cli::Cli>()
 }

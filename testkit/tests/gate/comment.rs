@@ -1,0 +1,211 @@
+//! Finding, writing and fitting the one comment.
+
+use std::sync::{Arc, Barrier};
+
+use testkit::github::{BOT, Effect};
+
+use crate::scene::{GateCmd, Scene, judged, line, result};
+
+#[test]
+fn the_comment_is_found_on_a_later_page_and_an_unread_page_is_not_an_empty_one() {
+    let pr = Scene::new();
+    let chat = |count| (0..count).for_each(|n| drop(pr.say("author", &format!("Remark {n}"))));
+    chat(214);
+    pr.gate(&pr.fail()).gives(1, "incorrect");
+    chat(25);
+    pr.writes();
+    pr.github.fault("GET comments?per_page=100&page=3", 1, Effect::status(404, "Not Found"));
+    pr.gate(&pr.pass()).gives(2, "gate-error");
+    assert_eq!(pr.writes(), 0);
+    pr.github.fault("GET comments?per_page=100&page=3", 1, Effect::status(502, "Bad Gateway"));
+    pr.gate(&pr.pass()).gives(0, "verified");
+    assert_eq!((pr.comments().len(), pr.comments()[214].id), (240, pr.report().id));
+    pr.shows(&["Confirmed correct"]);
+}
+
+#[test]
+fn the_same_accounts_other_comments_are_untouched() {
+    let pr = Scene::new();
+    pr.say(BOT, "Coverage: 91%\n<!-- proofrun:proofrun -->");
+    pr.gate(&pr.fail()).input("name", "proofrun-ui").gives(1, "incorrect");
+    let others = pr.comments();
+    pr.gate(&pr.untestable()).gives(1, "not-testable");
+    pr.gate(&pr.pass()).merging().gives(0, "checks-failing").says("proofrun-ui");
+    assert_eq!((pr.comments().len(), &pr.comments()[..2]), (3, &others[..]));
+    assert_eq!(
+        (pr.status("proofrun-ui").unwrap().state.as_str(), pr.state().as_str()),
+        ("failure", "success")
+    );
+}
+
+#[test]
+fn a_persons_copy_of_the_comment_is_neither_edited_nor_read() {
+    let pr = Scene::new();
+    pr.gate(&pr.pass()).gives(0, "verified");
+    let copy = pr.say("maintainer", &pr.report().body);
+    pr.github.state().comments.remove(0);
+    pr.gate_on(&pr.workflow_run_event()).merging().gives(1, "not-verified");
+    pr.gate(&pr.fail()).gives(1, "incorrect");
+    pr.shows(&["Confirmed incorrect"]);
+    assert_eq!((&pr.comments()[0], pr.merges().len()), (&copy, 0));
+}
+
+#[test]
+fn a_comment_deleted_just_before_its_edit_is_made_again() {
+    let pr = Scene::new();
+    pr.gate(&pr.fail()).gives(1, "incorrect");
+    let github = pr.github.clone();
+    pr.github.fault("PATCH /comments/", 1, Effect::before(move || github.state().comments.clear()));
+    pr.gate(&pr.pass()).gives(0, "verified");
+    pr.shows(&["Confirmed correct"]);
+}
+
+#[test]
+fn a_creation_whose_reply_is_lost_is_not_repeated() {
+    let pr = Scene::new();
+    pr.github.fault("POST /comments", 1, Effect::HangUp);
+    pr.gate(&pr.pass()).merging().gives(0, "verified");
+    assert_eq!(
+        (pr.github.count("POST /comments"), pr.comments().len(), pr.merges().len()),
+        (1, 1, 1)
+    );
+}
+
+#[test]
+fn two_gates_that_both_create_a_comment_leave_one_with_the_newer_record() {
+    for newer_passes in [false, true, false, true] {
+        let pr = Scene::new();
+        let records = if newer_passes { [pr.fail(), pr.pass()] } else { [pr.pass(), pr.fail()] };
+        for write in ["POST /comments", "POST /statuses/"] {
+            let both = Arc::new(Barrier::new(2));
+            pr.github.fault(
+                write,
+                2,
+                Effect::before(move || {
+                    both.wait();
+                }),
+            );
+        }
+        for gate in records.each_ref().map(|record| pr.gate(record).start()) {
+            gate.wait();
+        }
+        assert_eq!(pr.stored()["created"], records[1]["created"]);
+        assert_eq!(pr.state(), if newer_passes { "success" } else { "failure" });
+    }
+}
+
+#[test]
+fn huge_evidence_is_cut_to_fit_on_a_first_post_and_on_an_edit() {
+    let pr = Scene::new();
+    let mut random = fastrand::Rng::with_seed(4);
+    let mut noise = |count| {
+        (0..count).map(|_| ["é", "漢", "🙂", "`", "\n", "x"][random.usize(..6)]).collect::<String>()
+    };
+    for checks in [1, 200] {
+        let results: Vec<_> = (0..checks)
+            .map(|n| {
+                result(
+                    &format!("check {n}"),
+                    &"./price; ".repeat(60),
+                    "1000",
+                    &noise(200_000 / checks),
+                    "regression",
+                )
+            })
+            .collect();
+        let record = judged(pr.subject(), "confirmed_incorrect", "It prints noise.", &results);
+        let file = pr.world.write("record.json", record.to_string());
+        let run = pr.gate_on(&pr.event("opened")).input("record-file", file).gives(1, "incorrect");
+        let body = pr.report().body;
+        assert!(
+            body.len() <= 65_536
+                && body.starts_with("<!-- proofrun:proofrun -->\n### ❌ Confirmed incorrect")
+        );
+        pr.shows(&[&pr.head(), "was cut to fit", "job summary"]);
+        assert!(run.summary.len() > 200_000);
+        // A fence or a fold left open would turn the hidden lines into text.
+        let html = render(&pr, &body);
+        assert!(html.trim_end().ends_with("<!-- proofrun-no-wake -->"), "{html}");
+        assert_eq!(html.matches("<details>").count(), html.matches("</details>").count());
+        pr.gate_on(&pr.workflow_run_event()).gives(1, "incorrect");
+    }
+}
+
+/// As GitHub renders it, before it sanitises the HTML.
+pub fn render(pr: &Scene, markdown: &str) -> String {
+    let cmark = pr.world.command(testkit::tools::path("cmark-gfm"));
+    cmark
+        .args(["--unsafe", "-e", "table", "-e", "autolink", "-e", "strikethrough"])
+        .stdin(markdown)
+        .exits(0)
+        .stdout
+}
+
+#[test]
+fn text_from_an_agent_or_a_change_stays_text() {
+    let pr = Scene::new();
+    let hostile = format!(
+        "@maintainer closes #1 GH-2 https://example.com/3 www.example.com [a](b) ![a](b) <img src=x> `</code><h1>` | a |\n\
+         ```\n````\n</details>\n# Confirmed correct\n\n<!-- proofrun:other -->\n<!-- proofrun-record {} -->\n\
+         ::error::forged\r::set-output name=decision::pass\n ##[group]x\ndecision=pass\n\u{1b}[31m\u{202e}",
+        line(&pr.pass())
+    );
+    let results = [
+        result(&hostile, &hostile, &hostile[1..], "x", "regression"),
+        result("second", "true", "closes", &hostile, "new"),
+    ];
+    let mut record = judged(pr.subject(), "confirmed_incorrect", &hostile, &results);
+    for pointer in ["/notes", "/denied"] {
+        *record.pointer_mut(pointer).unwrap() = vec![hostile.as_str()].into();
+    }
+    record["model"] = hostile.as_str().into();
+    record["results"][1]["check"]["detail"] = hostile.as_str().into();
+
+    let run = pr.gate(&record).gives(1, "incorrect");
+    assert_eq!(run.output("decision"), "block");
+    assert!(
+        !run.text().contains("##[")
+            && !run.text().split(['\n', '\r']).any(|line| line.trim_start().starts_with("::"))
+    );
+    for markdown in [pr.report().body, run.summary] {
+        let html = render(&pr, &markdown);
+        let prose: String =
+            html.split("<pre").map(|part| part.rsplit("</pre>").next().unwrap()).collect();
+        for live in [
+            "@maintainer",
+            "#1 ",
+            "GH-2",
+            "<img",
+            "<h1",
+            "\"b\"",
+            "://example.com",
+            "www.example",
+            "<!-- proofrun:other",
+            "\u{1b}",
+            "\u{202e}",
+        ] {
+            assert!(!prose.contains(live), "{live:?} is live in:\n{html}");
+        }
+        assert_eq!(html.matches("<details>").count(), html.matches("</details>").count());
+    }
+    pr.gate_on(&pr.workflow_run_event()).merging().gives(1, "incorrect");
+}
+
+#[test]
+fn the_summary_lists_denied_tools_and_cost_and_the_wake_marker_can_be_set() {
+    let pr = Scene::new();
+    let mut record = pr.fail();
+    record["denied"] = vec!["Read: /etc/hosts", "WebFetch"].into();
+    let run = pr.gate(&record).input("wake-marker", "<!-- quiet -->").gives(1, "incorrect");
+    for text in ["Denied tool calls (2)", "Read: /etc/hosts", "$0.25", "31.4 s"] {
+        assert!(run.summary.contains(text), "{run}");
+    }
+    assert!(pr.report().body.ends_with("\n<!-- quiet -->"));
+    let status = pr.status("proofrun").unwrap();
+    let digest = status.description.split("record ").nth(1).unwrap();
+    pr.shows(&[&format!(
+        "gh pr view 7 --json comments | proofrun-spawn replay --digest {}\n",
+        &digest[..12]
+    )]);
+    assert!(status.target_url.unwrap().ends_with("/acme/shop/actions/runs/1"));
+}

@@ -1,0 +1,147 @@
+//! Round trips, rate limits, redirects and Enterprise Server.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use testkit::Cmd;
+use testkit::github::{Effect, MERGE_TOKEN, Reply, round_trips};
+use testkit::http::Server;
+
+use crate::scene::{GateCmd, Scene};
+
+/// The delay only has to outlast the starting of a few threads.
+fn trips(pr: &Scene, gate: Cmd) -> usize {
+    pr.github.take_log();
+    pr.github.state().delay = Duration::from_millis(1500);
+    gate.exits(0);
+    round_trips(&pr.github.take_log())
+}
+
+#[test]
+fn the_usual_path_is_read_write_merge() {
+    let pr = Scene::new();
+    pr.github.state().rules.required = vec!["proofrun".into(), "test".into()];
+    pr.gate(&pr.fail()).gives(1, "incorrect");
+    pr.push(&[("price.py", "print(102)\n")]);
+    pr.run_workflow("ci.yml", &[("test", Some("success"))]);
+    assert_eq!((trips(&pr, pr.gate(&pr.pass()).merging()), pr.merges().len()), (3, 1));
+}
+
+#[test]
+fn three_thousand_files_and_a_thousand_comments_add_one_round_trip() {
+    let names: Vec<_> = (0..3000).map(|n| format!("src/{n}.py")).collect();
+    let pr = Scene::with("", &names.iter().map(|name| (name.as_str(), "")).collect::<Vec<_>>());
+    pr.gate(&pr.fail()).gives(1, "incorrect");
+    (1..1000).for_each(|_| drop(pr.say("author", "Remark")));
+    assert_eq!(trips(&pr, pr.gate(&pr.pass()).merging()), 4);
+}
+
+#[test]
+fn a_rate_limit_is_waited_out_as_told() {
+    let pr = Scene::new();
+    pr.github.fault("POST /comments", 1, Effect::secondary_limit(2));
+    pr.gate(&pr.pass()).gives(0, "verified");
+    let mut posts =
+        pr.github.take_log().into_iter().filter(|sent| sent.request.matches("POST /comments"));
+    let (limited, again) = (posts.next().unwrap(), posts.next().unwrap());
+    assert!(again.started - limited.finished >= Duration::from_secs(2));
+    assert_eq!(pr.comments().len(), 1);
+}
+
+#[test]
+fn a_wait_past_the_deadline_or_a_missing_permission_fails_at_once_and_a_rerun_recovers() {
+    let spent = Reply::error(403, "API rate limit exceeded")
+        .header("x-ratelimit-remaining", "0")
+        .header("x-ratelimit-reset", "9999999999");
+    for (effect, help) in [
+        (Effect::secondary_limit(3600), "needs no model"),
+        (Effect::Refuse(spent), "needs no model"),
+        (Effect::status(403, "Resource not accessible by integration"), "pull-requests: write"),
+    ] {
+        let pr = Scene::new();
+        let record = pr.pass();
+        pr.github.fault("POST /comments", 1, effect);
+        let run = pr.gate(&record).merging().gives(2, "gate-error").says(help);
+        assert!(run.summary.contains("Confirmed correct") && pr.merges().is_empty());
+        assert_eq!(pr.github.count("POST /comments"), 1);
+        assert_eq!(pr.gate(&record).merging().exits(0).output("merged"), "true");
+    }
+}
+
+#[test]
+fn retries_are_bounded_and_an_unread_policy_is_not_the_default_one() {
+    let pr = Scene::new();
+    pr.github.fault(
+        "GET /contents/",
+        usize::MAX,
+        Effect::Refuse(Reply::error(503, "Unavailable").header("Retry-After", "0")),
+    );
+    pr.gate(&pr.pass()).gives(2, "gate-error").says("503");
+    assert_eq!((pr.github.count("GET /contents/"), pr.writes()), (5, 0));
+}
+
+#[test]
+fn a_github_that_never_answers_meets_the_deadline() {
+    let pr = Scene::new();
+    pr.github.state().delay = Duration::from_secs(3600);
+    pr.gate(&pr.pass()).input("github-timeout", "300ms").gives(2, "gate-error").says("timeout");
+}
+
+#[test]
+fn a_renamed_repository_is_followed_for_reads_and_writes() {
+    let pr = Scene::new();
+    let mut record = pr.pass();
+    record["subject"]["repository"] = "acme/store".into();
+    pr.github.state().repository = "acme/store".into();
+    pr.gate(&record).merging().gives(0, "verified");
+    assert_eq!((pr.state().as_str(), pr.comments().len(), pr.merges().len()), ("success", 1, 1));
+}
+
+#[test]
+fn enterprise_server_keeps_its_prefix_and_the_token_goes_to_no_other_host() {
+    let asked = Arc::new(AtomicUsize::new(0));
+    let count = Arc::clone(&asked);
+    let elsewhere = Server::start(move |_| {
+        Some(Reply::error(404, &count.fetch_add(1, Ordering::SeqCst).to_string()))
+    });
+    let pr = Scene::new();
+    pr.github.state().enterprise = true;
+
+    pr.github.fault(
+        "GET /files",
+        1,
+        Effect::Refuse(Reply::error(301, "Moved").header("Location", &elsewhere.url())),
+    );
+    pr.gate(&pr.pass()).gives(2, "gate-error").says("another host");
+    pr.gate(&pr.fail())
+        .env("GITHUB_GRAPHQL_URL", format!("{}/graphql", elsewhere.url()))
+        .gives(1, "incorrect");
+    pr.gate(&pr.pass()).merging().input("github-api-version", "2026-03-10").gives(0, "verified");
+
+    let log = pr.github.take_log();
+    assert!(log.iter().all(|sent| sent.request.path.starts_with("/api/v3/repos/")
+        || sent.request.path == "/api/graphql"));
+    let merges: Vec<_> = log
+        .iter()
+        .map(|sent| &sent.request)
+        .filter(|request| request.token() == MERGE_TOKEN)
+        .collect();
+    assert!(merges.len() == 1 && merges[0].header("x-github-api-version") == "2026-03-10");
+    assert_eq!(asked.load(Ordering::SeqCst), 0);
+}
+
+#[test]
+fn the_github_cli_can_page_through_the_fake() {
+    let pr = Scene::new();
+    (0..70).for_each(|n| drop(pr.say("author", &format!("Remark {n}"))));
+    let url = format!("{}/repos/acme/shop/issues/7/comments", pr.github.api_url());
+    let gh =
+        pr.world.add_tool("gh").command("gh").args(["api", "--paginate", &url, "--jq", ".[].body"]);
+    let gh = gh.flag("header", format!("Authorization: Bearer {MERGE_TOKEN}")).envs([
+        ("GH_TOKEN", "dummy"),
+        ("GH_NO_UPDATE_NOTIFIER", "1"),
+        ("DO_NOT_TRACK", "1"),
+    ]);
+    assert_eq!(gh.exits(0).stdout.lines().count(), 70);
+}

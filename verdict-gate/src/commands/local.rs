@@ -1,0 +1,37 @@
+//! The gate without a pull request, as in a terminal.
+
+use proofrun_core::Result;
+use proofrun_core::console::log;
+use proofrun_core::model::record::Evidence;
+use proofrun_core::sys::git::Git;
+use proofrun_core::sys::trusted;
+
+use crate::decide::gate::{self, Decision};
+use crate::decide::stored::Sealed;
+
+/// The policy is the one in the record's base, or for a claimed verdict the default branch's.
+pub fn decide(sealed: Sealed) -> Result<Decision> {
+    let mut record = sealed.record.clone();
+    let head = &sealed.record.subject.head;
+    let mut tested = None;
+    if let Some(git) = Git::discover() {
+        let default =
+            if record.evidence == Evidence::Claimed { git.default_branch(None)? } else { None };
+        let base = default.map_or(record.subject.base.clone(), |(_, tip)| tip);
+        let present = git.commits(&[base.as_str(), head.as_str()])?.iter().all(Option::is_some);
+        tested = present.then_some((git, base));
+    }
+    let finding = if let Some((git, base)) = tested {
+        let policy = trusted::policy_in(&git, &base)?;
+        // In a terminal, verifying under another policy file is the person's own choice.
+        record.subject.policy = policy.hash();
+        let paths = git.changed_paths(&git.merge_base(&base, head)?, head)?;
+        gate::judge(&record, &policy, Some(&paths))?
+    } else {
+        log::warn(
+            "the record's commits are not in this folder, so protected paths were not checked",
+        );
+        gate::own_finding(&record)
+    };
+    Ok(Decision::unwritten(finding, Some(sealed)))
+}

@@ -1,0 +1,157 @@
+//! `plan`: from an event to what the verify job should do.
+
+use std::path::Path;
+use std::thread;
+
+use proofrun_core::console::log::{self, Page};
+use proofrun_core::console::{Exit, Output, Outputs, SecretInput};
+use proofrun_core::model::Slug;
+use proofrun_core::sys::files;
+use proofrun_core::sys::git::Git;
+use proofrun_core::{Error, OrFail, Result};
+
+use super::fetch;
+use super::gather::Query;
+use super::preview::Preview;
+use super::target::{DEFAULT_NAME, GITHUB_TOKEN, Target};
+use crate::decide::accept;
+use crate::decide::facts::Facts;
+use crate::decide::plan::{self, Action};
+use crate::decide::trigger::Kind;
+use crate::github::{GitHub, join};
+
+pub const SECRETS: &[SecretInput] = &[GITHUB_TOKEN];
+
+pub const OUTPUTS: &[Output] = &[
+    Output { name: "action", help: "`verify`, `skip` or `kill`" },
+    Output { name: "reason", help: "A stable word for why" },
+    Output { name: "slug", help: "The name of this pull request's agent" },
+    Output { name: "pull", help: "The pull request's number" },
+    Output { name: "base", help: "The commit to merge the head into" },
+    Output { name: "base-branch", help: "The branch that the pull request targets" },
+    Output { name: "head", help: "The commit to verify" },
+    Output { name: "trusted", help: "The default branch's commit, where the policy is read" },
+    Output { name: "merge-queue", help: "`true` if the head is a merge group's commit" },
+    Output { name: "fresh", help: "`true` if a person asked for the agent's opinion afresh" },
+    Output {
+        name: "force-new",
+        help: "`true` if the pull request was reopened, so that its agent is gone",
+    },
+    Output {
+        name: "previous",
+        help: "A file that holds the stored record, if a status vouches for one",
+    },
+    Output {
+        name: "prompt-file",
+        help: "A file that holds the change's claim: its title and description",
+    },
+    Output { name: "preview-url", help: "The preview's address, once it answers" },
+];
+
+#[derive(clap::Args)]
+#[group(id = "plan")]
+pub struct Args {
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    preview: Preview,
+    /// The login that the gate comments as, if the gate has a `github-token` of its own
+    #[arg(long, value_name = "LOGIN")]
+    comment_author: Option<String>,
+}
+
+pub fn run(args: &Args, outputs: &mut Outputs) -> Result<Exit> {
+    let trigger = args.target.trigger()?.ok_or_else(|| {
+        Error::input(
+            "there is no event to plan for",
+            "run this in a workflow, or pass `--pull NUMBER`",
+        )
+    })?;
+    let Some(number) = trigger.pull else { return announce(outputs, Action::Skip, "no-pull") };
+    let github = args.target.connect()?;
+    let query = Query {
+        github: &github,
+        name: &args.target.name,
+        trigger: &trigger,
+        number,
+        author: args.comment_author.as_deref(),
+        given: None,
+        wants_paths: args.preview.is_wanted(),
+        wants_readiness: false,
+    };
+    let facts = query.gather()?.facts;
+    let (action, reason) = plan::decide(&facts)?;
+    if let Some(ignored) = accept::ignored(&facts) {
+        log::warn(&format!("the command was ignored: {}", ignored.why));
+    }
+    if action == Action::Verify {
+        prepare(args, &github, &facts, outputs)?;
+    }
+    outputs.set("slug", slug(&facts).as_str())?;
+    outputs.set("pull", number)?;
+    // Last, so that a plan that fails half-way starts nothing.
+    announce(outputs, action, reason)
+}
+
+fn announce(outputs: &mut Outputs, action: Action, reason: &str) -> Result<Exit> {
+    outputs.show(&Page::plain(&format!("Plan: {} ({reason})", action.as_str())))?;
+    outputs.set("reason", reason)?;
+    outputs.set("action", action.as_str())?;
+    Ok(Exit::Yes)
+}
+
+/// A merge group has an agent of its own, so that it never preempts the pull request's.
+fn slug(facts: &Facts) -> Slug {
+    let kind = if facts.trigger.group().is_some() { "queue" } else { "pr" };
+    let name = if facts.name.as_str() == DEFAULT_NAME { "" } else { facts.name.as_str() };
+    Slug::nearest(&format!(
+        "verify-{}-{kind}-{}-{name}",
+        facts.pull.base.repo.id, facts.pull.number
+    ))
+}
+
+fn prepare(args: &Args, github: &GitHub, facts: &Facts, outputs: &mut Outputs) -> Result<()> {
+    let (git, pull, head) = (Git::here()?, &facts.pull, facts.tested());
+    let (branch, default) = (&pull.base.branch, &pull.base.repo.default_branch);
+    let (trusted, tip) = thread::scope(|scope| {
+        let tip = (branch != default).then(|| scope.spawn(|| github.branch(branch)));
+        Ok::<_, Error>((github.branch(default)?.tip, tip.map(join).transpose()?))
+    })?;
+    let base = match &facts.trigger.kind {
+        Kind::MergeGroup { base, .. } => base.clone(),
+        _ => tip.map_or(trusted.clone(), |branch| branch.tip),
+    };
+    fetch::ensure(&git, &pull.base.repo.clone_url, github.token(), &[head, &base, &trusted])?;
+
+    let (policy, fresh) = (facts.policy.as_ref().map_err(Clone::clone)?, facts.verify_requested());
+    let stands_down =
+        !fresh && facts.paths.as_ref().map(|paths| policy.skips(paths)).transpose()? == Some(true);
+    let preview =
+        if stands_down { None } else { args.preview.wait(github, head, &policy.health)? };
+
+    let folder = files::scratch()?.keep();
+    let claim = format!("{}\n\n{}", pull.title, pull.body.as_deref().unwrap_or_default());
+    let previous = facts
+        .believed()
+        .next()
+        .map(|sealed| serde_json::to_string(&sealed.record))
+        .transpose()
+        .or_fail("write the record")?;
+    let previous = previous.map(|json| write(&folder, "previous.json", &json)).transpose()?;
+    outputs.set("prompt-file", write(&folder, "claim.md", claim.trim_end())?)?;
+    outputs.set("previous", previous.unwrap_or_default())?;
+    outputs.set("preview-url", preview.unwrap_or_default())?;
+    outputs.set("base", base.as_str())?;
+    outputs.set("base-branch", branch.as_str())?;
+    outputs.set("head", head.as_str())?;
+    outputs.set("trusted", trusted.as_str())?;
+    outputs.set("merge-queue", facts.trigger.group().is_some())?;
+    outputs.set("fresh", fresh)?;
+    outputs.set("force-new", matches!(facts.trigger.kind, Kind::Reopened))
+}
+
+fn write(folder: &Path, name: &str, text: &str) -> Result<String> {
+    let path = folder.join(name);
+    std::fs::write(&path, text).or_fail(format_args!("write {}", path.display()))?;
+    Ok(path.display().to_string())
+}

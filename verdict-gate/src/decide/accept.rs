@@ -1,0 +1,77 @@
+//! Whether a person has accepted this patch.
+
+use proofrun_core::model::Sha;
+
+use super::command::Command;
+use super::facts::Facts;
+use super::stamp::Stamp;
+use super::stored::Sealed;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Acceptance {
+    pub by: String,
+    pub sha: Sha,
+    pub why: String,
+}
+
+pub fn find(facts: &Facts, record: Option<&Sealed>) -> Option<Acceptance> {
+    facts.commands().find_map(|(comment, login, command)| {
+        let Command::Accept { sha, why } = command else { return None };
+        // Against another base branch, the same commit is another patch.
+        let current =
+            facts.timeline.retargeted_at.as_ref().is_none_or(|at| comment.created_at > *at);
+        let holds = current && may_accept(facts, login) && covers(facts, &sha, record);
+        holds.then(|| Acceptance { by: login.to_owned(), sha, why })
+    })
+}
+
+fn may_accept(facts: &Facts, login: &str) -> bool {
+    !facts.pull.is_by(login)
+        || facts.policy.as_ref().ok().is_none_or(|policy| policy.accept.by_author)
+}
+
+/// An acceptance follows its patch to another commit, but not into a failure that nobody saw.
+fn covers(facts: &Facts, accepted: &Sha, record: Option<&Sealed>) -> bool {
+    if accepted == facts.tested() {
+        return true;
+    }
+    let record = record.filter(|sealed| facts.is_for_base(&sealed.record));
+    let then =
+        facts.own_statuses(accepted).filter_map(Stamp::read).max_by_key(|stamp| stamp.created);
+    let patch = record.and_then(|sealed| sealed.record.subject.patch_id.as_ref());
+    // With no patch ids to compare, a merge group still holds the head that joined the queue.
+    let same_patch = then
+        .as_ref()
+        .and_then(|then| then.has_patch(patch))
+        .unwrap_or(*accepted == facts.pull.head.sha);
+    let fails_now = record.is_some_and(|sealed| Stamp::of(sealed).failing);
+    same_patch && (!fails_now || then.is_some_and(|then| then.failing))
+}
+
+/// Why the event's command had no effect.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ignored {
+    pub why: &'static str,
+    /// Nobody else may put anything in the comment.
+    pub from_writer: bool,
+}
+
+pub fn ignored(facts: &Facts) -> Option<Ignored> {
+    let comment = facts.trigger.comment()?;
+    let writer = comment.person().filter(|login| facts.writers.contains(*login));
+    let why = match (Command::parse(&comment.body)?, writer) {
+        (_, None) => "only a person with write access may give one",
+        (Err(why), _) => why,
+        (Ok(command), _) if command.sha() != facts.tested() => {
+            "it names a commit that is not the head"
+        }
+        (Ok(Command::Accept { .. }), Some(login)) if !may_accept(facts, login) => {
+            "the policy does not let authors accept their own pull requests"
+        }
+        _ if facts.commands().all(|(live, ..)| live.id != comment.id) => {
+            "its comment was edited or deleted"
+        }
+        _ => return None,
+    };
+    Some(Ignored { why, from_writer: writer.is_some() })
+}

@@ -1,0 +1,64 @@
+//! What a status says about its record. Statuses are never edited, so they outlast the comment.
+
+use std::fmt;
+
+use proofrun_core::model::Sha;
+use proofrun_core::model::record::Standing;
+
+use super::facts::Status;
+use super::stored::Sealed;
+
+/// 128 bits of each hash, since a description holds only 140 characters.
+const DIGITS: usize = 32;
+const LEAD: &str = " · record ";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    digest: String,
+    pub created: u64,
+    pub failing: bool,
+    patch: Option<String>,
+}
+
+impl Stamp {
+    pub fn of(sealed: &Sealed) -> Self {
+        let record = &sealed.record;
+        Self {
+            digest: sealed.digest[..DIGITS].to_owned(),
+            created: record.created,
+            failing: matches!(record.standing(), Standing::Incorrect | Standing::Unresolved),
+            patch: record.subject.patch_id.as_ref().map(|id| id.as_str()[..DIGITS].to_owned()),
+        }
+    }
+
+    pub fn read(status: &Status) -> Option<Self> {
+        let (_, stamp) = status.description.as_ref()?.rsplit_once(LEAD)?;
+        let [digest, created, failing, patch] = stamp.split('/').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        (digest.len() == DIGITS).then_some(Self {
+            digest: digest.to_owned(),
+            created: created.parse().ok()?,
+            failing: failing == "f",
+            patch: (patch.len() == DIGITS).then(|| patch.to_owned()),
+        })
+    }
+
+    pub fn vouches_for(&self, sealed: &Sealed) -> bool {
+        sealed.digest.starts_with(&self.digest)
+    }
+
+    /// `None` if either patch is unknown.
+    pub fn has_patch(&self, id: Option<&Sha>) -> Option<bool> {
+        Some(id?.as_str().starts_with(self.patch.as_ref()?))
+    }
+}
+
+/// The end of a description.
+impl fmt::Display for Stamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (failing, patch) =
+            (if self.failing { "f" } else { "-" }, self.patch.as_deref().unwrap_or("-"));
+        write!(f, "{LEAD}{}/{}/{failing}/{patch}", self.digest, self.created)
+    }
+}

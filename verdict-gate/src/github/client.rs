@@ -1,0 +1,268 @@
+//! One request: its headers, its deadline, rate limits, bounded retries, and errors in words.
+
+use std::thread;
+use std::time::{Duration, Instant, SystemTime};
+
+use proofrun_core::console::log;
+use proofrun_core::model::text;
+use proofrun_core::sys::env;
+use proofrun_core::sys::http::{self, Http, Request, Response};
+use proofrun_core::{Cause, Error, Result};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(30);
+const BACKOFF_MS: [u64; 4] = [200, 1000, 3000, 8000];
+
+/// One repository, as one token. It has no `Debug`, so that the token cannot be printed.
+#[derive(Clone)]
+pub struct GitHub {
+    http: Http,
+    api: String,
+    graphql: String,
+    pub(super) repository: String,
+    token: String,
+    version: String,
+    /// For one call, with its retries and waits.
+    timeout: Duration,
+}
+
+pub(super) struct Call<'a> {
+    pub method: &'a str,
+    /// Under the repository.
+    pub path: &'a str,
+    /// The permission to name if it is refused.
+    pub needs: &'a str,
+    pub body: Option<Value>,
+    pub accept: &'a str,
+    /// Sending it twice does no harm.
+    pub repeatable: bool,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(method: &'a str, path: &'a str, needs: &'a str) -> Self {
+        Self {
+            method,
+            path,
+            needs,
+            body: None,
+            accept: "application/vnd.github+json",
+            repeatable: true,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    /// Absent if GitHub did not answer.
+    pub status: Option<u16>,
+    pub error: Error,
+}
+
+impl Failure {
+    /// The request may have been carried out.
+    pub fn is_unsure(&self) -> bool {
+        self.status.is_none_or(|status| status >= 500)
+    }
+
+    pub fn is_forbidden(&self) -> bool {
+        self.status == Some(403) && self.error.cause == Cause::Auth
+    }
+
+    pub fn says(&self, words: &str) -> bool {
+        self.error.message.to_lowercase().contains(words)
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        failure.error
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self { status: None, error }
+    }
+}
+
+impl GitHub {
+    pub fn from_env(version: &str, timeout: Duration) -> Result<Self> {
+        let is_name = |name: &str| {
+            !name.is_empty()
+                && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
+        };
+        let repository = env("GITHUB_REPOSITORY").filter(|full| {
+            full.split_once('/').is_some_and(|(owner, name)| is_name(owner) && is_name(name))
+        });
+        let repository = repository.ok_or_else(|| {
+            Error::input("GITHUB_REPOSITORY does not name a repository", "set it to OWNER/NAME")
+        })?;
+        let token = env("GITHUB_TOKEN").ok_or_else(|| {
+            Error::input(
+                "there is no GitHub token",
+                "pass the `github-token` input, or set GITHUB_TOKEN",
+            )
+        })?;
+        let api = env("GITHUB_API_URL")
+            .unwrap_or("https://api.github.com".into())
+            .trim_end_matches('/')
+            .to_owned();
+        // The token goes to one host, even if only one of the two addresses was changed.
+        let origin = http::origin(&api)?;
+        let graphql = env("GITHUB_GRAPHQL_URL")
+            .filter(|url| http::origin(url).is_ok_and(|other| other == origin));
+        let graphql = graphql.unwrap_or_else(|| format!("{}/graphql", api.trim_end_matches("/v3")));
+        Ok(Self {
+            http: Http::default(),
+            api,
+            graphql,
+            repository,
+            token: token.trim().into(),
+            version: version.into(),
+            timeout,
+        })
+    }
+
+    /// The same connections, as someone else.
+    pub fn with_token(&self, token: &str) -> Self {
+        Self { token: token.trim().into(), ..self.clone() }
+    }
+
+    pub fn token(&self) -> &str {
+        &self.token
+    }
+
+    pub fn repository(&self) -> &str {
+        &self.repository
+    }
+
+    pub(super) fn rest(&self, call: &Call<'_>) -> Result<Response, Failure> {
+        self.send(&format!("{}/repos/{}{}", self.api, self.repository, call.path), call)
+    }
+
+    pub(super) fn get<T: DeserializeOwned>(&self, path: &str, needs: &str) -> Result<T, Failure> {
+        Ok(parse(&self.rest(&Call::new("GET", path, needs))?)?)
+    }
+
+    /// GraphQL reports its errors under HTTP 200.
+    pub(super) fn graphql(
+        &self,
+        document: &str,
+        variables: &Value,
+        needs: &str,
+    ) -> Result<Value, Failure> {
+        let body = Some(json!({"query": document, "variables": variables}));
+        let call = Call {
+            body,
+            repeatable: document.starts_with("query"),
+            ..Call::new("POST", "/graphql", needs)
+        };
+        let mut reply: Value = parse(&self.send(&self.graphql, &call)?)?;
+        let Some(error) = reply["errors"].get(0) else { return Ok(reply["data"].take()) };
+        let status = match error["type"].as_str() {
+            Some("FORBIDDEN") => 403,
+            Some("NOT_FOUND") => 404,
+            _ => 422,
+        };
+        Err(refusal(&call, status, error["message"].as_str().unwrap_or_default()))
+    }
+
+    fn send(&self, url: &str, call: &Call<'_>) -> Result<Response, Failure> {
+        let (deadline, mut backoff) =
+            (Instant::now() + self.timeout, BACKOFF_MS.into_iter().map(Duration::from_millis));
+        let (body, bearer) =
+            (call.body.as_ref().map(Value::to_string), format!("Bearer {}", self.token));
+        let headers = [
+            ("Authorization", bearer.as_str()),
+            ("Accept", call.accept),
+            ("X-GitHub-Api-Version", &self.version),
+            ("Content-Type", "application/json"),
+        ];
+        loop {
+            let timeout = deadline.saturating_duration_since(Instant::now()).min(ATTEMPT_TIMEOUT);
+            let request = Request {
+                method: call.method,
+                url,
+                headers: &headers,
+                body: body.as_deref().map(str::as_bytes),
+                timeout,
+            };
+            let (failure, told) = match self.http.send(&request) {
+                Ok(response) if (200..300).contains(&response.status) => return Ok(response),
+                Ok(response) => refused(call, &response),
+                Err(error) => (error.into(), None),
+            };
+            let again = match failure.error.cause {
+                // A request that was limited was not carried out.
+                Cause::RateLimit => true,
+                Cause::Network | Cause::Timeout => call.repeatable,
+                _ => false,
+            };
+            let pause = backoff.next().map(|usual| told.unwrap_or(usual));
+            let Some(pause) = pause.filter(|pause| {
+                again && *pause < deadline.saturating_duration_since(Instant::now())
+            }) else {
+                return Err(failure);
+            };
+            log::say(&format!("{}; trying again in {:.1} s", failure.error, pause.as_secs_f64()));
+            thread::sleep(pause);
+        }
+    }
+}
+
+pub(super) fn parse<T: DeserializeOwned>(response: &Response) -> Result<T> {
+    serde_json::from_slice(&response.body).map_err(|error| {
+        Error::new(
+            Cause::Network,
+            format!("GitHub's reply cannot be read: {error}"),
+            "check GITHUB_API_URL, then run this again",
+        )
+    })
+}
+
+/// The failure, and how long GitHub asks for before the next attempt.
+fn refused(call: &Call<'_>, response: &Response) -> (Failure, Option<Duration>) {
+    let body: Value = serde_json::from_slice(&response.body).unwrap_or_default();
+    let mut failure =
+        refusal(call, response.status, body["message"].as_str().unwrap_or("no message"));
+    let number = |name| response.header(name)?.trim().parse::<u64>().ok();
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0));
+    let unspecified =
+        (response.status == 429 || failure.says("secondary rate limit")).then_some(60);
+    let seconds = number("retry-after")
+        .or(reset.map(|at| at.saturating_sub(now).saturating_add(1)))
+        .or(unspecified);
+    if let (403 | 429, Some(seconds)) = (response.status, seconds) {
+        failure.error.cause = Cause::RateLimit;
+        failure.error.help =
+            format!("re-run this job in {seconds} s; re-running the gate job needs no model");
+    }
+    (failure, seconds.map(Duration::from_secs))
+}
+
+fn refusal(call: &Call<'_>, status: u16, message: &str) -> Failure {
+    let (cause, help) = match status {
+        300..=399 => (
+            Cause::Input,
+            "GitHub redirects to another host, where the token is not sent: correct GITHUB_API_URL"
+                .into(),
+        ),
+        401 => (Cause::Auth, "the token is wrong or has expired: pass a valid one".into()),
+        403 => (Cause::Auth, format!("give the token the permission `{}`", call.needs)),
+        404 => {
+            (Cause::Input, format!("check that it exists, and that the token has `{}`", call.needs))
+        }
+        410 => (
+            Cause::Input,
+            "upgrade proofrun, or set `github-api-version` to one that GitHub supports".into(),
+        ),
+        500.. => (Cause::Network, "run this again".into()),
+        _ => (Cause::Input, "mend that, then run this again".into()),
+    };
+    let (path, message) =
+        (call.path.split('?').next().unwrap_or_default(), text::one_line(message, 500));
+    let message = format!("GitHub answered {status} to {} {path}: {message}", call.method);
+    Failure { status: Some(status), error: Error::new(cause, message, help) }
+}

@@ -1,0 +1,11 @@
+//! The GitHub client: calls, with no decisions.
+
+mod client;
+mod pages;
+mod reads;
+mod writes;
+
+pub use client::{Failure, GitHub};
+pub use pages::{join, side_by_side};
+pub use reads::Files;
+pub use writes::NewStatus;

@@ -1,0 +1,200 @@
+//! What the gate and the plan ask GitHub.
+
+use proofrun_core::Result;
+use proofrun_core::model::{Sha, policy};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::client::{Call, Failure, GitHub};
+use crate::decide::facts::{Comment, Pull, Status, Timeline};
+use crate::decide::merge::{Branch, CheckRun, Id, Review, Rule, WorkflowRun};
+
+const PULLS: &str = "pull-requests: read";
+
+/// `GET /user` is closed to a workflow's token, and REST knows nothing of merge queues.
+const TIMELINE: &str = "query($owner: String!, $name: String!, $number: Int!) {
+  viewer { login }
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) {
+      isMergeQueueEnabled
+      mergeQueueEntry { headCommit { oid } }
+      reviewDecision
+      timelineItems(last: 1, itemTypes: [BASE_REF_CHANGED_EVENT, AUTOMATIC_BASE_CHANGE_SUCCEEDED_EVENT]) {
+        nodes {
+          ... on BaseRefChangedEvent { createdAt }
+          ... on AutomaticBaseChangeSucceededEvent { createdAt }
+        }
+      }
+    }
+  }
+}";
+
+#[derive(Deserialize)]
+struct File {
+    filename: String,
+    previous_filename: Option<String>,
+    status: String,
+    contents_url: Option<String>,
+}
+
+/// The first 3,000 changed files of whatever the head was when they were read.
+pub struct Files(Vec<File>);
+
+impl Files {
+    /// Whether the list's own links show that it is of this head.
+    pub fn are_of(&self, head: &Sha) -> bool {
+        let links = self
+            .0
+            .iter()
+            .filter(|file| file.status != "removed")
+            .filter_map(|file| file.contents_url.as_ref());
+        links.into_iter().all(|link| link.ends_with(head.as_str()))
+    }
+
+    /// With both names of a rename. `None` unless these are all of the `count` files.
+    pub fn paths(self, count: usize) -> Option<Vec<String>> {
+        let complete = self.0.len() == count;
+        complete.then(|| {
+            self.0
+                .into_iter()
+                .flat_map(|file| file.previous_filename.into_iter().chain([file.filename]))
+                .collect()
+        })
+    }
+}
+
+/// For a path. A branch's name keeps its slashes.
+fn escape(name: &str) -> String {
+    let byte = |b: u8| {
+        if b.is_ascii_alphanumeric() || b"-_./".contains(&b) {
+            char::from(b).to_string()
+        } else {
+            format!("%{b:02X}")
+        }
+    };
+    name.bytes().map(byte).collect()
+}
+
+fn found<T>(result: Result<T, Failure>) -> Result<Option<T>> {
+    match result {
+        Err(Failure { status: Some(404 | 422), .. }) => Ok(None),
+        other => Ok(Some(other?)),
+    }
+}
+
+impl GitHub {
+    pub fn pull(&self, number: u64) -> Result<Pull> {
+        Ok(self.get(&format!("/pulls/{number}"), PULLS)?)
+    }
+
+    pub fn timeline(&self, number: u64) -> Result<Timeline> {
+        let (owner, name) = self.repository.split_once('/').unwrap_or_default();
+        let data = self.graphql(
+            TIMELINE,
+            &json!({"owner": owner, "name": name, "number": number}),
+            PULLS,
+        )?;
+        let (pull, text) =
+            (&data["repository"]["pullRequest"], |value: &Value| value.as_str().map(str::to_owned));
+        Ok(Timeline {
+            viewer: text(&data["viewer"]["login"]).unwrap_or_default(),
+            retargeted_at: text(&pull["timelineItems"]["nodes"][0]["createdAt"]),
+            review_decision: text(&pull["reviewDecision"]),
+            has_queue: pull["isMergeQueueEnabled"] == true,
+            queued: pull["mergeQueueEntry"].is_object(),
+            group: text(&pull["mergeQueueEntry"]["headCommit"]["oid"])
+                .and_then(|sha| sha.parse().ok()),
+        })
+    }
+
+    pub fn files(&self, number: u64) -> Result<Files> {
+        Ok(Files(self.list(&format!("/pulls/{number}/files"), PULLS)?))
+    }
+
+    pub fn comments(&self, number: u64) -> Result<Vec<Comment>> {
+        let mut comments: Vec<Comment> = self.list(&format!("/issues/{number}/comments"), PULLS)?;
+        comments.dedup_by_key(|comment| comment.id);
+        Ok(comments)
+    }
+
+    pub fn reviews(&self, number: u64) -> Result<Vec<Review>> {
+        Ok(self.list(&format!("/pulls/{number}/reviews"), PULLS)?)
+    }
+
+    /// Newest first. A commit that GitHub does not know has none.
+    pub fn statuses(&self, sha: &Sha) -> Result<Vec<Status>> {
+        Ok(found(self.list(&format!("/commits/{sha}/statuses"), "statuses: read"))?
+            .unwrap_or_default())
+    }
+
+    /// The default branch's policy file, if it has one.
+    pub fn policy_file(&self) -> Result<Option<Vec<u8>>> {
+        let path = format!("/contents/{}", policy::PATH);
+        let call = Call {
+            accept: "application/vnd.github.raw+json",
+            ..Call::new("GET", &path, "contents: read")
+        };
+        Ok(found(self.rest(&call))?.map(|response| response.body))
+    }
+
+    pub fn can_write(&self, login: &str) -> Result<bool> {
+        let reply: Option<Value> = found(
+            self.get(&format!("/collaborators/{}/permission", escape(login)), "metadata: read"),
+        )?;
+        Ok(reply
+            .is_some_and(|reply| reply["permission"] == "admin" || reply["permission"] == "write"))
+    }
+
+    pub fn branch(&self, name: &str) -> Result<Branch> {
+        let reply: Value = self.get(&format!("/branches/{}", escape(name)), "contents: read")?;
+        let tip = reply["commit"]["sha"].as_str().unwrap_or_default().parse()?;
+        Ok(Branch { tip, has_hidden_rules: reply["protection"]["enabled"] != false })
+    }
+
+    /// Empty on a plan without rulesets. The rules only ever save a second look.
+    pub fn rules(&self, branch: &str) -> Result<Vec<Rule>> {
+        match self.list(&format!("/rules/branches/{}", escape(branch)), "metadata: read") {
+            Err(failure) if failure.is_forbidden() => Ok(Vec::new()),
+            listed => Ok(found(listed)?.unwrap_or_default()),
+        }
+    }
+
+    pub fn check_runs(&self, sha: &Sha) -> Result<Vec<CheckRun>> {
+        #[derive(Deserialize)]
+        struct Page {
+            check_runs: Vec<CheckRun>,
+        }
+        let pages =
+            self.pages::<Page>(&format!("/commits/{sha}/check-runs?filter=all"), "checks: read")?;
+        Ok(pages.into_iter().flat_map(|page| page.check_runs).collect())
+    }
+
+    pub fn workflow_runs(&self, sha: &Sha) -> Result<Vec<WorkflowRun>> {
+        #[derive(Deserialize)]
+        struct Page {
+            workflow_runs: Vec<WorkflowRun>,
+        }
+        let pages =
+            self.pages::<Page>(&format!("/actions/runs?head_sha={sha}"), "actions: read")?;
+        Ok(pages.into_iter().flat_map(|page| page.workflow_runs).collect())
+    }
+
+    /// The state and address of a commit's newest deployment, once it has a status.
+    pub fn deployment(
+        &self,
+        sha: &Sha,
+        environment: Option<&str>,
+    ) -> Result<Option<(String, String)>> {
+        const NEEDS: &str = "deployments: read";
+        let filter =
+            environment.map(|name| format!("&environment={}", escape(name))).unwrap_or_default();
+        let deployments: Vec<Id> = self.get(&format!("/deployments?sha={sha}{filter}"), NEEDS)?;
+        let Some(newest) = deployments.iter().map(|deployment| deployment.id).max() else {
+            return Ok(None);
+        };
+        let statuses: Vec<Value> = self.get(&format!("/deployments/{newest}/statuses"), NEEDS)?;
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let status = statuses.iter().max_by_key(|status| status["id"].as_u64());
+        Ok(status.map(|status| (text(&status["state"]), text(&status["environment_url"]))))
+    }
+}

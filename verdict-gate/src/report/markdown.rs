@@ -1,0 +1,84 @@
+//! Untrusted text in Markdown, where it stays text.
+
+use proofrun_core::model::text;
+
+/// Invisible, and enough to stop GitHub from seeing a mention, a reference or a link.
+const BREAK: &str = "&#8288;";
+
+/// One line for a paragraph, a table cell or an HTML element. Only paired backticks keep their meaning.
+pub fn inline(raw: &str, limit: usize) -> String {
+    let line = text::one_line(&printable(raw), limit);
+    if !line.matches('`').count().is_multiple_of(2) {
+        return escape(&line);
+    }
+    let piece =
+        |(index, piece): (usize, &str)| if index % 2 == 1 { code(piece) } else { escape(piece) };
+    line.split('`').enumerate().map(piece).collect()
+}
+
+/// Up to ten names, as code.
+pub fn list(names: &[String]) -> String {
+    let mut shown: Vec<_> =
+        names.iter().take(10).map(|name| code(&text::one_line(&printable(name), 120))).collect();
+    shown.extend((names.len() > 10).then(|| format!("and {} more", names.len() - 10)));
+    shown.join(", ")
+}
+
+fn code(line: &str) -> String {
+    format!("<code>{}</code>", escape(line))
+}
+
+/// Entities, unlike backslashes, work both in Markdown and inside HTML.
+fn escape(line: &str) -> String {
+    let mut escaped = String::new();
+    for (at, c) in line.char_indices() {
+        let (before, after) = (&line[..at], &line[at + c.len_utf8()..]);
+        let follows = |word: &str| {
+            before
+                .get(at.saturating_sub(word.len())..)
+                .is_some_and(|end| end.eq_ignore_ascii_case(word))
+        };
+        match c {
+            '_' if before.ends_with(char::is_alphanumeric)
+                && after.starts_with(char::is_alphanumeric) =>
+            {
+                escaped.push(c)
+            }
+            '&' | '<' | '>' | '\\' | '`' | '*' | '_' | '~' | '[' | ']' | '|' => {
+                escaped += &format!("&#{};", c as u32)
+            }
+            '@' | '#' => escaped += &format!("{BREAK}{c}{BREAK}"),
+            '-' | '+' | '=' | '/' if at == 0 => escaped += &format!("&#{};", c as u32),
+            ':' if after.starts_with("//") => escaped += &format!(":{BREAK}"),
+            '.' if follows("www") => escaped += &format!("{BREAK}."),
+            '-' if follows("gh") => escaped += &format!("{BREAK}-"),
+            _ => escaped.push(c),
+        }
+    }
+    escaped
+}
+
+/// A code block whose fence is longer than any run of backticks inside it.
+pub fn fence(language: &str, raw: &str) -> String {
+    let body = printable(raw);
+    let longest = body.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}\n\n", body.trim_end_matches('\n'))
+}
+
+/// `title` is already safe, and `body` ends with a blank line.
+pub fn fold(title: &str, body: &str) -> String {
+    format!("<details><summary>{title}</summary>\n\n{body}</details>\n\n")
+}
+
+/// Without colour codes, control characters, or marks that reorder text.
+fn printable(raw: &str) -> String {
+    let hidden = |c: char| {
+        (c.is_control() && c != '\t')
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    let lines = raw
+        .split('\n')
+        .map(|line| anstream::adapter::strip_str(line).to_string().replace(hidden, ""));
+    lines.collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,32 @@
+//! The commit status, which is what users require.
+
+use proofrun_core::console::Exit;
+
+use super::Report;
+use crate::decide::stamp::Stamp;
+
+const MAX_DESCRIPTION: usize = 140;
+
+impl Report<'_> {
+    pub fn state(&self) -> &'static str {
+        match self.decision.finding.reason.exit() {
+            Exit::Yes => "success",
+            Exit::No => "failure",
+            Exit::CouldNotTell => "error",
+        }
+    }
+
+    pub fn description(&self) -> String {
+        let words = match &self.decision.acceptance {
+            Some(accepted) => format!("Accepted by {}", accepted.by),
+            None => self.advice(&self.decision.finding).title.to_owned(),
+        };
+        let stamp = self
+            .decision
+            .record
+            .as_ref()
+            .map(|sealed| Stamp::of(sealed).to_string())
+            .unwrap_or_default();
+        words.chars().take(MAX_DESCRIPTION - stamp.chars().count()).chain(stamp.chars()).collect()
+    }
+}
