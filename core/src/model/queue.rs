@@ -60,6 +60,10 @@ impl Queue {
         self.worker
     }
 
+    pub fn worker(&self) -> WorkerId {
+        self.worker
+    }
+
     /// The turn that `worker` should run, if it is still the worker.
     pub fn start(&mut self, worker: WorkerId) -> Option<Entry> {
         let turn = self.turns.front_mut().filter(|_| worker == self.worker)?;

@@ -146,6 +146,9 @@ pub enum Label {
 pub struct Failure {
     pub check: Check,
     pub setup: String,
+    /// The checks that ran before it, which may have left state that it needs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub before: Vec<Check>,
     /// The summary of the verdict that it came from.
     pub summary: String,
     /// Where it was proven.
@@ -225,6 +228,17 @@ impl Record {
     pub fn earlier_failures(&self) -> impl Iterator<Item = &Failure> {
         let shown = |failure: &Failure| self.results.iter().any(|it| it.check == failure.check);
         self.failures.iter().filter(move |failure| !shown(failure))
+    }
+}
+
+impl Spend {
+    pub fn add(&mut self, more: &Self) {
+        self.dollars = self.dollars.into_iter().chain(more.dollars).reduce(|a, b| a + b);
+        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
+        self.turns += more.turns;
+        self.total_dollars += more.total_dollars;
+        self.attempts += more.attempts;
     }
 }
 

@@ -1,0 +1,204 @@
+//! spawn's flags, and choosing the job that they describe.
+
+use std::path::Path;
+
+use clap::{Args, Parser, Subcommand};
+use proofrun_core::agents::args::{API_KEY, BackendArgs, PromptArgs};
+use proofrun_core::agents::change::ChangeArgs;
+use proofrun_core::agents::local::Local;
+use proofrun_core::agents::publish::{OUTPUTS, publish};
+use proofrun_core::agents::request::{AgentKind, OnIdle, Request, Settings, Tuning};
+use proofrun_core::console::{App, Exit, Output, Outputs, SecretInput, Switch, log};
+use proofrun_core::model::{Slug, text};
+use proofrun_core::sys::files;
+use proofrun_core::sys::git::Git;
+use proofrun_core::{Error, Result};
+
+use crate::jobs::answer::{self, Schema};
+use crate::jobs::reproduce::{self, Reproduce};
+
+const MAX_SCHEMA: usize = 64 * 1024;
+const MAX_PURPOSE: usize = 240;
+const MAX_TAGS: usize = 8;
+
+/// Starts an agent: to verify a change, to answer a prompt, or to write a change
+///
+/// With no flags, verifies the working tree against the default branch. Exits 0 for yes, 1 for no
+/// and 2 if it could not tell.
+#[derive(Parser)]
+#[command(name = "proofrun-spawn", args_conflicts_with_subcommands = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    spawn: Spawn,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Runs a record's checks on the working tree, with no model and no key
+    Replay(Reproduce),
+}
+
+#[derive(Args)]
+struct Spawn {
+    /// The agent's name, for follow-ups. Without one, nothing of it is kept after the wait
+    #[arg(long)]
+    slug: Option<Slug>,
+    #[command(flatten)]
+    prompt: PromptArgs,
+    /// A JSON Schema that the answer must fit: inline, or `@path`
+    #[arg(long, value_name = "SCHEMA")]
+    output_schema: Option<String>,
+    /// What a prompt should produce: respond, report, diff, none or free text; on Murmur also pr or push
+    #[arg(long, value_name = "KIND", default_value = "respond")]
+    expected_output: String,
+    /// What the agent does when it has no more work
+    #[arg(long, value_name = "WHAT", default_value = "terminate")]
+    on_idle: OnIdle,
+    /// Replace an agent that has this slug
+    #[arg(long, value_name = "BOOL", default_value = "false")]
+    force_new: Switch,
+    /// Wait for the first turn to end
+    #[arg(long, value_name = "BOOL", default_value = "true")]
+    wait: Switch,
+    /// Seconds for a turn, or 0 for no limit. Default: 600 for a prompt, otherwise the policy's limits
+    #[arg(long, value_name = "SECONDS")]
+    timeout: Option<u64>,
+    /// What the agent is for, in up to 240 characters
+    #[arg(long, value_name = "TEXT")]
+    purpose: Option<String>,
+    /// Up to 8 labels, separated by commas
+    #[arg(long, value_name = "TAGS")]
+    tags: Vec<String>,
+    #[command(flatten)]
+    change: ChangeArgs,
+    #[command(flatten)]
+    tuning: Tuning,
+    #[command(flatten)]
+    backend: BackendArgs,
+}
+
+impl App for Cli {
+    fn secrets(subcommand: Option<&str>) -> &'static [SecretInput] {
+        if subcommand.is_some() { &[] } else { &[API_KEY] }
+    }
+
+    fn outputs(subcommand: Option<&str>) -> &'static [Output] {
+        if subcommand.is_some() { &reproduce::OUTPUTS } else { &OUTPUTS }
+    }
+
+    fn run(self, outputs: &mut Outputs) -> Result<Exit> {
+        match self.command {
+            Some(Command::Replay(reproduce)) => reproduce.run(outputs),
+            None => self.spawn.run(outputs),
+        }
+    }
+}
+
+impl Spawn {
+    fn run(self, outputs: &mut Outputs) -> Result<Exit> {
+        let (settings, request) = self.job()?;
+        self.check_local(&settings)?;
+        let unnamed = || Slug::nearest(&format!("run-{:08x}", fastrand::u32(..)));
+        let (slug, backend) = (self.slug.clone().unwrap_or_else(unnamed), self.backend.open()?);
+        let turn = backend.spawn(&slug, settings, request, self.force_new)?;
+        outputs.set("agent-ref", slug.as_str())?;
+        if !self.wait {
+            log::say(&format!("Agent `{slug}` has started."));
+            return Ok(Exit::Yes);
+        }
+        let finished = backend.wait(&slug, turn);
+        if self.slug.is_none() && self.on_idle == OnIdle::Terminate {
+            Local::here()?.forget(&slug)?;
+        }
+        publish(finished?, self.change.record_is_success, outputs)
+    }
+
+    fn job(&self) -> Result<(Settings, Request)> {
+        let mut settings = Settings {
+            tuning: self.tuning.clone(),
+            output_schema: self.output_schema.as_deref().map(output_schema).transpose()?,
+            expected_output: Some(self.expected_output.clone())
+                .filter(|it| !it.eq_ignore_ascii_case("respond")),
+            on_idle: self.on_idle,
+            purpose: self.purpose.as_deref().map(purpose).transpose()?,
+            tags: tags(&self.tags)?,
+            timeout: self.timeout,
+            base: self.change.base.clone(),
+            ..Settings::default()
+        };
+        let prompt = self.prompt.read()?;
+        if self.prompt.given() && self.change.first_given().is_none() {
+            let prompt = prompt.ok_or_else(|| Error::input("the prompt is empty", "write one"))?;
+            if settings.tuning.kind() == AgentKind::None {
+                let help = "choose an agent or, to verify a change, add `--base`";
+                return Err(Error::input("`--agent none` cannot answer a prompt", help));
+            }
+            settings.root = Git::discover().map(|git| git.folder().to_owned());
+            settings.trusted = self.change.trusted_by_default()?;
+            return Ok((settings, Request::Prompt(prompt)));
+        }
+        for (flag, given) in [
+            ("output-schema", &settings.output_schema),
+            ("expected-output", &settings.expected_output),
+        ] {
+            if given.is_some() {
+                let help = "leave it out or, to ask a question, give `--prompt` without `--base`";
+                return Err(Error::input(format!("a verification cannot honour `--{flag}`"), help));
+            }
+        }
+        let change = self.change.resolve(prompt)?;
+        (settings.root, settings.trusted) = (Some(change.root.clone()), change.trusted.clone());
+        Ok((settings, Request::Verify(change.into())))
+    }
+
+    /// Everything that would make a local agent's first turn fail, before anything is started.
+    fn check_local(&self, settings: &Settings) -> Result<()> {
+        if !self.wait {
+            Local::check_can_detach()?;
+        }
+        settings.tuning.check_local()?;
+        answer::expectation(settings.expected_output.as_deref())?;
+        settings
+            .tuning
+            .agent_persona
+            .as_ref()
+            .map(|name| settings.trusted.persona(name))
+            .transpose()?;
+        Ok(())
+    }
+}
+
+fn output_schema(given: &str) -> Result<String> {
+    let schema = match given.strip_prefix('@') {
+        Some(path) => files::read_text(Path::new(path), MAX_SCHEMA)?,
+        None => given.to_owned(),
+    };
+    text::within(MAX_SCHEMA, schema.len(), "`--output-schema`")?;
+    Schema::parse(&schema).map(|_| schema)
+}
+
+fn purpose(given: &str) -> Result<String> {
+    if given.chars().count() <= MAX_PURPOSE {
+        return Ok(given.to_owned());
+    }
+    Err(Error::input(format!("`--purpose` is longer than {MAX_PURPOSE} characters"), "shorten it"))
+}
+
+fn tags(given: &[String]) -> Result<Vec<String>> {
+    let tags = given.iter().flat_map(|line| line.split(',')).map(str::trim);
+    let tags: Vec<_> = tags.filter(|tag| !tag.is_empty()).map(str::to_owned).collect();
+    // A tag is a slug that may start with a digit.
+    let is_valid =
+        |tag: &&String| tag.replacen(|c: char| c.is_ascii_digit(), "a", 1).parse::<Slug>().is_ok();
+    let problem = match tags.iter().find(|tag| !is_valid(tag)) {
+        Some(tag) => format!("`--tags`: {tag:?} is not a valid tag"),
+        None if tags.len() > MAX_TAGS => format!("`--tags` has more than {MAX_TAGS} tags"),
+        None => return Ok(tags),
+    };
+    Err(Error::input(
+        problem,
+        format!("give up to {MAX_TAGS}, each of up to 63 of a-z, 0-9 and -, like `ci,pr-7`"),
+    ))
+}

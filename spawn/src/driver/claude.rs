@@ -1,0 +1,276 @@
+//! Claude Code, with its own tools and settings off.
+
+use std::path::PathBuf;
+
+use proofrun_core::agents::request::{Tuning, word};
+use proofrun_core::sys::{Secret, env, files, places};
+use proofrun_core::{Cause, Error, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::stage::{self, Ended, Launch, Stage};
+use super::{Allowance, Bench, Driver, Question, Usage, install};
+
+const NAME: &str = "Claude Code";
+const TOOL: &str = "mcp__proofrun__run";
+const FLAGS: &str = "-p --output-format stream-json --verbose --strict-mcp-config \
+    --disable-slash-commands --permission-mode dontAsk --system-prompt-snapshot off";
+const FIXED_ENV: [(&str, &str); 4] = [
+    ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+    ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"),
+    // Otherwise `@/any/path` in a prompt would send that file to the model.
+    ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"),
+    ("CLAUDE_CODE_MAX_RETRIES", "4"),
+];
+const CLOUDS: [&str; 2] = ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX"];
+const CLOUD_PREFIXES: [&str; 4] = ["AWS_", "GOOGLE_", "CLOUD_ML_", "CLAUDE_CODE_USE_"];
+
+pub struct Claude {
+    tuning: Tuning,
+    folder: PathBuf,
+    program: PathBuf,
+}
+
+/// What a later turn needs in order to resume.
+#[derive(Default, Serialize, Deserialize)]
+struct Conversation {
+    id: Option<String>,
+    /// The CLI reports the cost of the whole conversation so far.
+    dollars: f64,
+}
+
+enum Login {
+    /// And the variable that tells the CLI which kind it is.
+    Key(Secret, &'static str),
+    /// A gateway's bearer token.
+    Inherited,
+    Cloud,
+    Stored(PathBuf),
+}
+
+impl Login {
+    fn find() -> Result<Self> {
+        let stored = env("CLAUDE_CONFIG_DIR").map(PathBuf::from);
+        let stored = stored.or_else(|| Some(places::home()?.join(".claude")));
+        let names = ["PROOFRUN_API_KEY", "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"];
+        if CLOUDS.iter().any(|name| env(name).is_some()) {
+            Ok(Self::Cloud)
+        } else if let Some(key) = Secret::from_env(&names) {
+            let from_token_variable = names[..2].iter().all(|name| env(name).is_none());
+            if from_token_variable || key.expose().starts_with("sk-ant-oat") {
+                return Ok(Self::Key(key, "CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR"));
+            }
+            Ok(Self::Key(key, "CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR"))
+        } else if env("ANTHROPIC_AUTH_TOKEN").is_some() {
+            Ok(Self::Inherited)
+        } else {
+            let stored = stored.filter(|folder| folder.join(".credentials.json").exists());
+            stored.map(Self::Stored).ok_or_else(|| stage::no_key(NAME, "claude auth login"))
+        }
+    }
+
+    fn variables(&self) -> Vec<(String, String)> {
+        let in_cloud = matches!(self, Self::Cloud);
+        let passed = |name: &String| {
+            name.starts_with("ANTHROPIC_") && name != "ANTHROPIC_API_KEY"
+                || name == "CLAUDE_CODE_MAX_RETRIES"
+                || in_cloud
+                    && (name == "HOME" || CLOUD_PREFIXES.iter().any(|it| name.starts_with(it)))
+        };
+        let names =
+            std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(passed);
+        let own = match self {
+            Self::Key(_, variable) => Some(((*variable).into(), "3".into())),
+            Self::Stored(folder) => {
+                Some(("CLAUDE_SECURESTORAGE_CONFIG_DIR".into(), folder.display().to_string()))
+            }
+            Self::Inherited | Self::Cloud => None,
+        };
+        names.filter_map(|name| Some((name.clone(), env(&name)?))).chain(own).collect()
+    }
+}
+
+impl Claude {
+    pub fn new(tuning: &Tuning, folder: PathBuf) -> Self {
+        Self { tuning: tuning.clone(), folder, program: PathBuf::new() }
+    }
+
+    fn argv(
+        &self,
+        stage: &Stage,
+        question: Question<'_>,
+        allowance: Allowance,
+    ) -> Result<Vec<String>> {
+        let (command, args) = stage.server()?;
+        let server = json!({"command": command, "args": args, "timeout": 86_400_000});
+        // The CLI takes only an object at the root, and refuses the newer drafts by name.
+        let schema = question.schema.filter(|schema| schema["type"] == "object");
+        let schema = schema.and_then(Value::as_object).cloned().map(|mut schema| {
+            schema.remove("$schema");
+            Value::from(schema).to_string()
+        });
+        let options = [
+            ("--setting-sources", Some(String::new())),
+            ("--tools", Some(String::new())),
+            ("--allowedTools", Some(TOOL.into())),
+            // Otherwise a command could message the model through the CLI's inbox socket.
+            ("--settings", Some(json!({"crossSessionInbound": "refuse"}).to_string())),
+            ("--mcp-config", Some(json!({"mcpServers": {"proofrun": server}}).to_string())),
+            ("--system-prompt-file", Some(stage.system_file(question.system)?)),
+            ("--json-schema", schema),
+            ("--model", self.tuning.model.clone()),
+            ("--effort", self.tuning.reasoning_effort.map(word)),
+            ("--max-turns", allowance.steps.map(|steps| steps.to_string())),
+            (
+                "--max-budget-usd",
+                allowance.dollars.map(|dollars| format!("{:.4}", dollars.max(0.0001))),
+            ),
+        ];
+        let options =
+            options.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
+        let fixed = FLAGS.split_whitespace().map(str::to_owned);
+        Ok([self.program.display().to_string()]
+            .into_iter()
+            .chain(fixed)
+            .chain(options.flatten())
+            .collect())
+    }
+
+    fn turn(
+        &self,
+        conversation: &mut Conversation,
+        question: Question<'_>,
+        allowance: Allowance,
+        bench: &Bench<'_>,
+    ) -> Result<(Ended, Events)> {
+        let (mut stage, login) = (Stage::new(bench)?, Login::find()?);
+        stage.env.extend(FIXED_ENV.map(|(name, value)| (name.into(), value.into())));
+        stage.env.extend(login.variables());
+        stage.env.insert("CLAUDE_CONFIG_DIR".into(), self.folder.display().to_string());
+        let mut argv = self.argv(&stage, question, allowance)?;
+        argv.push(if conversation.id.is_some() { "--resume" } else { "--session-id" }.into());
+        argv.push(conversation.id.get_or_insert_with(|| uuid::Uuid::new_v4().to_string()).clone());
+        files::store(&self.conversation_file(), conversation)?;
+
+        let key = if let Login::Key(key, _) = &login { Some(key) } else { None };
+        let launch = Launch { argv, prompt: question.prompt, key, max_commands: None };
+        let mut events = Events::default();
+        let ended = stage.run(launch, bench, &mut |event| events.read(event))?;
+        Ok((ended, events))
+    }
+
+    fn conversation_file(&self) -> PathBuf {
+        self.folder.join("proofrun.json")
+    }
+}
+
+impl Driver for Claude {
+    fn prepare(&mut self, repository: &[PathBuf]) -> Result<()> {
+        Login::find()?;
+        self.program = install::CLAUDE.find_or_install(repository)?;
+        Ok(())
+    }
+
+    fn ask(
+        &self,
+        question: Question<'_>,
+        allowance: Allowance,
+        bench: &Bench<'_>,
+        usage: &mut Usage,
+    ) -> Result<String> {
+        files::make_private(&self.folder)?;
+        let mut conversation = files::load(&self.conversation_file())?.unwrap_or_default();
+        let (mut ended, mut events) = self.turn(&mut conversation, question, allowance, bench)?;
+        // Killed within moments of starting, the CLI has saved nothing to resume.
+        if events.model.is_none() && ended.stderr.contains("No conversation found") {
+            conversation = Conversation::default();
+            (ended, events) = self.turn(&mut conversation, question, allowance, bench)?;
+        }
+        *usage = events.usage(conversation.dollars);
+        conversation.dollars = events.total_dollars().unwrap_or(conversation.dollars);
+        files::store(&self.conversation_file(), &conversation)?;
+        ended.stopped.take().map_or_else(|| events.answer(&ended), Err)
+    }
+}
+
+/// What matters in the CLI's stream of events.
+#[derive(Default)]
+struct Events {
+    model: Option<String>,
+    tool_missing: bool,
+    denied: Vec<String>,
+    result: Value,
+}
+
+impl Events {
+    /// True if the turn should be stopped.
+    fn read(&mut self, event: &Value) -> bool {
+        match (event["type"].as_str(), event["subtype"].as_str()) {
+            (Some("system"), Some("init")) => {
+                self.model = event["model"].as_str().map(str::to_owned);
+                // The CLI would carry on without it.
+                self.tool_missing = event["mcp_servers"][0]["status"] != "connected";
+            }
+            (Some("assistant"), _) => {
+                let blocks = event["message"]["content"].as_array().into_iter().flatten();
+                for call in blocks.filter(|block| block["type"] == "tool_use") {
+                    let name = call["name"]
+                        .as_str()
+                        .filter(|name| ![TOOL, "StructuredOutput"].contains(name));
+                    self.denied.extend(name.map(|name| format!("{name} {}", call["input"])));
+                }
+            }
+            (Some("result"), _) => self.result = event.clone(),
+            _ => {}
+        }
+        self.tool_missing
+    }
+
+    fn total_dollars(&self) -> Option<f64> {
+        self.result["total_cost_usd"].as_f64().filter(|dollars| *dollars > 0.0)
+    }
+
+    fn usage(&self, dollars_before: f64) -> Usage {
+        let count = |name: &str| self.result["usage"][name].as_u64().unwrap_or(0);
+        let inputs = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
+        let since =
+            |total: f64| if total >= dollars_before { total - dollars_before } else { total };
+        Usage {
+            model: self.model.clone(),
+            dollars: self.total_dollars().map(since),
+            input_tokens: inputs.map(count).into_iter().fold(0, u64::saturating_add),
+            output_tokens: count("output_tokens"),
+            steps: self.result["num_turns"].as_u64().unwrap_or(0).try_into().unwrap_or(u32::MAX),
+            denied: self.denied.clone(),
+        }
+    }
+
+    fn answer(&self, ended: &Ended) -> Result<String> {
+        let result = &self.result;
+        let said =
+            result["result"].as_str().map_or_else(|| result["errors"].to_string(), str::to_owned);
+        match result["subtype"].as_str() {
+            _ if self.tool_missing => {
+                Err(Error::system(format!("{NAME} could not start the `run` tool")))
+            }
+            None => Err(ended.silent(NAME)),
+            Some("success") if result["is_error"] == false && ended.exit == Some(0) => {
+                let structured = result.get("structured_output").filter(|value| !value.is_null());
+                Ok(structured.map_or(said, Value::to_string))
+            }
+            Some("error_max_turns") => Err(stage::out_of_turns()),
+            Some("error_max_budget_usd") => Err(Error::new(
+                Cause::Budget,
+                "the agent reached the limit on its spend before it answered",
+                "raise the policy's `limits.dollars` or `limits.dollars-per-pull`",
+            )),
+            Some("error_max_structured_output_retries") => Err(Error::new(
+                Cause::Verdict,
+                "the agent never gave an answer that fits the schema",
+                "run it again",
+            )),
+            _ if said.starts_with("Not logged in") => Err(stage::no_key(NAME, "claude auth login")),
+            _ => Err(stage::vendor_failure(NAME, result["api_error_status"].as_u64(), &said)),
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! Codex, with its own tools and settings off. It reports tokens, but no cost.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use proofrun_core::agents::request::{Tuning, word};
+use proofrun_core::sys::{Secret, env, files, places};
+use proofrun_core::{OrFail, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::stage::{self, Ended, Launch, Stage};
+use super::{Allowance, Bench, Driver, Question, Usage, install};
+
+const NAME: &str = "Codex";
+const FLAGS: &str =
+    "--json --strict-config --ignore-user-config --ignore-rules --skip-git-repo-check";
+const SETTINGS: &str = "sandbox_mode=read-only approval_policy=never web_search=disabled
+    agents.enabled=false analytics.enabled=false project_doc_max_bytes=0
+    include_environment_context=false include_permissions_instructions=false
+    skills={include_instructions=false,bundled={enabled=false}}
+    tools.experimental_request_user_input.enabled=false
+    features={shell_tool=false,view_image=false,image_generation=false,apps=false,plugins=false,hooks=false,goals=false,sleep_tool=false,unbounded_connection_retries=false}";
+
+pub struct Codex {
+    tuning: Tuning,
+    folder: PathBuf,
+    program: PathBuf,
+}
+
+/// What a later turn needs in order to resume. The CLI counts the whole conversation's tokens.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Conversation {
+    id: Option<String>,
+    input_tokens: u64,
+    output_tokens: u64,
+}
+
+fn key() -> Option<Secret> {
+    Secret::from_env(&["PROOFRUN_API_KEY", "CODEX_API_KEY", "OPENAI_API_KEY"])
+}
+
+fn stored_login() -> Option<PathBuf> {
+    let home =
+        env("CODEX_HOME").map(PathBuf::from).or_else(|| Some(places::home()?.join(".codex")));
+    home.map(|home| home.join("auth.json")).filter(|file| file.exists())
+}
+
+impl Codex {
+    pub fn new(tuning: &Tuning, folder: PathBuf) -> Self {
+        Self { tuning: tuning.clone(), folder, program: PathBuf::new() }
+    }
+
+    /// The CLI's own list of models, without their patch and JavaScript tools. It has no switch for those.
+    fn catalog(&self, stage: &Stage) -> Result<String> {
+        let mut command = Command::new(&self.program);
+        command.args(["debug", "models", "--bundled"]).env_clear().envs(&stage.env);
+        let output = command.stdin(Stdio::null()).output().or_fail("run codex")?;
+        let mut catalog: Value =
+            serde_json::from_slice(&output.stdout).or_fail("read Codex's list of models")?;
+        let off = json!({"apply_patch_tool_type": null, "tool_mode": "direct", "experimental_supported_tools": []});
+        let models = catalog.get_mut("models").and_then(Value::as_array_mut).into_iter().flatten();
+        for model in models.filter_map(Value::as_object_mut) {
+            model.extend(off.as_object().cloned().unwrap_or_default());
+        }
+        stage.file("models.json", &catalog.to_string())
+    }
+
+    fn argv(
+        &self,
+        stage: &Stage,
+        question: Question<'_>,
+        resume: Option<&str>,
+    ) -> Result<Vec<String>> {
+        let (command, args) = stage.server()?;
+        // A JSON string or list is valid TOML too.
+        let server = format!(
+            "mcp_servers.proofrun={{command={},args={},required=true,tool_timeout_sec=86400,\
+             default_tools_approval_mode=\"approve\",omit_tools_from=[\"deferred\",\"code_mode\"]}}",
+            json!(command),
+            json!(args)
+        );
+        let chosen = [
+            ("model_catalog_json", Some(self.catalog(stage)?)),
+            ("model_instructions_file", Some(stage.system_file(question.system)?)),
+            ("model", self.tuning.model.clone()),
+            ("model_reasoning_effort", self.tuning.reasoning_effort.map(word)),
+            ("openai_base_url", env("OPENAI_BASE_URL")),
+        ];
+        let chosen = chosen
+            .into_iter()
+            .filter_map(|(name, value)| Some(format!("{name}={}", json!(value?))));
+        let settings = SETTINGS.split_whitespace().map(str::to_owned).chain(chosen).chain([server]);
+
+        let mut argv = vec![self.program.display().to_string(), "exec".into()];
+        argv.extend(
+            resume.iter().flat_map(|id| ["resume", id]).chain(FLAGS.split(' ')).map(str::to_owned),
+        );
+        argv.extend(settings.flat_map(|setting| ["-c".into(), setting]));
+        if let Some(schema) =
+            question.schema.filter(|schema| schema["type"] == "object" && is_strict(schema))
+        {
+            argv.extend([
+                "--output-schema".into(),
+                stage.file("schema.json", &schema.to_string())?,
+            ]);
+        }
+        argv.push("-".into());
+        Ok(argv)
+    }
+
+    fn turn(
+        &self,
+        before: &Conversation,
+        question: Question<'_>,
+        allowance: Allowance,
+        bench: &Bench<'_>,
+    ) -> Result<(Ended, Events)> {
+        let mut stage = Stage::new(bench)?;
+        stage.env.insert("CODEX_HOME".into(), self.folder.display().to_string());
+        let argv = self.argv(&stage, question, before.id.as_deref())?;
+        let link = self.folder.join("auth.json");
+        let _ = std::fs::remove_file(&link);
+        match (key(), stored_login()) {
+            (Some(key), _) => drop(stage.env.insert("CODEX_API_KEY".into(), key.expose().into())),
+            // A link, so that a refreshed token reaches the person's own file.
+            (None, Some(file)) => {
+                std::os::unix::fs::symlink(file, link).or_fail("link the login")?
+            }
+            (None, None) => {}
+        }
+        let launch =
+            Launch { argv, prompt: question.prompt, key: None, max_commands: allowance.steps };
+        let mut events = Events { conversation: before.clone(), ..Events::default() };
+        let ended = stage.run(launch, bench, &mut |event| {
+            let over = events.read(event);
+            // At once, since a preempt can end this process at any moment.
+            if over || event["type"] == "thread.started" {
+                let _ = files::store(&self.conversation_file(), &events.conversation);
+            }
+            over
+        })?;
+        Ok((ended, events))
+    }
+
+    fn conversation_file(&self) -> PathBuf {
+        self.folder.join("proofrun.json")
+    }
+}
+
+impl Driver for Codex {
+    fn prepare(&mut self, repository: &[PathBuf]) -> Result<()> {
+        if key().is_none() && stored_login().is_none() {
+            return Err(stage::no_key(NAME, "codex login"));
+        }
+        self.program = install::CODEX.find_or_install(repository)?;
+        Ok(())
+    }
+
+    fn ask(
+        &self,
+        question: Question<'_>,
+        allowance: Allowance,
+        bench: &Bench<'_>,
+        usage: &mut Usage,
+    ) -> Result<String> {
+        files::make_private(&self.folder)?;
+        let mut before = files::load(&self.conversation_file())?.unwrap_or_default();
+        let (mut ended, mut events) = self.turn(&before, question, allowance, bench)?;
+        if events.ending.is_none() && ended.stderr.contains("no rollout found") {
+            before = Conversation::default();
+            (ended, events) = self.turn(&before, question, allowance, bench)?;
+        }
+        // Its refusals of its own tools reach only stderr.
+        let refusals =
+            ended.stderr.lines().filter_map(|line| line.split_once("tools::router: error="));
+        events.denied.extend(refusals.map(|(_, refusal)| refusal.to_owned()));
+        *usage = Usage {
+            input_tokens: events.conversation.input_tokens.saturating_sub(before.input_tokens),
+            output_tokens: events.conversation.output_tokens.saturating_sub(before.output_tokens),
+            steps: ended.commands,
+            denied: events.denied,
+            ..Usage::default()
+        };
+        match (ended.stopped.take(), events.ending) {
+            (Some(error), _) => Err(error),
+            (None, Some(Ok(()))) => Ok(events.answer),
+            (None, Some(Err(said))) => {
+                let named = |status: &u64| {
+                    said.contains(&format!("status {status}"))
+                        || said.contains(&format!("status: {status}"))
+                };
+                Err(stage::vendor_failure(NAME, [401, 403, 429].into_iter().find(named), &said))
+            }
+            (None, None) => Err(ended.silent(NAME)),
+        }
+    }
+}
+
+/// The API takes a schema only if every object in it is closed and has no optional property.
+/// Any other is left to the prompt, and checked here like all answers.
+fn is_strict(schema: &Value) -> bool {
+    let count = |key: &str| {
+        schema[key].as_object().map(|it| it.len()).or(schema[key].as_array().map(Vec::len))
+    };
+    let closed =
+        schema["additionalProperties"] == false && count("properties") == count("required");
+    let inner = schema["properties"].as_object().into_iter().flat_map(|it| it.values());
+    ["$schema", "$ref", "oneOf", "anyOf", "allOf", "if"].iter().all(|key| schema.get(key).is_none())
+        && (schema["type"] != "object" || closed)
+        && inner.chain(schema.get("items")).all(is_strict)
+}
+
+/// What matters in the CLI's stream of events.
+#[derive(Default)]
+struct Events {
+    conversation: Conversation,
+    answer: String,
+    denied: Vec<String>,
+    ending: Option<Result<(), String>>,
+}
+
+impl Events {
+    /// True once the turn is over. The CLI would linger for two seconds more.
+    fn read(&mut self, event: &Value) -> bool {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let (item, usage) = (&event["item"], &event["usage"]);
+        match (event["type"].as_str(), item["type"].as_str()) {
+            (Some("thread.started"), _) => {
+                self.conversation.id = event["thread_id"].as_str().map(Into::into)
+            }
+            (Some("item.completed"), Some("agent_message")) => self.answer = text(&item["text"]),
+            (Some("item.completed"), Some("mcp_tool_call")) if item["error"].is_object() => {
+                self.denied.push(format!(
+                    "{}: {}",
+                    text(&item["tool"]),
+                    text(&item["error"]["message"])
+                ));
+            }
+            (Some("turn.completed"), _) => {
+                self.conversation.input_tokens = usage["input_tokens"].as_u64().unwrap_or(0);
+                self.conversation.output_tokens = usage["output_tokens"].as_u64().unwrap_or(0);
+                self.ending = Some(Ok(()));
+            }
+            (Some("turn.failed"), _) => self.ending = Some(Err(text(&event["error"]["message"]))),
+            _ => {}
+        }
+        self.ending.is_some()
+    }
+}

@@ -1,0 +1,116 @@
+//! Any program as an agent: the prompt on stdin, the answer on stdout, in the sandbox.
+
+use std::io::{Seek, Write};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+use proofrun_core::agents::request::{Tuning, word};
+use proofrun_core::model::record::Observed;
+use proofrun_core::model::text;
+use proofrun_core::sys::{env, files};
+use proofrun_core::{Cause, Error, OrFail, Result};
+use tempfile::NamedTempFile;
+
+use super::{Allowance, Bench, Driver, MAX_ANSWER, Question, Usage};
+use crate::exec::process::Job;
+use crate::exec::{Capture, Site};
+
+pub struct Command {
+    tuning: Tuning,
+    memory: PathBuf,
+}
+
+impl Command {
+    pub fn new(tuning: &Tuning, memory: PathBuf) -> Result<Self> {
+        files::make_private(&memory)?;
+        Ok(Self { tuning: tuning.clone(), memory })
+    }
+
+    fn run(
+        &self,
+        site: &mut Site<'_>,
+        question: Question<'_>,
+        bench: &Bench<'_>,
+    ) -> Result<String> {
+        let gap = if question.system.is_empty() { "" } else { "\n\n" };
+        let prompt = [question.system, gap, question.prompt].concat();
+        let prompt = write(site.cell.folder(), &prompt)?;
+        let schema = question
+            .schema
+            .map(|it| write(&site.cell.folder().join("tmp"), &it.to_string()))
+            .transpose()?;
+        let variables = [
+            ("PROOFRUN_API_KEY", env("PROOFRUN_API_KEY")),
+            ("PROOFRUN_ROLE", Some(question.role.0.into())),
+            ("PROOFRUN_COMMIT", question.commit.map(ToString::to_string)),
+            ("PROOFRUN_SCHEMA", schema.as_ref().map(|file| file.path().display().to_string())),
+            ("PROOFRUN_MEMORY", Some(self.memory.display().to_string())),
+            ("PROOFRUN_MODEL", self.tuning.model.clone()),
+            ("PROOFRUN_REASONING_EFFORT", self.tuning.reasoning_effort.map(word)),
+        ];
+        let script = self.tuning.agent_command.as_deref().unwrap_or_default();
+        let mut job = Job::bash("-c", script, bench.lab.remaining()?);
+        job.env = variables.map(|(name, value)| (name.into(), value.unwrap_or_default())).into();
+
+        let (mut answer, mut stderr) = (Vec::new(), Capture::default());
+        let mut keep = |bytes: &[u8]| {
+            if answer.len() <= MAX_ANSWER {
+                answer.extend_from_slice(bytes);
+            }
+        };
+        let exit = site.cell.run(
+            &job,
+            Some(prompt.as_fd()),
+            &mut keep,
+            Some(&mut |bytes| stderr.feed(bytes)),
+            &|| false,
+        )?;
+        let observed = Observed { exit, output: stderr.finish(), ..Observed::default() };
+        match exit {
+            Some(0) => Ok(String::from_utf8_lossy(&answer).into_owned()),
+            Some(code) => Err(Error::new(
+                Cause::Agent,
+                format!(
+                    "the agent's command exited {code}: {}",
+                    text::one_line(&observed.output, 1000)
+                ),
+                site.denials(&observed).pop().unwrap_or_else(|| "mend `--agent-command`".into()),
+            )),
+            None => Err(bench.lab.timed_out("the agent")),
+        }
+    }
+}
+
+impl Driver for Command {
+    fn prepare(&mut self, _: &[PathBuf]) -> Result<()> {
+        Ok(())
+    }
+
+    fn ask(
+        &self,
+        question: Question<'_>,
+        _: Allowance,
+        bench: &Bench<'_>,
+        _: &mut Usage,
+    ) -> Result<String> {
+        bench.with_site(|site| self.run(site, question, bench))
+    }
+
+    fn remembers(&self) -> bool {
+        false
+    }
+
+    fn writable(&self) -> Option<&Path> {
+        Some(&self.memory)
+    }
+}
+
+/// A new file, ready to be read from its start.
+fn write(folder: &Path, content: &str) -> Result<NamedTempFile> {
+    let write = || -> std::io::Result<_> {
+        let mut file = NamedTempFile::new_in(folder)?;
+        file.write_all(content.as_bytes())?;
+        file.rewind().map(|()| file)
+    };
+    write().or_fail("write the agent's input")
+}

@@ -1,0 +1,111 @@
+//! The MCP server that gives an agent CLI its one tool: JSON-RPC, one object a line.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+
+use proofrun_core::{OrFail, Result};
+use serde_json::{Value, json};
+
+use super::Bench;
+
+const MAX_MESSAGE: u64 = 4 * 1024 * 1024;
+
+/// The program that a CLI starts. It only joins its stdin and stdout to the worker's socket.
+pub fn relay(socket: &Path) -> Result<()> {
+    let mut from_worker = UnixStream::connect(socket).or_fail("reach the worker")?;
+    let mut to_worker = from_worker.try_clone().or_fail("reach the worker")?;
+    std::thread::spawn(move || {
+        let _ = pass(&mut io::stdin(), &mut to_worker);
+        to_worker.shutdown(std::net::Shutdown::Both)
+    });
+    pass(&mut from_worker, &mut io::stdout()).or_fail("relay")
+}
+
+/// `io::copy` would splice, which holds a lock on the pipe or socket while it waits.
+fn pass(from: &mut dyn Read, to: &mut dyn Write) -> io::Result<()> {
+    io::copy(from, to).map(drop)
+}
+
+/// Answers one connection until it closes. `call` runs the tool.
+pub(super) fn serve(
+    input: impl Read,
+    mut output: impl Write,
+    call: &dyn Fn(&Value) -> Vec<Value>,
+) -> io::Result<()> {
+    let (mut input, mut line) = (BufReader::new(input), Vec::new());
+    while input.by_ref().take(MAX_MESSAGE).read_until(b'\n', &mut line)? > 0 {
+        if !line.ends_with(b"\n") {
+            input.skip_until(b'\n')?;
+        }
+        if let Some(reply) = reply(&line, call) {
+            output.write_all(format!("{reply}\n").as_bytes())?;
+        }
+        line.clear();
+    }
+    Ok(())
+}
+
+/// `None` for a notification.
+fn reply(line: &[u8], call: &dyn Fn(&Value) -> Vec<Value>) -> Option<Value> {
+    let refuse = |id: &Value, code: i32, message: &str| {
+        Some(json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}}))
+    };
+    let Ok(message) = serde_json::from_slice::<Value>(line.trim_ascii()) else {
+        return refuse(&Value::Null, -32700, "Parse error")
+            .filter(|_| !line.trim_ascii().is_empty());
+    };
+    let (id, params) = (message.get("id")?, &message["params"]);
+    let result = match message["method"].as_str()? {
+        "initialize" => json!({
+            "protocolVersion": "2025-06-18",
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "proofrun", "version": env!("CARGO_PKG_VERSION")},
+        }),
+        "ping" => json!({}),
+        "tools/list" => json!({"tools": [Bench::tool()]}),
+        "tools/call" if params["name"] == "run" => json!({"content": call(&params["arguments"])}),
+        "tools/call" => return refuse(id, -32602, "The only tool is `run`"),
+        _ => return refuse(id, -32601, "Method not found"),
+    };
+    Some(json!({"jsonrpc": "2.0", "id": id, "result": result}))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn replies(input: &[u8]) -> Vec<Value> {
+        let mut output = Vec::new();
+        serve(input, &mut output, &|arguments| vec![arguments.clone()]).unwrap();
+        output.lines().map(|line| serde_json::from_str(&line.unwrap()).unwrap()).collect()
+    }
+
+    const CALL: &str =
+        r#"{"id":"last","method":"tools/call","params":{"name":"run","arguments":7}}"#;
+
+    #[test]
+    fn each_request_gets_one_reply_and_a_notification_none() {
+        let input = format!(
+            "{{\"id\":0,\"method\":\"server/discover\"}}\n{{\"method\":\"notifications/cancelled\"}}\n\n{}\n{CALL}\n",
+            "x".repeat(MAX_MESSAGE as usize * 2)
+        );
+        let replies = replies(input.as_bytes());
+        let codes: Vec<_> = replies.iter().map(|reply| reply["error"]["code"].as_i64()).collect();
+        assert_eq!(codes, [Some(-32601), Some(-32700), None]);
+    }
+
+    #[test]
+    fn a_damaged_message_never_spoils_the_next() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..3000 {
+            let mut damaged = CALL.as_bytes().to_vec();
+            for _ in 0..rng.u8(1..4) {
+                let at = rng.usize(..damaged.len());
+                damaged.splice(at..(at + rng.usize(..9)).min(damaged.len()), [rng.u8(..)]);
+            }
+            let replies = replies(&[&damaged, &b"\n"[..], CALL.as_bytes(), b"\n"].concat());
+            assert_eq!(replies.last().unwrap()["result"]["content"][0], 7);
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! A private home with the person's mirror settings, and package caches that are proofrun's own.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use proofrun_core::sys::{env, files, places};
+use proofrun_core::{OrFail, Result};
+
+use super::variables::{personal, without_logins};
+
+const SETTINGS: [&str; 8] = [
+    ".npmrc",
+    ".yarnrc",
+    ".pip/pip.conf",
+    ".config/pip/pip.conf",
+    ".config/uv/uv.toml",
+    ".config/go/env",
+    ".config/mise/config.toml",
+    ".tool-versions",
+];
+
+const CACHES: [(&str, &str); 8] = [
+    ("CARGO_HOME", "cargo"),
+    ("npm_config_cache", "npm"),
+    ("YARN_CACHE_FOLDER", "yarn"),
+    ("COREPACK_HOME", "corepack"),
+    ("PIP_CACHE_DIR", "pip"),
+    ("UV_CACHE_DIR", "uv"),
+    ("GOMODCACHE", "go-mod"),
+    ("GOCACHE", "go-build"),
+];
+
+pub fn settings() -> Vec<(&'static str, String)> {
+    let home = places::home().unwrap_or_default();
+    SETTINGS.into_iter().filter_map(|name| Some((name, shareable(&home.join(name))?))).collect()
+}
+
+/// Cargo keeps its settings beside its downloads. Whatever an earlier run left there is replaced.
+pub fn share_cargo_settings(packages: &Path) -> Result<()> {
+    let theirs =
+        env("CARGO_HOME").map(PathBuf::from).or_else(|| Some(places::home()?.join(".cargo")));
+    let settings = theirs.and_then(|folder| shareable(&folder.join("config.toml")));
+    let ours = packages.join("cargo");
+    if ours.is_symlink() {
+        fs::remove_file(&ours).or_fail("reset cargo's cache")?;
+    }
+    files::make_private(&ours)?;
+    let _ = fs::remove_file(ours.join("config"));
+    let (file, settings) = (ours.join("config.toml"), settings.unwrap_or_default());
+    let current =
+        !file.is_symlink() && fs::read_to_string(&file).is_ok_and(|text| text == settings);
+    if current { Ok(()) } else { files::replace(&file, settings) }
+}
+
+fn shareable(file: &Path) -> Option<String> {
+    let text = fs::read_to_string(file).ok()?;
+    let kept = text
+        .lines()
+        .filter(|line| !personal(line.trim().split(['=', ' ']).next().unwrap_or_default()));
+    Some(kept.map(|line| without_logins(line) + "\n").collect())
+}
+
+pub fn furnish(
+    home: &Path,
+    settings: &[(&str, String)],
+    packages: &Path,
+    env: &mut BTreeMap<String, String>,
+) -> Result<()> {
+    for (name, content) in settings {
+        let file = home.join(name);
+        files::make_private(file.parent().unwrap_or(home))?;
+        fs::write(&file, content).or_fail(format_args!("write {name}"))?;
+    }
+    let local = home.join(".local").display().to_string();
+    let path = format!("{local}/bin:{}", env.get("PATH").map_or("", String::as_str));
+    let caches = CACHES.map(|(name, folder)| (name, packages.join(folder).display().to_string()));
+    let own = [
+        ("HOME", home.display().to_string()),
+        ("PATH", path),
+        // What a command installs for itself goes with the home, and never reaches another run.
+        ("npm_config_prefix", local.clone()),
+        ("CARGO_INSTALL_ROOT", local.clone()),
+        ("GOBIN", format!("{local}/bin")),
+        ("CI", "true".into()),
+        ("NO_COLOR", "1".into()),
+        ("TERM", "dumb".into()),
+    ];
+    for (name, value) in caches.into_iter().chain(own) {
+        if name == "PATH" || !env.contains_key(name) {
+            env.insert(name.into(), value);
+        }
+    }
+    env.entry("LANG".into()).or_insert("C.UTF-8".into());
+    Ok(())
+}

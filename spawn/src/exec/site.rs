@@ -1,0 +1,184 @@
+//! One place to run commands: a checkout, a home, two ports and a sandbox around them.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use proofrun_core::agents::request::MAX_COMMAND;
+use proofrun_core::model::record::Observed;
+use proofrun_core::model::{Sha, text};
+use proofrun_core::{Error, Result};
+
+use super::capture::Capture;
+use super::checkout::Checkout;
+use super::lab::{Ground, Lab};
+use super::matcher::Matcher;
+use super::ports::Port;
+use super::process::{Cell, Grants, Job, Setup};
+use super::sandbox;
+use super::tracked::{self, Stamps};
+
+/// A teardown gets this long even after the run's own time is up.
+const TEARDOWN_LIMIT: Duration = Duration::from_secs(120);
+
+/// Bash to run, and the texts to look for in what it prints.
+#[derive(Clone, Copy, Default)]
+pub struct Script<'a> {
+    pub run: &'a str,
+    pub expect: &'a [String],
+    pub saw: &'a [String],
+    /// Stop at the first command that fails.
+    pub strict: bool,
+    /// Less than the time that the lab has left.
+    pub limit: Option<Duration>,
+}
+
+impl<'a> From<&'a str> for Script<'a> {
+    fn from(run: &'a str) -> Self {
+        Self { run, ..Self::default() }
+    }
+}
+
+/// Dropping it ends its processes, then runs the teardown briefly. [`Site::close`] is gentler.
+pub struct Site<'a> {
+    pub cell: Cell,
+    /// Set from another thread, this ends the running command as if it had timed out.
+    pub stop: Arc<AtomicBool>,
+    lab: &'a Lab,
+    checkout: Option<Checkout>,
+    stamps: Option<Stamps>,
+    grants: Option<Grants>,
+    teardown: Option<String>,
+    _ports: [Port; 2],
+}
+
+impl Lab {
+    /// `writable` is more that its commands may write.
+    pub fn open(&self, ground: Ground<'_>, writable: &[PathBuf]) -> Result<Site<'_>> {
+        let mut cell = Cell::new()?;
+        let (folder, home, temp) = (cell.make("work")?, cell.make("home")?, cell.make("tmp")?);
+        let (artifacts, env_file) = (cell.make("artifacts")?, home.join(".proofrun-env"));
+        let mut grants = self.machine.grants.clone();
+        grants.write.extend([&folder, &home, &temp, &artifacts].map(PathBuf::clone));
+        grants.write.extend_from_slice(writable);
+
+        let ports = [Port::reserve()?, Port::reserve()?];
+        let mut env = self.machine.furnish(&home, &folder)?;
+        let mut set = |name: &str, value: &dyn ToString| env.insert(name.into(), value.to_string());
+        set("PORT", &ports[0].number);
+        set("PORT2", &ports[1].number);
+        set("PROOFRUN_RUN_ID", &format_args!("run{:012x}", fastrand::u64(..1 << 48)));
+        set("PROOFRUN_ENV", &env_file.display());
+        set("PROOFRUN_ARTIFACTS", &artifacts.display());
+        set("TMPDIR", &temp.display());
+        let is_empty = matches!(ground, Ground::Empty);
+        let dead = format!("http://127.0.0.1:{}", ports[1].number);
+        self.preview.as_ref().map(|url| set("PREVIEW_URL", if is_empty { &dead } else { url }));
+
+        let checkout = match ground {
+            Ground::Empty => None,
+            Ground::Commit(commit) => Some(self.check_out(commit, &folder, &mut grants)?),
+            Ground::Pair { head, base } => {
+                let beside = cell.make("base")?;
+                self.check_out(base, &beside, &mut grants)?;
+                set("PROOFRUN_BASE", &beside.display());
+                grants.write.push(beside);
+                Some(self.check_out(head, &folder, &mut grants)?)
+            }
+        };
+        let grants = self.sandboxed.then_some(grants);
+        let teardown = self.policy.teardown.clone().filter(|_| !is_empty);
+        let env_file = Some(env_file);
+        cell.start(Setup {
+            folder,
+            env,
+            env_file,
+            grants: grants.clone(),
+            teardown: teardown.clone(),
+        })?;
+        let stop = Arc::default();
+        Ok(Site { cell, stop, lab: self, checkout, stamps: None, grants, teardown, _ports: ports })
+    }
+
+    fn check_out(&self, commit: &Sha, folder: &Path, grants: &mut Grants) -> Result<Checkout> {
+        let origin = self.origin.as_ref().ok_or_else(|| Error::system("there is no repository"))?;
+        let mut checkout = origin.check_out(commit, folder, &self.policy.cache)?;
+        grants.read.append(&mut checkout.objects);
+        checkout.gaps.drain(..).for_each(|gap| self.note(gap));
+        Ok(checkout)
+    }
+}
+
+impl Site<'_> {
+    pub fn run(&mut self, script: Script<'_>) -> Result<Observed> {
+        let remaining = self.lab.remaining()?;
+        self.run_within(script, script.limit.map_or(remaining, |limit| limit.min(remaining)))
+    }
+
+    fn run_within(&mut self, script: Script<'_>, limit: Duration) -> Result<Observed> {
+        text::within(MAX_COMMAND, script.run.len(), "a command")?;
+        let job = Job::bash(if script.strict { "-ec" } else { "-c" }, script.run, limit);
+        let mut matcher = Matcher::new(script.expect.iter().chain(script.saw));
+        let mut capture = Capture::default();
+        let mut sink = |bytes: &[u8]| {
+            matcher.feed(bytes);
+            capture.feed(bytes);
+        };
+        let stop = &self.stop;
+        let exit = self.cell.run(&job, None, &mut sink, None, &|| stop.load(Ordering::Relaxed))?;
+        let unfound = matcher.finish();
+        let absent = |texts: &[String]| {
+            texts.iter().filter(|text| unfound.contains(&text.as_str())).cloned().collect()
+        };
+        let (missing, unseen) = (absent(script.expect), absent(script.saw));
+        Ok(Observed { exit, output: capture.finish(), missing, unseen })
+    }
+
+    /// What the sandbox seems to have refused a command, each with the key that would allow it.
+    pub fn denials(&self, observed: &Observed) -> Vec<String> {
+        let hints = |grants| sandbox::denials(&self.lab.machine, grants, &observed.output);
+        self.grants.as_ref().map(hints).unwrap_or_default()
+    }
+
+    pub fn artifacts(&self) -> PathBuf {
+        self.cell.folder().join("artifacts")
+    }
+
+    pub fn keep_artifacts(&self) -> Result<()> {
+        self.lab.keep_artifacts(&self.artifacts())
+    }
+
+    /// The tracked files written to since this was last asked. The first time, none.
+    pub fn touched(&mut self) -> Vec<String> {
+        let Some(checkout) = &self.checkout else { return Vec::new() };
+        match &mut self.stamps {
+            Some(stamps) => stamps.touched(checkout),
+            None => {
+                self.stamps = Some(Stamps::take(checkout));
+                Vec::new()
+            }
+        }
+    }
+
+    /// Those of [`Self::touched`] that now differ from the commit.
+    pub fn altered(&mut self) -> Result<Vec<String>> {
+        let (touched, git_dir) = (self.touched(), self.cell.folder().join("pristine.git"));
+        self.checkout.as_ref().map_or(Ok(Vec::new()), |it| tracked::altered(it, touched, &git_dir))
+    }
+
+    /// Runs the teardown while the servers are still up, then ends them.
+    pub fn close(mut self) {
+        if let Some(script) = self.teardown.take() {
+            // If it cannot be run here, dropping the cell has the supervisor run it.
+            let Ok(observed) = self.run_within(script.as_str().into(), TEARDOWN_LIMIT) else {
+                return;
+            };
+            if !observed.passed() {
+                let (how, output) = (observed.describe(), text::one_line(&observed.output, 300));
+                self.lab.note(format!("The policy's `teardown` {how}. {output}"));
+            }
+        }
+        self.cell.close();
+    }
+}

@@ -1,0 +1,110 @@
+//! The plain job: answer a prompt, in a schema if one was given.
+
+use jsonschema::Validator;
+use proofrun_core::agents::status::Turn;
+use proofrun_core::model::policy::Policy;
+use proofrun_core::model::{answer, text};
+use proofrun_core::sys::git::Git;
+use proofrun_core::{Error, Result};
+use serde_json::Value;
+
+use super::Agent;
+use crate::driver::{Bench, Question, Role, Session};
+use crate::exec::{Ground, Lab};
+
+pub const DEFAULT_TIMEOUT: u64 = 600;
+
+pub struct Schema {
+    json: Value,
+    validator: Validator,
+}
+
+impl Schema {
+    pub fn parse(text: &str) -> Result<Self> {
+        let invalid = |why: String| {
+            let help = "give a JSON Schema that refers to no other file, inline or as `@path`";
+            Error::input(format!("`--output-schema` is not valid: {why}"), help)
+        };
+        let json = serde_json::from_str(text).map_err(|error| invalid(error.to_string()))?;
+        let validator =
+            jsonschema::validator_for(&json).map_err(|error| invalid(error.to_string()))?;
+        Ok(Self { json, validator })
+    }
+
+    /// The JSON in `answer`, or how it departs from the schema.
+    pub fn check(&self, answer: &str) -> Result<Value, String> {
+        let value = answer::json_in(answer)?;
+        let errors = self.validator.iter_errors(&value).take(10);
+        let errors: Vec<_> =
+            errors.map(|it| format!("At `{}`: {it}.", it.instance_path())).collect();
+        if errors.is_empty() {
+            return Ok(value);
+        }
+        Err(format!("The answer does not fit the schema.\n{}", errors.join("\n")))
+    }
+}
+
+/// What `--expected-output` adds to the system prompt. A local agent has no way to push.
+pub fn expectation(expected: Option<&str>) -> Result<Option<String>> {
+    let Some(expected) = expected else { return Ok(None) };
+    Ok(match expected.to_lowercase().as_str() {
+        "respond" | "none" => None,
+        "report" => Some("Answer with a report of what you found.".into()),
+        "diff" => Some(
+            "Answer with your changes as a unified diff, since the checkout is not kept.".into(),
+        ),
+        "pr" | "push" => {
+            return Err(Error::input(
+                format!(
+                    "a local agent cannot honour `--expected-output {expected}`: it has no GitHub token"
+                ),
+                "write the change as a task, with `--owned`, or run the agent on Murmur",
+            ));
+        }
+        _ => Some(format!("The expected output is: {}", text::shorten(expected, 4096))),
+    })
+}
+
+pub fn run(agent: &Agent<'_>, prompt: &str) -> Result<Turn> {
+    let settings = agent.settings;
+    let schema = settings.output_schema.as_deref().map(Schema::parse).transpose()?;
+    let persona = settings.tuning.agent_persona.as_ref().map(|name| settings.trusted.persona(name));
+    let persona = persona.transpose()?.unwrap_or_default();
+    let system = [
+        Some(persona.prompt.clone()).filter(|prompt| !prompt.is_empty()),
+        expectation(settings.expected_output.as_deref())?,
+        schema.as_ref().map(|it| format!("Answer with one JSON value in this schema: {}", it.json)),
+    ];
+    let system = system.into_iter().flatten().collect::<Vec<_>>().join("\n\n");
+
+    // A runner's workspace may have been wiped since the agent was spawned.
+    let git = settings.root.as_ref().map(Git::at).filter(|git| git.commit("HEAD").is_ok());
+    let commit = git.as_ref().map(Git::snapshot).transpose()?;
+    let policy = if git.is_some() || settings.trusted.policy_file.is_some() {
+        settings.trusted.policy()?
+    } else {
+        Policy::default()
+    };
+    // Its setup is not run here, so there is nothing to tear down.
+    let policy = Policy { teardown: None, ..policy };
+    let limit = super::seconds(settings.timeout.unwrap_or(DEFAULT_TIMEOUT));
+    let lab = Lab::new(git.as_ref(), policy, settings.tuning.sandboxed(), limit)?;
+
+    let charge = |used: &_| agent.charge(used);
+    let mut session = Session::new(&agent.tuning(&persona), &agent.folder.memory(), &charge)?;
+    session.allowance.steps = persona.max_turns;
+    let (writable, commit) = (session.writable(), commit.as_ref());
+    let bench = Bench::new(&lab, None, || {
+        lab.open(commit.map_or(Ground::Empty, Ground::Commit), &writable)
+    });
+    let json = schema.as_ref().map(|schema| &schema.json);
+    let question = Question { role: Role("plain"), system: &system, prompt, schema: json, commit };
+    session.converse(question, &bench, |answer| {
+        let structured = schema.as_ref().map(|schema| schema.check(answer)).transpose();
+        Ok(structured.map(|structured| Turn {
+            response: answer.trim_end().to_owned(),
+            structured: structured.map(|value| value.to_string()),
+            ..Turn::default()
+        }))
+    })
+}

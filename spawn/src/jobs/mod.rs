@@ -1,0 +1,65 @@
+//! What a turn can be asked to do.
+
+pub mod answer;
+pub mod reproduce;
+pub mod verify;
+
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use proofrun_core::Result;
+use proofrun_core::agents::request::{Request, Settings, Tuning};
+use proofrun_core::agents::status::Turn;
+use proofrun_core::agents::store::Folder;
+use proofrun_core::model::persona::Persona;
+use proofrun_core::model::policy::{MAX_MINUTES, Policy};
+use proofrun_core::model::record::Spend;
+use proofrun_core::sys::files;
+
+/// The agent whose turn it is.
+pub struct Agent<'a> {
+    pub folder: &'a Folder,
+    pub settings: &'a Settings,
+}
+
+/// A turn that breaks has an error, or a record of one.
+pub fn run(agent: &Agent<'_>, request: &Request) -> Turn {
+    match request {
+        Request::Prompt(prompt) => answer::run(agent, prompt),
+        Request::Verify(change) => verify::run(agent, change),
+    }
+    .unwrap_or_else(Turn::from)
+}
+
+impl Agent<'_> {
+    /// Its tuning, with the persona's model unless a flag named another.
+    fn tuning(&self, persona: &Persona) -> Tuning {
+        let tuning = self.settings.tuning.clone();
+        Tuning { model: tuning.model.clone().or(persona.model.clone()), ..tuning }
+    }
+
+    /// The policy's limit, or `--timeout` if that is given and shorter.
+    fn time_limit(&self, policy: &Policy) -> Duration {
+        let asked = self.settings.timeout.map_or(Duration::MAX, seconds);
+        asked.min(Duration::from_secs_f64(policy.limits.minutes * 60.0))
+    }
+
+    /// All that it has spent.
+    fn ledger(&self) -> Result<Spend> {
+        Ok(files::load(&self.folder.ledger())?.unwrap_or_default())
+    }
+
+    fn charge(&self, used: &Spend) -> Result<()> {
+        static WRITING: Mutex<()> = Mutex::new(());
+        let _writing = WRITING.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut ledger = self.ledger()?;
+        ledger.add(used);
+        files::store(&self.folder.ledger(), &ledger)
+    }
+}
+
+/// A `--timeout`. Even 0, which turns it off, ends after a day.
+fn seconds(timeout: u64) -> Duration {
+    let day = Duration::from_secs_f64(MAX_MINUTES * 60.0);
+    if timeout == 0 { day } else { Duration::from_secs(timeout).min(day) }
+}

@@ -1,0 +1,193 @@
+//! The prompt for a verification. Each one stands alone, so a lost conversation loses nothing.
+
+use proofrun_core::Result;
+use proofrun_core::model::record::{Failure, Replayed};
+use proofrun_core::model::text;
+use proofrun_core::model::verdict::Verdict;
+use proofrun_core::sys::redact;
+
+use super::diff::{Contract, Diff};
+use crate::exec::Lab;
+use crate::replay::earlier::Rerun;
+
+const MAX_PATHS: usize = 3000;
+const MAX_DIFF: usize = 80_000;
+const MAX_CONTRACT: usize = 120_000;
+const MAX_MESSAGES: usize = 8000;
+
+pub struct Brief<'a> {
+    pub lab: &'a Lab,
+    pub diff: &'a Diff<'a>,
+    pub contract: &'a Contract,
+    /// Without one, the commits' messages stand in.
+    pub claim: Option<&'a str>,
+    pub policy_results: &'a [Replayed],
+    pub earlier: &'a [Rerun],
+    pub failures: &'a [Failure],
+}
+
+impl Brief<'_> {
+    pub fn write(&self) -> Result<String> {
+        let (head, base) = (&self.diff.head, &self.diff.commits.base);
+        let preview = self
+            .lab
+            .preview
+            .as_ref()
+            .map(|url| format!("\nIt is deployed at $PREVIEW_URL, {url}."));
+        let sections = [
+            format!(
+                "Verify commit {head}, merged into the base {base}.{}",
+                preview.unwrap_or_default()
+            ),
+            self.claim()?,
+            self.change()?,
+            self.contract()?,
+            self.policy(),
+            self.earlier(),
+            format!(
+                "# Your answer\n\nOne JSON object, with `commit` set to {head}, in this schema:\n{}",
+                Verdict::schema()
+            ),
+        ];
+        Ok(sections
+            .into_iter()
+            .filter(|section| !section.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n\n"))
+    }
+
+    fn claim(&self) -> Result<String> {
+        let range = format!("{}..{}", self.diff.merge_base, self.diff.head);
+        let claim = match self.claim {
+            Some(claim) => claim.to_owned(),
+            None => {
+                let log = [
+                    "rev-list",
+                    "--no-merges",
+                    "--no-commit-header",
+                    "-n30",
+                    "--format=%B",
+                    &range,
+                ];
+                text::shorten(&redact::text(&self.diff.git.text(&log)?), MAX_MESSAGES).into_owned()
+            }
+        };
+        Ok(format!("# What its author says\n\n{}", fenced(&claim)))
+    }
+
+    fn change(&self) -> Result<String> {
+        let (paths, base) = (&self.diff.paths, &self.diff.commits.base);
+        let mut listed = fenced(&paths[..paths.len().min(MAX_PATHS)].join("\n"));
+        if paths.len() > MAX_PATHS {
+            listed += &format!(
+                "\nThis list is shortened. `git diff --name-only {base} HEAD` gives all of it."
+            );
+        }
+        let (patch, whole) = self.diff.text(&[], MAX_DIFF)?;
+        let mut patch = fenced(&patch);
+        if !whole {
+            patch += &format!(
+                "\nThis diff is shortened. Read the rest with `git diff {base} HEAD -- PATH`."
+            );
+        }
+        Ok(format!("# The change: {}\n\n{listed}\n\n{patch}", text::count(paths.len(), "path")))
+    }
+
+    fn contract(&self) -> Result<String> {
+        let Some((commit, paths)) = &self.contract.trusted else { return Ok(String::new()) };
+        let (mut section, mut room) =
+            ("# The contract, from the default branch".to_owned(), MAX_CONTRACT);
+        for path in paths.iter().take(MAX_PATHS) {
+            let file = if room > 0 { self.diff.git.file(commit, path, room)? } else { None };
+            match file.filter(|bytes| bytes.len() <= room) {
+                Some(bytes) => {
+                    room -= bytes.len();
+                    section += &format!(
+                        "\n\n{path}:\n{}",
+                        fenced(&redact::excerpt(&bytes, 0..bytes.len()))
+                    );
+                }
+                None => {
+                    section += &format!(
+                        "\n\n{path} is left out for its size. Read it with `git show {commit}:{path}`."
+                    )
+                }
+            }
+        }
+        if !self.contract.edited.is_empty() {
+            let edited: Vec<_> =
+                self.contract.edited.iter().take(200).map(String::as_str).collect();
+            let (edits, whole) = self.diff.text(&edited, MAX_DIFF)?;
+            let mark = if whole { "" } else { " (shortened)" };
+            section += &format!(
+                "\n\nThe change edits it. This is its stated intent{mark}:\n{}",
+                fenced(&edits)
+            );
+        }
+        Ok(section)
+    }
+
+    fn policy(&self) -> String {
+        let mut parts = Vec::new();
+        if let Some(setup) = &self.lab.policy.setup {
+            parts.push(format!(
+                "Its `setup` has run, and runs before yours. Do not repeat it.\n{}",
+                fenced(setup)
+            ));
+        }
+        if !self.policy_results.is_empty() {
+            let checks = self
+                .policy_results
+                .iter()
+                .map(|it| format!("# {}\n{}", it.check.name, it.check.run));
+            parts.push(format!(
+                "Its own checks pass. Look beyond them.\n{}",
+                fenced(&checks.collect::<Vec<_>>().join("\n"))
+            ));
+        }
+        parts.extend(self.lab.notes());
+        if parts.is_empty() {
+            String::new()
+        } else {
+            format!("# The policy\n\n{}", parts.join("\n\n"))
+        }
+    }
+
+    fn earlier(&self) -> String {
+        let mut parts = Vec::new();
+        for rerun in self.earlier {
+            if !rerun.setup.trim().is_empty() {
+                parts.push(format!("With this setup:\n{}", fenced(&rerun.setup)));
+            }
+            for Replayed { check, observed, .. } in &rerun.results {
+                let open = self.failures.iter().any(|failure| failure.check == *check);
+                let now = match (observed.passed(), open) {
+                    (true, _) => "passes now".to_owned(),
+                    (false, true) => format!(
+                        "is a proven failure that has not passed since. It {}",
+                        observed.describe()
+                    ),
+                    (false, false) => format!("fails now. It {}", observed.describe()),
+                };
+                let transcript = format!("$ {}\n{}", check.run, observed.output);
+                let expect = text::quoted(&check.expect);
+                parts.push(format!(
+                    "{:?}, expecting [{expect}], {now}.\n{}",
+                    check.name,
+                    fenced(&transcript)
+                ));
+            }
+        }
+        if parts.is_empty() {
+            return String::new();
+        }
+        format!("# Earlier checks, run again on this commit\n\n{}", parts.join("\n\n"))
+    }
+}
+
+/// In a fence that the text cannot close.
+pub fn fenced(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.trim_end())
+}

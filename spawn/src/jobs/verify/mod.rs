@@ -1,0 +1,116 @@
+//! The verify job: reach an outcome for one change, calling the model last, and stamp the record.
+
+pub mod brief;
+pub mod diff;
+pub mod examine;
+mod inquiry;
+pub mod stamp;
+
+use std::time::Instant;
+
+use proofrun_core::agents::request::{Change, word};
+use proofrun_core::agents::status::Turn;
+use proofrun_core::console::log;
+use proofrun_core::model::policy::{self, Policy};
+use proofrun_core::model::record::{Outcome, Record, Spend, Subject};
+use proofrun_core::model::reuse;
+use proofrun_core::sys::git::Git;
+use proofrun_core::sys::{files, now, trusted};
+use proofrun_core::{Error, Result};
+
+use super::Agent;
+use crate::exec::Lab;
+use diff::{Contract, Diff};
+use inquiry::Inquiry;
+
+pub fn run(agent: &Agent<'_>, change: &Change) -> Result<Turn> {
+    let (started, policy) = (Instant::now(), change.trusted.policy()?);
+    let subject = Subject {
+        repository: change.repository.clone(),
+        pull: change.pull,
+        base_branch: change.base_branch.clone(),
+        merge_queue: change.merge_queue,
+        head: change.head.clone(),
+        base: change.base.clone(),
+        tree: None,
+        patch_id: None,
+        policy: policy.hash(),
+        contract: String::new(),
+        preview: change.preview.clone(),
+    };
+    let previous = previous(agent, change, &subject)?;
+    let unfinished = Outcome::Error(Error::system("the run did not finish"));
+    // Never earlier than the record that it follows, whatever that machine's clock said.
+    let created = now().max(previous.as_ref().map_or(0, |previous| previous.created + 1));
+    let mut record = Record::new(created, subject, &word(agent.settings.tuning.kind()), unfinished);
+    let (ledger, before) =
+        (agent.ledger()?, previous.as_ref().map(|it| it.spend.clone()).unwrap_or_default());
+    record.spend = Spend {
+        total_dollars: ledger.total_dollars.max(before.total_dollars),
+        attempts: ledger.attempts.max(before.attempts),
+        ..Spend::default()
+    };
+    record.failures =
+        previous.as_ref().map(|previous| previous.failures.clone()).unwrap_or_default();
+
+    let mut lab = None;
+    let outcome = inquire(agent, change, policy, previous.as_ref(), &mut record, &mut lab);
+    record.outcome = outcome.unwrap_or_else(Outcome::Error);
+    record.notes = lab.as_ref().map(Lab::notes).unwrap_or_default();
+    record.duration_ms = started.elapsed().as_millis() as u64;
+    let turn = stamp::turn(record, previous.as_ref())?;
+    Ok(Turn {
+        record_file: change.record_file.clone(),
+        artifacts: lab.and_then(|lab| lab.artifacts()),
+        ..turn
+    })
+}
+
+/// Fills in the record's facts as they are found, so that an error keeps those known by then.
+fn inquire(
+    agent: &Agent<'_>,
+    change: &Change,
+    policy: Policy,
+    previous: Option<&Record>,
+    record: &mut Record,
+    lab: &mut Option<Lab>,
+) -> Result<Outcome> {
+    log::say(&format!("Verifying {} on {}.", change.head.short(), change.base.short()));
+    let git = Git::at(&change.root);
+    let diff = Diff::of(&git, &change.base, &change.head)?;
+    let trusted = change.trusted.commit.as_ref().map_or(&change.base, |(_, commit)| commit);
+    let contract = Contract::of(&diff, trusted, &policy.contract)?;
+    record.subject.tree = Some(diff.tree.clone());
+    record.subject.patch_id = diff.patch_id()?;
+    record.subject.contract = contract.hash.clone();
+    if diff
+        .paths
+        .iter()
+        .any(|path| path.to_lowercase().starts_with(policy::PATH.trim_end_matches("yml")))
+    {
+        let broken = trusted::policy_in(&git, &diff.tree).err();
+        record.broken_policy =
+            broken.map(|error| format!("{}. To fix it: {}", error.message, error.help));
+    }
+
+    let limit = agent.time_limit(&policy);
+    let lab = lab.insert(Lab::new(Some(&git), policy, agent.settings.tuning.sandboxed(), limit)?);
+    (lab.preview, lab.artifacts_dir) = (change.preview.clone(), change.artifacts_dir.clone());
+    if contract.trusted.as_ref().is_some_and(|(_, paths)| paths.is_empty()) {
+        lab.note("The policy's `contract` matches no file on the default branch.".into());
+    }
+    Inquiry { agent, change, lab, diff: &diff, contract: &contract, previous, record }.outcome()
+}
+
+/// The newer of the record that was passed in and the agent's own, if it is this pull request's.
+fn previous(agent: &Agent<'_>, change: &Change, subject: &Subject) -> Result<Option<Record>> {
+    let own: Option<Record> = files::load(&agent.folder.record())?;
+    let (ours, foreign): (Vec<_>, Vec<_>) = (own.into_iter().chain(change.previous.clone()))
+        .partition(|record| reuse::same_pull(&record.subject, subject));
+    if !foreign.is_empty() {
+        log::say(
+            "An earlier record is from another repository or pull request, so it is not used.",
+        );
+    }
+    Ok(ours.into_iter().max_by_key(|record| record.created))
+}

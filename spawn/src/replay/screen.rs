@@ -1,0 +1,129 @@
+//! The policy's own checks, and telling a wrong change from a flake or a broken setup.
+
+use std::time::Instant;
+
+use proofrun_core::console::log;
+use proofrun_core::model::record::{Observed, Replayed, Source};
+use proofrun_core::model::text;
+use proofrun_core::model::verdict::{Check, CheckResult};
+use proofrun_core::{Cause, Error, Result};
+
+use super::trial::{self, Plan, Side, Trial};
+use super::{Commits, judge, runs};
+use crate::exec::{Lab, Site};
+
+pub enum Screening<'a> {
+    /// The site is still up, for an agent to explore.
+    Passed(Vec<Replayed>, Box<Site<'a>>),
+    /// The change is wrong. Each check that shows it is marked as failing.
+    Failed(Vec<Replayed>),
+}
+
+/// Runs the policy's setup and checks in `site`, a fresh checkout of the tested commit.
+pub fn screen<'a>(lab: &'a Lab, commits: &Commits, mut site: Site<'a>) -> Result<Screening<'a>> {
+    let checks = trial::policy_checks(&lab.policy);
+    let plan = Plan { policy_checks: &checks, ..Plan::default() };
+    let started = Instant::now();
+    let first = trial::run(lab, &mut site, Side::Head, plan, &|| ())?;
+    if first.all_passed() {
+        let results = judge::results(Source::Policy, &checks, &first.policy_checks, &[], &[]);
+        return Ok(Screening::Passed(results, site.into()));
+    }
+    site.close();
+    let took = started.elapsed();
+    refuse_timed_out(lab, &checks, &first)?;
+    log::say("Running that again from a fresh setup, in case it is a flake.");
+    let second = trial::fresh(lab, &commits.tested, Side::Head, plan)?;
+    refuse_timed_out(lab, &checks, &second)?;
+    let failing = failing_twice(&checks, &first, &second)?;
+
+    // Whose fault a setup is can be told only from the base, so a preview does not spare that run.
+    let needs_base = second.policy_setup.is_some() && lab.policy.base;
+    let base = match runs::base_skipped(lab) {
+        Some(why) if !needs_base => Err(why),
+        _ => runs::base_alone(lab, &commits.base, plan, took)?.ok_or(runs::TIMED_OUT),
+    };
+    second.denials.iter().for_each(|hint| lab.note(hint.clone()));
+    if let Some(observed) = &second.policy_setup {
+        return broken_setup(lab, observed, base.ok());
+    }
+    let base = base.inspect_err(|why| lab.note(runs::no_labels(why))).unwrap_or_default();
+    let fails_on_base =
+        |&index: &usize| base.policy_checks.get(index).is_none_or(|it| !it.passed());
+    if let Some(hint) = second.denials.first().filter(|_| failing.iter().all(fails_on_base)) {
+        let message =
+            format!("the sandbox stopped the policy's check {:?}", checks[failing[0]].name);
+        return Err(Error::new(Cause::Sandbox, message, hint));
+    }
+    let mut results =
+        judge::results(Source::Policy, &checks, &second.policy_checks, &[], &base.policy_checks);
+    for index in failing {
+        results[index].check.result = CheckResult::Fail;
+    }
+    Ok(Screening::Failed(results))
+}
+
+fn refuse_timed_out(lab: &Lab, checks: &[Check], trial: &Trial) -> Result<()> {
+    if !trial.timed_out() {
+        return Ok(());
+    }
+    trial.denials.iter().for_each(|hint| lab.note(hint.clone()));
+    Err(lab.timed_out(&match trial.policy_checks.len() {
+        0 => "the policy's setup".to_owned(),
+        ran => format!("the policy's check {:?}", checks[ran - 1].name),
+    }))
+}
+
+/// The checks that failed in both runs. Empty if the setup did.
+fn failing_twice(checks: &[Check], first: &Trial, second: &Trial) -> Result<Vec<usize>> {
+    let pairs = first.policy_checks.iter().zip(&second.policy_checks).enumerate();
+    let failing: Vec<_> =
+        pairs.filter(|(_, (a, b))| !a.passed() && !b.passed()).map(|(i, _)| i).collect();
+    if !failing.is_empty() || first.policy_setup.is_some() && second.policy_setup.is_some() {
+        return Ok(failing);
+    }
+    let failed_check = checks.iter().zip(&first.policy_checks).find(|(_, it)| !it.passed());
+    let failed_check = failed_check.map(|(check, it)| (format!("check {:?}", check.name), it));
+    let setup = first.policy_setup.as_ref().or(second.policy_setup.as_ref());
+    let (what, observed) = setup.map(|it| ("setup".into(), it)).or(failed_check).unzip();
+    Err(Error::new(
+        Cause::Flaky,
+        format!(
+            "the policy's {} is flaky: it failed in one of two runs. {}",
+            what.unwrap_or_default(),
+            observed.map(account).unwrap_or_default()
+        ),
+        "run the job again, and make it dependable",
+    ))
+}
+
+fn broken_setup<'a>(lab: &Lab, observed: &Observed, base: Option<Trial>) -> Result<Screening<'a>> {
+    if base.is_none_or(|base| base.policy_setup.is_some()) {
+        return Err(Error::new(
+            Cause::Setup,
+            format!(
+                "the policy's setup fails, and was not seen to work on the base. {}",
+                account(observed)
+            ),
+            "mend the setup on the default branch, or install what it needs before this step",
+        ));
+    }
+    let setup = trial::passing(
+        "the policy's setup works",
+        lab.policy.setup.as_deref().unwrap_or_default(),
+        &[],
+    );
+    let check = Check { result: CheckResult::Fail, ..setup };
+    let worked = Observed { exit: Some(0), ..Observed::default() };
+    Ok(Screening::Failed(judge::results(
+        Source::Policy,
+        &[check],
+        std::slice::from_ref(observed),
+        &[],
+        &[worked],
+    )))
+}
+
+pub fn account(observed: &Observed) -> String {
+    format!("It {}: {}", observed.describe(), text::shorten(observed.output.trim(), 1500))
+}

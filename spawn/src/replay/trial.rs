@@ -1,0 +1,160 @@
+//! One run, in order: the policy's setup and checks, then a verdict's setup and checks.
+
+use std::time::{Duration, Instant};
+
+use proofrun_core::console::log;
+use proofrun_core::model::Sha;
+use proofrun_core::model::policy::Policy;
+use proofrun_core::model::record::Observed;
+use proofrun_core::model::verdict::{Check, CheckResult};
+use proofrun_core::{Cause, Error, Result};
+
+use crate::exec::{Ground, Lab, Script, Site};
+
+/// What to run after the policy's setup.
+#[derive(Clone, Copy, Default)]
+pub struct Plan<'a> {
+    pub policy_checks: &'a [Check],
+    pub setup: &'a str,
+    pub checks: &'a [Check],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    /// Stops at a failed setup, watches tracked files and keeps artifacts.
+    Head,
+    /// Goes on after a failed setup: a check that cannot run before the change fails before it.
+    Base,
+}
+
+#[derive(Default)]
+pub struct Trial {
+    /// What the policy's setup did, if it failed.
+    pub policy_setup: Option<Observed>,
+    pub policy_checks: Vec<Observed>,
+    /// What the verdict's setup did, if it failed.
+    pub setup: Option<Observed>,
+    /// Shorter than the plan's if a setup failed or a command timed out.
+    pub checks: Vec<Observed>,
+    /// How long each of `checks` took.
+    pub times: Vec<Duration>,
+    /// Tracked files that the verdict's commands wrote to.
+    pub touched: Vec<String>,
+    /// What the sandbox refused to commands that then failed.
+    pub denials: Vec<String>,
+}
+
+impl Trial {
+    fn commands(&self) -> impl Iterator<Item = &Observed> {
+        let policy = self.policy_setup.iter().chain(&self.policy_checks);
+        policy.chain(&self.setup).chain(&self.checks)
+    }
+
+    pub fn all_passed(&self) -> bool {
+        self.commands().all(Observed::passed) && self.touched.is_empty()
+    }
+
+    pub fn timed_out(&self) -> bool {
+        self.commands().any(|observed| observed.exit.is_none())
+    }
+}
+
+/// The policy's checks, as claims that they pass.
+pub fn policy_checks(policy: &Policy) -> Vec<Check> {
+    policy.checks.iter().map(|it| passing(&it.name, &it.run, &it.expect)).collect()
+}
+
+pub fn passing(name: &str, run: &str, expect: &[String]) -> Check {
+    let (name, run, expect) = (name.to_owned(), run.to_owned(), expect.to_vec());
+    Check { name, run, expect, saw: Vec::new(), result: CheckResult::Pass, detail: String::new() }
+}
+
+pub fn script(check: &Check) -> Script<'_> {
+    Script { run: &check.run, expect: &check.expect, saw: &check.saw, ..Script::default() }
+}
+
+/// Runs `plan` in a fresh checkout, and tears it down.
+pub fn fresh(lab: &Lab, commit: &Sha, side: Side, plan: Plan<'_>) -> Result<Trial> {
+    let mut site = lab.open(Ground::Commit(commit), &[])?;
+    let trial = run(lab, &mut site, side, plan, &|| ());
+    site.close();
+    trial
+}
+
+/// `when_ready` is called after the setups, and again after the checks.
+pub fn run(
+    lab: &Lab,
+    site: &mut Site<'_>,
+    side: Side,
+    plan: Plan<'_>,
+    when_ready: &dyn Fn(),
+) -> Result<Trial> {
+    let (mut trial, on_head) = (Trial::default(), side == Side::Head);
+    let goes_on = |trial: &Trial| {
+        !(trial.timed_out() || on_head && (trial.policy_setup.is_some() || trial.setup.is_some()))
+    };
+    if on_head {
+        site.touched();
+    }
+    if let Some(setup) = &lab.policy.setup {
+        let observed = site.run(Script { strict: true, ..setup.as_str().into() })?;
+        trial.policy_setup = Some(observed).filter(|observed| !observed.passed());
+        when_ready();
+    }
+    for check in plan.policy_checks {
+        if goes_on(&trial) {
+            trial.policy_checks.push(site.run(script(check))?);
+        }
+    }
+    if on_head && (lab.policy.setup.is_some() || !plan.policy_checks.is_empty()) {
+        refuse_altered(&site.altered()?)?;
+    }
+
+    // Half of what is left, so that the agent can still be told of a command that hangs.
+    let limit = || lab.remaining().map(|remaining| Some(remaining / 2));
+    if goes_on(&trial) && !plan.setup.trim().is_empty() {
+        let observed = site.run(Script { limit: limit()?, ..plan.setup.into() })?;
+        trial.setup = Some(observed).filter(|observed| !observed.passed());
+        when_ready();
+    }
+    for check in plan.checks {
+        if goes_on(&trial) {
+            let started = Instant::now();
+            trial.checks.push(site.run(Script { limit: limit()?, ..script(check) })?);
+            trial.times.push(started.elapsed());
+        }
+    }
+    when_ready();
+    if on_head {
+        if !plan.checks.is_empty() {
+            trial.touched = site.touched();
+        }
+        let failed = trial.commands().filter(|observed| !observed.passed());
+        trial.denials = failed.flat_map(|observed| site.denials(observed)).collect();
+        site.keep_artifacts()?;
+        let named = plan.policy_checks.iter().zip(&trial.policy_checks);
+        for (check, observed) in named.chain(plan.checks.iter().zip(&trial.checks)) {
+            log::say(&format!(
+                "  {} {}",
+                if observed.passed() { "pass" } else { "FAIL" },
+                check.name
+            ));
+        }
+    }
+    Ok(trial)
+}
+
+/// What was run would not be what is merged.
+fn refuse_altered(files: &[String]) -> Result<()> {
+    if files.is_empty() {
+        return Ok(());
+    }
+    Err(Error::new(
+        Cause::Setup,
+        format!(
+            "the policy's setup or checks changed tracked files: {}",
+            super::judge::some_of(files)
+        ),
+        "commit what they generate, such as a lock file, or have git ignore it",
+    ))
+}

@@ -1,0 +1,85 @@
+//! The process that works through a local agent's queue, and then exits.
+//!
+//! It is never asked to wind down. A preempt ends it where it stands, exactly as a crash would,
+//! and its supervisors clean up. So there is one way to recover, and it is in constant use.
+
+use std::fs::File;
+use std::io::Read;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use proofrun_core::agents::request::Request;
+use proofrun_core::agents::status::{Phase, Turn};
+use proofrun_core::agents::store::{Agent, Folder, Locked};
+use proofrun_core::agents::{local, wire};
+use proofrun_core::model::queue::{Entry, TurnId, WorkerId};
+use proofrun_core::sys::{files, redact};
+use proofrun_core::{Error, OrFail, Result};
+use rustix::process::{self, Signal};
+
+use crate::{exec, jobs};
+
+/// A turn that has killed this many workers is given up.
+const MAX_STARTS: u32 = 6;
+
+pub fn main(folder: &Folder, worker: WorkerId) -> Result<()> {
+    process::setsid().or_fail("start a session")?;
+    std::thread::spawn(|| {
+        let _ = std::io::stdin().read(&mut [0]);
+        // The group holds any git that is running, and SIGTERM lets that remove its lock files.
+        let _ = process::kill_current_process_group(Signal::TERM);
+        process::kill_process(process::getpid(), Signal::KILL)
+    });
+    exec::process::share_with_supervisors(wire::quiet(folder)?);
+    let sweep = std::thread::spawn(local::sweep);
+
+    let mut finished: Option<(TurnId, Turn)> = None;
+    while let Some((locked, mut agent)) =
+        folder.open()?.filter(|(_, it)| it.queue.worker() == worker)
+    {
+        if let Some((id, turn)) = finished.take().filter(|(id, _)| agent.queue.finish(worker, *id))
+        {
+            publish(&locked, &mut agent, id, turn)?;
+        }
+        let next = agent.queue.start(worker);
+        locked.save(&mut agent)?;
+        let Some(entry) = next else {
+            if agent.ended.is_some() {
+                let _ = std::fs::remove_dir_all(folder.memory());
+            }
+            wire::hang_up(&locked);
+            break;
+        };
+        drop(locked);
+        finished = Some((entry.id, take_turn(folder, &agent, entry).unwrap_or_else(Turn::from)));
+    }
+    // Expiry is tried again within the hour, and is no reason to fail.
+    let _ = sweep.join();
+    Ok(())
+}
+
+fn take_turn(folder: &Folder, agent: &Agent, entry: Entry) -> Result<Turn> {
+    if entry.starts > MAX_STARTS {
+        return Err(Error::system(format!("the worker died {MAX_STARTS} times during this turn")));
+    }
+    let progress = File::options().create(true).append(true).open(folder.progress(entry.id));
+    rustix::stdio::dup2_stderr(progress.or_fail("open the log")?).or_fail("open the log")?;
+    let request: Option<Request> = files::load(&folder.request(entry.id))?;
+    let request = request.ok_or_else(|| Error::system("the turn's request is missing"))?;
+    let agent = jobs::Agent { folder, settings: &agent.settings };
+    let turn = catch_unwind(AssertUnwindSafe(|| jobs::run(&agent, &request)));
+    redact::all(&turn.map_err(|_| Error::system("proofrun panicked, which is a bug"))?)
+}
+
+/// Under the lock, so that a turn which has been ended writes nothing.
+fn publish(locked: &Locked<'_>, agent: &mut Agent, id: TurnId, mut turn: Turn) -> Result<()> {
+    if let Some(record) = &turn.record {
+        files::store(&locked.folder.record(), record)?;
+        if let Some(Err(error)) = turn.record_file.as_ref().map(|path| files::store(path, record)) {
+            turn = error.into();
+        }
+    }
+    files::store(&locked.folder.result(id), &turn)?;
+    agent.published = Some(id);
+    agent.settle(if turn.error.is_some() { Phase::Failed } else { Phase::Completed });
+    Ok(())
+}
