@@ -2,9 +2,10 @@
 
 use clap::{Parser, Subcommand};
 use proofrun_core::Result;
+use proofrun_core::agents::args::API_KEY;
 use proofrun_core::console::{App, Exit, Output, Outputs, SecretInput};
 
-use crate::commands::{gate, plan};
+use crate::commands::{doctor, gate, init, plan, schema, status};
 
 /// Report a record on its pull request, and merge what passed.
 #[derive(Parser)]
@@ -20,6 +21,14 @@ pub struct Cli {
 enum Command {
     /// Read the event, fetch missing commits and say what to verify.
     Plan(plan::Args),
+    /// List this repository's agents, or show one with its progress, last verdict and spend.
+    Status(status::Status),
+    /// Write a pinned workflow, a starter policy and a persona. Overwrites nothing.
+    Init(init::Init),
+    /// Check this machine and this repository, and name the fix for each problem.
+    Doctor(doctor::Doctor),
+    /// Print the JSON Schema of the policy or of a verdict.
+    Schema(schema::Schema),
 }
 
 impl App for Cli {
@@ -27,6 +36,8 @@ impl App for Cli {
         match subcommand {
             None => gate::SECRETS,
             Some("plan") => plan::SECRETS,
+            Some("status") => &[API_KEY],
+            Some("doctor") => doctor::SECRETS,
             Some(_) => &[],
         }
     }
@@ -35,6 +46,9 @@ impl App for Cli {
         match subcommand {
             None => gate::OUTPUTS,
             Some("plan") => plan::OUTPUTS,
+            Some("status") => &status::OUTPUTS,
+            Some("init") => &init::OUTPUTS,
+            Some("doctor") => &doctor::OUTPUTS,
             Some(_) => &[],
         }
     }
@@ -43,6 +57,10 @@ impl App for Cli {
         match self.command {
             None => gate::run(&self.gate, outputs),
             Some(Command::Plan(args)) => plan::run(&args, outputs),
+            Some(Command::Status(status)) => status.run(outputs),
+            Some(Command::Init(init)) => init.run(outputs),
+            Some(Command::Doctor(doctor)) => doctor.run(outputs),
+            Some(Command::Schema(schema)) => schema.run(),
         }
     }
 }

@@ -43,6 +43,10 @@ impl BackendArgs {
         })
     }
 
+    pub fn given(&self) -> bool {
+        self.workspace.is_some() || self.api_url.is_some() || self.api_address.is_some()
+    }
+
     /// `None` if the agent is a local one.
     pub fn murmur(&self) -> Result<Option<Target>> {
         let (url, address) = (self.api_url.as_deref(), self.api_address.as_deref());

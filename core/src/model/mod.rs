@@ -13,7 +13,7 @@ mod slug;
 pub mod text;
 pub mod verdict;
 pub mod wording;
-mod yaml;
+pub mod yaml;
 
 pub use sha::{Sha, sha256};
 pub use slug::Slug;

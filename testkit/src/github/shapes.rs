@@ -219,7 +219,8 @@ impl State {
         let commit = json!({"sha": sha, "node_id": "C", "commit": detail, "author": null, "committer": null, "parents": []});
         json!({"name": name, "commit": linked(commit, &url, "html comments"), "_links": {"html": url, "self": url},
             "protected": rules.classic || !self.rules_json(name).is_empty(),
-            "protection": {"enabled": rules.classic}, "protection_url": url})
+            "protection": {"enabled": rules.classic, "required_status_checks": {"checks": [],
+                "contexts": if rules.classic { &rules.required[..] } else { &[] }}}, "protection_url": url})
     }
 
     pub(super) fn rules_json(&self, branch: &str) -> Vec<Value> {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use proofrun_core::agents::args::API_KEY;
 use proofrun_core::console::{Exit, Output, Outputs, SecretInput, log};
 use proofrun_core::sys::env;
 use proofrun_core::{Error, Result};
@@ -23,8 +24,10 @@ const MERGE_TOKEN: SecretInput = SecretInput {
     help: "An App's or a person's token that may merge. Without one, nothing is merged",
     default: None,
 };
+const MURMUR_KEY: SecretInput =
+    SecretInput { help: "With `slug` and `workspace`: Murmur's key", ..API_KEY };
 
-pub const SECRETS: &[SecretInput] = &[GITHUB_TOKEN, MERGE_TOKEN];
+pub const SECRETS: &[SecretInput] = &[GITHUB_TOKEN, MERGE_TOKEN, MURMUR_KEY];
 
 pub const OUTPUTS: &[Output] = &[
     Output { name: "decision", help: "`pass` or `block`" },
@@ -71,7 +74,8 @@ pub fn run(args: &Args, outputs: &mut Outputs) -> Result<Exit> {
 }
 
 fn decide(args: &Args) -> Result<Ending> {
-    let (given, trigger) = (args.source.read()?, args.target.trigger()?);
+    let trigger = args.target.trigger()?;
+    let given = args.source.read(trigger.as_ref())?;
     let sealed = given.as_ref().map(|given| given.sealed(None)).transpose()?;
     let (trigger, number) = match (trigger.as_ref().map(|trigger| (trigger, trigger.pull)), &sealed)
     {

@@ -9,9 +9,11 @@ use proofrun_core::model::verdict::{self, Verdict};
 use proofrun_core::sys::{files, now, redact};
 use proofrun_core::{Error, Result};
 
+use super::collect::{Collect, Collected};
 use crate::decide::claim;
 use crate::decide::facts::Facts;
 use crate::decide::stored::Sealed;
+use crate::decide::trigger::Trigger;
 
 #[derive(clap::Args)]
 pub struct Source {
@@ -30,20 +32,27 @@ pub struct Source {
     /// The full SHA of the commit that the other tool tested
     #[arg(long, value_name = "SHA")]
     head: Option<Sha>,
+    #[command(flatten)]
+    collect: Collect,
 }
 
 pub enum Given {
     Record(Box<Sealed>),
-    /// A verdict, and when it arrived. Its other facts are stamped on later.
-    Claim(Verdict, u64),
+    /// A verdict, when it arrived and who gave it. Its other facts are stamped on later.
+    Claim(Verdict, u64, String),
 }
 
 impl Source {
-    pub fn read(&self) -> Result<Option<Given>> {
+    pub fn read(&self, trigger: Option<&Trigger>) -> Result<Option<Given>> {
         let sealed = if let Some(line) = &self.record {
             Sealed::open(line.trim_start_matches('\u{feff}'))?
         } else if let Some(file) = &self.record_file {
             Sealed::new(files::read_record(file)?)?
+        } else if let Some(collected) = self.collect.run(self.head.as_ref(), trigger)? {
+            match collected {
+                Collected::Record(record) => Sealed::new(*record)?,
+                Collected::Claim { json, commit, agent } => return claimed(&json, &commit, agent),
+            }
         } else {
             return self.claim();
         };
@@ -67,19 +76,20 @@ impl Source {
         else {
             return Ok(None);
         };
-        Ok(Some(Given::Claim(
-            redact::all(&claim::read(json.trim_start_matches('\u{feff}'), head)?)?,
-            now(),
-        )))
+        claimed(json.trim_start_matches('\u{feff}'), head, "another tool".into())
     }
+}
+
+fn claimed(json: &str, head: &Sha, agent: String) -> Result<Option<Given>> {
+    Ok(Some(Given::Claim(redact::all(&claim::read(json, head)?)?, now(), agent)))
 }
 
 impl Given {
     /// `facts` is absent in a terminal, and before GitHub has been read.
     pub fn sealed(&self, facts: Option<&Facts>) -> Result<Sealed> {
-        let (verdict, created) = match self {
+        let (verdict, created, agent) = match self {
             Self::Record(sealed) => return Ok(Sealed::clone(sealed)),
-            Self::Claim(verdict, created) => (verdict, *created),
+            Self::Claim(verdict, created, agent) => (verdict, *created, agent),
         };
         let pull = facts.map(|facts| &facts.pull);
         // The event says what the tool tested against, even if the base branch has changed since.
@@ -102,8 +112,7 @@ impl Given {
             contract: String::new(),
             preview: None,
         };
-        let record =
-            Record::new(created, subject, "another tool", Outcome::Verdict(verdict.clone()));
+        let record = Record::new(created, subject, agent, Outcome::Verdict(verdict.clone()));
         Sealed::new(Record { evidence: Evidence::Claimed, basis: Basis::Agent, ..record })
     }
 }

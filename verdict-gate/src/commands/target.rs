@@ -8,7 +8,7 @@ use proofrun_core::model::Slug;
 use proofrun_core::{Error, Result};
 
 use crate::decide::trigger::{Kind, Trigger};
-use crate::github::GitHub;
+use crate::github::{API_VERSION, GitHub};
 
 /// GitHub ends a job after six hours.
 const MAX_WAIT: Duration = Duration::from_secs(6 * 60 * 60);
@@ -33,7 +33,7 @@ pub struct Target {
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = duration)]
     github_timeout: Duration,
     /// The version of GitHub's REST API to ask for
-    #[arg(long, value_name = "DATE", default_value = "2022-11-28")]
+    #[arg(long, value_name = "DATE", default_value = API_VERSION)]
     github_api_version: String,
 }
 

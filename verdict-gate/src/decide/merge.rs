@@ -57,7 +57,7 @@ pub struct Rule {
     #[serde(rename = "type")]
     kind: String,
     #[serde(default)]
-    parameters: Value,
+    pub parameters: Value,
 }
 
 pub struct Branch {

@@ -11,6 +11,7 @@ use proofrun_core::{Cause, Error, Result};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+pub const API_VERSION: &str = "2022-11-28";
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(30);
 const BACKOFF_MS: [u64; 4] = [200, 1000, 3000, 8000];
 
@@ -88,11 +89,15 @@ impl From<Error> for Failure {
 
 impl GitHub {
     pub fn from_env(version: &str, timeout: Duration) -> Result<Self> {
+        Self::open(env("GITHUB_REPOSITORY"), version, timeout)
+    }
+
+    pub fn open(repository: Option<String>, version: &str, timeout: Duration) -> Result<Self> {
         let is_name = |name: &str| {
             !name.is_empty()
                 && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
         };
-        let repository = env("GITHUB_REPOSITORY").filter(|full| {
+        let repository = repository.filter(|full| {
             full.split_once('/').is_some_and(|(owner, name)| is_name(owner) && is_name(name))
         });
         let repository = repository.ok_or_else(|| {

@@ -64,7 +64,7 @@ impl Files {
 }
 
 /// For a path. A branch's name keeps its slashes.
-fn escape(name: &str) -> String {
+pub(super) fn escape(name: &str) -> String {
     let byte = |b: u8| {
         if b.is_ascii_alphanumeric() || b"-_./".contains(&b) {
             char::from(b).to_string()

@@ -7,7 +7,7 @@ use super::fault::{Fault, Kind, Reply};
 use super::route::{Route, Snapshot};
 use super::watch::{Sight, Watch};
 use crate::agents::request::{Settings, Tuning};
-use crate::model::Slug;
+use crate::model::{Sha, Slug};
 use crate::{Cause, Error, Result};
 
 const MAX_TRIES: u32 = 5;
@@ -99,7 +99,12 @@ impl Client {
     }
 
     /// The status once the agent has answered or ended.
-    pub fn wait(&self, slug: &Slug, mut watch: Watch, limit: Option<Duration>) -> Result<Snapshot> {
+    pub(super) fn wait(
+        &self,
+        slug: &Slug,
+        mut watch: Watch,
+        limit: Option<Duration>,
+    ) -> Result<Snapshot> {
         let started = Instant::now();
         let left = || limit.map_or(Duration::MAX, |limit| limit.saturating_sub(started.elapsed()));
         loop {
@@ -129,6 +134,12 @@ impl Client {
                 _ => sleep(poll_pause(started).saturating_sub(asked.elapsed()).min(left())),
             }
         }
+    }
+
+    /// The status once the agent is at rest, with no answer to another commit than `head`.
+    pub fn collect(&self, slug: &Slug, head: Option<&Sha>, limit: Duration) -> Result<Snapshot> {
+        let watch = head.map_or_else(Watch::default, |head| Watch::default().about(head));
+        self.wait(slug, watch, Some(limit))
     }
 
     /// Kills an agent, and waits until its slug is free.

@@ -1,0 +1,136 @@
+use testkit::github::{FakeGitHub, READ_TOKEN, Rules};
+use testkit::murmur::{Murmur, Via};
+use testkit::{Cmd, Repo, World};
+
+use crate::{PERSONA, POLICY, RELEASE, WORKFLOW, initialised};
+
+fn doctor(repo: &Repo) -> Cmd {
+    repo.verdict_gate().args(["doctor", "--json"])
+}
+
+/// Asserts that one of a probe's findings has this level and text, and that all name their fixes.
+#[track_caller]
+fn finds(doctor: Cmd, probe: &str, level: &str, text: &str) {
+    let run = doctor.run();
+    let findings = run.json()["findings"].as_array().cloned().unwrap_or_default();
+    let found = findings.iter().any(|it| {
+        let words = format!("{} {}", it["message"], it["fix"]);
+        it["probe"] == probe && it["level"] == level && words.contains(text)
+    });
+    assert!(found, "no {level} from {probe} with {text:?}\n{run}");
+    assert!(findings.iter().all(|it| (it["level"] == "ok") == (it["fix"] == "")), "{run}");
+    run.exits(findings.iter().any(|it| it["level"] == "problem").into());
+}
+
+#[test]
+fn what_init_wrote_has_no_problem_and_the_trial_leaves_nothing_behind() {
+    let repo = initialised();
+    let world = repo.world();
+    let doctor =
+        repo.verdict_gate().arg("doctor").in_actions().env("PROOFRUN_API_KEY", "dummy-key");
+    let run = doctor.exits(0).says("Found 0 problems").says("✓ sandbox").never_says("dummy-key");
+    assert!(!run.stdout.contains("! "), "{run}");
+    assert_eq!(Vec::from_iter(run.outputs().keys()), ["findings"]);
+    assert_eq!(repo.git(["status", "--porcelain"]), "");
+    assert_eq!(world.sh("ls -A t state | grep -vc -e : -e '^$' || true").exits(0).stdout, "0\n");
+    world.assert_no_processes();
+}
+
+#[test]
+fn one_probes_failure_stops_no_other() {
+    let world = World::new();
+    let doctor = || world.verdict_gate().args(["doctor", "--json"]);
+    finds(doctor(), "policy", "problem", "not in a git repository");
+    finds(doctor(), "sandbox", "ok", "trial command");
+}
+
+#[test]
+fn an_old_git_is_named() {
+    let repo = initialised();
+    repo.world().script("bin/git", "echo git version 2.9.5");
+    finds(doctor(&repo), "git", "problem", "2.39");
+}
+
+#[test]
+fn a_lone_binary_cannot_vouch_for_the_sandbox() {
+    let repo = initialised();
+    let alone = repo.world().mkdir("alone").join("proofrun-verdict-gate");
+    let ours = testkit::bin_dir().join("proofrun-verdict-gate");
+    repo.world().command("cp").arg(ours).arg(&alone).exits(0);
+    let doctor = repo.world().command(alone).cwd(&repo).args(["doctor", "--json"]);
+    finds(doctor, "sandbox", "problem", "all four");
+}
+
+#[test]
+fn the_agents_cli_and_login_are_looked_for() {
+    let repo = initialised();
+    let codex = || doctor(&repo).flag("agent", "codex");
+    finds(codex(), "agent", "warning", "codex login");
+    repo.world().add_tool("codex").write("home/.codex/auth.json", "{}");
+    finds(codex(), "agent", "ok", "auth.json");
+    finds(codex(), "agent", "ok", "codex-cli");
+    repo.world().script("bin/claude", "exit 1");
+    finds(doctor(&repo), "agent", "problem", "reinstall");
+}
+
+#[test]
+fn murmurs_key_and_workspace_are_tried_without_starting_an_agent() {
+    let repo = initialised();
+    let murmur = Murmur::start(repo.world(), Via::Json);
+    finds(doctor(&repo), "agent", "ok", "Murmur answers");
+    assert_eq!(murmur.take_names(), ["status"]);
+    finds(doctor(&repo).flag("workspace", "shpo"), "agent", "problem", "shpo");
+}
+
+#[test]
+fn faults_in_the_policy_and_personas_are_named() {
+    let repo = initialised();
+    repo.write(POLICY, "base: false\nsetpu: make\n");
+    finds(doctor(&repo), "policy", "problem", "`setpu` at line 2");
+    repo.write(POLICY, "contract: [docs/api.md]");
+    finds(doctor(&repo), "policy", "warning", "matches no file");
+    finds(doctor(&repo), "policy", "warning", "not the one in force");
+    repo.remove(POLICY).write(".proofrun/policy.yaml", "");
+    finds(doctor(&repo), "policy", "problem", "rename it");
+    repo.write(PERSONA, "---\nmodle: x\n---\n").write(".proofrun/personas/Night Owl.md", "");
+    finds(doctor(&repo), "personas", "problem", "`model`");
+    finds(doctor(&repo), "personas", "warning", "night-owl.md");
+}
+
+#[test]
+fn faults_in_the_workflow_are_named() {
+    let repo = initialised();
+    let (good, gate) = (repo.read(WORKFLOW), format!("verdict-gate@{RELEASE}"));
+    for (old, new, level, text) in [
+        (RELEASE, "v1", "problem", "`acme/checks@v1` can move"),
+        ("checkout@", "checkout@v7 #", "warning", "`actions/checkout@v7` can move"),
+        (&gate, &gate.replace('0', "f"), "problem", "different releases"),
+        ("statuses: write", "statuses: read", "problem", "`gate` lacks `statuses: write`"),
+        (", statuses: read", "", "problem", "`verify` lacks `statuses: read`"),
+        ("pull-requests: read", "pull-requests: write", "problem", "and can write"),
+        ("  pull_request:", "  pull_request_target:", "problem", "pull_request_target"),
+        ("always() && ", "", "problem", "always()"),
+        ("fetch-depth: 0", "fetch-depth: 1", "problem", "fetch-depth: 0"),
+        ("jobs:", "jobs: [", "problem", "line"),
+    ] {
+        repo.write(WORKFLOW, &good).replace(WORKFLOW, old, new);
+        finds(doctor(&repo), "workflow", level, text);
+    }
+    let ungated = good.split_once("  gate:").unwrap().0.replace("acme/checks", "acme/proofrun");
+    finds(doctor(repo.write(WORKFLOW, ungated)), "workflow", "problem", "no gate");
+    finds(doctor(repo.remove(WORKFLOW)), "workflow", "warning", "init --action");
+}
+
+#[test]
+fn branch_protection_is_read_when_there_is_a_token() {
+    let (repo, github) = (initialised(), FakeGitHub::start(&[("README", "")]));
+    finds(doctor(&repo).envs(github.env()), "protection", "skipped", "GITHUB_TOKEN");
+    let doctor = || doctor(&repo).envs(github.env()).env("GITHUB_TOKEN", READ_TOKEN);
+    finds(doctor(), "protection", "problem", "does not require the status `proofrun`");
+    for classic in [false, true] {
+        let required = vec!["proofrun".into(), "verify".into()];
+        github.state().rules = Rules { classic, required, ..Rules::default() };
+        finds(doctor(), "protection", "ok", "`main` requires the status `proofrun`");
+        finds(doctor(), "protection", "warning", "requires `verify`");
+    }
+}

@@ -1,0 +1,163 @@
+//! The pins and permissions of the workflows that use proofrun.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use proofrun_core::Result;
+use proofrun_core::model::{Sha, yaml};
+use proofrun_core::sys::files;
+use proofrun_core::sys::git::Git;
+use serde_json::Value;
+
+use super::project::names_in;
+use super::{Doctor, Finding, Level, or_ok};
+
+const FOLDER: &str = ".github/workflows";
+const MAX_BYTES: usize = 1024 * 1024;
+const GATE: &str = "verdict-gate";
+
+/// A step's `uses: SOURCE/FOLDER@REFERENCE`. A local action's source is `.`.
+struct Step<'a> {
+    source: String,
+    folder: &'a str,
+    reference: Option<&'a str>,
+    with: &'a Value,
+}
+
+pub fn probe(_: &Doctor) -> Result<Vec<Finding>> {
+    let folder = Git::here()?.folder().join(FOLDER);
+    let mut findings = Vec::new();
+    for name in names_in(&folder).iter().filter(|it| it.ends_with(".yml") || it.ends_with(".yaml"))
+    {
+        let shown = format!("{FOLDER}/{name}");
+        findings.extend(file(&folder.join(name), &shown).unwrap_or_else(|it| vec![it.into()]));
+    }
+    if findings.is_empty() {
+        let fix = "run `proofrun-verdict-gate init --action OWNER/REPO@SHA`";
+        findings.push(Level::Warning.finding("no workflow uses proofrun", fix));
+    }
+    Ok(findings)
+}
+
+/// Nothing, for a workflow that does not use proofrun.
+fn file(path: &Path, name: &str) -> Result<Vec<Finding>> {
+    let text = files::read_text(path, MAX_BYTES)?;
+    if !text.to_lowercase().contains("proofrun") && !text.contains(GATE) {
+        return Ok(Vec::new());
+    }
+    let Some(mut findings) = review(&yaml::parse(&text, name)?) else { return Ok(Vec::new()) };
+    for finding in &mut findings {
+        finding.message = format!("{name}: {}", finding.message);
+    }
+    Ok(or_ok(findings, format!("{name} is pinned, and has the permissions that it needs")))
+}
+
+fn review(workflow: &Value) -> Option<Vec<Finding>> {
+    let jobs = workflow["jobs"].as_object()?;
+    let all: Vec<_> = jobs.values().flat_map(steps).collect();
+    // A fork or a private copy may have any name, but it has the gate.
+    let ours = all.iter().filter(|step| step.folder == GATE || step.source.ends_with("/proofrun"));
+    let sources: BTreeSet<_> = ours.map(|step| step.source.as_str()).collect();
+    let ours: Vec<_> = all.iter().filter(|step| sources.contains(&*step.source)).collect();
+    ours.first()?;
+
+    let mut findings = Vec::new();
+    let mut report = |found: bool, level: Level, message: String, fix: &str| {
+        findings.extend(found.then(|| level.finding(message, fix)));
+    };
+    let pins: BTreeSet<_> = all.iter().filter_map(|it| Some((&it.source, it.reference?))).collect();
+    for (source, reference) in &pins {
+        report(
+            reference.parse::<Sha>().is_err(),
+            if sources.contains(source.as_str()) { Level::Problem } else { Level::Warning },
+            format!("`{source}@{reference}` can move"),
+            "pin it to a commit's 40 hex digits",
+        );
+    }
+    report(
+        pins.iter().filter(|(source, _)| sources.contains(source.as_str())).count() > 1,
+        Level::Problem,
+        "its steps use different releases of proofrun".into(),
+        "pin them all to one commit",
+    );
+    let verifies = |step: &Step<'_>| sources.contains(&*step.source) && step.folder.is_empty();
+    report(
+        all.iter().any(verifies) && !ours.iter().any(|step| step.folder == GATE),
+        Level::Problem,
+        "it verifies, but has no gate, so a wrong change blocks nothing".into(),
+        "add a job that gives the `record` output to the verdict-gate action",
+    );
+    report(
+        all.iter().any(verifies) && workflow["on"].to_string().contains("\"pull_request_target\""),
+        Level::Problem,
+        "`pull_request_target` runs a stranger's change with this repository's secrets".into(),
+        "use `pull_request`, and `forks: true` in the policy",
+    );
+    for (name, job) in jobs {
+        let permissions = job.get("permissions").unwrap_or(&workflow["permissions"]);
+        let steps = steps(job);
+        let gates = steps.iter().any(|step| step.folder == GATE);
+        let mut problem = |found: bool, message: &str, fix: &str| {
+            report(found, Level::Problem, format!("job `{name}` {message}"), fix);
+        };
+        let level = if gates { "write" } else { "read" };
+        let needed = [("contents", "read"), ("pull-requests", level), ("statuses", level)];
+        for (scope, level) in needed.iter().filter(|_| gates || steps.iter().any(verifies)) {
+            let lacks = !grants(permissions, scope, level);
+            problem(
+                lacks,
+                &format!("lacks `{scope}: {level}`"),
+                "add it to the job's `permissions`",
+            );
+        }
+        problem(
+            gates && !job["needs"].is_null() && !runs_after_failure(&job["if"]),
+            "is skipped when the job before it fails",
+            "start its `if` with `always() &&`",
+        );
+        if steps.iter().any(verifies) {
+            let scopes = permissions.as_object().into_iter().flatten();
+            problem(
+                permissions == "write-all" || scopes.into_iter().any(|(_, level)| level == "write"),
+                "runs the change, and can write",
+                "give it only read permissions, and run the gate in a job of its own",
+            );
+            let checkout = steps.iter().find(|step| step.source == "actions/checkout");
+            let set = |name, value| checkout.is_some_and(|step| is(&step.with[name], value));
+            problem(
+                !set("fetch-depth", "0") || !set("persist-credentials", "false"),
+                "does not check out the whole history without credentials",
+                "give actions/checkout `fetch-depth: 0` and `persist-credentials: false`",
+            );
+        }
+    }
+    Some(findings)
+}
+
+fn steps(job: &Value) -> Vec<Step<'_>> {
+    let steps = job["steps"].as_array().into_iter().flatten();
+    let steps = steps.filter_map(|step| {
+        let uses = step["uses"].as_str().filter(|uses| !uses.starts_with("docker://"))?;
+        let (path, reference) = uses.split_once('@').map_or((uses, None), |(p, r)| (p, Some(r)));
+        let slash = path.match_indices('/').nth(usize::from(!path.starts_with("./")));
+        let (source, folder) = path.split_at(slash.map_or(path.len(), |(at, _)| at));
+        let folder = folder.trim_matches('/');
+        Some(Step { source: source.to_lowercase(), folder, reference, with: &step["with"] })
+    });
+    steps.collect()
+}
+
+fn grants(permissions: &Value, scope: &str, level: &str) -> bool {
+    let all = permissions.as_str().and_then(|all| all.strip_suffix("-all"));
+    all.or(permissions[scope].as_str()).is_some_and(|given| given == level || given == "write")
+}
+
+fn runs_after_failure(condition: &Value) -> bool {
+    let condition = condition.as_str().unwrap_or_default();
+    condition.contains("always()") || condition.contains("!cancelled()")
+}
+
+/// An input may be quoted or not.
+fn is(input: &Value, value: &str) -> bool {
+    input.to_string().trim_matches('"').eq_ignore_ascii_case(value)
+}

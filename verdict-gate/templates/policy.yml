@@ -1,0 +1,21 @@
+# yaml-language-server: $schema=https://raw.githubusercontent.com/OWNER/proofrun/RELEASE_SHA/schemas/policy.json
+#
+# Every key is optional. proofrun reads this file from the default branch, never from a pull request.
+
+# Bash that builds the software, starts it on $PORT, and returns when it is ready.
+# setup: ./scripts/up.sh
+
+# Folders to copy from the workspace into each checkout, so that builds start warm.
+# cache: [node_modules, target]
+
+# Checks that run on every change, before any model is asked.
+# checks:
+#   - name: the home page loads
+#     run: curl -sf localhost:$PORT/
+#     expect: [Welcome]
+
+# The files that say what is right. The agent tests against them.
+# contract: [docs/api.md]
+
+# The most that one run, and one pull request, may take.
+limits: {minutes: 20, turns: 60, dollars: 5, dollars-per-pull: 25}
