@@ -99,7 +99,10 @@ impl App for Cli {
 impl Spawn {
     fn run(self, outputs: &mut Outputs) -> Result<Exit> {
         let (settings, request) = self.job()?;
-        self.check_local(&settings)?;
+        let is_local = self.backend.murmur()?.is_none();
+        if is_local {
+            self.check_local(&settings)?;
+        }
         let unnamed = || Slug::nearest(&format!("run-{:08x}", fastrand::u32(..)));
         let (slug, backend) = (self.slug.clone().unwrap_or_else(unnamed), self.backend.open()?);
         let turn = backend.spawn(&slug, settings, request, self.force_new)?;
@@ -109,7 +112,7 @@ impl Spawn {
             return Ok(Exit::Yes);
         }
         let finished = backend.wait(&slug, turn);
-        if self.slug.is_none() && self.on_idle == OnIdle::Terminate {
+        if is_local && self.slug.is_none() && self.on_idle == OnIdle::Terminate {
             Local::here()?.forget(&slug)?;
         }
         publish(finished?, self.change.record_is_success, outputs)
