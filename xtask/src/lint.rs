@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::Result;
 use crate::project::{Run, Tools, cargo, command, root};
@@ -21,19 +21,18 @@ pub fn run() -> Result {
     println!("shellcheck: {} scripts", scripts.len());
     tools.command("shellcheck")?.args(scripts).run()?;
 
-    let python = files(&|file| file.starts_with("examples/") && file.ends_with(".py"));
+    let python = files(&|file| file.ends_with(".py"));
     println!("ruff and mypy: {} files", python.len());
-    tools.command("ruff")?.args(["check", "--quiet", "--no-cache"]).args(&python).run()?;
-    tools
-        .command("ruff")?
-        .args(["format", "--check", "--quiet", "--no-cache"])
-        .args(&python)
-        .run()?;
-    let apps: BTreeSet<_> = python.iter().filter_map(|file| file.split('/').nth(1)).collect();
-    for app in apps {
+    for check in [&["check"][..], &["format", "--check"]] {
+        tools.command("ruff")?.args(check).args(["--quiet", "--no-cache"]).args(&python).run()?;
+    }
+    // Each example is a program of its own.
+    let programs: BTreeSet<PathBuf> =
+        python.iter().map(|file| Path::new(file).iter().take(2).collect()).collect();
+    for program in programs {
         let mut mypy = tools.command("mypy")?;
         mypy.args(["--strict", "--no-error-summary", "--cache-dir=/dev/null", "."]);
-        mypy.current_dir(root().join("examples").join(app)).run()?;
+        mypy.current_dir(root().join(program)).run()?;
     }
 
     // The Rust examples are outside the workspace.

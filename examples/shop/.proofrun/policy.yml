@@ -2,8 +2,8 @@ setup: scripts/up.sh
 contract: [docs/api.md]
 checks:
   - name: unit tests
-    run: python3 -m unittest
-    expect: [OK]
+    run: python3 -m unittest -v
+    expect: [tests.test_shop, OK]
   - name: two lattes cost 900 cents
     run: curl -s "localhost:$PORT/api/price?item=latte&n=2"
     expect: ['"cents":900']
