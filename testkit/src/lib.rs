@@ -12,6 +12,7 @@ pub mod murmur;
 mod processes;
 mod repo;
 mod run;
+pub mod runner;
 pub mod tools;
 mod wait;
 mod world;

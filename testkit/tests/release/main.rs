@@ -1,7 +1,9 @@
 //! Getting proofrun and adopting it: the launcher, the archives and the examples.
 #![allow(clippy::unwrap_used, reason = "this crate is test code")]
 
+mod builds;
 mod download;
+mod examples;
 mod fixture;
 mod install;
 mod publish;

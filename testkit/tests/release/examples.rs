@@ -1,0 +1,77 @@
+//! Each example, verified in the sandbox with its own policy and its real dependencies.
+
+use std::fs;
+
+use testkit::{Cmd, Model, Repo, Step, World, bin_dir, json, project_root};
+
+/// Verifies the branch that is checked out, with the policy's checks alone.
+fn verify(repo: &Repo) -> Cmd {
+    repo.spawn().args(["--agent", "none", "--base", "main", "--head", "HEAD"])
+}
+
+#[test]
+fn the_demo_passes_the_feature_and_blocks_the_broken_page() {
+    let world = World::new();
+    // The binaries are built already, and a second cargo would wait for the first.
+    let demo = (world.add_tool("chromium").command(bin_dir().join("xtask")).arg("demo"))
+        .env("CARGO", "true")
+        .env("CARGO_TARGET_DIR", bin_dir().parent().unwrap())
+        .env("CARGO_MANIFEST_DIR", project_root().join("xtask"));
+    demo.exits(0).says("No model is called").says("Total: $NaN").says("The second was blocked");
+    world.assert_no_processes();
+}
+
+#[test]
+fn a_web_app_is_checked_against_postgresql_and_in_a_browser() {
+    let world = World::new();
+    let guestbook = world.add_tool("chromium").example("guestbook");
+    guestbook.branch("title").replace("app.py", "<h1>Guestbook", "<h1>Visitors").commit("Retitle");
+    verify(&guestbook).flag("artifacts-dir", world.path("kept")).exits(0);
+    let found = world.sh("find kept -name guestbook.png | head -n 1").exits(0);
+    assert!(fs::read(world.path(found.stdout.trim_end())).unwrap().starts_with(b"\x89PNG"));
+
+    // It still answers "stored", but never commits.
+    guestbook.checkout("main").change("guestbook-transaction");
+    verify(&guestbook).exits(1).says("rows: 0");
+    world.assert_no_processes();
+}
+
+#[test]
+fn a_library_with_no_policy_is_verified_by_calling_it() {
+    let (world, model) = (World::new(), Model::start([]));
+    let durations = world.use_claude(&model).example("durations");
+    let call = "python3 -c 'import durations; print(durations.seconds(\"1d1s\"))'";
+    let verdict = json!({
+        "verdict": "confirmed_correct",
+        "commit": durations.change("durations-days"),
+        "summary": "Days are read.",
+        "alters_behaviour": true,
+        "setup": "",
+        "checks": [{"name": "a day and a second", "run": call, "expect": ["86401"], "saw": [],
+            "result": "pass", "detail": ""}],
+        "missing": "",
+    });
+    model.push([Step::run(call), Step::result(verdict)]);
+    durations.spawn().args(["--head", "HEAD", "--record-file", "../record.json"]).exits(0);
+
+    assert!(model.last_request().latest().contains("86401"));
+    let record: testkit::Value = world.read("record.json").parse().unwrap();
+    assert_eq!(record["results"][0]["label"], "new");
+}
+
+#[test]
+fn a_tools_build_cache_never_stands_in_for_the_changed_code() {
+    let world = World::new();
+    let tally = world.add_rust().example("tally");
+    tally.change("tally-simpler-sort");
+    // The cache is newer than either commit, and holds the base's program.
+    tally.checkout("main").sh("cargo build --quiet").exits(0);
+    let run = tally.spawn().args(["--agent", "none", "--head", "tally-simpler-sort"]);
+    run.exits(1).says("1 a,2 b").says("regression");
+
+    tally
+        .branch("comment")
+        .write("src/main.rs", format!("// Counts.\n{}", tally.read("src/main.rs")));
+    tally.commit("Add a comment");
+    verify(&tally).exits(0);
+}
