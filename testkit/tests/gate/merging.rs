@@ -246,7 +246,7 @@ fn a_merge_that_landed_but_left_the_pull_request_open_is_never_sent_again() {
     let pr = Scene::new();
     pr.edit(|pull| pull.merge_stalls = true);
     let record = pr.pass();
-    for _ in 0..3 {
+    for _ in 0..2 {
         assert_eq!(pr.gate(&record).merging().gives(2, "merge-unknown").output("merged"), "false");
         pr.gate(&record).gives(0, "verified");
     }

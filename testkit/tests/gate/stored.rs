@@ -56,6 +56,10 @@ fn a_half_written_record_does_not_cost_the_proven_failure_before_it() {
         let fixed = pr.pass();
         crash(&pr, &fixed, lost);
         assert_eq!(previous(&pr), Some(failure));
+        if lost == WRITES[0] {
+            // The comment notes a merge, but without a passing status none was sent.
+            pr.github.commit("main", &[("news", "")]);
+        }
         pr.gate(&fixed).merging().gives(0, "verified");
     }
 }

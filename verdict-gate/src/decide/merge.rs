@@ -104,7 +104,9 @@ impl State {
 
 /// `passed` is why the change passed.
 pub fn next(facts: &Facts, passed: Reason, ready: &Readiness, own: &OwnWorkflow) -> Step {
-    if let Some(finding) = held(facts, passed, ready) {
+    if may_have_landed(facts, ready) {
+        return Step::Settle(Reason::MergeUnknown.into());
+    } else if let Some(finding) = held(facts, passed, ready) {
         return Step::Hold(finding);
     }
     let checks = other_checks(facts, ready, own);
@@ -135,6 +137,15 @@ pub fn next(facts: &Facts, passed: Reason, ready: &Readiness, own: &OwnWorkflow)
     }
 }
 
+/// A merge is noted in the comment, and sent only after a passing status. If the base has not
+/// moved since the note, it did not land.
+fn may_have_landed(facts: &Facts, ready: &Readiness) -> bool {
+    let head = &facts.pull.head.sha;
+    let noted = facts.memory.merging.as_ref().filter(|(sent, _)| sent == head);
+    noted.is_some_and(|(_, base)| *base != ready.base.tip)
+        && facts.own_statuses(head).any(|status| status.state == "success")
+}
+
 /// What waiting will not change.
 fn held(facts: &Facts, passed: Reason, ready: &Readiness) -> Option<Finding> {
     let (pull, timeline) = (&facts.pull, &facts.timeline);
@@ -149,15 +160,8 @@ fn held(facts: &Facts, passed: Reason, ready: &Readiness) -> Option<Finding> {
     let labels: Vec<_> = pull.labels.iter().map(|label| &label.name).filter(holds).collect();
     let objectors: Vec<_> =
         objectors(&ready.reviews).filter(|login| facts.writers.contains(*login)).collect();
-    // If the base has not moved, the merge that may have been sent did not land.
-    let unknown = facts
-        .memory
-        .merging
-        .as_ref()
-        .is_some_and(|(head, base)| *head == pull.head.sha && *base != ready.base.tip);
     Some(match timeline.review_decision.as_deref() {
         _ if timeline.queued => Reason::Queued.into(),
-        _ if unknown => Reason::MergeUnknown.into(),
         _ if passed == Reason::StandDown && !policy.merge.stand_downs => Reason::MergeByHand
             .with(["Nothing was run, and the policy's `merge.stand-downs` is off."]),
         _ if pull.draft => Reason::Draft.into(),

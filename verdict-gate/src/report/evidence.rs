@@ -1,6 +1,6 @@
 //! A record's checks: a short table, and each command with what it should and did print.
 
-use proofrun_core::model::record::{Observed, Record, Source};
+use proofrun_core::model::record::{Observed, Record, Source, Standing};
 use proofrun_core::model::text;
 use proofrun_core::model::verdict::Check;
 
@@ -29,7 +29,9 @@ pub fn rows(record: &Record) -> Vec<Row<'_>> {
             .collect();
         Row { check: &result.check, observed: Some(&result.observed), note: notes.join(", ") }
     });
-    let earlier = record.earlier_failures().map(|failure| Row {
+    // A stand-down only remembers them, in case the code comes back.
+    let earlier = record.earlier_failures().filter(|_| record.standing() != Standing::StandDown);
+    let earlier = earlier.map(|failure| Row {
         check: &failure.check,
         observed: Some(&failure.now),
         note: format!("proven at {}", failure.subject.head.short()),
