@@ -3,11 +3,16 @@
 
 mod claims;
 mod comment;
+mod contract;
 mod deciding;
+mod graphql;
 mod merging;
 mod people;
 mod plan;
+mod proxy;
 mod queue;
+mod rendering;
 mod scene;
+mod simulation;
 mod stored;
 mod transport;
