@@ -101,11 +101,12 @@ impl Spawn {
         let (settings, request) = self.job()?;
         let is_local = self.backend.murmur()?.is_none();
         if is_local {
-            self.check_local(&settings)?;
+            Self::check_local(&settings)?;
         }
         let unnamed = || Slug::nearest(&format!("run-{:08x}", fastrand::u32(..)));
         let (slug, backend) = (self.slug.clone().unwrap_or_else(unnamed), self.backend.open()?);
-        let turn = backend.spawn(&slug, settings, request, self.force_new)?;
+        let schema = settings.output_schema.clone().filter(|_| !is_local);
+        let turn = backend.spawn(&slug, settings, request, self.force_new, self.wait)?;
         outputs.set("agent-ref", slug.as_str())?;
         if !self.wait {
             log::say(&format!("Agent `{slug}` has started."));
@@ -115,7 +116,11 @@ impl Spawn {
         if is_local && self.slug.is_none() && self.on_idle == OnIdle::Terminate {
             Local::here()?.forget(&slug)?;
         }
-        publish(finished?, self.change.record_is_success, outputs)
+        let mut finished = finished?;
+        if let Some((schema, turn)) = schema.zip(finished.turn.as_mut()) {
+            Schema::parse(&schema)?.enforce(turn);
+        }
+        publish(finished, self.change.record_is_success, outputs)
     }
 
     fn job(&self) -> Result<(Settings, Request)> {
@@ -157,10 +162,7 @@ impl Spawn {
     }
 
     /// Everything that would make a local agent's first turn fail, before anything is started.
-    fn check_local(&self, settings: &Settings) -> Result<()> {
-        if !self.wait {
-            Local::check_can_detach()?;
-        }
+    fn check_local(settings: &Settings) -> Result<()> {
         settings.tuning.check_local()?;
         answer::expectation(settings.expected_output.as_deref())?;
         settings

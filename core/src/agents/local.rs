@@ -73,7 +73,11 @@ impl Backend for Local {
         settings: Settings,
         first: Request,
         force_new: bool,
+        wait: bool,
     ) -> Result<TurnId> {
+        if !wait {
+            Self::check_can_detach()?;
+        }
         let folder = self.folder(slug);
         let locked = folder.create()?;
         let mut agent = Agent::default();

@@ -18,13 +18,14 @@ use crate::model::Slug;
 use crate::model::queue::TurnId;
 
 pub trait Backend {
-    /// Starts an agent on its first turn.
+    /// Starts an agent on its first turn. `wait` says whether the caller will wait for it.
     fn spawn(
         &self,
         slug: &Slug,
         settings: Settings,
         first: Request,
         force_new: bool,
+        wait: bool,
     ) -> Result<TurnId>;
 
     /// `None` if no such agent is running or asleep.

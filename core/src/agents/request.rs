@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 
+use super::murmur::Relay;
 use crate::console::Switch;
 use crate::model::record::Record;
 use crate::model::{Sha, Slug, text};
@@ -57,6 +58,9 @@ pub struct Tuning {
     /// Whether commands run under Landlock. Default: true
     #[arg(long, value_name = "BOOL")]
     pub sandbox: Option<Switch>,
+    /// The agent on Murmur that this one passes its questions to.
+    #[arg(skip)]
+    pub relay: Option<Box<Relay>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
@@ -138,6 +142,11 @@ impl Tuning {
         self.agent.unwrap_or_default()
     }
 
+    /// A record's `agent`.
+    pub fn name(&self) -> String {
+        if self.relay.is_some() { super::murmur::NAME.into() } else { word(self.kind()) }
+    }
+
     pub fn sandboxed(&self) -> bool {
         self.sandbox.unwrap_or(true)
     }
@@ -152,6 +161,7 @@ impl Tuning {
             model: self.model.or(earlier.model.filter(|_| same)),
             reasoning_effort: self.reasoning_effort.or(earlier.reasoning_effort.filter(|_| same)),
             sandbox: self.sandbox.or(earlier.sandbox),
+            relay: earlier.relay,
         }
     }
 

@@ -8,6 +8,7 @@ use crate::{Error, Result};
 
 pub const FOLDER: &str = ".proofrun/personas";
 pub const MAX_BYTES: usize = 64 * 1024;
+const VERIFIER: &str = include_str!("../../personas/verifier.md");
 const MAX_DESCRIPTION: usize = 1024;
 
 /// What a local agent takes from a persona.
@@ -58,6 +59,14 @@ impl Tools {
 impl Persona {
     pub fn path(name: &Slug) -> String {
         format!("{FOLDER}/{name}.md")
+    }
+
+    /// The built-in verifier's system prompt, with this one added.
+    pub fn as_verifier(&self) -> String {
+        match self.prompt.as_str() {
+            "" => VERIFIER.to_owned(),
+            own => format!("{VERIFIER}\n## This project\n\n{own}"),
+        }
     }
 
     /// `name` is the file's, for errors.

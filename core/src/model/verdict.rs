@@ -102,6 +102,14 @@ impl Verdict {
         settings.into_generator().into_root_schema_for::<Self>().to_value()
     }
 
+    /// The part of a prompt that asks for a verdict on `head`.
+    pub fn request(head: &Sha) -> String {
+        let schema = Self::schema();
+        format!(
+            "# Your answer\n\nOne JSON object, with `commit` set to {head}, in this schema:\n{schema}"
+        )
+    }
+
     /// Reads an agent's answer about `head`. The error says what to mend, one fault a line.
     pub fn from_answer(answer: &str, head: &Sha) -> Result<Self, String> {
         let value = answer::json_in(answer)?;

@@ -9,6 +9,9 @@ use super::files;
 use crate::model::Sha;
 use crate::{Error, OrFail, Result};
 
+/// The committer of every commit that no branch holds.
+pub const SCRATCH_EMAIL: &str = "proofrun@localhost";
+
 /// Git, in one folder. Variables that would point it elsewhere are not inherited.
 #[derive(Clone, Debug)]
 pub struct Git {
@@ -197,7 +200,7 @@ impl Git {
         let mut git = self.clone();
         for (author, committer, value) in [
             ("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME", "proofrun"),
-            ("GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL", "proofrun@localhost"),
+            ("GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL", SCRATCH_EMAIL),
             ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE", "2000-01-01T00:00:00Z"),
         ] {
             git = git.with_env(author, value).with_env(committer, value);

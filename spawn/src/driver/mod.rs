@@ -6,6 +6,7 @@ mod codex;
 mod command;
 mod install;
 pub mod mcp;
+mod murmur;
 mod session;
 mod stage;
 
@@ -73,6 +74,9 @@ pub trait Driver: Send {
 
 /// `memory` is a folder for the driver to keep its conversation in.
 fn choose(tuning: &Tuning, memory: &Path) -> Result<Box<dyn Driver>> {
+    if let Some(relay) = &tuning.relay {
+        return Ok(Box::new(murmur::Murmur::new(relay)));
+    }
     Ok(match tuning.kind() {
         AgentKind::Claude => Box::new(claude::Claude::new(tuning, memory.join("claude"))),
         AgentKind::Codex => Box::new(codex::Codex::new(tuning, memory.join("codex"))),

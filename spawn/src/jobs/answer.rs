@@ -5,7 +5,7 @@ use proofrun_core::agents::status::Turn;
 use proofrun_core::model::policy::Policy;
 use proofrun_core::model::{answer, text};
 use proofrun_core::sys::git::Git;
-use proofrun_core::{Error, Result};
+use proofrun_core::{Cause, Error, Result};
 use serde_json::Value;
 
 use super::Agent;
@@ -29,6 +29,17 @@ impl Schema {
         let validator =
             jsonschema::validator_for(&json).map_err(|error| invalid(error.to_string()))?;
         Ok(Self { json, validator })
+    }
+
+    /// Checks a turn that ran on Murmur, whatever Murmur promises.
+    pub fn enforce(&self, turn: &mut Turn) {
+        match self.check(&turn.structured.take().unwrap_or_else(|| turn.response.clone())) {
+            Ok(value) => turn.structured = Some(value.to_string()),
+            Err(why) => {
+                let help = "run it again, or loosen `--output-schema`";
+                turn.error.get_or_insert(Error::new(Cause::Verdict, why, help));
+            }
+        }
     }
 
     /// The JSON in `answer`, or how it departs from the schema.

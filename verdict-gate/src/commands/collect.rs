@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use proofrun_core::agents::Backend;
 use proofrun_core::agents::args::BackendArgs;
 use proofrun_core::agents::local::Local;
-use proofrun_core::agents::request::word;
+use proofrun_core::agents::murmur;
 use proofrun_core::agents::status::{Phase, Status};
 use proofrun_core::model::record::Record;
 use proofrun_core::model::{Sha, Slug, answer, text};
@@ -57,7 +57,7 @@ impl Collect {
         let collected = match self.backend.murmur()? {
             Some(target) => {
                 let last = target.connect()?.collect(slug, head, self.agent_wait)?;
-                claim(last.answer()?, "murmur".into())?
+                claim(last.answer()?, murmur::NAME.into())?
             }
             None => last_result(self.at_rest(slug)?)?,
         };
@@ -106,7 +106,7 @@ fn last_result(status: Status) -> Result<Collected> {
         (Some(record), ..) | (None, None, Some(record)) => Ok(Collected::Record(record.into())),
         (None, Some(error), _) => Err(error),
         (None, None, None) => {
-            claim(&turn.structured.unwrap_or(turn.response), word(status.settings.tuning.kind()))
+            claim(&turn.structured.unwrap_or(turn.response), status.settings.tuning.name())
         }
     }
 }

@@ -17,7 +17,7 @@ const IMAGE: &str = "ghcr.io/prassoai/murmur-cli:v319.2@sha256:c4df4033475a70a01
 const KEY: &str = "MURMUR_API_KEY";
 const ADDRESS: &str = "MURMUR_API_ADDRESS";
 /// The longest argument that Linux passes to a program.
-pub const MAX_ARGUMENT: usize = 128 * 1024 - 1;
+const MAX_ARGUMENT: usize = 128 * 1024 - 1;
 /// Allows for pulling the image.
 const CALL_LIMIT: Duration = Duration::from_secs(300);
 

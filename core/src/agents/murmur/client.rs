@@ -83,7 +83,7 @@ impl Client {
     ) -> Reply<Option<Watch>> {
         let before = self.status(slug).map_err(|error| Fault { kind: Kind::Final, error })?;
         let Some(before) = before else { return Ok(None) };
-        Ok(self.queue_add(slug, prompt, tuning, preempt)?.then(|| Watch::after(before)))
+        Ok(self.queue_add(slug, prompt, tuning, preempt)?.then(|| Watch::after(before, prompt)))
     }
 
     pub fn status(&self, slug: &Slug) -> Result<Option<Snapshot>> {

@@ -17,7 +17,9 @@ pub struct Watch {
     before: Option<Snapshot>,
     /// The commit that the answer should be about.
     head: Option<Sha>,
-    seen_working: bool,
+    prompt: String,
+    /// It has been seen working on the follow-up.
+    started: bool,
     doubted_since: Option<Duration>,
 }
 
@@ -31,8 +33,8 @@ pub enum Sight {
 }
 
 impl Watch {
-    pub fn after(before: Snapshot) -> Self {
-        Self { before: Some(before), ..Self::default() }
+    pub fn after(before: Snapshot, prompt: &str) -> Self {
+        Self { before: Some(before), prompt: prompt.to_owned(), ..Self::default() }
     }
 
     pub fn about(self, head: &Sha) -> Self {
@@ -41,21 +43,21 @@ impl Watch {
 
     /// Whether a blocking wait is safe. It could hide the whole of a turn that repeats an answer.
     pub fn may_block(&self) -> bool {
-        self.doubted_since.is_none() && (self.before.is_none() || self.seen_working)
+        self.doubted_since.is_none() && (self.before.is_none() || self.started)
     }
 
     /// `time` is how long the wait has lasted.
     pub fn see(&mut self, now: &Snapshot, time: Duration) -> Sight {
+        // Behind a running turn, being at work proves nothing: it may be that turn's work.
+        let behind = self.before.as_ref().is_some_and(Snapshot::working);
         if now.working() {
-            (self.seen_working, self.doubted_since) = (true, None);
+            let on_ours = now.queued_follow_ups.is_empty() && now.holds(&self.prompt);
+            (self.started, self.doubted_since) = (self.started || !behind || on_ours, None);
             return Sight::Working;
         }
         let unchanged = self.before.as_ref().is_some_and(|before| before.output == now.output);
-        let old = unchanged && !self.seen_working;
-        let was_working = self.before.as_ref().is_some_and(Snapshot::working);
-        let cut_short = was_working && (unchanged || now.answer().is_err());
-        let elsewhere = now.output.as_ref().is_some_and(|answer| self.names_another(answer));
-        if old || cut_short || elsewhere {
+        let (old, named) = (unchanged && !self.started, self.names_head(now.output.as_ref()));
+        if old || named.map_or(behind && !self.started, |is_head| !is_head) {
             let doubted = time.saturating_sub(*self.doubted_since.get_or_insert(time));
             if !now.ended() && doubted < SETTLE {
                 return Sight::Doubtful;
@@ -66,11 +68,10 @@ impl Watch {
         if old && !failed && self.head.is_none() { Sight::Ignored } else { Sight::Answered }
     }
 
-    fn names_another(&self, answer: &Answer) -> bool {
-        let Some(head) = &self.head else { return false };
-        let json = answer::json_in(answer.text()).unwrap_or_default();
-        let commit = json["commit"].as_str().and_then(|commit| commit.parse::<Sha>().ok());
-        commit.is_some_and(|commit| commit != *head)
+    /// `None` unless both the question and the answer name a commit.
+    fn names_head(&self, answer: Option<&Answer>) -> Option<bool> {
+        let (head, json) = (self.head.as_ref()?, answer::json_in(answer?.text()).ok()?);
+        Some(json["commit"].as_str()?.parse::<Sha>().ok()? == *head)
     }
 }
 
@@ -92,7 +93,7 @@ mod tests {
 
     #[test]
     fn an_old_answer_is_never_taken_for_a_new_one() {
-        let (old, watch) = (("SLEEPING", "old"), Watch::after(at("SLEEPING", "old")));
+        let (old, watch) = (("SLEEPING", "old"), Watch::after(at("SLEEPING", "old"), "next"));
         assert_eq!(sights(watch.clone(), &[old, ("IDLE", "new")]), [Doubtful, Answered]);
         assert_eq!(sights(watch.clone(), &[old, old, old]), [Doubtful, Doubtful, Ignored]);
         assert_eq!(sights(watch.clone(), &[("COMPLETED", "old")]), [Ignored]);
@@ -100,12 +101,12 @@ mod tests {
     }
 
     #[test]
-    fn the_gap_after_an_interrupted_turn_is_not_the_end() {
-        let (old, busy) = (("IDLE", "old"), ("RUNNING", "old"));
-        assert_eq!(
-            sights(Watch::after(at("RUNNING", "old")), &[busy, old, busy, ("IDLE", "new")]),
-            [Working, Doubtful, Working, Answered]
-        );
+    fn the_gap_after_the_turn_ahead_is_not_the_end() {
+        let mut watch = Watch::after(at("RUNNING", "old"), "next");
+        let ours = Snapshot { current_description: "next".into(), ..at("RUNNING", "ahead") };
+        let statuses = [at("RUNNING", "old"), at("IDLE", "ahead"), ours, at("IDLE", "new")];
+        let sights = statuses.map(|now| watch.see(&now, Duration::ZERO));
+        assert_eq!(sights, [Working, Doubtful, Working, Answered]);
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use proofrun_core::Result;
 use proofrun_core::model::record::{Failure, Replayed};
-use proofrun_core::model::text;
+use proofrun_core::model::text::{self, fenced};
 use proofrun_core::model::verdict::Verdict;
 use proofrun_core::sys::redact;
 
@@ -44,10 +44,7 @@ impl Brief<'_> {
             self.contract()?,
             self.policy(),
             self.earlier(),
-            format!(
-                "# Your answer\n\nOne JSON object, with `commit` set to {head}, in this schema:\n{}",
-                Verdict::schema()
-            ),
+            Verdict::request(head),
         ];
         Ok(sections
             .into_iter()
@@ -153,7 +150,7 @@ impl Brief<'_> {
         }
     }
 
-    fn earlier(&self) -> String {
+    pub fn earlier(&self) -> String {
         let mut parts = Vec::new();
         for rerun in self.earlier {
             if !rerun.setup.trim().is_empty() {
@@ -183,11 +180,4 @@ impl Brief<'_> {
         }
         format!("# Earlier checks, run again on this commit\n\n{}", parts.join("\n\n"))
     }
-}
-
-/// In a fence that the text cannot close.
-pub fn fenced(text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}\n{}\n{fence}", text.trim_end())
 }

@@ -23,8 +23,6 @@ use crate::replay::screen::{self, Screening};
 use crate::replay::trial::{self, Plan, Side};
 use crate::replay::{judge, runs};
 
-const PERSONA: &str = include_str!("../../../personas/verifier.md");
-
 pub struct Inquiry<'a> {
     pub agent: &'a Agent<'a>,
     pub change: &'a Change,
@@ -145,7 +143,10 @@ impl<'a> Inquiry<'a> {
 
     /// The project's addition to the built-in persona.
     fn persona(&self) -> Result<Persona> {
-        match &self.agent.settings.tuning.agent_persona {
+        let tuning = &self.agent.settings.tuning;
+        match &tuning.agent_persona {
+            // Murmur's prompt has it already.
+            _ if tuning.relay.is_some() => Ok(Persona::default()),
             Some(name) => self.change.trusted.persona(name),
             None => Ok(self
                 .change
@@ -203,12 +204,13 @@ impl<'a> Inquiry<'a> {
             session.allowance = allowance;
             let (contract, claim) = (self.contract, self.change.claim.as_deref());
             let (policy_results, failures) = (&self.record.results, &self.record.failures);
-            Brief { lab, diff, contract, claim, policy_results, earlier, failures }.write()
+            let brief = Brief { lab, diff, contract, claim, policy_results, earlier, failures };
+            match &self.agent.settings.tuning.relay {
+                Some(relay) => Ok(relay.prompt_with(&brief.earlier())),
+                None => brief.write(),
+            }
         })?;
-        let system = match persona.prompt.as_str() {
-            "" => PERSONA.to_owned(),
-            own => format!("{PERSONA}\n## This project\n\n{own}"),
-        };
+        let system = persona.as_verifier();
         log::say(&format!("Asking the agent ({}).", self.record.agent));
         let examination = Examination {
             lab,

@@ -8,7 +8,7 @@ pub mod stamp;
 
 use std::time::Instant;
 
-use proofrun_core::agents::request::{Change, word};
+use proofrun_core::agents::request::Change;
 use proofrun_core::agents::status::Turn;
 use proofrun_core::console::log;
 use proofrun_core::model::policy::{self, Policy};
@@ -42,7 +42,7 @@ pub fn run(agent: &Agent<'_>, change: &Change) -> Result<Turn> {
     let unfinished = Outcome::Error(Error::system("the run did not finish"));
     // Never earlier than the record that it follows, whatever that machine's clock said.
     let created = now().max(previous.as_ref().map_or(0, |previous| previous.created + 1));
-    let mut record = Record::new(created, subject, &word(agent.settings.tuning.kind()), unfinished);
+    let mut record = Record::new(created, subject, &agent.settings.tuning.name(), unfinished);
     let (ledger, before) =
         (agent.ledger()?, previous.as_ref().map(|it| it.spend.clone()).unwrap_or_default());
     record.spend = Spend {
