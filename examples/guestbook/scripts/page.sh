@@ -5,7 +5,7 @@ set -euo pipefail
 # Chromium's own sandbox cannot start inside proofrun's.
 chromium --headless --no-sandbox --disable-gpu --disable-quic --no-first-run --disable-sync \
   --disable-background-networking --disable-component-update \
-  --host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE localhost' \
+  --no-proxy-server --host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE localhost' \
   --user-data-dir="$(mktemp -d)" --virtual-time-budget=10000 \
   --screenshot="$PROOFRUN_ARTIFACTS/guestbook.png" --dump-dom "http://localhost:$PORT/" 2>/dev/null |
   grep '<ul>'

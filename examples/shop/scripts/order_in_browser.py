@@ -25,7 +25,8 @@ FLAGS = (
     "--disable-background-networking",
     "--disable-component-update",
     "--no-first-run",
-    # The page is all on loopback, so no other name needs to resolve.
+    # The page is all on loopback, so the browser needs no other host.
+    "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
 )
 ORDER = """async (item, count) => {
