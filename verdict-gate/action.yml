@@ -8,6 +8,8 @@ inputs:
     default: ${{ github.token }}
   merge-token:
     description: "An App's or a person's token that may merge. Without one, nothing is merged."
+  api-key:
+    description: "With `slug` and `workspace`: Murmur's key."
   record:
     description: "The verify job's `record` output."
   record-file:
@@ -18,6 +20,16 @@ inputs:
     description: "A file that holds another tool's verdict."
   head:
     description: "The full SHA of the commit that the other tool tested."
+  slug:
+    description: "Collect this agent's record or, from Murmur, its verdict, which is marked as claimed."
+  agent-wait:
+    description: "With `slug`: how long to wait for an agent that is still working. Default: `10m`."
+  workspace:
+    description: "Run the agent on Murmur, in this workspace. Default: run it on this machine."
+  api-url:
+    description: "Reach Murmur by MCP over HTTP, at this base URL. Default: use its CLI, or that CLI's image."
+  api-address:
+    description: "The gRPC address that Murmur's CLI calls. Default: the CLI's own."
   name:
     description: "The verifier's name, which is its status's too. A second verifier needs its own. Default: `proofrun`."
   pull:
@@ -55,11 +67,17 @@ runs:
       env:
         GITHUB_TOKEN: ${{ inputs.github-token }}
         PROOFRUN_MERGE_TOKEN: ${{ inputs.merge-token || env.PROOFRUN_MERGE_TOKEN }}
+        PROOFRUN_API_KEY: ${{ inputs.api-key || env.PROOFRUN_API_KEY }}
         PROOFRUN_INPUT_RECORD: ${{ inputs.record }}
         PROOFRUN_INPUT_RECORD_FILE: ${{ inputs.record-file }}
         PROOFRUN_INPUT_VERDICT: ${{ inputs.verdict }}
         PROOFRUN_INPUT_VERDICT_FILE: ${{ inputs.verdict-file }}
         PROOFRUN_INPUT_HEAD: ${{ inputs.head }}
+        PROOFRUN_INPUT_SLUG: ${{ inputs.slug }}
+        PROOFRUN_INPUT_AGENT_WAIT: ${{ inputs.agent-wait }}
+        PROOFRUN_INPUT_WORKSPACE: ${{ inputs.workspace }}
+        PROOFRUN_INPUT_API_URL: ${{ inputs.api-url }}
+        PROOFRUN_INPUT_API_ADDRESS: ${{ inputs.api-address }}
         PROOFRUN_INPUT_NAME: ${{ inputs.name }}
         PROOFRUN_INPUT_PULL: ${{ inputs.pull }}
         PROOFRUN_INPUT_GITHUB_TIMEOUT: ${{ inputs.github-timeout }}
