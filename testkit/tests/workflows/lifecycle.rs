@@ -15,8 +15,8 @@ fn a_push_wakes_the_verifier_closing_ends_it_and_reopening_starts_clean() {
     assert!(it.agents().contains("SLEEPING"), "{}", it.agents());
     it.world.assert_no_processes();
 
-    it.shop.replace("shop/pricing.py", "250", "275");
-    let second = it.push("Charge more for tea");
+    it.shop.replace("shop/pricing.py", "300", "325");
+    let second = it.push("Charge more for espresso");
     it.model.push([discount_works(&second, LOCAL)]);
     it.on(&pull.event("synchronize")).exits(0).says("delivered=true");
     assert!(it.model.last_request().text().contains(FIRST_TURN));
@@ -28,7 +28,7 @@ fn a_push_wakes_the_verifier_closing_ends_it_and_reopening_starts_clean() {
     assert!(!it.agents().contains("SLEEPING"), "{}", it.agents());
 
     pull.edit(|pull| pull.closed = false);
-    it.shop.replace("shop/pricing.py", "275", "280");
+    it.shop.replace("shop/pricing.py", "325", "330");
     it.model.push([discount_works(&it.push("And more again"), LOCAL)]);
     it.on(&pull.event("reopened")).exits(0);
     assert!(!it.model.last_request().text().contains(FIRST_TURN));
@@ -46,11 +46,11 @@ fn a_push_preempts_the_turn_in_progress_and_the_older_run_changes_nothing() {
     eventually("the agent's command runs", || sleeping() || !older.is_running());
     assert!(sleeping(), "{}", older.text());
 
-    it.shop.replace("shop/pricing.py", "250", "275");
-    let newer = it.push("Charge more for tea");
-    it.model.push([discount_works(&newer, LOCAL)]);
+    it.shop.replace("shop/pricing.py", "300", "325");
+    let newer = it.push("Charge more for espresso");
+    it.model.when(&newer, [discount_works(&newer, LOCAL)]);
     it.on(&pull.event("synchronize")).exits(0);
-    older.wait();
+    older.wait().says("reason=superseded");
 
     assert_eq!(status(&pull), "success");
     assert!(pull.report().body.contains("Ten lattes get a tenth off"));

@@ -86,9 +86,9 @@ fn failing_unit_tests_mean_no_preview_and_no_pass() {
     let pull = it.open("shop-discount");
     it.shop.replace("shop/pricing.py", "450", "460");
     it.push("Break a unit test");
-    pipeline(&it, &pull).exits(1);
+    pipeline(&it, &pull).exits(1).says("reason=no-record");
 
     assert_eq!(it.world.read("home/deploys"), "");
-    assert_ne!(status(&pull), "success");
+    assert!(["error", "failure"].contains(&status(&pull).as_str()));
     assert_eq!((it.model.calls(), pull.merges().len()), (0, 0));
 }
