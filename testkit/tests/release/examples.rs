@@ -9,16 +9,27 @@ fn verify(repo: &Repo) -> Cmd {
     repo.spawn().args(["--agent", "none", "--base", "main", "--head", "HEAD"])
 }
 
+/// The binaries are built already, and a second cargo would wait for the first.
+fn demo(world: &World) -> Cmd {
+    (world.command(bin_dir().join("xtask")).arg("demo").env("CARGO", "true"))
+        .env("CARGO_TARGET_DIR", bin_dir().parent().unwrap())
+        .env("CARGO_MANIFEST_DIR", project_root().join("xtask"))
+}
+
 #[test]
 fn the_demo_passes_the_feature_and_blocks_the_broken_page() {
     let world = World::new();
-    // The binaries are built already, and a second cargo would wait for the first.
-    let demo = (world.add_tool("chromium").command(bin_dir().join("xtask")).arg("demo"))
-        .env("CARGO", "true")
-        .env("CARGO_TARGET_DIR", bin_dir().parent().unwrap())
-        .env("CARGO_MANIFEST_DIR", project_root().join("xtask"));
-    demo.exits(0).says("No model is called").says("Total: $NaN").says("The second was blocked");
+    let run = demo(world.add_tool("chromium")).exits(0);
+    run.says("No model is called").says("Total: $NaN").says("The second was blocked");
     world.assert_no_processes();
+}
+
+#[test]
+fn without_a_browser_the_demo_says_what_it_left_out() {
+    let world = World::new();
+    world.sh("mkdir few; ln -s /usr/bin/* few; rm -f few/*chrom* few/claude few/codex").exits(0);
+    let run = demo(&world).env("PATH", world.path("few")).exits(0);
+    run.says("Chromium is not installed").says("total_cents").never_says("the page totals");
 }
 
 #[test]

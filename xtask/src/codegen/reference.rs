@@ -1,6 +1,6 @@
 //! `docs/reference.md`.
 
-use super::interface::{Interface, Interfaces, sentence};
+use super::interface::{Input, Interface, Interfaces, sentence};
 
 const INTRODUCTION: &str = "<!-- Written by `cargo xtask codegen`. Do not edit. -->
 
@@ -38,8 +38,11 @@ fn section(heading: &str, command: &Interface) -> String {
     let code = |text: &str| format!("`{text}`");
     let inputs = command.public_inputs().map(|input| {
         let name = if input.positional { input.name.to_uppercase() } else { input.name.clone() };
-        let unset = if input.required { "Required" } else { "" };
-        [code(&name), input.default.as_deref().map_or(unset.into(), code), input.description()]
+        // A default that clap cannot hold, because it depends on other flags, ends the help.
+        let (help, told) = input.help.split_once(" Default: ").unwrap_or((&input.help, ""));
+        let unset = if input.required { "Required" } else { told.trim_end_matches('.') };
+        let meaning = Input { help: help.into(), ..input.clone() }.description();
+        [code(&name), input.default.as_deref().map_or(unset.into(), code), meaning]
     });
     let secrets =
         command.secrets.iter().map(|it| [code(&it.name), code(&it.env), sentence(&it.help)]);
