@@ -17,7 +17,8 @@ pub fn run() -> Result {
     };
 
     let is_shell = |line: &str| line.starts_with("#!") && line.ends_with("sh");
-    let scripts = files(&|file| text(file).lines().next().is_some_and(is_shell));
+    let scripts =
+        files(&|file| file.ends_with(".sh") || text(file).lines().next().is_some_and(is_shell));
     println!("shellcheck: {} scripts", scripts.len());
     tools.command("shellcheck")?.args(scripts).run()?;
 
