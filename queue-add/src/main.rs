@@ -49,6 +49,13 @@ impl QueueAdd {
         let prompt = self.prompt.read()?;
         let flag = self.change.first_given().or(self.change.policy.as_ref().map(|_| "policy"));
         if flag.is_none() {
+            let is_local = self.backend.murmur()?.is_none();
+            if !self.prompt.given()
+                && is_local
+                && backend.status(&self.slug)?.is_some_and(|it| it.settings.task.is_some())
+            {
+                return Ok(Some(Request::Review));
+            }
             let nothing = Error::input("there is nothing to send", "give `--prompt` or `--head`");
             return prompt.map(|prompt| Some(Request::Prompt(prompt))).ok_or(nothing);
         }

@@ -16,6 +16,7 @@ use proofrun_core::{Error, Result};
 
 use crate::jobs::answer::{self, Schema};
 use crate::jobs::reproduce::{self, Reproduce};
+use crate::jobs::task::flags::TaskArgs;
 
 const MAX_SCHEMA: usize = 64 * 1024;
 const MAX_PURPOSE: usize = 240;
@@ -73,6 +74,8 @@ struct Spawn {
     tags: Vec<String>,
     #[command(flatten)]
     change: ChangeArgs,
+    #[command(flatten)]
+    task: TaskArgs,
     #[command(flatten)]
     tuning: Tuning,
     #[command(flatten)]
@@ -137,6 +140,13 @@ impl Spawn {
             ..Settings::default()
         };
         let prompt = self.prompt.read()?;
+        if self.task.given() {
+            if self.backend.murmur()?.is_some() {
+                let help = "leave out `--workspace`: a task's worktree is on this machine";
+                return Err(Error::input("an agent on Murmur cannot honour `--owned`", help));
+            }
+            return self.task.job(self.slug.as_ref(), prompt, &self.change, settings);
+        }
         if self.prompt.given() && self.change.first_given().is_none() {
             let prompt = prompt.ok_or_else(|| Error::input("the prompt is empty", "write one"))?;
             if settings.tuning.kind() == AgentKind::None {

@@ -13,6 +13,7 @@ use super::Backend;
 use super::request::{FollowUp, Request, Settings};
 use super::status::{Finished, Phase, Status};
 use super::store::{Agent, Folder, Locked};
+use super::task::{self, Worktree};
 use super::wire::{self, Wire};
 use crate::console::{actions, log};
 use crate::model::Slug;
@@ -79,6 +80,11 @@ impl Backend for Local {
             Self::check_can_detach()?;
         }
         let folder = self.folder(slug);
+        task::check_request(&settings, &first)?;
+        if let Some(new) = &settings.task {
+            let replaced = folder.read()?.filter(|_| force_new).and_then(|old| old.settings.task);
+            task::check_vacant(new, replaced.as_ref())?;
+        }
         let locked = folder.create()?;
         let mut agent = Agent::default();
         if let Some(mut old) = folder.read()? {
@@ -95,6 +101,7 @@ impl Backend for Local {
             // Its counters go on, so that nothing of the old agent is taken for the new one's.
             agent.queue = old.queue;
         }
+        settings.task.iter().try_for_each(|new| task::create(new, &folder))?;
         agent.settings = settings;
         enqueue(&locked, &mut agent, &first, true)
     }
@@ -118,6 +125,7 @@ impl Backend for Local {
         let earlier = if follow_up.retune { Default::default() } else { settings.tuning.clone() };
         settings.tuning = follow_up.tuning.over(earlier);
         settings.tuning.check_local()?;
+        task::check_request(settings, &follow_up.request)?;
         enqueue(&locked, &mut agent, &follow_up.request, follow_up.preempt).map(Some)
     }
 
@@ -211,6 +219,8 @@ fn cancel(locked: &Locked<'_>, agent: &mut Agent, turn: TurnId) -> Result<()> {
     if agent.queue.cancel(turn) {
         wire::interrupt(locked);
         wire::quiet(locked.folder)?;
+        // Its next turn says so if the worktree has gone.
+        let _ = agent.settings.task.as_ref().map(Worktree::of);
     }
     agent.settle(Phase::Canceled);
     wire::save_and_wake(locked, agent)
@@ -225,6 +235,7 @@ fn retire(locked: &Locked<'_>, agent: &mut Agent) -> Result<()> {
         locked.save(agent)?;
     }
     wire::quiet(locked.folder)?;
+    agent.settings.task.iter().try_for_each(task::put_away)?;
     let _ = fs::remove_dir_all(locked.folder.memory());
     Ok(())
 }

@@ -8,6 +8,7 @@ pub mod publish;
 pub mod request;
 pub mod status;
 pub mod store;
+pub mod task;
 pub mod wire;
 
 use request::{FollowUp, Request, Settings};

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::murmur::Relay;
 use crate::console::Switch;
 use crate::model::record::Record;
+use crate::model::task::Task;
 use crate::model::{Sha, Slug, text};
 use crate::sys::trusted::Trusted;
 use crate::{Error, Result};
@@ -15,7 +16,7 @@ use crate::{Error, Result};
 /// The most that a command may be, well within what Linux passes as one argument.
 pub const MAX_COMMAND: usize = 64 * 1024;
 
-/// Fixed when the agent is spawned, apart from `tuning`.
+/// Fixed when the agent is spawned, apart from `tuning` and a task's follow-ups.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
@@ -34,6 +35,9 @@ pub struct Settings {
     pub root: Option<PathBuf>,
     /// `--base` as it was given, so that a later head meets that branch's newest commit.
     pub base: Option<String>,
+    /// The change that it writes, if it is a task's writer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<Task>,
 }
 
 /// What a follow-up may change, for its own turn and all later ones.
@@ -61,6 +65,10 @@ pub struct Tuning {
     /// The agent on Murmur that this one passes its questions to.
     #[arg(skip)]
     pub relay: Option<Box<Relay>>,
+    /// `PROOFRUN_API_KEY` is another vendor's, so this agent must not send it to its own.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub second_vendor: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
@@ -105,6 +113,8 @@ pub fn word(value: impl ValueEnum) -> String {
 pub enum Request {
     Prompt(String),
     Verify(Box<Change>),
+    /// Review a task's worktree as it is, without its writer.
+    Review,
 }
 
 /// A change to verify. Every revision was resolved when the request was made.
@@ -162,6 +172,7 @@ impl Tuning {
             reasoning_effort: self.reasoning_effort.or(earlier.reasoning_effort.filter(|_| same)),
             sandbox: self.sandbox.or(earlier.sandbox),
             relay: earlier.relay,
+            second_vendor: self.second_vendor,
         }
     }
 

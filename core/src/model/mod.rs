@@ -10,6 +10,7 @@ pub mod record;
 pub mod reuse;
 mod sha;
 mod slug;
+pub mod task;
 pub mod text;
 pub mod verdict;
 pub mod wording;

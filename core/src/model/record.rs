@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::model::task::Attestation;
 use crate::model::verdict::{Check, Conclusion, Verdict};
 use crate::model::{Sha, text};
 use crate::{Error, Result};
@@ -35,6 +36,9 @@ pub struct Record {
     pub broken_policy: Option<String>,
     /// Sentences for the report, such as why there are no labels.
     pub notes: Vec<String>,
+    /// Present if the change was written as a task.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<Attestation>,
 }
 
 /// What was tested.
@@ -189,6 +193,7 @@ impl Record {
             failures: Vec::new(),
             broken_policy: None,
             notes: Vec::new(),
+            task: None,
         }
     }
 

@@ -66,7 +66,8 @@ pub fn same_pull(then: &Subject, now: &Subject) -> bool {
     repository(then) == repository(now) && then.pull == now.pull
 }
 
-fn binds(failure: &Failure, subject: &Subject) -> bool {
+/// Whether a failure was proven under the rules that now apply.
+pub fn binds(failure: &Failure, subject: &Subject) -> bool {
     comparable(&failure.subject, subject) && failure.subject.contract == subject.contract
 }
 

@@ -17,11 +17,12 @@ pub const SCRATCH_EMAIL: &str = "proofrun@localhost";
 pub struct Git {
     folder: PathBuf,
     env: Vec<(&'static str, OsString)>,
+    config: Vec<String>,
 }
 
 impl Git {
     pub fn at(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), env: Vec::new() }
+        Self { folder: folder.into(), env: Vec::new(), config: Vec::new() }
     }
 
     /// At the root of the repository that the current folder is in, if there is one.
@@ -49,13 +50,23 @@ impl Git {
         self
     }
 
+    /// `setting` is `name=value`, and wins over every configuration file.
+    pub fn with_config(mut self, setting: impl Into<String>) -> Self {
+        self.config.extend(["-c".into(), setting.into()]);
+        self
+    }
+
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new("git");
         for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"] {
             command.env_remove(name);
         }
         command.env("GIT_TERMINAL_PROMPT", "0").env("GIT_OPTIONAL_LOCKS", "0").env("LC_ALL", "C");
-        command.envs(self.env.iter().cloned()).current_dir(&self.folder).args(args);
+        command
+            .envs(self.env.iter().cloned())
+            .current_dir(&self.folder)
+            .args(&self.config)
+            .args(args);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -181,6 +192,14 @@ impl Git {
 
     /// The working tree as a tree object, new files included. The index is not touched.
     pub fn working_tree(&self) -> Result<Sha> {
+        self.on_index_copy(|git| {
+            git.text(&["add", "--all"])?;
+            git.text(&["write-tree"])?.parse()
+        })
+    }
+
+    /// Gives `work` a git whose changes to the index are thrown away.
+    pub fn on_index_copy<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
         let scratch = files::scratch()?;
         let copy = scratch.path().join("index");
         let index = self.folder.join(self.text(&["rev-parse", "--git-path", "index"])?);
@@ -190,9 +209,7 @@ impl Git {
                 .and_then(|_| std::fs::File::open(&copy)?.set_modified(modified))
                 .or_fail("copy git's index")?;
         }
-        let git = self.clone().with_env("GIT_INDEX_FILE", &copy);
-        git.text(&["add", "--all"])?;
-        git.text(&["write-tree"])?.parse()
+        work(&self.clone().with_env("GIT_INDEX_FILE", &copy))
     }
 
     /// A commit that no branch holds. The same tree and parents give the same id.

@@ -5,6 +5,7 @@ pub mod git;
 pub mod http;
 pub mod places;
 pub mod redact;
+pub mod scan;
 pub mod trusted;
 
 use std::fmt;

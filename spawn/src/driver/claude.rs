@@ -49,14 +49,16 @@ enum Login {
 }
 
 impl Login {
-    fn find() -> Result<Self> {
+    fn find(tuning: &Tuning) -> Result<Self> {
         let stored = env("CLAUDE_CONFIG_DIR").map(PathBuf::from);
         let stored = stored.or_else(|| Some(places::home()?.join(".claude")));
         let names = ["PROOFRUN_API_KEY", "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"];
+        let names = &names[usize::from(tuning.second_vendor)..];
         if CLOUDS.iter().any(|name| env(name).is_some()) {
             Ok(Self::Cloud)
-        } else if let Some(key) = Secret::from_env(&names) {
-            let from_token_variable = names[..2].iter().all(|name| env(name).is_none());
+        } else if let Some(key) = Secret::from_env(names) {
+            let from_token_variable =
+                names[..names.len() - 1].iter().all(|name| env(name).is_none());
             if from_token_variable || key.expose().starts_with("sk-ant-oat") {
                 return Ok(Self::Key(key, "CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR"));
             }
@@ -143,7 +145,7 @@ impl Claude {
         allowance: Allowance,
         bench: &Bench<'_>,
     ) -> Result<(Ended, Events)> {
-        let (mut stage, login) = (Stage::new(bench)?, Login::find()?);
+        let (mut stage, login) = (Stage::new(bench)?, Login::find(&self.tuning)?);
         stage.env.extend(FIXED_ENV.map(|(name, value)| (name.into(), value.into())));
         stage.env.extend(login.variables());
         stage.env.insert("CLAUDE_CONFIG_DIR".into(), self.folder.display().to_string());
@@ -166,7 +168,7 @@ impl Claude {
 
 impl Driver for Claude {
     fn prepare(&mut self, repository: &[PathBuf]) -> Result<()> {
-        Login::find()?;
+        Login::find(&self.tuning)?;
         self.program = install::CLAUDE.find_or_install(repository)?;
         Ok(())
     }

@@ -36,8 +36,9 @@ struct Conversation {
     output_tokens: u64,
 }
 
-fn key() -> Option<Secret> {
-    Secret::from_env(&["PROOFRUN_API_KEY", "CODEX_API_KEY", "OPENAI_API_KEY"])
+fn key(tuning: &Tuning) -> Option<Secret> {
+    let names = ["PROOFRUN_API_KEY", "CODEX_API_KEY", "OPENAI_API_KEY"];
+    Secret::from_env(&names[usize::from(tuning.second_vendor)..])
 }
 
 fn stored_login() -> Option<PathBuf> {
@@ -121,7 +122,7 @@ impl Codex {
         let argv = self.argv(&stage, question, before.id.as_deref())?;
         let link = self.folder.join("auth.json");
         let _ = std::fs::remove_file(&link);
-        match (key(), stored_login()) {
+        match (key(&self.tuning), stored_login()) {
             (Some(key), _) => drop(stage.env.insert("CODEX_API_KEY".into(), key.expose().into())),
             // A link, so that a refreshed token reaches the person's own file.
             (None, Some(file)) => {
@@ -150,7 +151,7 @@ impl Codex {
 
 impl Driver for Codex {
     fn prepare(&mut self, repository: &[PathBuf]) -> Result<()> {
-        if key().is_none() && stored_login().is_none() {
+        if key(&self.tuning).is_none() && stored_login().is_none() {
             return Err(stage::no_key(NAME, "codex login"));
         }
         self.program = install::CODEX.find_or_install(repository)?;

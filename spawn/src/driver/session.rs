@@ -56,6 +56,11 @@ impl<'a> Session<'a> {
         self.driver.writable().into_iter().map(Path::to_owned).collect()
     }
 
+    /// Checks that the agent could be asked, and spends nothing.
+    pub fn prepare(&mut self, repository: &[PathBuf]) -> Result<()> {
+        self.driver.prepare(repository)
+    }
+
     /// Asks until `accept` takes an answer. Its inner error is the exact difference, for the agent.
     pub fn converse<T>(
         &mut self,

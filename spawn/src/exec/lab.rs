@@ -23,6 +23,8 @@ pub enum Ground<'a> {
     Commit(&'a Sha),
     /// The same, with a checkout of `base` beside it as `$PROOFRUN_BASE`.
     Pair { head: &'a Sha, base: &'a Sha },
+    /// A task's own worktree, which is at `head`. It is kept, and has nothing to tear down.
+    Worktree { folder: &'a Path, head: &'a Sha },
     /// An empty folder, with a dead preview and nothing of the policy's to tear down.
     Empty,
 }
@@ -33,9 +35,11 @@ pub struct Lab {
     pub sandboxed: bool,
     /// Where to keep artifacts. A temporary folder is made if there are any and this is unset.
     pub artifacts_dir: Option<PathBuf>,
+    /// Who this run is to those that wait for the lane. Without one, it never takes the lane.
+    pub lane_name: Option<String>,
     /// The folders of the real repository, its root first.
     pub repository: Vec<PathBuf>,
-    pub(super) origin: Option<Origin>,
+    origin: Option<Origin>,
     pub(super) machine: Machine,
     started: Instant,
     limit: Duration,
@@ -69,6 +73,7 @@ impl Lab {
             preview: None,
             sandboxed,
             artifacts_dir: None,
+            lane_name: None,
             repository,
             origin,
             machine,
@@ -76,6 +81,10 @@ impl Lab {
             limit,
             kept: OnceLock::new(),
         })
+    }
+
+    pub(super) fn origin(&self) -> Result<&Origin> {
+        self.origin.as_ref().ok_or_else(|| Error::system("there is no repository"))
     }
 
     /// The time that is left, or the error for having none.

@@ -7,12 +7,14 @@ pub mod artifacts;
 mod capture;
 mod checkout;
 mod lab;
+mod lane;
 mod matcher;
 pub mod ports;
 pub mod process;
 mod sandbox;
 mod site;
 mod tracked;
+mod worktree;
 
 pub use capture::Capture;
 pub use lab::{Ground, Lab};

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use proofrun_core::Result;
 use proofrun_core::agents::request::MAX_COMMAND;
 use proofrun_core::model::record::Observed;
 use proofrun_core::model::{Sha, text};
-use proofrun_core::{Error, Result};
 
 use super::capture::Capture;
 use super::checkout::Checkout;
 use super::lab::{Ground, Lab};
+use super::lane::Lane;
 use super::matcher::Matcher;
 use super::ports::Port;
 use super::process::{Cell, Grants, Job, Setup};
@@ -51,13 +52,19 @@ pub struct Site<'a> {
     grants: Option<Grants>,
     teardown: Option<String>,
     _ports: [Port; 2],
+    /// Last, so that it is given up only when the site's servers have gone.
+    pub lane: Option<Lane>,
 }
 
 impl Lab {
     /// `writable` is more that its commands may write.
     pub fn open(&self, ground: Ground<'_>, writable: &[PathBuf]) -> Result<Site<'_>> {
         let mut cell = Cell::new()?;
-        let (folder, home, temp) = (cell.make("work")?, cell.make("home")?, cell.make("tmp")?);
+        let folder = match ground {
+            Ground::Worktree { folder, .. } => folder.to_owned(),
+            _ => cell.make("work")?,
+        };
+        let (home, temp) = (cell.make("home")?, cell.make("tmp")?);
         let (artifacts, env_file) = (cell.make("artifacts")?, home.join(".proofrun-env"));
         let mut grants = self.machine.grants.clone();
         grants.write.extend([&folder, &home, &temp, &artifacts].map(PathBuf::clone));
@@ -78,6 +85,12 @@ impl Lab {
 
         let checkout = match ground {
             Ground::Empty => None,
+            Ground::Worktree { head, .. } => {
+                for (name, path) in self.lend_git(&cell, &folder, head, &mut grants)? {
+                    set(name, &path.display());
+                }
+                None
+            }
             Ground::Commit(commit) => Some(self.check_out(commit, &folder, &mut grants)?),
             Ground::Pair { head, base } => {
                 let beside = cell.make("base")?;
@@ -88,7 +101,7 @@ impl Lab {
             }
         };
         let grants = self.sandboxed.then_some(grants);
-        let teardown = self.policy.teardown.clone().filter(|_| !is_empty);
+        let teardown = self.policy.teardown.clone().filter(|_| checkout.is_some());
         let env_file = Some(env_file);
         cell.start(Setup {
             folder,
@@ -98,12 +111,12 @@ impl Lab {
             teardown: teardown.clone(),
         })?;
         let stop = Arc::default();
-        Ok(Site { cell, stop, lab: self, checkout, stamps: None, grants, teardown, _ports: ports })
+        let (stamps, lane) = (None, None);
+        Ok(Site { cell, stop, lab: self, checkout, stamps, grants, teardown, _ports: ports, lane })
     }
 
     fn check_out(&self, commit: &Sha, folder: &Path, grants: &mut Grants) -> Result<Checkout> {
-        let origin = self.origin.as_ref().ok_or_else(|| Error::system("there is no repository"))?;
-        let mut checkout = origin.check_out(commit, folder, &self.policy.cache)?;
+        let mut checkout = self.origin()?.check_out(commit, folder, &self.policy.cache)?;
         grants.read.append(&mut checkout.objects);
         checkout.gaps.drain(..).for_each(|gap| self.note(gap));
         Ok(checkout)

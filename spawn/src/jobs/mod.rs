@@ -2,12 +2,12 @@
 
 pub mod answer;
 pub mod reproduce;
+pub mod task;
 pub mod verify;
 
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use proofrun_core::Result;
 use proofrun_core::agents::request::{Request, Settings, Tuning};
 use proofrun_core::agents::status::Turn;
 use proofrun_core::agents::store::Folder;
@@ -15,6 +15,7 @@ use proofrun_core::model::persona::Persona;
 use proofrun_core::model::policy::{MAX_MINUTES, Policy};
 use proofrun_core::model::record::Spend;
 use proofrun_core::sys::files;
+use proofrun_core::{Error, Result};
 
 /// The agent whose turn it is.
 pub struct Agent<'a> {
@@ -24,9 +25,12 @@ pub struct Agent<'a> {
 
 /// A turn that breaks has an error, or a record of one.
 pub fn run(agent: &Agent<'_>, request: &Request) -> Turn {
-    match request {
-        Request::Prompt(prompt) => answer::run(agent, prompt),
-        Request::Verify(change) => verify::run(agent, change),
+    match (request, &agent.settings.task) {
+        (Request::Prompt(prompt), None) => answer::run(agent, prompt),
+        (Request::Prompt(prompt), Some(task)) => task::run(agent, task, Some(prompt)),
+        (Request::Review, Some(task)) => task::run(agent, task, None),
+        (Request::Review, None) => Err(Error::system("there is no task to review")),
+        (Request::Verify(change), _) => verify::run(agent, change),
     }
     .unwrap_or_else(Turn::from)
 }

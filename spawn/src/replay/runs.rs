@@ -38,6 +38,21 @@ pub fn three_runs(lab: &Lab, commits: &Commits, verdict: &Verdict) -> Result<Run
     Ok(rehearsal.run(false)?.expect("runs that take turns cannot clash"))
 }
 
+/// Nothing in the policy or in `scripts` suggests state outside a run's own checkout and ports.
+pub fn self_contained<'a>(lab: &'a Lab, scripts: impl IntoIterator<Item = &'a String>) -> bool {
+    let policy = &lab.policy;
+    let names_a_port = |script: &String| {
+        let mut after_host =
+            ["localhost:", "127.0.0.1:"].iter().flat_map(|host| script.split(host).skip(1));
+        after_host.any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+    };
+    lab.sandboxed
+        && policy.teardown.is_none()
+        && policy.sandbox.write.is_empty()
+        && policy.sandbox.env.is_empty()
+        && !scripts.into_iter().chain(&policy.setup).any(names_a_port)
+}
+
 /// Why the base is not run, if it is not.
 pub fn base_skipped(lab: &Lab) -> Option<&'static str> {
     match (&lab.preview, lab.policy.base) {
@@ -63,21 +78,10 @@ struct Rehearsal<'a> {
 }
 
 impl Rehearsal<'_> {
-    /// Nothing suggests state outside a run's own checkout and ports.
     fn can_share_the_machine(&self) -> bool {
-        let (policy, verdict) = (&self.lab.policy, self.verdict);
-        let scripts = verdict.checks.iter().map(|check| &check.run).chain([&verdict.setup]);
-        let names_a_port = |script: &String| {
-            let mut after_host =
-                ["localhost:", "127.0.0.1:"].iter().flat_map(|host| script.split(host).skip(1));
-            after_host.any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
-        };
-        self.lab.sandboxed
-            && base_skipped(self.lab).is_none()
-            && policy.teardown.is_none()
-            && policy.sandbox.write.is_empty()
-            && policy.sandbox.env.is_empty()
-            && !scripts.chain(&policy.setup).any(names_a_port)
+        let scripts =
+            self.verdict.checks.iter().map(|check| &check.run).chain([&self.verdict.setup]);
+        base_skipped(self.lab).is_none() && self_contained(self.lab, scripts)
     }
 
     /// `None` if the runs were side by side and one might have reached the other's server.

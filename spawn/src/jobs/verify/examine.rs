@@ -1,5 +1,7 @@
 //! Asking an agent for a verdict, and accepting only one that replays.
 
+use std::path::PathBuf;
+
 use proofrun_core::console::log;
 use proofrun_core::model::record::Replayed;
 use proofrun_core::model::verdict::Verdict;
@@ -8,7 +10,7 @@ use proofrun_core::sys::redact;
 use proofrun_core::{Cause, Error, Result};
 
 use crate::driver::{Bench, Question, Role, Session};
-use crate::exec::{Ground, Lab, Script, Site};
+use crate::exec::{Ground, Lab, Script, Site, ports};
 use crate::replay::judge;
 use crate::replay::{Commits, runs, screen};
 
@@ -30,28 +32,56 @@ impl<'a> Examination<'a> {
         session: &mut Session<'_>,
         ready: Option<Site<'a>>,
     ) -> Result<(Verdict, Vec<Replayed>)> {
-        let (lab, commits, writable) = (self.lab, self.commits, session.writable());
-        let bench = Bench::new(lab, ready, move || {
-            let mut site =
-                lab.open(Ground::Pair { head: &commits.tested, base: &commits.base }, &writable)?;
-            let Some(setup) = &lab.policy.setup else { return Ok(site) };
-            let observed = site.run(Script { strict: true, ..setup.as_str().into() })?;
-            if observed.passed() { Ok(site) } else { Err(flaky_setup(lab, &observed)) }
-        });
+        self.run_reading(session, ready, |answer| Verdict::from_answer(answer, self.head))
+    }
+
+    /// The same, with the caller's own rules for what an answer must be.
+    pub fn run_reading(
+        &self,
+        session: &mut Session<'_>,
+        ready: Option<Site<'a>>,
+        read: impl Fn(&str) -> Result<Verdict, String>,
+    ) -> Result<(Verdict, Vec<Replayed>)> {
+        let (this, writable) = (*self, session.writable());
+        let bench = Bench::new(self.lab, ready, move || this.set_up(&writable));
         let (schema, Self { role, system, prompt, head, .. }) = (Verdict::schema(), *self);
         let question = Question { role, system, prompt, schema: Some(&schema), commit: Some(head) };
-        session.converse(question, &bench, |answer| {
-            match Verdict::from_answer(answer, head).and_then(storable) {
-                Ok(verdict) => Ok(self.replay(&verdict)?.map(|results| (verdict, results))),
-                Err(difference) => Ok(Err(difference)),
-            }
+        session.converse(question, &bench, |answer| match read(answer).and_then(storable) {
+            Ok(verdict) => Ok(self.replay(&verdict)?.map(|results| (verdict, results))),
+            Err(difference) => Ok(Err(difference)),
         })
+    }
+
+    /// A site for the agent to explore. One that other runs could meet keeps the lane until it is
+    /// closed, which is always before its own verdict is replayed.
+    fn set_up(&self, writable: &[PathBuf]) -> Result<Site<'a>> {
+        let Self { lab, commits, .. } = *self;
+        let mut site =
+            lab.open(Ground::Pair { head: &commits.tested, base: &commits.base }, writable)?;
+        if lab.policy.setup.is_none() && lab.policy.teardown.is_none() {
+            return Ok(site);
+        }
+        site.lane = lab.take_lane("a review")?;
+        let before = site.lane.as_ref().map(|_| ports::fixed_listeners());
+        if let Some(setup) = &lab.policy.setup {
+            let observed = site.run(Script { strict: true, ..setup.as_str().into() })?;
+            if !observed.passed() {
+                return Err(flaky_setup(lab, &observed));
+            }
+        }
+        if runs::self_contained(lab, [])
+            && before.is_some_and(|before| ports::fixed_listeners().is_subset(&before))
+        {
+            site.lane = None;
+        }
+        Ok(site)
     }
 
     fn replay(&self, verdict: &Verdict) -> Result<Result<Vec<Replayed>, String>> {
         if verdict.checks.is_empty() {
             return Ok(Ok(Vec::new()));
         }
+        let _lane = self.lab.take_lane("a replay")?;
         log::say(&format!(
             "Replaying {} with no model.",
             text::count(verdict.checks.len(), "check")

@@ -9,7 +9,12 @@ use proofrun_core::sys::redact;
 
 use crate::replay::judge;
 
-fn verdict(conclusion: Conclusion, head: &Sha, summary: String, results: &[Replayed]) -> Verdict {
+pub fn verdict(
+    conclusion: Conclusion,
+    head: &Sha,
+    summary: String,
+    results: &[Replayed],
+) -> Verdict {
     Verdict {
         verdict: conclusion,
         commit: head.clone(),

@@ -1,0 +1,106 @@
+//! Ending a task without losing work. A file is removed only once git holds it, or it is a cache.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::worktree::{MARKER, Worktree, add_all, branch_tip};
+use crate::console::log;
+use crate::model::Sha;
+use crate::model::task::Task;
+use crate::sys::git::Git;
+use crate::{Error, OrFail, Result};
+
+/// How many times one slug's work can be saved, or its leftovers kept, before a person tidies up.
+const MAX_COPIES: u32 = 1000;
+
+/// Saves uncommitted work and removes the worktree. The branch stays. No writer may be running.
+pub fn put_away(task: &Task) -> Result<()> {
+    let Some(worktree) = Worktree::find(task) else { return Ok(()) };
+    let (folder, git_dir) = (&worktree.folder, &worktree.git_dir);
+    let release = || fs::remove_file(git_dir.join(MARKER)).or_fail("release the worktree");
+    if !folder.is_dir() {
+        return release();
+    }
+    worktree.mend()?;
+    let tree = save(task, &worktree).map_err(|error| Error {
+        message: format!("the work in {} was not saved, so it stays: {error}", folder.display()),
+        ..error
+    })?;
+    // Its submodules' own commits are in its git folder, and nowhere else.
+    if ["modules", "locked"].iter().any(|name| git_dir.join(name).exists()) {
+        log::say(&format!("{} stays: it is locked, or has submodules.", folder.display()));
+        return release();
+    }
+    let listed =
+        worktree.git().feed(&["ls-tree", "-r", "-z", "--name-only", tree.as_str()], b"")?;
+    let paths = listed.split(|&byte| byte == 0).map(OsStr::from_bytes);
+    let saved = paths.chain([OsStr::new(".git")]).map(|path| folder.join(path)).collect();
+    fs::remove_dir_all(git_dir).or_fail("remove the worktree")?;
+    clear(folder, &saved);
+    if folder.exists() {
+        let stem = format!("{}.ignored", folder.display());
+        let free = numbered(&stem).find(|name| Path::new(name).symlink_metadata().is_err());
+        let kept = free.ok_or_else(|| too_many(&stem))?;
+        fs::rename(folder, &kept).or_fail(format_args!("move {}", folder.display()))?;
+        log::say(&format!("Files that git does not hold are kept in {kept}"));
+    }
+    Ok(())
+}
+
+/// Returns the tree of the worktree's files, which a ref now reaches.
+fn save(task: &Task, worktree: &Worktree) -> Result<Sha> {
+    let (git, head) = (Git::at(&task.root), worktree.head()?);
+    let (staged, tree) = worktree.reader()?.on_index_copy(|copy| {
+        // An index with conflicts has no tree.
+        let staged = copy.text(&["write-tree"]).and_then(|id| id.parse());
+        let staged = staged.unwrap_or_else(|_| head.tree.clone());
+        // Read anew, so that no file is taken to be unchanged without a look at it.
+        copy.text(&["read-tree", "--empty"])?;
+        copy.text(&["read-tree", staged.as_str()])?;
+        Ok((staged, add_all(copy)?))
+    })?;
+    let mut tip = head.commit;
+    for (before, after, what) in [(&head.tree, &staged, "Staged"), (&staged, &tree, "Uncommitted")]
+    {
+        if before != after {
+            tip = git.scratch_commit(after, &[&tip], &format!("{what} work of {}", task.slug))?;
+        }
+    }
+    if branch_tip(task)?.as_ref() != Some(&tip) {
+        let stem = format!("refs/proofrun/saved/{}", task.slug);
+        let taken = git.text(&["for-each-ref", "--format=%(refname)", &format!("{stem}*")])?;
+        let free = numbered(&stem).find(|name| !taken.lines().any(|line| line == name));
+        let name = free.ok_or_else(|| too_many(&stem))?;
+        // The empty old value has git refuse to overwrite.
+        git.text(&["update-ref", &name, tip.as_str(), ""])?;
+        log::say(&format!("Uncommitted work is saved as {name}"));
+    }
+    Ok(tree)
+}
+
+/// `stem`, `stem.2`, `stem.3`. No slug has a dot.
+fn numbered(stem: &str) -> impl Iterator<Item = String> {
+    (1..=MAX_COPIES).map(move |n| if n == 1 { stem.to_owned() } else { format!("{stem}.{n}") })
+}
+
+fn too_many(stem: &str) -> Error {
+    Error::input(format!("there are {MAX_COPIES} of {stem}"), "delete those that you do not need")
+}
+
+/// Removes the saved files, caches, and the folders that this leaves empty. Follows no link.
+fn clear(folder: &Path, saved: &HashSet<PathBuf>) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let path = entry.path();
+        if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            let _ = saved.contains(&path).then(|| fs::remove_file(&path));
+        } else if path.ends_with("__pycache__") || path.join("CACHEDIR.TAG").is_file() {
+            let _ = fs::remove_dir_all(&path);
+        } else if !path.join(".git").exists() {
+            clear(&path, saved);
+        }
+    }
+    let _ = fs::remove_dir(folder);
+}

@@ -1,0 +1,48 @@
+//! What is wrong with a change before anything is run: its paths, its links and its secrets.
+
+use proofrun_core::Result;
+use proofrun_core::model::policy;
+use proofrun_core::model::task::{self, Task};
+use proofrun_core::sys::{scan, trusted};
+
+use crate::jobs::verify::diff::Diff;
+use crate::replay::judge::some_of;
+
+/// Each fault is a sentence for the writer.
+pub fn faults(task: &Task, diff: &Diff<'_>) -> Result<Vec<String>> {
+    if diff.paths.is_empty() {
+        return Ok(vec!["Nothing has changed.".into()]);
+    }
+    let strays: Vec<_> = task.split(&diff.paths)?.1.into_iter().cloned().collect();
+    let secrets = scan::added_secrets(diff.git, &[diff.commits.base.as_str(), diff.tree.as_str()])?;
+    let found = [
+        ("The change touches paths that the task does not own", strays),
+        ("The change has links that lead out of the repository", escaping_links(diff)?),
+        ("The change adds what looks like a secret", secrets),
+    ];
+    let found = found.iter().filter(|(_, paths)| !paths.is_empty());
+    let mut faults: Vec<_> =
+        found.map(|(what, paths)| format!("{what}: {}.", some_of(paths))).collect();
+    if diff.paths.iter().any(|path| path == policy::PATH)
+        && let Err(error) = trusted::policy_in(diff.git, &diff.tree)
+    {
+        faults.push(format!("The change breaks the policy: {error}."));
+    }
+    Ok(faults)
+}
+
+fn escaping_links(diff: &Diff<'_>) -> Result<Vec<String>> {
+    let (base, tree) = (diff.commits.base.as_str(), diff.tree.as_str());
+    let mut escaping = Vec::new();
+    // Each entry is `:MODE MODE ID ID STATUS`, and then its path.
+    for entry in
+        diff.git.list(&["diff-tree", "-r", "-z", "--no-renames", base, tree])?.chunks_exact(2)
+    {
+        if let [_, "120000", _, id, _] = entry[0].split(' ').collect::<Vec<_>>()[..]
+            && task::link_escapes(&entry[1], &diff.git.text(&["cat-file", "blob", id])?)
+        {
+            escaping.push(entry[1].clone());
+        }
+    }
+    Ok(escaping)
+}

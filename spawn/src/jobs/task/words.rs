@@ -1,0 +1,51 @@
+//! What the writer and the reviewers are told. Nothing that the writer says is ever passed on.
+
+use proofrun_core::agents::request::word;
+use proofrun_core::model::policy::Policy;
+use proofrun_core::model::record::{Observed, Record, Source};
+use proofrun_core::model::task::Task;
+use proofrun_core::model::text::{self, fenced};
+use proofrun_core::model::verdict::Check;
+use proofrun_core::model::wording;
+
+/// The task, in the person's own words.
+pub fn statement(task: &Task) -> String {
+    let (kind, owned) = (word(task.kind), task.owned.join(", "));
+    let prompts = task.prompts.join("\n\nA follow-up, which wins over what is above it:\n");
+    format!("Kind: {kind}\nOwned paths: {owned}\n\n{prompts}")
+}
+
+/// Each one stands alone, so a lost conversation loses nothing. `last` is the last review's record.
+pub fn for_writer(task: &Task, policy: &Policy, last: Option<&Record>) -> String {
+    let mut sections = vec![format!("# The task\n\n{}", statement(task))];
+    if !policy.contract.is_empty() {
+        sections.push(format!("These files say what is right: {}.", policy.contract.join(", ")));
+    }
+    let checks = policy.checks.iter().map(|it| format!("# {}\n{}\n", it.name, it.run));
+    for (about, script) in [
+        ("The policy's `setup` starts the software. It has not run here.", policy.setup.clone()),
+        ("If you run that, run its `teardown` before you finish.", policy.teardown.clone()),
+        ("The policy's checks must pass.", checks.reduce(|all, next| all + &next)),
+    ] {
+        sections.extend(script.map(|script| format!("{about}\n{}", fenced(&script))));
+    }
+    sections
+        .extend(last.filter(|it| !it.standing().passes() && it.verdict().is_some()).map(findings));
+    sections.join("\n\n")
+}
+
+fn findings(record: &Record) -> String {
+    let mut parts =
+        vec!["# The last review refused the change".into(), wording::summary(record).into()];
+    let own = record.results.iter().filter(|it| it.source == Source::Policy && it.check.fails());
+    parts.extend(own.map(|it| evidence("", &it.check, &it.observed)));
+    parts.extend(record.failures.iter().map(|it| evidence(&it.setup, &it.check, &it.now)));
+    parts.join("\n\n")
+}
+
+fn evidence(setup: &str, check: &Check, observed: &Observed) -> String {
+    let Check { name, run, expect, detail, .. } = check;
+    let (expect, how) = (text::quoted(expect), observed.describe());
+    let transcript = fenced(format!("{setup}\n$ {run}\n{}", observed.output).trim_start());
+    format!("{name:?} expects [{expect}], but it {how}. {detail}\n{transcript}")
+}
