@@ -5,7 +5,7 @@ use proofrun_core::Result;
 use proofrun_core::agents::args::API_KEY;
 use proofrun_core::console::{App, Exit, Output, Outputs, SecretInput};
 
-use crate::commands::{doctor, gate, init, plan, schema, status};
+use crate::commands::{commit, doctor, gate, hook, init, plan, schema, status};
 
 /// Report a record on its pull request, and merge what passed.
 #[derive(Parser)]
@@ -29,6 +29,10 @@ enum Command {
     Doctor(doctor::Doctor),
     /// Print the JSON Schema of the policy or of a verdict.
     Schema(schema::Schema),
+    /// Commit a task's attested tree, or nothing.
+    Commit(commit::Commit),
+    /// Install or serve git's hooks: no secret, no unattested task, no push to trunk.
+    Hook(hook::Hook),
 }
 
 impl App for Cli {
@@ -49,6 +53,7 @@ impl App for Cli {
             Some("status") => &status::OUTPUTS,
             Some("init") => &init::OUTPUTS,
             Some("doctor") => &doctor::OUTPUTS,
+            Some("commit") => &commit::OUTPUTS,
             Some(_) => &[],
         }
     }
@@ -61,6 +66,8 @@ impl App for Cli {
             Some(Command::Init(init)) => init.run(outputs),
             Some(Command::Doctor(doctor)) => doctor.run(outputs),
             Some(Command::Schema(schema)) => schema.run(),
+            Some(Command::Commit(commit)) => commit.run(outputs),
+            Some(Command::Hook(hook)) => hook.run(),
         }
     }
 }

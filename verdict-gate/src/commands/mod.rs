@@ -1,10 +1,12 @@
 //! The commands. Each gathers facts, decides, then acts.
 
 mod collect;
+pub mod commit;
 pub mod doctor;
 mod fetch;
 pub mod gate;
 mod gather;
+pub mod hook;
 pub mod init;
 mod local;
 mod merge;

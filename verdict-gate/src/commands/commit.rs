@@ -1,0 +1,115 @@
+//! `commit`: commit a task's attested tree, or nothing.
+
+use clap::Args;
+use proofrun_core::agents::local::Local;
+use proofrun_core::agents::task::{self, Attested};
+use proofrun_core::console::log::{self, Page};
+use proofrun_core::console::{Exit, Output, Outputs};
+use proofrun_core::model::task::{TRAILER, Task};
+use proofrun_core::model::{Sha, Slug, line, text};
+use proofrun_core::sys::git::Git;
+use proofrun_core::sys::redact;
+use proofrun_core::{Error, Result};
+
+const MAX_MESSAGE: usize = 64 * 1024;
+
+pub const OUTPUTS: [Output; 3] = [
+    Output { name: "commit", help: "The new commit" },
+    Output { name: "branch", help: "The task's branch" },
+    Output { name: "digest", help: "The record's digest, which the commit's trailer carries" },
+];
+
+#[derive(Args)]
+pub struct Commit {
+    /// The task's name
+    #[arg(long)]
+    slug: Slug,
+    /// The commit message
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    message: String,
+}
+
+impl Commit {
+    pub fn run(self, outputs: &mut Outputs) -> Result<Exit> {
+        let (message, slug) = (message(&self.message)?, &self.slug);
+        let missing = || {
+            let help = "run this in the task's repository; `status` lists its agents";
+            Error::input(format!("there is no task `{slug}`"), help)
+        };
+        let folder = Local::here()?.folder(slug);
+        // Under the agent's lock, so that no turn can start between the check and the commit.
+        let (locked, mut agent) = folder.open()?.ok_or_else(missing)?;
+        let task = agent.settings.task.clone().ok_or_else(missing)?;
+        let attested = task::attested(&folder, &agent, &task)?.and_then(|attested| {
+            let done = Error::input(
+                format!("task `{slug}` has nothing to commit: {} has its tree", task.branch()),
+                "push the branch, or send the writer a follow-up",
+            );
+            if attested.tree == attested.head.tree { Err(done) } else { Ok(attested) }
+        });
+        let Ok(attested) = attested.inspect_err(log::error) else { return Ok(Exit::No) };
+        let (commit, digest) = commit(&task, &attested, &message)?;
+        locked.save(&mut agent)?;
+        outputs.set("commit", commit.as_str())?;
+        outputs.set("branch", task.branch())?;
+        outputs.set("digest", digest)?;
+        outputs.show(&Page::plain(&format!(
+            "Committed {} on {}. To open the pull request:\n  {}",
+            commit.short(),
+            task.branch(),
+            open_pull(&task)
+        )))?;
+        Ok(Exit::Yes)
+    }
+}
+
+/// By plumbing, so that no hook can alter the tree. Returns the commit and the record's digest.
+fn commit(task: &Task, attested: &Attested, message: &str) -> Result<(Sha, String)> {
+    let Attested { record, worktree, head, tree } = attested;
+    let (git, line) = (Git::at(&task.root), line::encode(record)?);
+    let id = |args: &[&str], input: &str| -> Result<Sha> {
+        String::from_utf8_lossy(&git.feed(args, input.as_bytes())?).trim().parse()
+    };
+    let (digest, parent) = (line::digest(&line), &head.commit);
+    let signs =
+        git.text(&["config", "--type=bool", "--default=false", "commit.gpgSign"])? == "true";
+    let sign = if signs { "--gpg-sign" } else { "--no-gpg-sign" };
+    let message = format!("{message}{TRAILER}: {digest}\n");
+    let commit = id(&["commit-tree", sign, "-p", parent.as_str(), tree.as_str()], &message)?;
+    let blob = id(&["hash-object", "-w", "--stdin"], &line)?;
+    worktree.stage(tree)?;
+    let updates = format!(
+        "update {} {commit} {parent}\nupdate refs/proofrun/records/{digest} {blob}\n",
+        head.name
+    );
+    git.feed(&["update-ref", "-m", "proofrun: commit", "--stdin"], updates.as_bytes())?;
+    Ok((commit, digest))
+}
+
+/// The message, up to where the trailer goes.
+fn message(given: &str) -> Result<String> {
+    let message = given.replace("\r\n", "\n").trim().to_owned();
+    text::within(MAX_MESSAGE, message.len(), "the commit message")?;
+    let claims = |line: &str| line.to_lowercase().starts_with(&TRAILER.to_lowercase());
+    let fault = match redact::find(message.as_bytes()).first() {
+        Some(secret) => Some(format!("holds what looks like a secret ({})", secret.kind)),
+        None if message.is_empty() => Some("is empty".into()),
+        None => message.lines().any(claims).then(|| format!("has a `{TRAILER}` of its own")),
+    };
+    if let Some(fault) = fault {
+        return Err(Error::input(format!("the commit message {fault}"), "write another"));
+    }
+    // Git reads trailers only from the last paragraph, so the person's own have to share it.
+    let is_trailer = |line: &str| line.split_once(": ").is_some_and(|(key, _)| !key.contains(' '));
+    let joins = message.rsplit_once("\n\n").is_some_and(|(_, last)| last.lines().all(is_trailer));
+    Ok(message + if joins { "\n" } else { "\n\n" })
+}
+
+fn open_pull(task: &Task) -> String {
+    let onto =
+        ["refs/heads/", "refs/remotes/origin/"].iter().find_map(|it| task.onto.strip_prefix(it));
+    let plain = |name: &&str| name.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c));
+    let base = onto.filter(plain).map(|name| format!(" --base {name}")).unwrap_or_default();
+    let branch = task.branch();
+    format!("git push -u origin {branch} && gh pr create --fill --head {branch}{base}")
+}
