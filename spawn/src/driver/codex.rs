@@ -74,9 +74,10 @@ impl Codex {
         resume: Option<&str>,
     ) -> Result<Vec<String>> {
         let (command, args) = stage.server()?;
-        // A JSON string or list is valid TOML too.
+        // A JSON string or list is valid TOML too. Without `cwd`, a resumed conversation would start
+        // the server in its first turn's folder, which has gone.
         let server = format!(
-            "mcp_servers.proofrun={{command={},args={},required=true,tool_timeout_sec=86400,\
+            "mcp_servers.proofrun={{command={},args={},cwd=\"/\",required=true,tool_timeout_sec=86400,\
              default_tools_approval_mode=\"approve\",omit_tools_from=[\"deferred\",\"code_mode\"]}}",
             json!(command),
             json!(args)
