@@ -43,6 +43,18 @@ inputs:
     description: "Where to write the whole record, as JSON."
   artifacts-dir:
     description: "Where to keep what checks save in $PROOFRUN_ARTIFACTS. Default: a new temporary folder."
+  owned:
+    description: "Write a change as a task: the paths or globs, from the repository's root, that it may touch. A list, with one entry a line."
+  kind:
+    description: "What sort of change a task is. Default: feature. One of `bug`, `feature`, `refactor`, `docs`, `harness`."
+  risk:
+    description: "A task's risks, each of which gets a review of its own. One of `lock`, `egress`, `protocol`, `runtime`, `ui`, `performance`, `release`. A list, with one entry a line."
+  reviewer:
+    description: "Who reviews a task. Default: the policy's `tasks.reviewer`. One of `claude`, `codex`, `command`."
+  reviewer-command:
+    description: "For `--reviewer command`: bash that reads the prompt on stdin and prints the verdict."
+  allow-same-vendor-high-risk:
+    description: "Let the writer's own vendor review a lock, egress or protocol risk. This is recorded."
   agent:
     description: "The local agent. `none` runs only the policy's checks. Default: claude. One of `claude`, `codex`, `command`, `none`."
   agent-command:
@@ -116,6 +128,12 @@ runs:
         PROOFRUN_INPUT_PREVIEW_URL: ${{ inputs.preview-url }}
         PROOFRUN_INPUT_RECORD_FILE: ${{ inputs.record-file }}
         PROOFRUN_INPUT_ARTIFACTS_DIR: ${{ inputs.artifacts-dir }}
+        PROOFRUN_INPUT_OWNED: ${{ inputs.owned }}
+        PROOFRUN_INPUT_KIND: ${{ inputs.kind }}
+        PROOFRUN_INPUT_RISK: ${{ inputs.risk }}
+        PROOFRUN_INPUT_REVIEWER: ${{ inputs.reviewer }}
+        PROOFRUN_INPUT_REVIEWER_COMMAND: ${{ inputs.reviewer-command }}
+        PROOFRUN_INPUT_ALLOW_SAME_VENDOR_HIGH_RISK: ${{ inputs.allow-same-vendor-high-risk }}
         PROOFRUN_INPUT_AGENT: ${{ inputs.agent }}
         PROOFRUN_INPUT_AGENT_COMMAND: ${{ inputs.agent-command }}
         PROOFRUN_INPUT_AGENT_PERSONA: ${{ inputs.agent-persona }}
