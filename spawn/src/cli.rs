@@ -6,6 +6,7 @@ use clap::{Args, Parser, Subcommand};
 use proofrun_core::agents::args::{API_KEY, BackendArgs, PromptArgs};
 use proofrun_core::agents::change::ChangeArgs;
 use proofrun_core::agents::local::Local;
+use proofrun_core::agents::murmur;
 use proofrun_core::agents::publish::{OUTPUTS, publish};
 use proofrun_core::agents::request::{AgentKind, OnIdle, Request, Settings, Tuning};
 use proofrun_core::console::{App, Exit, Output, Outputs, SecretInput, Switch, log};
@@ -142,8 +143,7 @@ impl Spawn {
         let prompt = self.prompt.read()?;
         if self.task.given() {
             if self.backend.murmur()?.is_some() {
-                let help = "leave out `--workspace`: a task's worktree is on this machine";
-                return Err(Error::input("an agent on Murmur cannot honour `--owned`", help));
+                return Err(murmur::no_tasks());
             }
             return self.task.job(self.slug.as_ref(), prompt, &self.change, settings);
         }

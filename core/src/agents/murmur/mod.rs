@@ -104,6 +104,7 @@ impl Backend for Murmur {
         check(&first, &settings.tuning, wait)?;
         let (prompt, settings) = match first {
             Request::Prompt(prompt) => (prompt, settings),
+            Request::Review => return Err(no_tasks()),
             Request::Verify(change) => {
                 let opening = Opening::Spawn { force_new };
                 let relay = Relay::new(&self.target, slug, settings, &change, opening)?;
@@ -127,6 +128,7 @@ impl Backend for Murmur {
         check(&request, &tuning, wait)?;
         let (prompt, tuning) = match request {
             Request::Prompt(prompt) => (prompt, tuning),
+            Request::Review => return Err(no_tasks()),
             Request::Verify(change) => {
                 let settings = Settings { tuning, on_idle: OnIdle::Sleep, ..Settings::default() };
                 let opening = Opening::FollowUp { preempt };
@@ -209,6 +211,11 @@ fn check(request: &Request, tuning: &Tuning, wait: bool) -> Result<()> {
     ];
     let help = "set `--wait true`, so that the verdict is replayed here, or leave it out";
     refuse(&of_replay).map_err(|error| Error { help: help.into(), ..error })
+}
+
+pub fn no_tasks() -> Error {
+    let help = "leave out `--workspace`: a task's worktree is on this machine";
+    Error::input("an agent on Murmur cannot honour `--owned`", help)
 }
 
 /// Refuses the first of these flags that was given.
