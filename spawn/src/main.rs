@@ -38,7 +38,7 @@ fn internal() -> Option<Result<()>> {
             let id = id.to_string_lossy().parse().or_fail("read the worker's id");
             id.and_then(|id| worker::main(&Folder::at(folder), id))
         }
-        ("supervise", [folder]) => exec::process::supervisor::main(Path::new(folder)),
+        ("supervise", [temp]) => exec::process::supervisor::main(Path::new(temp)),
         ("confine", []) => exec::process::runner::main(),
         ("mcp", [socket]) => driver::mcp::relay(Path::new(socket)),
         _ => return None,

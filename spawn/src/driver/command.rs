@@ -34,11 +34,10 @@ impl Command {
     ) -> Result<String> {
         let gap = if question.system.is_empty() { "" } else { "\n\n" };
         let prompt = [question.system, gap, question.prompt].concat();
-        let prompt = write(site.cell.folder(), &prompt)?;
-        let schema = question
-            .schema
-            .map(|it| write(&site.cell.folder().join("tmp"), &it.to_string()))
-            .transpose()?;
+        // Where the sandbox can read it, since opening `/dev/stdin` opens the file anew.
+        let temp = site.cell.folder().join("tmp");
+        let prompt = write(&temp, &prompt)?;
+        let schema = question.schema.map(|it| write(&temp, &it.to_string())).transpose()?;
         let variables = [
             ("PROOFRUN_API_KEY", env("PROOFRUN_API_KEY")),
             ("PROOFRUN_ROLE", Some(question.role.0.into())),

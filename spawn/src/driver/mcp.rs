@@ -15,11 +15,9 @@ const MAX_MESSAGE: u64 = 4 * 1024 * 1024;
 pub fn relay(socket: &Path) -> Result<()> {
     let mut from_worker = UnixStream::connect(socket).or_fail("reach the worker")?;
     let mut to_worker = from_worker.try_clone().or_fail("reach the worker")?;
-    std::thread::spawn(move || {
-        let _ = pass(&mut io::stdin(), &mut to_worker);
-        to_worker.shutdown(std::net::Shutdown::Both)
-    });
-    pass(&mut from_worker, &mut io::stdout()).or_fail("relay")
+    std::thread::spawn(move || pass(&mut from_worker, &mut io::stdout()));
+    // Only the CLI ends this. Told that a preempted worker had gone, it would ask the model again.
+    pass(&mut io::stdin(), &mut to_worker).or_fail("relay")
 }
 
 /// `io::copy` would splice, which holds a lock on the pipe or socket while it waits.

@@ -41,14 +41,12 @@ pub type Stream<'a> = &'a mut dyn FnMut(&[u8]);
 
 impl Cell {
     pub fn new() -> Result<Self> {
-        let scratch = files::scratch_in(&std::env::temp_dir())?;
-        let folder = scratch.path().canonicalize().or_fail("resolve the temporary folder")?;
-        let start = || -> io::Result<OwnedFd> {
+        let start = || -> io::Result<_> {
             let (lifeline, theirs) = message::pair()?;
             let lock = SHARED_LOCK.get().map(File::try_clone).transpose()?;
             let mut supervisor = Command::new(std::env::current_exe()?)
                 .arg("supervise")
-                .arg(&folder)
+                .arg(std::env::temp_dir())
                 .env_clear()
                 .current_dir("/")
                 .stdin(theirs)
@@ -56,11 +54,10 @@ impl Cell {
                 .stderr(Stdio::null())
                 .spawn()?;
             std::thread::spawn(move || supervisor.wait());
-            Ok(lifeline)
+            Ok((message::receive::<Result<PathBuf>>(&lifeline)?, lifeline))
         };
-        let lifeline = start().or_fail("start a supervisor")?;
-        let _ = scratch.keep();
-        Ok(Self { folder, lifeline, runner: None })
+        let (folder, lifeline) = start().or_fail("start a supervisor")?;
+        Ok(Self { folder: folder.ok_or_else(lost)?.0?, lifeline, runner: None })
     }
 
     pub fn folder(&self) -> &Path {

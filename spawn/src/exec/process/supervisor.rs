@@ -10,9 +10,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use proofrun_core::sys::files;
 use proofrun_core::{OrFail, Result};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use serde::{Deserialize, Serialize};
+use signal_hook::consts::SIGTERM;
+use tempfile::TempDir;
 
 use super::message::{self, Job, Setup};
 
@@ -30,13 +33,19 @@ pub enum Order {
     Close,
 }
 
-/// Stdin is the lifeline, and stdout a lock to hold while any command is alive.
-pub fn main(folder: &Path) -> Result<()> {
+/// Makes the cell's folder in `temp`. Stdin is the lifeline, and stdout a lock to hold while any command is alive.
+pub fn main(temp: &Path) -> Result<()> {
     // Out of the worker's process group, and away from any terminal.
     process::setsid().or_fail("start a session")?;
     process::set_child_subreaper(Some(process::getpid())).or_fail("adopt orphans")?;
+    let ended = Arc::new(AtomicBool::new(false));
+    signal_hook::flag::register(SIGTERM, ended.clone()).or_fail("watch for signals")?;
+    // Made here, so that there is no moment at which nobody would remove it.
+    let folder = files::scratch_in(&temp.canonicalize().unwrap_or(temp.into())).map(TempDir::keep);
     let mut abandoned = None;
-    let served = serve(&mut abandoned);
+    let served =
+        message::send(io::stdin(), &folder, &[]).and_then(|()| serve(&ended, &mut abandoned));
+    let folder = &folder?;
     end_descendants();
     if let Some(setup) = abandoned {
         let _ = tear_down(&setup);
@@ -52,9 +61,7 @@ pub fn main(folder: &Path) -> Result<()> {
 }
 
 /// Returns when told to close, or when the owner has gone. Then `abandoned` is still set.
-fn serve(abandoned: &mut Option<Setup>) -> io::Result<()> {
-    let ended = Arc::new(AtomicBool::new(false));
-    signal_hook::flag::register(signal_hook::consts::SIGTERM, ended.clone())?;
+fn serve(ended: &AtomicBool, abandoned: &mut Option<Setup>) -> io::Result<()> {
     while !ended.load(Ordering::Relaxed) {
         reap();
         if !message::ready(io::stdin(), REAP_EVERY) {

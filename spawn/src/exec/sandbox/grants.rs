@@ -73,12 +73,17 @@ fn hidden(repository: &[PathBuf], home: &Path) -> Result<Vec<PathBuf>> {
 
 /// The folder above `bin` if that is a toolchain's own, and not someone's home or project.
 fn installation(bin: PathBuf, home: &Path) -> PathBuf {
-    let is_toolchain = |prefix: &&Path| {
+    let is_toolchain = |prefix: &Path| {
         ["lib", "libexec", "pkg"].iter().any(|part| prefix.join(part).is_dir())
             && ![".git", ".env"].iter().any(|part| prefix.join(part).exists())
-            && ![home, &home.join(".local")].contains(prefix)
+            && ![home, &home.join(".local")].contains(&prefix)
     };
-    bin.parent().filter(is_toolchain).map(Path::to_owned).unwrap_or(bin)
+    // A version manager's, such as pyenv's, is often a git clone.
+    let is_manager = bin.ends_with("shims");
+    bin.parent()
+        .filter(|prefix| is_manager || is_toolchain(prefix))
+        .map(Path::to_owned)
+        .unwrap_or(bin)
 }
 
 /// Landlock has no rule that denies, so a folder that holds a hidden path is allowed piece by piece.

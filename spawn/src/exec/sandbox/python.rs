@@ -91,9 +91,7 @@ pub fn furnish(
     ] {
         env.insert(name.into(), value);
     }
-    if env.contains_key("PYENV_ROOT") {
-        // After each install, pyenv would wait a minute for a lock that it cannot take, and fail.
-        env.insert("BASH_FUNC_pyenv-rehash%%".into(), "() { :; }".into());
-    }
+    // After each install, pyenv would wait a minute for a lock that it cannot take, and fail.
+    env.insert("BASH_FUNC_pyenv-rehash%%".into(), "() { :; }".into());
     Ok(())
 }
