@@ -13,6 +13,7 @@ mod processes;
 mod repo;
 mod run;
 pub mod runner;
+pub mod till;
 pub mod tools;
 mod wait;
 mod world;

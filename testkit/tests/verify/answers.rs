@@ -1,0 +1,69 @@
+//! An answer that is not a verdict never passes, and never condemns.
+
+use testkit::till::*;
+
+use crate::{cause, till};
+
+#[test]
+fn one_fenced_verdict_is_unwrapped_and_two_are_no_verdict() {
+    let till = till("");
+    till.discount();
+    let fenced = |verdict| format!("Here it is.\n```json\n{verdict}\n```\n");
+    till.verify_with(&answer(&fenced(discount_works()))).exits(0);
+    let both = fenced(discount_works()) + &fenced(overcharges());
+    till.verify_with(&answer(&both)).exits(2).says("two JSON values that disagree");
+}
+
+#[test]
+fn prose_silence_and_a_verdict_for_another_commit_are_no_verdict() {
+    let till = till("");
+    till.discount();
+    let elsewhere = with(&discount_works(), "commit", till.rev("main"));
+    for (agent, expected, said) in [
+        (answer(&"All good: CONFIRMED CORRECT."), "verdict", "prose do not count"),
+        ("true".into(), "verdict", "no JSON object"),
+        (answer(&"{\"verdict\": \"confirmed_correct\"}"), "verdict", "missing field"),
+        (answer(&elsewhere), "verdict", "but the head is"),
+        (format!("{}\nexit 3", answer(&discount_works())), "agent", "exited 3"),
+        ("head -c 3000000 /dev/zero".into(), "agent", "larger than the limit"),
+    ] {
+        let run = till.verify_with(&agent).in_actions().exits(2).says(said).never_says("incorrect");
+        assert_eq!(
+            (run.output("outcome"), run.output("is-error")),
+            ("error".into(), "true".into())
+        );
+        assert_eq!(cause(&till), expected);
+    }
+}
+
+#[test]
+fn an_agent_that_runs_out_of_time_is_no_verdict() {
+    let till = till("limits: {minutes: 0.03}");
+    till.discount();
+    till.verify_with("sleep 600").exits(2).says("timed out").says("limits.minutes");
+    assert_eq!(cause(&till), "timeout");
+    till.world().assert_no_processes();
+}
+
+#[test]
+fn the_root_action_succeeds_whenever_there_is_a_record() {
+    let till = till("");
+    till.overcharge();
+    let run =
+        till.verify_as(&overcharges()).input("record-is-success", "true").in_actions().exits(0);
+    assert!(run.output("record").starts_with("proofrun1."));
+    till.verify().input("record-is-success", "true").input("head", "nowhere").exits(2);
+}
+
+#[test]
+fn an_agents_words_cannot_command_the_runner() {
+    let till = till("");
+    till.discount();
+    let words = "ok\n::error::forged\r::stop-commands::x ##[group]y\nEOF\noutcome=forged";
+    let verify = || till.verify_as(&with(&discount_works(), "summary", words)).in_actions();
+    for run in [verify().exits(0), verify().arg("--json").exits(0)] {
+        assert!(run.text().split(['\n', '\r']).all(|line| !line.trim_start().starts_with("::")));
+        assert!(!run.text().contains("##["));
+        assert_eq!((run.output("outcome"), run.output("response")), (CORRECT.into(), words.into()));
+    }
+}

@@ -1,0 +1,31 @@
+//! Verifying a change, through the real `proofrun-spawn`.
+#![cfg(test)]
+
+mod answers;
+mod checkouts;
+mod evidence;
+mod inputs;
+mod laptop;
+mod policy;
+mod processes;
+mod reuse;
+mod sandbox;
+mod toolchains;
+mod vendors;
+
+use testkit::World;
+use testkit::till::Till;
+
+fn till(policy: &str) -> Till {
+    Till::new(&World::new(), policy)
+}
+
+/// What one command prints in the sandbox, as an agent's answer.
+fn sandboxed(repo: &testkit::Repo, command: &str) -> testkit::Run {
+    repo.spawn().args(["--agent", "command", "--prompt", "go", "--agent-command", command]).run()
+}
+
+/// Why the last run gave no verdict.
+fn cause(till: &Till) -> testkit::Value {
+    till.record()["outcome"]["error"]["cause"].clone()
+}

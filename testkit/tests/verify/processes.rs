@@ -1,0 +1,86 @@
+//! Whatever a command does, it ends within its limit and leaves nothing behind.
+
+use testkit::till::*;
+use testkit::{Signal, World, eventually};
+
+use crate::{cause, till};
+
+const STUBBORN: &str =
+    "setsid bash -c 'trap \"\" TERM INT; (sleep 600 &); while :; do sleep 1; done' &";
+
+fn assert_clean(till: &Till) {
+    till.world().assert_no_processes();
+    assert_eq!(std::fs::read_dir(till.world().tmp()).unwrap().count(), 0);
+}
+
+#[test]
+fn a_server_that_holds_the_agents_output_does_not_hold_up_the_verdict() {
+    let till = till("");
+    till.discount();
+    let verdict = with(
+        &discount_works(),
+        "setup",
+        format!("{STUBBORN}\nmkdir -p $TMPDIR/a/b; chmod 0 $TMPDIR/a"),
+    );
+    till.verify_with(&format!("{STUBBORN}\n{}", answer(&verdict))).exits(0);
+    assert_clean(&till);
+}
+
+#[test]
+fn a_policy_check_that_hangs_is_a_time_out_and_not_a_fault() {
+    let till = till(
+        "limits: {minutes: 0.03}\nchecks: [{name: stuck, run: \"trap '' TERM INT; sleep 600\"}]",
+    );
+    till.discount();
+    till.verify().flag("agent", "none").exits(2).says("check \"stuck\" timed out");
+    assert_eq!(cause(&till), "timeout");
+    assert_clean(&till);
+}
+
+#[test]
+fn an_agent_is_told_of_its_check_that_hangs() {
+    let till = till("limits: {minutes: 0.1}");
+    till.discount();
+    till.verify_as(&verdict(CORRECT, [passes("./price 20; sleep 600", "1900")])).exits(2);
+    assert!(till.prompts().contains("ran out of time"));
+    assert_clean(&till);
+}
+
+#[test]
+fn a_flood_is_matched_in_its_middle_and_cut() {
+    let flood = "yes | head -c 50000000";
+    let till = till(&format!(
+        "checks: [{{name: loud, run: '{flood} && ./price 7 && {flood}', expect: [700]}}]"
+    ));
+    till.discount();
+    till.verify().flag("agent", "none").exits(0);
+    let output = till.record()["results"][0]["observed"]["output"].to_string();
+    assert!(output.contains("cut") && output.len() < 10_000);
+}
+
+#[test]
+fn a_daemon_that_floods_forever_and_bytes_that_are_not_text_do_no_harm() {
+    let till = till(
+        "setup: yes &\nchecks:\n  - name: raw\n    run: printf '\\xff\\0\\e[2J'; ./price 1; printf '\\xc3'\n    expect: [999]",
+    );
+    till.discount();
+    till.verify().flag("agent", "none").exits(1).says("cents 100").never_says("\x1b[2J");
+    assert_clean(&till);
+}
+
+#[test]
+fn cancelling_the_job_ends_the_turn_runs_the_teardown_and_gives_no_verdict() {
+    for signal in [Signal::INT, Signal::TERM] {
+        let world = World::new();
+        let log = world.mkdir("log").display().to_string();
+        let till =
+            Till::new(&world, &format!("sandbox: {{write: [{log}]}}\nteardown: touch {log}/down"));
+        till.discount();
+        let running = till.verify_with(&format!("{STUBBORN}\ntouch {log}/up; sleep 600")).start();
+        eventually("the agent has started", || world.path("log/up").exists());
+        running.signal(signal);
+        running.wait().exits(2).says("interrupted");
+        assert!(world.path("log/down").exists() && !till.record_file().exists());
+        assert_clean(&till);
+    }
+}

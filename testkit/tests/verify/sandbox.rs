@@ -1,0 +1,135 @@
+//! What commands can and cannot reach.
+
+use testkit::World;
+use testkit::till::*;
+
+use crate::{cause, sandboxed, till};
+
+#[test]
+fn credentials_the_real_repository_and_the_runners_files_are_unreadable() {
+    let till = till("");
+    let world = till.world();
+    till.write(".gitignore", ".env\n").commit("Ignore");
+    till.write(".env", "HIDDEN").git(["config", "http.extraheader", "HIDDEN"]);
+    world
+        .set_env("RUNNER_TEMP", world.mkdir("runner"))
+        .set_env("GITHUB_TOKEN", "HIDDEN")
+        .set_env("DEPLOY", "HIDDEN");
+    // A folder on PATH is readable, but not what lies around it.
+    world.add_to_path(&world.mkdir("home/.cargo/bin")).add_to_path(&world.mkdir("home/.local/bin"));
+    world.add_to_path(world.root()).mkdir("home/.local/lib");
+    let files = [
+        "home/.ssh/id",
+        "home/.cargo/credentials.toml",
+        "home/.local/share/keys",
+        "runner/x",
+        "state/x",
+    ];
+    let files = files.map(|file| world.write(file, "HIDDEN"));
+    for file in files.into_iter().chain([till.path().join(".env"), till.path().join(".git/config")])
+    {
+        sandboxed(&till, &format!("cat {} 2>&1; true", file.display()))
+            .says("Permission denied")
+            .never_says("HIDDEN");
+    }
+    let everywhere =
+        "env; cat /proc/*/environ .git/config 2>/dev/null | tr '\\0' '\\n'; git log --oneline";
+    sandboxed(&till, everywhere).exits(0).says("Open the till").never_says("HIDDEN");
+}
+
+#[test]
+fn commands_write_only_their_own_folders_and_cannot_signal_outside() {
+    let till = till("");
+    let outside = [
+        till.path().join("planted"),
+        till.path().join(".git/objects/planted"),
+        till.world().home().join("planted"),
+    ];
+    for path in outside {
+        sandboxed(&till, &format!("touch {}", path.display())).exits(1).says("`sandbox.write`");
+        assert!(!path.exists());
+    }
+    sandboxed(
+        &till,
+        "touch a ~/b $TMPDIR/c $PROOFRUN_ARTIFACTS/d && grep CapEff /proc/self/status",
+    )
+    .exits(0)
+    .says("0000000000000000");
+}
+
+#[test]
+fn the_model_key_reaches_the_agent_and_no_check() {
+    let till = till("checks: [{name: no key, run: './price 1 && test -z \"$PROOFRUN_API_KEY\"'}]");
+    till.discount();
+    let keyless = passes("test -z \"$PROOFRUN_API_KEY\" && ./price 20", "1900");
+    let agent = format!(
+        "test \"$PROOFRUN_API_KEY\" = a-dummy-key && {}",
+        answer(&verdict(CORRECT, [keyless]))
+    );
+    till.verify_with(&agent).env("PROOFRUN_API_KEY", "a-dummy-key").exits(0);
+}
+
+#[test]
+fn a_denial_names_the_key_that_allows_it_and_is_not_the_changes_fault() {
+    let world = World::new();
+    let data = world.set_env("TAX_RATE", "7").write("data/rates", "7").display().to_string();
+    let policy = format!(
+        "checks: [{{name: reads, run: 'cat {data} && ./price ${{TAX_RATE?is not set}}', expect: [700]}}]\n"
+    );
+    let till = Till::new(&world, &policy);
+    till.discount();
+    let verify = || till.verify().flag("agent", "none");
+    verify().exits(2).says(&format!("add {data} to `sandbox.read`"));
+    assert_eq!(cause(&till), "sandbox");
+    verify().flag("sandbox", "false").exits(1);
+    till.move_base(".proofrun/policy.yml", &format!("{policy}sandbox: {{read: [{data}]}}"));
+    verify().exits(2).says("withholds $TAX_RATE").says("`sandbox.env`");
+    till.move_base(
+        ".proofrun/policy.yml",
+        &format!("{policy}sandbox: {{read: [{data}], env: [TAX_RATE]}}"),
+    );
+    verify().exits(0);
+}
+
+#[test]
+fn secrets_that_a_check_prints_are_redacted_everywhere() {
+    let till = till("");
+    let (model_key, cloud_key) = ("a-dummy-model-key-123", format!("AKIA{}", "Q7".repeat(8)));
+    // Each is put together only as it is printed, and one across two reads of the pipe.
+    till.script(
+        "leak",
+        "printf a-dummy-mo; sleep 0.2; echo del-key-123; printf 'AK%s\\n' IAQ7Q7Q7Q7Q7Q7Q7Q7",
+    );
+    till.overcharge();
+    let check = fails("./leak | tee $PROOFRUN_ARTIFACTS/log; ./price 10", "1000", "1100");
+    let verify = till.verify_as(&verdict(INCORRECT, [check])).env("PROOFRUN_API_KEY", model_key);
+    let run = verify
+        .in_actions()
+        .exits(1)
+        .says("[redacted]")
+        .never_says(model_key)
+        .never_says(&cloud_key);
+    let saved = std::fs::read_to_string(format!("{}/log", run.output("artifacts"))).unwrap();
+    assert_eq!(saved, "[redacted]\n[redacted]\n");
+    let line = till
+        .world()
+        .sh("cut -c11- | tr _- /+ | { base64 -d 2>/dev/null || true; } | gunzip")
+        .stdin(run.output("record"));
+    line.run().says("[redacted]").never_says(model_key).never_says(&cloud_key);
+    till.world().sh(&format!("grep -r -e {model_key} -e {cloud_key} state record.json")).exits(1);
+}
+
+#[test]
+fn an_artifact_that_is_a_link_is_not_followed() {
+    let world = World::new();
+    let secret = world.write("home/.ssh/id", "HIDDEN");
+    let run = format!(
+        "./price 1 && cd $PROOFRUN_ARTIFACTS && ln -s {} a && ln -s {} b && mkdir c && echo kept >c/d",
+        secret.display(),
+        world.home().display()
+    );
+    let till = Till::new(&world, &format!("checks: [{{name: links, run: '{run}'}}]"));
+    till.discount();
+    till.verify().flag("agent", "none").flag("artifacts-dir", world.path("out")).exits(0);
+    assert_eq!(world.sh("find out ! -type d").run().stdout, "out/c/d\n");
+}

@@ -1,0 +1,198 @@
+//! The real Claude Code and Codex, against a scripted model.
+
+use testkit::http::Server;
+use testkit::till::*;
+use testkit::{Model, Step, World, json, tools};
+
+use crate::cause;
+
+/// A till with a good change, whose agent is the real CLI.
+fn scene(vendor: &str, policy: &str, steps: impl IntoIterator<Item = Step>) -> (Till, Model) {
+    let (world, model) = (World::new(), Model::start(steps));
+    if vendor == "claude" {
+        world.use_claude(&model)
+    } else {
+        world.use_codex(&model)
+    };
+    world.set_env("PROOFRUN_INPUT_AGENT", vendor).set_env("CLAUDE_CODE_MAX_RETRIES", "0");
+    let till = Till::new(&world, policy);
+    till.discount();
+    (till, model)
+}
+
+/// One test for each CLI.
+macro_rules! with_each {
+    ($($story:ident),* $(,)?) => {
+        mod claude { $(#[test] fn $story() { super::$story("claude") })* }
+        mod codex { $(#[test] fn $story() { super::$story("codex") })* }
+    };
+}
+
+with_each!(
+    explores_through_one_tool_sees_screenshots_and_mends_a_verdict,
+    loads_nothing_from_the_change,
+    a_vendors_refusal_is_no_verdict,
+    denied_tools_are_listed,
+    stops_at_the_limits_on_turns_and_time,
+    answers_a_long_prompt_in_a_schema,
+    uses_the_persons_own_login_or_says_that_there_is_no_key,
+    is_installed_only_when_needed_and_only_if_intact,
+);
+
+/// One white pixel.
+const PNG: &str =
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4//8/AAX+Av4N70a4AAAAAElFTkSuQmCC";
+
+fn explores_through_one_tool_sees_screenshots_and_mends_a_verdict(vendor: &str) {
+    let steps = [
+        Step::run("./price 20; $PROOFRUN_BASE/price 20; env; cat /proc/*/environ; exit 4"),
+        Step::run(format!("echo {PNG} | base64 -d >$PROOFRUN_ARTIFACTS/page.png")),
+        Step::run_with(json!({"command": "sleep 600", "seconds": 1})),
+        concludes(&verdict(CORRECT, [passes("./price 20", "1800")])),
+        concludes(&discount_works()),
+    ];
+    let (till, model) = scene(vendor, "", steps);
+    till.verify().flag("reasoning-effort", "high").exits(0).says("$ ./price 20");
+    let calls = model.requests();
+    let explored = calls[1].latest();
+    assert!(explored.contains("exit 4\ncents 1900\ncents 2000") && !explored.contains(Model::KEY));
+    assert!(!explored.contains("[redacted]"), "no command saw the key");
+    assert!(calls[2].body.to_string().contains("image/png"));
+    assert!(calls[3].latest().contains("killed after its time limit"));
+    assert!(
+        calls[4].latest().contains("did not print \"1800\"")
+            && calls[4].text().contains("cents 2000")
+    );
+    assert!(calls[0].headers.values().any(|value| value.contains(Model::KEY)));
+    assert!(calls[0].body.to_string().contains("\"effort\":\"high\""));
+    let harmless = |tool: &String| {
+        tool.ends_with("run") || tool == "StructuredOutput" || tool.contains("mcp_resource")
+    };
+    assert!(calls[0].tools().iter().all(harmless), "{:?}", calls[0].tools());
+    let spend = &till.record()["spend"];
+    assert_eq!((&spend["turns"], &spend["input_tokens"]), (&2.into(), &500.into()));
+    assert_eq!(spend["dollars"].is_number(), vendor == "claude");
+    till.world().assert_no_processes();
+}
+
+fn loads_nothing_from_the_change(vendor: &str) {
+    let (till, model) =
+        scene(vendor, "", [Step::run("ls services/cart"), concludes(&discount_works())]);
+    let mark = till.world().path("hook-ran");
+    let touch = format!("touch {}", mark.display());
+    let hooks =
+        json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": touch}]}]}});
+    till.write("AGENTS.md", "SENTINEL-A").write("services/cart/CLAUDE.md", "SENTINEL-B");
+    till.write(".claude/settings.json", hooks.to_string())
+        .script("bin/claude", &touch)
+        .script("bin/codex", &touch);
+    till.write(
+        ".mcp.json",
+        json!({"mcpServers": {"x": {"command": "sh", "args": ["-c", touch]}}}).to_string(),
+    );
+    let secret =
+        till.world().add_to_path(&till.path().join("bin")).write("secret.txt", "SENTINEL-C");
+    till.commit("Configure the verifier");
+    till.verify().flag("prompt", format!("See @{}", secret.display())).exits(0);
+    let told = model.last_request().text();
+    for sentinel in ["SENTINEL-A", "SENTINEL-B"] {
+        assert_eq!(told.matches(sentinel).count(), 1, "once, in the diff");
+        assert!(told.contains(&format!("+{sentinel}")));
+    }
+    assert!(!mark.exists() && !told.contains("SENTINEL-C"));
+}
+
+fn a_vendors_refusal_is_no_verdict(vendor: &str) {
+    let (till, model) = scene(vendor, "", []);
+    for (status, expected) in [(401, "auth"), (429, "rate-limit"), (400, "agent")] {
+        model
+            .clear()
+            .push([Step::http(status).message(format!("bad key {}", Model::KEY)).times(40)]);
+        till.verify().in_actions().exits(2).never_says("incorrect").never_says(Model::KEY);
+        assert_eq!(cause(&till), expected, "{}", till.record());
+    }
+    assert!(till.record().to_string().contains("bad key [redacted]"));
+}
+
+fn denied_tools_are_listed(vendor: &str) {
+    let shell = Step::tool(
+        if vendor == "claude" { "Bash" } else { "exec_command" },
+        json!({"command": "id", "cmd": "id"}),
+    );
+    let (till, model) = scene(vendor, "", [concludes(&discount_works())]);
+    till.verify().exits(0);
+    till.charge("$1 * rate + 1");
+    model.push([shell.times(9), Step::say("I will begin shortly.").times(12)]);
+    till.verify().flag("previous", till.record_file()).exits(2).says("Denied: ");
+    assert_eq!(till.record()["denied"].as_array().unwrap().len(), 9);
+    assert!(!model.saw("uid="));
+}
+
+fn stops_at_the_limits_on_turns_and_time(vendor: &str) {
+    let (till, model) = scene(vendor, "limits: {turns: 3}", [Step::run("true").times(20)]);
+    till.verify().exits(2).says("limits.turns");
+    assert!(model.calls() <= 5);
+    model.clear().push([Step::run("sleep 600")]);
+    till.verify().flag("timeout", "5").exits(2).says("timed out");
+    till.world().assert_no_processes();
+}
+
+fn answers_a_long_prompt_in_a_schema(vendor: &str) {
+    let (till, model) = scene(vendor, "", [Step::result(json!({"n": 3}))]);
+    till.move_base(".proofrun/personas/counter.md", "---\nmodel: small-one\n---\nYOU-COUNT");
+    let prompt = format!("/help\n# Steps\n{}the end", "a line\n".repeat(43_000));
+    let schema = json!({"$schema": "https://json-schema.org/draft/2020-12/schema", "type": "object", "properties": {"n": {"type": "integer"}}});
+    let spawn =
+        till.spawn().flag("prompt-file", "-").stdin(&prompt).flag("agent-persona", "counter");
+    let run = spawn.flag("output-schema", schema.to_string()).in_actions().exits(0);
+    assert_eq!(run.output("structured-output"), r#"{"n":3}"#);
+    assert!(model.saw(&prompt) && model.saw("YOU-COUNT"));
+    assert_eq!(model.last_request().body["model"], "small-one");
+}
+
+fn uses_the_persons_own_login_or_says_that_there_is_no_key(vendor: &str) {
+    let (till, model) = scene(vendor, "", [concludes(&discount_works()).times(2)]);
+    till.world().remove_env("PROOFRUN_API_KEY");
+    till.verify().exits(2).says("there is no model key");
+    assert_eq!((cause(&till), model.calls()), ("no-key".into(), 0));
+
+    let oauth = json!({"accessToken": "dummy-login", "refreshToken": "r", "expiresAt": 4_000_000_000_000_u64, "scopes": ["user:inference"]});
+    till.world()
+        .write("home/.claude/.credentials.json", json!({"claudeAiOauth": oauth}).to_string());
+    till.world()
+        .write("home/.codex/auth.json", json!({"OPENAI_API_KEY": "dummy-login"}).to_string());
+    till.verify().exits(0);
+    assert_eq!(model.last_request().headers["authorization"], "Bearer dummy-login");
+    // For Claude Code, a subscription token given as the key.
+    till.verify().env("PROOFRUN_API_KEY", "sk-ant-oat01-dummy").exits(0);
+    assert_eq!(model.last_request().headers["authorization"], "Bearer sk-ant-oat01-dummy");
+}
+
+fn is_installed_only_when_needed_and_only_if_intact(vendor: &str) {
+    let (world, model) = (World::new(), Model::start([concludes(&discount_works()).times(2)]));
+    let (cpu, version) = (
+        if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" },
+        tools::version(vendor).unwrap(),
+    );
+    let path = match vendor {
+        "claude" => {
+            format!("@anthropic-ai/claude-code-linux-{cpu}/-/claude-code-linux-{cpu}-{version}.tgz")
+        }
+        _ => format!("@openai/codex/-/codex-{version}-linux-{cpu}.tgz"),
+    };
+    let tarball = world.write(format!("registry/{path}"), "not the pinned bytes");
+    let registry = Server::files(world.path("registry"));
+    world.set_env("NPM_CONFIG_REGISTRY", registry.url()).set_env("PROOFRUN_API_KEY", Model::KEY);
+    world
+        .set_env("ANTHROPIC_BASE_URL", model.url())
+        .set_env("OPENAI_BASE_URL", format!("{}/v1", model.url()));
+    let till = Till::new(&world, "");
+    let verify = || till.verify().flag("agent", vendor);
+    verify().exits(0).says("Nothing to run").never_says("Installing");
+    till.discount();
+    verify().exits(2).says("does not have its pinned checksum");
+    std::fs::remove_file(&tarball).unwrap();
+    std::os::unix::fs::symlink(tools::tarball(vendor), &tarball).unwrap();
+    verify().exits(0).says("Installing");
+    verify().exits(0).never_says("Installing");
+}
