@@ -13,7 +13,8 @@ site.addsitedir(
 arguments: "list[str]" = getattr(sys, "orig_argv", sys.argv)
 is_pip = any(os.path.basename(word).startswith("pip") for word in arguments[:3])
 has_place = any(
-    word.startswith(("-t", "--target", "--prefix", "--root", "--no-user", "--python")) for word in arguments
+    word.startswith(("-t", "--target", "--prefix", "--root", "--no-user", "--python"))
+    for word in arguments
 )
 if is_pip and "install" in arguments and not has_place:
     os.environ["PIP_USER"] = "1"
