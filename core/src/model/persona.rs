@@ -72,7 +72,7 @@ impl Persona {
     /// `name` is the file's, for errors.
     pub fn parse(bytes: &[u8], name: &str) -> Result<Self> {
         text::within(MAX_BYTES, bytes.len(), name)?;
-        let (front, body) = split(&text::decode(bytes, name)?, name)?;
+        let (front, body) = split(&text::decode(bytes, name)?.replace('\r', "\n"), name)?;
         let front = yaml::parse::<Option<Frontmatter>>(&front, name)?.unwrap_or_default();
         text::within(MAX_DESCRIPTION, front.description.len(), &format!("{name}: `description`"))?;
         if let Some((key, why)) = front.unhonoured() {

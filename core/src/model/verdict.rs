@@ -112,10 +112,14 @@ impl Verdict {
 
     /// Reads an agent's answer about `head`. The error says what to mend, one fault a line.
     pub fn from_answer(answer: &str, head: &Sha) -> Result<Self, String> {
-        let value = answer::json_in(answer)?;
+        let mut value = answer::json_in(answer)?;
         let size = value.to_string().len();
         if size > MAX_BYTES {
             return Err(format!("The verdict has {size} bytes, and the limit is {MAX_BYTES}."));
+        }
+        fold_word(value.get_mut("verdict"));
+        for check in value.get_mut("checks").and_then(Value::as_array_mut).into_iter().flatten() {
+            fold_word(check.get_mut("result"));
         }
         let verdict: Self = serde_json::from_value(value)
             .map_err(|error| format!("The verdict does not fit the schema: {error}."))?;
@@ -148,6 +152,13 @@ impl Verdict {
             problems.extend(check.problem().map(|why| format!("Check {:?} {why}.", check.name)));
         }
         problems
+    }
+}
+
+/// `PASS` can only mean `pass`, and sending it back would cost a turn.
+fn fold_word(word: Option<&mut Value>) {
+    if let Some(Value::String(word)) = word {
+        *word = word.trim().to_lowercase();
     }
 }
 
@@ -187,6 +198,15 @@ mod tests {
             let error = read(|verdict| *verdict.pointer_mut(pointer).unwrap() = value).unwrap_err();
             assert!(error.contains(why), "{pointer}: {error}");
         }
+    }
+
+    #[test]
+    fn its_words_may_be_in_any_letter_case() {
+        let shouted = read(|verdict| {
+            verdict["verdict"] = "CONFIRMED_CORRECT".into();
+            verdict["checks"][0]["result"] = " Pass ".into();
+        });
+        assert_eq!(shouted.unwrap(), read(|_| ()).unwrap());
     }
 
     #[test]

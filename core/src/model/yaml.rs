@@ -6,7 +6,8 @@ use serde::{Deserialize, Deserializer};
 
 use crate::{Error, Result};
 
-/// `name` is the file's, for the error. Keys may be in any letter case.
+/// `name` is the file's, for the error. Keys may be in any letter case, and numbers and
+/// booleans in quotes.
 pub fn parse<T: DeserializeOwned>(text: &str, name: &str) -> Result<T> {
     let mut lines: Vec<String> = text.split('\n').map(str::to_owned).collect();
     loop {
@@ -16,8 +17,11 @@ pub fn parse<T: DeserializeOwned>(text: &str, name: &str) -> Result<T> {
             Err(error) => error,
         };
         let serde_saphyr::Error::SerdeUnknownField { field, expected, location } = &error else {
-            let help = "correct that line; a list is written `[a, b]`, or as `- ` lines";
-            return Err(Error::input(format!("{name}: {error}"), help));
+            if error.location().and_then(|at| unquote(&mut lines, at.line(), at.column())).is_some()
+            {
+                continue;
+            }
+            return Err(Error::input(format!("{name}: {error}"), help(text)));
         };
         let number = location.line() as usize;
         let same = expected.iter().find(|key| key.eq_ignore_ascii_case(field));
@@ -37,6 +41,32 @@ pub fn parse<T: DeserializeOwned>(text: &str, name: &str) -> Result<T> {
             format!("did you mean `{nearest}`? The keys there are: {}", expected.join(", ")),
         ));
     }
+}
+
+/// Takes the quotes off a number or a boolean that starts at this place, if one does.
+fn unquote(lines: &mut [String], line: u64, column: u64) -> Option<()> {
+    let line = lines.get_mut((line as usize).checked_sub(1)?)?;
+    let (start, quote) = line.char_indices().nth((column as usize).checked_sub(1)?)?;
+    let (inner, _) = line[start..].strip_prefix(['"', '\''])?.split_once(quote)?;
+    let bare = inner.to_lowercase();
+    let is_scalar = bare.parse::<f64>().is_ok() || bare.parse::<bool>().is_ok();
+    let range = start..start + inner.len() + 2;
+    is_scalar.then(|| line.replace_range(range, &format!(" {bare} ")))
+}
+
+/// What pasting leaves behind is invisible, or makes the parser stop on another line.
+fn help(text: &str) -> String {
+    let pasted = text.lines().zip(1..).find_map(|(line, number)| {
+        let indent = &line[..line.len() - line.trim_start().len()];
+        let what = match line {
+            _ if line.starts_with("```") => "a Markdown fence: remove it",
+            _ if indent.contains('\t') => "a tab in its indentation: use spaces",
+            _ if line.contains('\u{a0}') => "a no-break space: retype it as a plain one",
+            _ => return None,
+        };
+        Some(format!("line {number} has {what}"))
+    });
+    pasted.unwrap_or("correct that line; a list is written `[a, b]`, or as `- ` lines".into())
 }
 
 /// Reads one of an enum's words in any letter case.

@@ -33,3 +33,9 @@ fn what_cannot_be_honoured_is_refused_by_name() {
     }
     assert!(parse("---\nmodel: x\nBody").unwrap_err().message.contains("never closed"));
 }
+
+#[test]
+fn frontmatter_is_found_between_bare_carriage_returns() {
+    let persona = Persona::parse(b"---\rmodel: large\r---\rBe brief.\r", "p.md").unwrap();
+    assert_eq!((persona.model.as_deref(), &*persona.prompt), (Some("large"), "Be brief."));
+}

@@ -72,3 +72,24 @@ fn only_a_change_wholly_in_skipped_paths_is_skipped() {
         assert_eq!(policy.skips(&changed), Ok(skipped), "{changed:?}");
     }
 }
+
+#[test]
+fn quoted_numbers_and_booleans_are_read_as_such() {
+    let read = |yaml: &str| Policy::parse(yaml.as_bytes(), "policy.yml");
+    let quoted = read("base: 'False'\nlimits: {minutes: \"2.5\", turns: '7'}\nsetup: 'true'");
+    let plain = read("base: false\nlimits: {minutes: 2.5, turns: 7}\nsetup: 'true'");
+    assert_eq!(quoted.unwrap(), plain.unwrap());
+    assert!(read("limits: {turns: '2.5'}").is_err() && read("base: 'yes'").is_err());
+}
+
+#[test]
+fn what_pasting_left_behind_is_named_with_its_line() {
+    for (yaml, help) in [
+        ("```yaml\nbase: true\n```", "line 1 has a Markdown fence"),
+        ("limits:\n\tturns: 5", "line 2 has a tab"),
+        ("base: true\nsetup:\u{a0}make\nforks: true", "line 2 has a no-break space"),
+    ] {
+        let error = Policy::parse(yaml.as_bytes(), "policy.yml").unwrap_err();
+        assert!(error.help.contains(help), "{error:?}");
+    }
+}

@@ -26,8 +26,8 @@ impl Schema {
             Error::input(format!("`--output-schema` is not valid: {why}"), help)
         };
         let json = serde_json::from_str(text).map_err(|error| invalid(error.to_string()))?;
-        let validator =
-            jsonschema::validator_for(&json).map_err(|error| invalid(error.to_string()))?;
+        let validator = jsonschema::validator_for(&json)
+            .map_err(|error| invalid(format!("at `#{}`, {error}", error.instance_path())))?;
         Ok(Self { json, validator })
     }
 

@@ -47,7 +47,7 @@ impl Ruling {
         let mut checks = Vec::new();
         let mut skipped = Vec::new();
         for Claim { name, result, detail } in self.checks {
-            let result = match result.to_lowercase().as_str() {
+            let result = match result.trim().to_lowercase().as_str() {
                 "pass" | "passed" => CheckResult::Pass,
                 "fail" | "failed" => CheckResult::Fail,
                 "skip" | "skipped" => {
@@ -69,7 +69,7 @@ impl Ruling {
                 saw: Vec::new(),
             });
         }
-        let verdict = match self.decision.to_lowercase().as_str() {
+        let verdict = match self.decision.trim().to_lowercase().as_str() {
             "reject" => Conclusion::ConfirmedIncorrect,
             "merge" if checks.is_empty() || checks.iter().any(Check::fails) => {
                 return Err("`merge` needs at least one passing check, and none failing.".into());
