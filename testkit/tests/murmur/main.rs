@@ -5,6 +5,7 @@ mod faults;
 mod inputs;
 mod lifecycle;
 mod verify;
+mod workflows;
 
 use testkit::murmur::{Murmur, Via};
 use testkit::{Cmd, World};
