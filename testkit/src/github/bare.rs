@@ -4,11 +4,14 @@ use std::collections::HashMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
 use std::{env, fs};
 
 /// A path and its new text, or `None` to delete it.
 pub type Edit<'a> = (&'a str, Option<&'a str>);
+
+/// With a full path, starting git does not fork the whole test process.
+static GIT: LazyLock<PathBuf> = LazyLock::new(|| crate::tools::path("git"));
 
 type Answers = HashMap<Vec<String>, Option<Vec<u8>>>;
 
@@ -39,7 +42,7 @@ impl Bare {
 
     /// Git's output, or `None` if it failed.
     pub fn run(&self, args: &[&str], input: &[u8]) -> Option<Vec<u8>> {
-        let mut child = Command::new("git")
+        let mut child = Command::new(&*GIT)
             .args(args)
             .current_dir(&self.path)
             .env_clear()
