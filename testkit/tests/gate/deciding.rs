@@ -53,7 +53,7 @@ fn a_broken_run_never_passes_and_is_never_called_incorrect() {
         ("conflict", "conflict"),
     ] {
         pr.gate(&pr.error(cause)).merging().gives(2, reason).never_says("incorrect");
-        pr.shows(&["No verdict", "the model did not answer", "**Next step:**"]);
+        pr.shows(&["No verdict", "The model did not answer.", "**Next step:**"]);
         assert_eq!((pr.state().as_str(), pr.merges().len()), ("error", 0));
     }
 }

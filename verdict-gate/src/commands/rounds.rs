@@ -72,6 +72,7 @@ enum Next {
 /// What earlier rounds have settled.
 #[derive(Default)]
 struct Progress {
+    repeated: bool,
     last_try: bool,
     out_of_time: bool,
     /// The comment's note of a merge in flight is this run's own, and that merge did not land.
@@ -104,6 +105,7 @@ impl Rounds<'_> {
             };
             let Some(pause) = pause else { return Ok(ending) };
             done = (ending.merged || progress.stopped.is_some()).then_some(ending);
+            progress.repeated = true;
             thread::sleep(pause);
         }
     }
@@ -130,6 +132,12 @@ impl Rounds<'_> {
             (None, Ok(ready)) => {
                 match merge::next(&facts, decision.finding.reason, ready, &self.workflow) {
                     Step::Settle(finding) if progress.last_try => Step::Hold(finding),
+                    // One more look is enough to see whether a racing gate merged it.
+                    Step::Settle(finding)
+                        if progress.repeated && finding.reason == Reason::MergeUnknown =>
+                    {
+                        Step::Hold(finding)
+                    }
                     Step::Wait(finding) if progress.out_of_time => Step::Hold(finding),
                     step => step,
                 }

@@ -88,7 +88,7 @@ impl Report<'_> {
             rows[..shown].split_at(usize::from(rows[..shown].first().is_some_and(Row::fails)));
         page.extend(fault.iter().map(|row| row.detail(output)));
         page += &match self.help().filter(|_| speaks_for_itself && advice.next.is_empty()) {
-            Some(help) => format!("**Next step:** {}\n\n", inline(help, 600)),
+            Some(help) => format!("**Next step:** {}\n\n", inline(&sentence(help), 600)),
             None => next_step(&advice),
         };
         if let Some(hold) = self.hold {
@@ -188,7 +188,9 @@ impl Report<'_> {
 
 fn verdict(record: &Record, named: bool) -> String {
     let name = if named { format!("**{}.** ", wording::headline(record)) } else { String::new() };
-    let mut text = format!("{name}{}\n\n", inline(wording::summary(record), 1200));
+    let summary = wording::summary(record);
+    let summary = if record.verdict().is_some() { summary.into() } else { sentence(summary) };
+    let mut text = format!("{name}{}\n\n", inline(&summary, 1200));
     let missing = record
         .verdict()
         .map(|verdict| &verdict.missing)
@@ -196,6 +198,17 @@ fn verdict(record: &Record, named: bool) -> String {
     text.extend(missing.map(|missing| format!("**Missing:** {}\n\n", inline(missing, 800))));
     text.extend(record.broken_policy.iter().map(|why| fence("text", &text::shorten(why, 1500))));
     text
+}
+
+/// Errors are written for a log line: in lower case, with no full stop.
+fn sentence(clause: &str) -> String {
+    let mut text = clause.trim_end().trim_end_matches('.').to_owned();
+    let starts_with_word =
+        text.split(' ').next().is_some_and(|word| word.bytes().all(|b| b.is_ascii_lowercase()));
+    if let Some(first) = text.get_mut(..1).filter(|_| starts_with_word) {
+        first.make_ascii_uppercase();
+    }
+    text + "."
 }
 
 /// A sentence that ends in a colon introduces names; any other is followed by messages.
