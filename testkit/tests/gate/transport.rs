@@ -4,18 +4,27 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use testkit::Cmd;
-use testkit::github::{Effect, MERGE_TOKEN, Reply, round_trips};
+use testkit::eventually;
+use testkit::github::{Effect, MERGE_TOKEN, Reply};
 use testkit::http::Server;
 
 use crate::scene::{GateCmd, Scene};
 
-/// The delay only has to outlast the starting of a few threads.
-fn trips(pr: &Scene, gate: Cmd) -> usize {
+/// Asserts that the gate's requests come in these waves. No reply is sent until its whole wave has
+/// arrived, so a request that waits for another in its own wave never comes.
+fn merges_in_waves(pr: &Scene, waves: &'static [usize]) {
+    let gate = pr.gate(&pr.pass()).merging().input("github-timeout", "30s");
+    let arrived = AtomicUsize::new(0);
+    let hold = move || {
+        let position = arrived.fetch_add(1, Ordering::SeqCst);
+        let mut ends = (1..=waves.len()).map(|count| waves[..count].iter().sum::<usize>());
+        let end = ends.find(|end| position < *end).unwrap_or_default();
+        eventually("the whole wave has arrived", || arrived.load(Ordering::SeqCst) >= end);
+    };
     pr.github.take_log();
-    pr.github.state().delay = Duration::from_millis(1500);
-    gate.exits(0);
-    round_trips(&pr.github.take_log())
+    pr.github.fault("* /", usize::MAX, Effect::before(hold));
+    gate.gives(0, "verified");
+    assert_eq!((pr.github.take_log().len(), pr.merges().len()), (waves.iter().sum(), 1));
 }
 
 #[test]
@@ -25,7 +34,7 @@ fn the_usual_path_is_read_write_merge() {
     pr.gate(&pr.fail()).gives(1, "incorrect");
     pr.push(&[("price.py", "print(102)\n")]);
     pr.run_workflow("ci.yml", &[("test", Some("success"))]);
-    assert_eq!((trips(&pr, pr.gate(&pr.pass()).merging()), pr.merges().len()), (3, 1));
+    merges_in_waves(&pr, &[11, 2, 2]);
 }
 
 #[test]
@@ -34,7 +43,7 @@ fn three_thousand_files_and_a_thousand_comments_add_one_round_trip() {
     let pr = Scene::with("", &names.iter().map(|name| (name.as_str(), "")).collect::<Vec<_>>());
     pr.gate(&pr.fail()).gives(1, "incorrect");
     (1..1000).for_each(|_| drop(pr.say("author", "Remark")));
-    assert_eq!(trips(&pr, pr.gate(&pr.pass()).merging()), 4);
+    merges_in_waves(&pr, &[11, 29 + 9, 2, 2]);
 }
 
 #[test]
