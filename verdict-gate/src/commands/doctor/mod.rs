@@ -1,5 +1,6 @@
 //! `doctor`: independent probes of a machine and a repository. Each problem names its fix.
 
+mod guards;
 mod machine;
 mod project;
 mod protection;
@@ -24,6 +25,7 @@ const PROBES: &[(&str, Probe)] = &[
     ("git", machine::git),
     ("sandbox", machine::sandbox),
     ("agent", machine::agent),
+    ("guards", guards::probe),
     ("policy", project::policy),
     ("personas", project::personas),
     ("workflow", workflow::probe),
