@@ -1,0 +1,16 @@
+//! Tasks: writing, reviewing, attesting and committing, and the hooks.
+#![allow(clippy::unwrap_used, reason = "this is test code")]
+
+mod attestation;
+mod bounds;
+mod doctor;
+mod ending;
+mod hooks;
+mod lane;
+mod refusals;
+mod reviews;
+mod scene;
+mod stored;
+mod vendors;
+mod walkthrough;
+mod writer;

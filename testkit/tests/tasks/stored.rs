@@ -1,0 +1,31 @@
+//! A task that an earlier release stored still opens. The samples are never regenerated.
+
+use testkit::project_root;
+
+use crate::scene::{FIX, Scene};
+
+#[test]
+fn a_format_1_task_is_still_attested_and_can_be_followed_up_committed_and_killed() {
+    let scene = Scene::attested();
+    scene.world.assert_no_processes();
+    let (folder, root) = (scene.folder(), scene.world.root().to_str().unwrap());
+    let samples = project_root().join("testkit/tests/tasks/samples/format-1");
+    std::fs::remove_dir_all(&folder).unwrap();
+    for sample in samples.read_dir().unwrap().flatten() {
+        let text = scene.world.read(sample.path());
+        let text = text.replace("WORLD", root).replace("BASE_SHA", &scene.repo.head());
+        scene.world.write(folder.join(sample.file_name()), text);
+    }
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
+    scene.edit_agent(|agent| agent["updated"] = now.into());
+    assert_eq!(scene.stored("agent.json")["settings"]["tuning"]["agent_command"], FIX);
+
+    // A release that adds a key to the policy changes its hash, which only asks for a new review.
+    let first = scene.commit().run();
+    assert!(first.code == Some(0) || first.text().contains("the policy has changed"), "{first}");
+    scene.worktree.write("src/help", "add A B\n");
+    scene.review_again().flag("prompt", "Keep the help.").exits(0);
+    scene.commit().exits(0);
+    scene.kill();
+    assert!(!scene.worktree.path().exists());
+}
