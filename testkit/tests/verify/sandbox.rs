@@ -133,3 +133,21 @@ fn an_artifact_that_is_a_link_is_not_followed() {
     till.verify().flag("agent", "none").flag("artifacts-dir", world.path("out")).exits(0);
     assert_eq!(world.sh("find out ! -type d").run().stdout, "out/c/d\n");
 }
+
+#[test]
+fn without_landlock_nothing_runs_unless_the_sandbox_is_turned_off() {
+    // A seccomp filter has the kernel answer Landlock's first system call with ENOSYS.
+    let old_kernel = "import ctypes, os, struct, sys
+code = b''.join(struct.pack('HBBI', *op) for op in [(0x20, 0, 0, 0), (0x15, 0, 1, 444), (6, 0, 0, 0x50026), (6, 0, 0, 0x7fff0000)])
+code, libc = ctypes.create_string_buffer(code), ctypes.CDLL(None)
+assert libc.prctl(38, 1, 0, 0, 0) == libc.prctl(22, 2, struct.pack('HP', 4, ctypes.addressof(code))) == 0
+os.execvp(sys.argv[1], sys.argv[1:])";
+    let till = till("checks: [{name: one, run: ./price 1}]");
+    till.discount();
+    let spawn = || {
+        let python = till.world().command("python3").cwd(till.path());
+        python.args(["-c", old_kernel, "proofrun-spawn", "--agent", "none"])
+    };
+    spawn().exits(2).says("no Landlock").says("--sandbox false");
+    spawn().flag("sandbox", "false").exits(0);
+}

@@ -30,8 +30,8 @@ pub fn policy_failed(head: &Sha, results: &[Replayed]) -> Verdict {
     let failing = results.iter().filter(|result| result.check.fails());
     let names: Vec<_> = failing.map(|result| format!("{:?}", result.check.name)).collect();
     let summary = format!(
-        "{} of the policy's failed twice, from fresh setups: {}.",
-        text::count(names.len(), "check"),
+        "The policy's {} {} failed twice, from fresh setups.",
+        if names.len() == 1 { "check" } else { "checks" },
         judge::some_of(&names)
     );
     verdict(Conclusion::ConfirmedIncorrect, head, summary, results)
