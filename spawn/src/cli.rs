@@ -105,7 +105,7 @@ impl Spawn {
         let (settings, request) = self.job()?;
         let is_local = self.backend.murmur()?.is_none();
         if is_local {
-            Self::check_local(&settings)?;
+            Self::check_local(&settings, &request)?;
         }
         let unnamed = || Slug::nearest(&format!("run-{:08x}", fastrand::u32(..)));
         let (slug, backend) = (self.slug.clone().unwrap_or_else(unnamed), self.backend.open()?);
@@ -172,7 +172,10 @@ impl Spawn {
     }
 
     /// Everything that would make a local agent's first turn fail, before anything is started.
-    fn check_local(settings: &Settings) -> Result<()> {
+    fn check_local(settings: &Settings, request: &Request) -> Result<()> {
+        if matches!(request, Request::Prompt(_)) && settings.task.is_none() {
+            settings.trusted.policy()?;
+        }
         settings.tuning.check_local()?;
         answer::expectation(settings.expected_output.as_deref())?;
         settings

@@ -46,6 +46,7 @@ fn a_bad_flag_exits_2_with_its_fix_before_any_side_effect() {
         .says("hosted runner");
     till.move_base(".proofrun/policy.yml", "base: true\nsetpu: make\n");
     till.spawn().exits(2).says("`setpu` at line 2").says("did you mean `setup`");
+    till.spawn().args(["--prompt", "hi", "--wait", "false"]).exits(2).says("`setpu` at line 2");
     till.world().spawn().exits(2).says("not in a git repository");
     assert_eq!(std::fs::read_dir(till.world().state_dir()).unwrap().count(), 0);
 }
