@@ -21,6 +21,10 @@ pub fn parse<T: DeserializeOwned>(text: &str, name: &str) -> Result<T> {
             {
                 continue;
             }
+            if let serde_saphyr::Error::NullIntoString { location } = &error {
+                let message = format!("{name}: a value is missing at line {}", location.line());
+                return Err(Error::input(message, "fill it in, or remove its key"));
+            }
             return Err(Error::input(format!("{name}: {error}"), help(text)));
         };
         let number = location.line() as usize;

@@ -39,6 +39,7 @@ fn a_mistake_is_named_with_its_fix() {
         ("risks: {fire: []}", &["`fire` is not one of lock"]),
         ("base: true\nbase: false", &["duplicate", "line 2"]),
         ("base: true\nBase: false", &["duplicate"]),
+        ("base: true\nevidence:", &["missing at line 2"]),
         ("forks: maybe", &["line 1"]),
         ("skip: ['[']", &["unclosed"]),
         ("cache: [../x]", &["inside the repository"]),
