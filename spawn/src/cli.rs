@@ -153,8 +153,13 @@ impl Spawn {
                 let help = "choose an agent or, to verify a change, add `--base`";
                 return Err(Error::input("`--agent none` cannot answer a prompt", help));
             }
-            settings.root = Git::discover().map(|git| git.folder().to_owned());
-            settings.trusted = self.change.trusted_by_default()?;
+            if self.backend.given() {
+                // Murmur has its own checkout and personas, so git is not asked.
+                settings.trusted.policy_file = self.change.policy.clone();
+            } else {
+                settings.root = Git::discover().map(|git| git.folder().to_owned());
+                settings.trusted = self.change.trusted_by_default()?;
+            }
             return Ok((settings, Request::Prompt(prompt)));
         }
         for (flag, given) in [

@@ -79,6 +79,14 @@ fn a_follow_up_is_never_given_the_last_turns_answer() {
 }
 
 #[test]
+fn a_follow_up_that_fails_gives_no_earlier_answer() {
+    let scene = Scene::new(Via::Json).asleep();
+    scene.murmur.reply(Reply::Ends("FAILED"));
+    let run = scene.queue_add("again").flag("wait", "true").exits(1);
+    assert_eq!([run.output("phase"), run.output("response")], ["PHASE_FAILED", ""]);
+}
+
+#[test]
 fn a_follow_up_waits_for_its_own_answer_behind_a_running_turn() {
     for scene in Scene::each().map(Scene::working) {
         scene.murmur.says("to the first").says("to the second");

@@ -114,7 +114,7 @@ impl Client {
                 false => self.route.status(slug),
             })?;
             match watch.see(&now, started.elapsed()) {
-                Sight::Answered => return Ok(now),
+                Sight::Answered => return Ok(watch.own(now)),
                 Sight::Ignored => {
                     return Err(Error::new(
                         Cause::Agent,

@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use super::route::{Answer, Snapshot};
+use crate::agents::status::Phase;
 use crate::model::{Sha, answer};
 
 /// How long a doubtful status must last before it is taken as Murmur's last word.
@@ -66,6 +67,15 @@ impl Watch {
         // A verdict names its commit and is checked against it, so a repeated one does no harm.
         let failed = now.ended() && now.answer().is_err();
         if old && !failed && self.head.is_none() { Sight::Ignored } else { Sight::Answered }
+    }
+
+    /// An agent that fails keeps its last output, which must not be given as this turn's.
+    pub fn own(&self, mut last: Snapshot) -> Snapshot {
+        if matches!(last.phase(), Phase::Failed | Phase::Canceled) {
+            let earlier = self.before.as_ref().and_then(|before| before.output.as_ref());
+            last.output.take_if(|output| Some(&*output) == earlier);
+        }
+        last
     }
 
     /// `None` unless both the question and the answer name a commit.
