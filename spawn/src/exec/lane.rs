@@ -7,13 +7,19 @@ use proofrun_core::console::log;
 use proofrun_core::sys::{files, places};
 use proofrun_core::{OrFail, Result};
 
-use super::Lab;
+use super::{Lab, process};
 
 const POLL: Duration = Duration::from_millis(10);
 
 /// Held until dropped. Whoever holds it waits for nothing but their own commands.
-pub struct Lane {
-    _lock: File,
+pub struct Lane(File);
+
+impl Drop for Lane {
+    fn drop(&mut self) {
+        process::share_lane(None);
+        // Closing it would not do, since a supervisor that is still running may have a copy.
+        let _ = self.0.unlock();
+    }
 }
 
 impl Lab {
@@ -41,6 +47,7 @@ impl Lab {
         }
         let holder = format!("{who} (process {}) for {doing}", std::process::id());
         fs::write(&path, holder).or_fail("sign the lane")?;
-        Ok(Some(Lane { _lock: lock }))
+        process::share_lane(Some(lock.try_clone().or_fail("share the lane")?));
+        Ok(Some(Lane(lock)))
     }
 }

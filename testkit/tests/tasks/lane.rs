@@ -1,16 +1,23 @@
 //! Tasks' setups and checks take turns.
 
-use testkit::{Signal, eventually};
+use testkit::{Signal, eventually, json};
 
 use crate::scene::{FIX, POLICY, Scene, approves, with_agents};
 
 #[test]
-fn a_task_waits_for_the_lane_says_who_holds_it_and_gets_it_after_a_crash() {
-    let scene = Scene::new("checks: [{name: slow, run: '! test -e src/slow || sleep 600'}]");
+fn a_task_waits_for_the_lane_says_who_holds_it_and_gets_it_once_a_crash_is_cleaned_up() {
+    let scene = Scene::new("");
+    let up = scene.world.mkdir("only").join("up");
+    let (only, shown) = (scene.world.path("only"), up.display());
+    let policy = json!({
+        "setup": format!("mkdir {shown}; ! test -e src/slow || sleep 600"),
+        "teardown": format!("! test -e src/slow || sleep 0.5; rmdir {shown}"),
+        "sandbox": {"write": [only]},
+    });
+    scene.repo.write(POLICY, policy.to_string()).commit("Add a setup");
     let holder = scene.repo.spawn().args(["--slug", "slow", "--prompt", "Wait.", "--owned", "src"]);
     with_agents(holder, "touch src/slow", &approves()).flag("wait", "false").exits(0);
-    let lane = scene.world.state_dir().join("lane");
-    eventually("the lane is taken", || lane.metadata().is_ok_and(|it| it.len() > 0));
+    eventually("its setup is running", || up.exists());
 
     let waiter = scene.task(FIX, &approves()).start();
     waiter.until_it_says("Waiting for the lane, which is held by task `slow`");
@@ -19,7 +26,7 @@ fn a_task_waits_for_the_lane_says_who_holds_it_and_gets_it_after_a_crash() {
     let pid = text.split_once("(process ").unwrap().1.split_once(')').unwrap().0.parse();
     let processes = scene.world.processes();
     processes.iter().find(|it| Ok(it.pid) == pid).unwrap().signal(Signal::KILL);
-    waiter.wait().exits(0);
+    waiter.wait().exits(0).never_says("in case it is a flake");
 }
 
 #[test]

@@ -51,7 +51,12 @@ pub fn check_vacant(task: &Task, replaced: Option<&Task>) -> Result<()> {
         let help = "choose another slug, or move it away";
         return Err(Error::input(format!("the folder {folder} already exists"), help));
     }
-    Ok(())
+    // Git would make the branch first, and leave it behind.
+    let parent = task.worktree.parent().unwrap_or(&task.worktree);
+    rustix::fs::access(parent, rustix::fs::Access::WRITE_OK).map_err(|error| {
+        let help = "clone the repository into a folder that you can write";
+        Error::input(format!("the folder {folder} cannot be made: {error}"), help)
+    })
 }
 
 pub(super) fn branch_tip(task: &Task) -> Result<Option<Sha>> {

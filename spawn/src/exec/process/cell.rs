@@ -5,7 +5,7 @@ use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use proofrun_core::sys::files;
@@ -23,10 +23,17 @@ const LATE: Duration = Duration::from_secs(5);
 const REMOVAL_WAIT: Duration = Duration::from_millis(30);
 
 static SHARED_LOCK: OnceLock<File> = OnceLock::new();
+static SHARED_LANE: Mutex<Option<File>> = Mutex::new(None);
 
 /// Every supervisor from now on holds this lock until its commands have gone.
 pub fn share_with_supervisors(lock: File) {
     let _ = SHARED_LOCK.set(lock);
+}
+
+/// Supervisors started while this is set hold the lane too, so a crash frees it only once they have
+/// ended their servers and run the teardown.
+pub fn share_lane(lane: Option<File>) {
+    *SHARED_LANE.lock().unwrap_or_else(PoisonError::into_inner) = lane;
 }
 
 /// A private folder and a tree of processes. Both end when this is dropped.
@@ -44,6 +51,7 @@ impl Cell {
         let start = || -> io::Result<_> {
             let (lifeline, theirs) = message::pair()?;
             let lock = SHARED_LOCK.get().map(File::try_clone).transpose()?;
+            let lane = SHARED_LANE.lock().ok().and_then(|lane| lane.as_ref()?.try_clone().ok());
             let mut supervisor = Command::new(std::env::current_exe()?)
                 .arg("supervise")
                 .arg(std::env::temp_dir())
@@ -51,7 +59,7 @@ impl Cell {
                 .current_dir("/")
                 .stdin(theirs)
                 .stdout(lock.map_or_else(Stdio::null, Into::into))
-                .stderr(Stdio::null())
+                .stderr(lane.map_or_else(Stdio::null, Into::into))
                 .spawn()?;
             std::thread::spawn(move || supervisor.wait());
             Ok((message::receive::<Result<PathBuf>>(&lifeline)?, lifeline))

@@ -15,5 +15,5 @@ mod message;
 pub mod runner;
 pub mod supervisor;
 
-pub use cell::{Cell, share_with_supervisors};
+pub use cell::{Cell, share_lane, share_with_supervisors};
 pub use message::{Grants, Job, Setup};

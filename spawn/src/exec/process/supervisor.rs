@@ -33,7 +33,8 @@ pub enum Order {
     Close,
 }
 
-/// Makes the cell's folder in `temp`. Stdin is the lifeline, and stdout a lock to hold while any command is alive.
+/// Makes the cell's folder in `temp`. Stdin is the lifeline. Stdout and stderr are locks to hold
+/// while any command is alive.
 pub fn main(temp: &Path) -> Result<()> {
     // Out of the worker's process group, and away from any terminal.
     process::setsid().or_fail("start a session")?;
@@ -52,6 +53,7 @@ pub fn main(temp: &Path) -> Result<()> {
         end_descendants();
     }
     let _ = File::open("/dev/null").map(rustix::stdio::dup2_stdout);
+    let _ = File::open("/dev/null").map(rustix::stdio::dup2_stderr);
     let _ = message::send(io::stdin(), &(), &[]);
     if fs::remove_dir_all(folder).is_err() {
         let _ = Command::new("chmod").args(["-R", "u+rwx"]).arg(folder).status();
@@ -84,7 +86,13 @@ fn serve(ended: &AtomicBool, abandoned: &mut Option<Setup>) -> io::Result<()> {
 
 fn start_runner(socket: OwnedFd) -> io::Result<()> {
     let mut runner = Command::new("/proc/self/exe");
-    runner.arg("confine").stdin(socket).stdout(Stdio::null()).spawn().map(drop)
+    runner
+        .arg("confine")
+        .stdin(socket)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .map(drop)
 }
 
 fn tear_down(setup: &Setup) -> io::Result<()> {

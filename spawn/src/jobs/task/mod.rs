@@ -174,10 +174,12 @@ impl Run<'_> {
         let (role, commit) = (Role("writer"), Some(head));
         let question = Question { role, system, prompt, schema: None, commit };
         session.converse(question, &Bench::new(self.lab, None, open), |answer| {
-            log::say(&format!(
-                "The writer says: {}",
-                text::shorten(&redact::text(answer.trim()), 2000)
-            ));
+            if !answer.trim().is_empty() {
+                log::say(&format!(
+                    "The writer says: {}",
+                    text::shorten(&redact::text(answer), 2000)
+                ));
+            }
             Ok(Ok(()))
         })
     }

@@ -56,12 +56,11 @@ impl<'a> Examination<'a> {
     /// closed, which is always before its own verdict is replayed.
     fn set_up(&self, writable: &[PathBuf]) -> Result<Site<'a>> {
         let Self { lab, commits, .. } = *self;
+        let is_heavy = lab.policy.setup.is_some() || lab.policy.teardown.is_some();
+        let lane = if is_heavy { lab.take_lane("a review")? } else { None };
         let mut site =
             lab.open(Ground::Pair { head: &commits.tested, base: &commits.base }, writable)?;
-        if lab.policy.setup.is_none() && lab.policy.teardown.is_none() {
-            return Ok(site);
-        }
-        site.lane = lab.take_lane("a review")?;
+        site.lane = lane;
         let before = site.lane.as_ref().map(|_| ports::fixed_listeners());
         if let Some(setup) = &lab.policy.setup {
             let observed = site.run(Script { strict: true, ..setup.as_str().into() })?;
@@ -69,8 +68,8 @@ impl<'a> Examination<'a> {
                 return Err(flaky_setup(lab, &observed));
             }
         }
-        if runs::self_contained(lab, [])
-            && before.is_some_and(|before| ports::fixed_listeners().is_subset(&before))
+        if before.is_some_and(|before| ports::fixed_listeners().is_subset(&before))
+            && runs::self_contained(lab, [])
         {
             site.lane = None;
         }
