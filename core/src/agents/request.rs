@@ -64,6 +64,7 @@ pub struct Tuning {
     pub sandbox: Option<Switch>,
     /// The agent on Murmur that this one passes its questions to.
     #[arg(skip)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub relay: Option<Box<Relay>>,
     /// `PROOFRUN_API_KEY` is another vendor's, so this agent must not send it to its own.
     #[arg(skip)]
