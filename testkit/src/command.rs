@@ -5,7 +5,10 @@ use std::fs::File;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use crate::{Run, Signal, World, eventually, processes, wait};
 
@@ -89,14 +92,25 @@ impl Cmd {
         self
     }
 
+    /// Has another program, such as `time`, run it.
+    pub fn under<'a>(mut self, program: PathBuf, args: impl IntoIterator<Item = &'a str>) -> Self {
+        let (inner, mut outer) = (&self.command, Command::new(program));
+        outer.args(args).arg(inner.get_program()).args(inner.get_args()).process_group(0);
+        outer.env_clear().envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        outer.current_dir(inner.get_current_dir().unwrap());
+        self.command = outer;
+        self
+    }
+
     /// Starts it in the background, in a process group of its own.
     #[track_caller]
     pub fn start(mut self) -> Running {
         self.command.stdin(File::open(self.files.join("stdin")).unwrap());
         self.command.stdout(File::create(self.files.join("stdout")).unwrap());
         self.command.stderr(File::create(self.files.join("stderr")).unwrap());
+        let started = Instant::now();
         match self.command.spawn() {
-            Ok(child) => Running { child, cmd: self },
+            Ok(child) => Running { child, started, cmd: self },
             Err(error) => panic!("cannot start {}: {error}", self.line()),
         }
     }
@@ -126,6 +140,7 @@ impl Cmd {
 /// A command in the background. Dropping it kills it.
 pub struct Running {
     child: Child,
+    started: Instant,
     cmd: Cmd,
 }
 
@@ -161,13 +176,19 @@ impl Running {
     #[track_caller]
     pub fn wait(mut self) -> Run {
         let cmd = &self.cmd;
-        let Some(status) = wait::within(cmd.limit, || self.child.try_wait().unwrap()) else {
+        let exit = pidfd_open(Pid::from_child(&self.child), PidfdFlags::empty()).unwrap();
+        let limit = Timespec::try_from(cmd.limit).unwrap();
+        let mut exit = [PollFd::new(&exit, PollFlags::IN)];
+        rustix::io::retry_on_intr(|| poll(&mut exit, Some(&limit))).unwrap();
+        let elapsed = self.started.elapsed();
+        let Some(status) = self.child.try_wait().unwrap() else {
             let left = cmd.world.processes();
             panic!("{} ran for over {:?}:\n{}\n{left:#?}", cmd.line(), cmd.limit, self.text());
         };
         Run {
             command: cmd.line(),
             code: status.code(),
+            elapsed,
             stdout: cmd.read("stdout"),
             stderr: cmd.read("stderr"),
             output_file: cmd.read("output"),

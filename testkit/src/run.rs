@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -11,6 +12,8 @@ pub struct Run {
     pub command: String,
     /// `None` if a signal ended it.
     pub code: Option<i32>,
+    /// For the bench. Tests do not assert on time.
+    pub elapsed: Duration,
     pub stdout: String,
     pub stderr: String,
     /// `$GITHUB_OUTPUT` as written, after [`Cmd::in_actions`](crate::Cmd::in_actions).

@@ -26,8 +26,12 @@ pub fn project_root() -> PathBuf {
     Path::new(&testkit).parent().unwrap().to_owned()
 }
 
-/// Where cargo put the four binaries: the folder above the running test.
+/// Where cargo put the four binaries: the folder above the running test. `TESTKIT_BIN_DIR` names
+/// another.
 pub fn bin_dir() -> PathBuf {
+    if let Some(folder) = env::var_os("TESTKIT_BIN_DIR") {
+        return folder.into();
+    }
     let test = env::current_exe().unwrap();
     let folder = test.ancestors().skip(1).find(|folder| folder.join("proofrun-spawn").is_file());
     folder.expect("the binaries are not built: run `cargo build --workspace`").to_owned()

@@ -37,6 +37,11 @@ pub struct Dist {
 }
 
 impl Dist {
+    /// A release for this machine's processor alone.
+    pub fn native(out: PathBuf, binaries: Option<PathBuf>) -> Self {
+        Self { arch: vec![ARCH.into()], repository: None, twice: false, out, binaries }
+    }
+
     pub fn run(self) -> Result {
         let out = root().join(&self.out);
         fs::create_dir_all(&out)?;

@@ -1,6 +1,7 @@
 //! The project's own chores: `cargo xtask --help`.
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "a tool for the terminal")]
 
+mod bench;
 mod codegen;
 mod demo;
 mod dist;
@@ -25,6 +26,8 @@ enum Task {
     Lint,
     /// Write the action.yml files, the schemas and the reference page
     Codegen(codegen::Codegen),
+    /// Time each step beside its baseline, and print the table in docs/performance.md
+    Bench(bench::Bench),
     /// Build the release's archives, manifest and installer
     Dist(dist::Dist),
 }
@@ -35,6 +38,7 @@ fn main() -> ExitCode {
         Task::Test(test) => test.run(),
         Task::Lint => lint::run(),
         Task::Codegen(codegen) => codegen.run(),
+        Task::Bench(bench) => bench.run(),
         Task::Dist(dist) => dist.run(),
     };
     match outcome {

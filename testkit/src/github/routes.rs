@@ -19,9 +19,7 @@ type Handler = fn(&mut State, &Call) -> Option<Reply>;
 const ROUTES: &[(&str, &str, &str, Handler)] = &[
     ("GET", "", "metadata:read", |s, _| ok(&s.repo_json(&s.repository))),
     ("GET", "/pulls/{pull_number}", "pull-requests:read", read_pull),
-    ("GET", "/pulls/{pull_number}/files", "pull-requests:read", |s, c| {
-        c.page(s, s.files_json(&c.pull(s)?), |v| v)
-    }),
+    ("GET", "/pulls/{pull_number}/files", "pull-requests:read", list_files),
     ("GET", "/pulls/{pull_number}/reviews", "pull-requests:read", list_reviews),
     ("PUT", "/pulls/{pull_number}/merge", "contents:write", |s, c| {
         Some(s.merge(&c.pull(s)?, &c.token, &c.request.json()))
@@ -154,6 +152,17 @@ fn read_pull(state: &mut State, call: &Call) -> Option<Reply> {
     let pull = call.pull(state)?;
     state.pull_mut(pull.number).computing = pull.computing.saturating_sub(1);
     ok(&state.pull_json(&pull))
+}
+
+fn list_files(state: &mut State, call: &Call) -> Option<Reply> {
+    let pull = call.pull(state)?;
+    let (base, head) = (state.base(&pull), state.head(&pull));
+    let mut files = state.git.changes(&base, &head);
+    files.truncate(3000);
+    call.page(state, files, |file| {
+        let at = if file.status == "removed" { &base } else { &head };
+        state.file_json(file, at)
+    })
 }
 
 fn list_reviews(state: &mut State, call: &Call) -> Option<Reply> {

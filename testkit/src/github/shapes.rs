@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::REPOSITORY_ID;
+use super::bare::Changed;
 use super::state::{CheckRun, Comment, Deployment, PullState, State, Status, WorkflowRun};
 
 /// The fake's clock as a timestamp.
@@ -111,23 +112,19 @@ impl State {
         linked(entity(pull.number, value), &url, links)
     }
 
-    pub(super) fn files_json(&self, pull: &PullState) -> Vec<Value> {
-        let (base, head) = (self.base(pull), self.head(pull));
-        let files = self.git.changes(&base, &head).into_iter().take(3000).map(|file| {
-            let at = if file.status == "removed" { &base } else { &head };
-            let mut value = json!({"filename": file.path, "status": file.status, "sha": null});
-            fill(
-                &mut value,
-                "blob_url raw_url contents_url",
-                &self.url(&format!("/contents/file?ref={at}")).into(),
-            );
-            fill(&mut value, "additions deletions changes", &0.into());
-            if let Some(previous) = file.previous {
-                value["previous_filename"] = previous.into();
-            }
-            value
-        });
-        files.collect()
+    /// `at` is the commit that has the file.
+    pub(super) fn file_json(&self, file: Changed, at: &str) -> Value {
+        let mut value = json!({"filename": file.path, "status": file.status, "sha": null});
+        fill(
+            &mut value,
+            "blob_url raw_url contents_url",
+            &self.url(&format!("/contents/file?ref={at}")).into(),
+        );
+        fill(&mut value, "additions deletions changes", &0.into());
+        if let Some(previous) = file.previous {
+            value["previous_filename"] = previous.into();
+        }
+        value
     }
 
     pub(super) fn review_json(

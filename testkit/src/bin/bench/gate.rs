@@ -1,0 +1,120 @@
+//! The gate beside `gh api` and jq, and `plan`.
+
+use std::time::Duration;
+
+use testkit::github::{BOT, Event, MERGE_TOKEN, MERGING_GATE_TOKEN, round_trips};
+use testkit::till::{answer, discount_works};
+use testkit::{Value, json};
+
+use crate::meter::{ALL, Meter, OURS, Side, measure};
+use crate::project;
+use crate::release::{Release, baseline};
+use crate::table::{self, Goal, thousands};
+use crate::workflow::Workflow;
+
+const DELAY: Duration = Duration::from_millis(50);
+
+/// Changed files, comments, checks, and the most round trips that they may take.
+const SIZES: [(usize, usize, usize, usize); 3] =
+    [(10, 10, 3, 3), (100, 100, 30, 3), (3000, 1000, 30, 4)];
+
+pub fn rows(release: &Release) {
+    for (files, comments, checks, most_trips) in SIZES {
+        let size = format!("{} files, {} comments", thousands(files), thousands(comments));
+        let scene = Scene::new(release, files, comments, checks);
+        let (world, github) = (&scene.workflow.world, &scene.workflow.pull.github);
+        // The speed goals are for the usual pull request, and for ten times that.
+        let goal = |times| if most_trips == 3 { Goal::Faster(times) } else { Goal::None };
+
+        let checkout = scene.workflow.checkout();
+        let plans = measure(world, OURS, |side, meter| {
+            let run = meter.run(scene.workflow.plan(side, &checkout, &scene.event)).exits(0);
+            assert_eq!(run.output("action"), "verify");
+            github.take_log();
+        });
+        table::timed(&format!("Plan: {size}"), Goal::None, &plans);
+
+        let times = measure(world, ALL, |side, meter| _ = scene.report_and_merge(side, meter));
+        table::timed(&format!("Gate: {size}"), goal(10.0), &times);
+
+        github.state().delay = DELAY;
+        let mut trips = [0; 3];
+        let times = measure(world, ALL, |side, meter| {
+            trips[side as usize] = scene.report_and_merge(side, meter);
+        });
+        table::timed("… with 50 ms on each request", goal(2.0), &times);
+        let (cells, met) = (trips.map(|it| it.to_string()), trips[1].max(trips[2]) <= most_trips);
+        table::row("… round trips", cells, "", &most_trips.to_string(), met);
+    }
+}
+
+/// A pull request that has just passed its verification.
+struct Scene {
+    workflow: Workflow,
+    event: Event,
+    record: String,
+}
+
+impl Scene {
+    fn new(release: &Release, files: usize, comments: usize, checks: usize) -> Self {
+        let world = release.world();
+        world.add_tool("gh").add_tool("jq").set_env("GH_TOKEN", "dummy");
+        world.set_env("GH_NO_UPDATE_NOTIFIER", "1").set_env("DO_NOT_TRACK", "1");
+        let till = project::till(&world, &project::price_checks(checks));
+        till.discount();
+        project::grow(&till, "change", files - 1);
+        let workflow = Workflow::open(&till);
+        let (pull, event) = (&workflow.pull, workflow.pull.event("synchronize"));
+        for _ in 1..comments {
+            pull.say("maintainer", &project::text(fastrand::usize(20..1000)));
+        }
+        let jobs: Vec<_> = (0..checks).map(|index| format!("job {index}")).collect();
+        let jobs: Vec<_> = jobs.iter().map(|job| (job.as_str(), Some("success"))).collect();
+        pull.run_workflow("ci.yml", &jobs);
+
+        let (agent, file) = (answer(&discount_works()), till.record_file());
+        let inputs = [
+            ("agent", "command"),
+            ("agent-command", &agent),
+            ("record-file", file.to_str().unwrap()),
+        ];
+        let record = workflow.verify(Side::Binary, &event, &inputs).output("record");
+        let (whole, mut verdict) = (till.record(), till.record()["outcome"]["verdict"].take());
+        let results = whole["results"].as_array().unwrap().iter();
+        verdict["checks"] = results.map(|result| result["check"].clone()).collect::<Value>();
+        world.set_env("VERDICT_FILE", world.write("verdict.json", json!(verdict).to_string()));
+        Self { workflow, event, record }
+    }
+
+    /// Updates an earlier push's comment, sets the status and merges, and then undoes all three.
+    /// Returns the number of round trips.
+    fn report_and_merge(&self, side: Side, meter: &mut Meter) -> usize {
+        let Self { workflow, event, record } = self;
+        let (pull, github) = (&workflow.pull, &workflow.pull.github);
+        let (marker, step) = match side {
+            Side::Baseline => {
+                let script = workflow.in_job(baseline(&workflow.world, "gate"), event);
+                ("<!-- verdict -->", script.env("GITHUB_TOKEN", MERGING_GATE_TOKEN))
+            }
+            _ => ("<!-- proofrun:proofrun -->", workflow.gate(side, event, record)),
+        };
+        pull.say(BOT, &format!("{marker}\nAn earlier report."));
+        let base = pull.base();
+        meter.run(step.env("PROOFRUN_MERGE_TOKEN", MERGE_TOKEN)).exits(0);
+
+        let log = github.take_log();
+        let merge = log.iter().find(|sent| sent.request.matches("PUT /merge")).unwrap();
+        assert_eq!(merge.request.json()["sha"], pull.head());
+        assert_eq!(pull.merges().len(), 1);
+        assert_eq!(pull.status("proofrun").unwrap().state, "success");
+        assert!(pull.report().body.contains("./price 20"));
+
+        pull.edit(|it| (it.closed, it.merge_commit, it.final_base) = (false, None, None));
+        let mut state = github.state();
+        state.git.set("refs/heads/main", &base);
+        state.comments.retain(|comment| comment.author != BOT);
+        state.statuses.clear();
+        state.merges.clear();
+        round_trips(&log)
+    }
+}

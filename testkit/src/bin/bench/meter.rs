@@ -1,0 +1,126 @@
+//! Timing the sides of a row in turn, and finding their peak memory.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use testkit::{Cmd, Run, World, bin_dir, tools};
+
+const MIN_ROUNDS: usize = 3;
+const MAX_ROUNDS: usize = 41;
+/// Once a row has taken this long, it stops at the next odd number of rounds.
+const ROW_BUDGET: Duration = Duration::from_secs(3);
+
+/// Who does the work.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Baseline,
+    Binary,
+    /// bash, the launcher and the binary, as an `action.yml` has the runner start them.
+    Action,
+}
+
+pub const ALL: &[Side] = &[Side::Baseline, Side::Binary, Side::Action];
+pub const OURS: &[Side] = &[Side::Binary, Side::Action];
+
+#[derive(Clone, Copy)]
+pub struct Measure {
+    pub side: Side,
+    pub median: Duration,
+    pub peak_kb: u64,
+}
+
+/// One sample. Only the commands that go through it count.
+pub struct Meter {
+    pub elapsed: Duration,
+    /// Where GNU time reports, in the round that weighs.
+    scale: Option<PathBuf>,
+    peak_kb: u64,
+}
+
+impl Meter {
+    pub fn run(&mut self, command: Cmd) -> Run {
+        let Some(scale) = &self.scale else {
+            let run = command.run();
+            self.elapsed += run.elapsed;
+            return run;
+        };
+        let words = ["--quiet", "--format=%M", "--output", scale.to_str().unwrap()];
+        let run = command.under(tools::path("time"), words).run();
+        let kb = fs::read_to_string(scale).unwrap().trim().parse().unwrap();
+        self.peak_kb = self.peak_kb.max(kb);
+        run
+    }
+}
+
+/// A first round warms the caches and weighs. The timed rounds each start with another side.
+pub fn measure(
+    world: &World,
+    sides: &[Side],
+    mut sample: impl FnMut(Side, &mut Meter),
+) -> Vec<Measure> {
+    let peaks: Vec<_> = sides.iter().map(|&side| weigh(world, |it| sample(side, it))).collect();
+    let (started, mut times) = (Instant::now(), vec![Vec::new(); sides.len()]);
+    for round in 0..MAX_ROUNDS {
+        if round >= MIN_ROUNDS && round % 2 == 1 && started.elapsed() > ROW_BUDGET {
+            break;
+        }
+        for index in (0..sides.len()).map(|turn| (round + turn) % sides.len()) {
+            let mut meter = Meter { elapsed: Duration::ZERO, scale: None, peak_kb: 0 };
+            sample(sides[index], &mut meter);
+            times[index].push(meter.elapsed);
+        }
+    }
+    times.iter_mut().for_each(|times| times.sort());
+    let measure = |(index, &side): (usize, &Side)| Measure {
+        side,
+        median: times[index][times[index].len() / 2],
+        peak_kb: peaks[index],
+    };
+    sides.iter().enumerate().map(measure).collect()
+}
+
+/// The largest resident size of any one process. GNU time knows those that were waited for. Nobody
+/// waits for a worker or its supervisors, so the kernel's high-water marks are read as they run.
+fn weigh(world: &World, sample: impl FnOnce(&mut Meter)) -> u64 {
+    struct Stop<'a>(&'a AtomicBool);
+    impl Drop for Stop<'_> {
+        fn drop(&mut self) {
+            self.0.store(true, Ordering::Relaxed);
+        }
+    }
+
+    let scale = Some(world.path("peak"));
+    let mut meter = Meter { elapsed: Duration::ZERO, scale, peak_kb: 0 };
+    let (done, homes) = (AtomicBool::new(false), [bin_dir(), world.root().to_owned()]);
+    let detached = thread::scope(|scope| {
+        let watcher = scope.spawn(|| {
+            let mut peak = 0;
+            while !done.load(Ordering::Relaxed) {
+                peak = peak.max(largest_from(&homes));
+                thread::sleep(Duration::from_millis(1));
+            }
+            peak
+        });
+        let stop = Stop(&done);
+        sample(&mut meter);
+        drop(stop);
+        watcher.join().unwrap()
+    });
+    meter.peak_kb.max(detached)
+}
+
+/// The highest mark among the processes that run a `proofrun-spawn` from under these folders.
+fn largest_from(homes: &[PathBuf]) -> u64 {
+    let mark = |process: PathBuf| {
+        let program = fs::read_link(process.join("exe")).ok()?;
+        let ours = homes.iter().any(|home| program.starts_with(home));
+        (ours && program.ends_with("proofrun-spawn")).then_some(())?;
+        let status = fs::read_to_string(process.join("status")).ok()?;
+        status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()
+    };
+    let processes = fs::read_dir("/proc").unwrap().flatten();
+    processes.filter_map(|entry| mark(entry.path())).max().unwrap_or(0)
+}

@@ -1,0 +1,60 @@
+//! Repositories and text, generated from the run's seed.
+
+use std::fmt::Write;
+
+use testkit::till::Till;
+use testkit::{Repo, World, json};
+
+const FILES_IN_A_FOLDER: usize = 12;
+
+/// What a check must print, and its command.
+pub type Check = (String, String);
+
+/// A till whose policy has these checks, on the branch of a good change.
+pub fn till(world: &World, checks: &[Check]) -> Till {
+    let check = |(index, (expect, run)): (usize, &Check)| json!({"name": format!("check {index}"), "run": run, "expect": [expect]});
+    let checks: Vec<_> = checks.iter().enumerate().map(check).collect();
+    Till::new(world, &json!({"contract": ["api.md"], "checks": checks}).to_string())
+}
+
+/// Checks that pass both before and after [`Till::discount`].
+pub fn price_checks(count: usize) -> Vec<Check> {
+    let check = |items: usize| ((items * 100).to_string(), format!("./price {items}"));
+    (0..count).map(|_| check(fastrand::usize(1..20))).collect()
+}
+
+/// Commits `count` new files on a branch, without touching the working tree. Most are a few
+/// kilobytes, as source files are.
+pub fn grow(repo: &Repo, branch: &str, count: usize) {
+    let mut script = format!(
+        "commit refs/heads/{branch}\ncommitter author <author@example.com> 1700000000 +0000\n\
+         data 4\nGrow\nfrom refs/heads/{branch}^0\n"
+    );
+    let (source, mut folders) = (text(1 << 18), vec![word()]);
+    for index in 0..count {
+        if index % FILES_IN_A_FOLDER == 0 {
+            let parent = &folders[fastrand::usize(..folders.len().min(100))];
+            folders.push(format!("{parent}/{}", word()));
+        }
+        let length = fastrand::usize(100..200) << fastrand::usize(..7);
+        let content = &source[fastrand::usize(..source.len() - length)..][..length];
+        let path = format!("src/{}/{}{index}.py", folders.last().unwrap(), word());
+        write!(script, "M 644 inline {path}\ndata {length}\n{content}\n").unwrap();
+    }
+    repo.sh("git fast-import --quiet --depth=0").stdin(script).exits(0);
+}
+
+/// Lines of made-up words, `length` bytes in all.
+pub fn text(length: usize) -> String {
+    let words: Vec<_> = (0..200).map(|_| word()).collect();
+    let mut text = String::new();
+    while text.len() < length {
+        text += &words[fastrand::usize(..words.len())];
+        text.push(if fastrand::usize(..8) == 0 { '\n' } else { ' ' });
+    }
+    text[..length - 1].to_owned() + "."
+}
+
+fn word() -> String {
+    (0..fastrand::usize(3..10)).map(|_| fastrand::lowercase()).collect()
+}

@@ -1,0 +1,63 @@
+//! A release on a loopback mirror, and the three ways to start a step.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use testkit::http::Server;
+use testkit::{Cmd, World, bin_dir, project_root, tools};
+
+use crate::meter::Side;
+
+pub struct Release {
+    /// What `cargo xtask dist` wrote.
+    folder: PathBuf,
+    mirror: Server,
+}
+
+impl Release {
+    pub fn at(folder: impl AsRef<Path>) -> Self {
+        let folder = folder.as_ref().to_owned();
+        Self { mirror: Server::files(folder.clone()), folder }
+    }
+
+    pub fn archive_url(&self) -> String {
+        let mut names = fs::read_dir(&self.folder).unwrap().map(|it| it.unwrap().file_name());
+        let name = names.find(|name| name.to_string_lossy().ends_with(".tar.gz")).unwrap();
+        format!("{}/{}", self.mirror.url(), name.display())
+    }
+
+    /// A runner that has unpacked the action's release commit and run it once.
+    pub fn world(&self) -> World {
+        let world = World::new();
+        let copy =
+            "cp -R launch Cargo.toml Cargo.lock core spawn queue-add kill verdict-gate \"$@\"";
+        let sources = world.sh(copy).arg("cp").arg(self.folder.join("SHA256SUMS"));
+        sources.arg(world.mkdir("action")).cwd(project_root()).exits(0);
+        world.set_env("PROOFRUN_RELEASE_URL", self.mirror.url());
+        step(&world, Side::Action, "kill --version").exits(0);
+        world
+    }
+}
+
+/// A workflow's step that runs `words`, such as `verdict-gate plan`.
+pub fn step(world: &World, side: Side, words: &str) -> Cmd {
+    let (name, rest) = words.split_once(' ').unwrap_or((words, ""));
+    if side != Side::Action {
+        let binary = world.command(bin_dir().join(format!("proofrun-{name}")));
+        return binary.args(rest.split_whitespace()).in_actions();
+    }
+    let script =
+        world.write("step.sh", format!("exec \"$GITHUB_ACTION_PATH/../launch\" {words}\n"));
+    bash(world, &script).env("GITHUB_ACTION_PATH", world.path("action").join(name))
+}
+
+/// A workflow's step that runs one of the scripts in `testkit/baselines`.
+pub fn baseline(world: &World, name: &str) -> Cmd {
+    bash(world, &project_root().join(format!("testkit/baselines/{name}.sh")))
+}
+
+/// What the runner makes of `shell: bash`.
+fn bash(world: &World, script: &Path) -> Cmd {
+    let options = ["--noprofile", "--norc", "-e", "-o", "pipefail"];
+    world.command(tools::path("bash")).args(options).arg(script).in_actions()
+}

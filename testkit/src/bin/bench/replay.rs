@@ -1,0 +1,158 @@
+//! Verifying with no model, beside the same checks by hand in a fresh clone.
+
+use std::fs;
+use std::net::TcpListener;
+
+use testkit::till::{CORRECT, answer, passes, verdict};
+use testkit::{Cmd, Repo, Signal, Value, World, eventually};
+
+use crate::meter::{ALL, Measure, Meter, Side, measure};
+use crate::project::{self, Check};
+use crate::release::{Release, baseline, step};
+use crate::table::{self, Goal, thousands};
+
+const OWN_TIME: Goal = Goal::Extra(100.0);
+
+pub fn rows(release: &Release) {
+    let shop = Scene::shop(&release.world());
+    table::timed("First verification: the example shop", OWN_TIME, &shop.first());
+    shop.move_base(10);
+    table::timed("Rebase: the example shop", OWN_TIME, &shop.again(ALL, false));
+    table::timed("Merge queue: the example shop", OWN_TIME, &shop.again(ALL, true));
+
+    for (files, changed, checks) in [(500, 10, 3), (5000, 100, 30)] {
+        let size = format!("{} files, {changed} changed, {checks} checks", thousands(files));
+        let till = Scene::till(&release.world(), changed, project::price_checks(checks));
+        till.move_base(files - changed);
+        table::timed(&format!("Rebase: {size}"), OWN_TIME, &till.again(ALL, false));
+    }
+}
+
+/// These take seconds, beside which the launcher's milliseconds would not show.
+pub fn large_rows(release: &Release) {
+    let sides = &[Side::Baseline, Side::Binary];
+    for (size, bytes) in [("100 MB", 100_000_000), ("1 GB", 1_000_000_000)] {
+        let print =
+            format!("yes '{}' | head -c {bytes}; ./price 3", project::text(80).replace('\n', " "));
+        let till = Scene::till(&release.world(), 1, vec![("300".into(), print)]);
+        till.move_base(1);
+        let step = format!("Rebase: a check that prints {size}");
+        table::timed_within(&step, Goal::None, Some(30.0), &till.again(sides, false));
+    }
+    let till = Scene::till(&release.world(), 10, project::price_checks(3));
+    till.move_base(50_000);
+    table::timed("Rebase: 50,000 files", Goal::Extra(1000.0), &till.again(sides, false));
+}
+
+/// A change that has passed once.
+struct Scene {
+    repo: Repo,
+    head: String,
+    policy_checks: Vec<Check>,
+    /// The one that the agent gave, which fails on the base.
+    agents_check: Check,
+}
+
+impl Scene {
+    fn shop(world: &World) -> Self {
+        let (repo, price) = (world.shop(), "curl -s \"localhost:$PORT/api/price?item=latte&n=");
+        let head = repo.change("shop-discount");
+        let policy_checks = vec![
+            ("OK".into(), "python3 -m unittest -v".into()),
+            ("900".into(), format!("{price}2\"")),
+        ];
+        Self { repo, head, policy_checks, agents_check: ("4050".into(), format!("{price}10\"")) }
+            .passed()
+    }
+
+    fn till(world: &World, changed: usize, policy_checks: Vec<Check>) -> Self {
+        let till = project::till(world, &policy_checks);
+        till.discount();
+        project::grow(&till, "change", changed - 1);
+        let agents_check = ("1900".into(), "./price 20".into());
+        Self { head: till.head(), repo: (*till).clone(), policy_checks, agents_check }.passed()
+    }
+
+    fn passed(self) -> Self {
+        self.ask(Side::Binary).input("record-file", self.world().path("previous.json")).exits(0);
+        self
+    }
+
+    fn world(&self) -> &World {
+        self.repo.world()
+    }
+
+    fn move_base(&self, files: usize) {
+        project::grow(&self.repo, "main", files);
+    }
+
+    fn verify(&self, side: Side, head: &str, agent: &str) -> Cmd {
+        let spawn = step(self.world(), side, "spawn").cwd(&self.repo);
+        let spawn = spawn.input("base", self.repo.rev("main")).input("head", head);
+        let spawn = spawn.input("record-file", self.world().path("record.json"));
+        spawn.input("agent", "command").input("agent-command", agent)
+    }
+
+    /// With an agent that answers at once.
+    fn ask(&self, side: Side) -> Cmd {
+        let (expect, run) = &self.agents_check;
+        self.verify(side, &self.head, &answer(&verdict(CORRECT, [passes(run, expect)])))
+    }
+
+    /// The policy's checks on the head, then the agent's on the head and on the base.
+    fn first(&self) -> Vec<Measure> {
+        measure(self.world(), ALL, |side, meter| {
+            if side == Side::Baseline {
+                let own = std::slice::from_ref(&self.agents_check);
+                self.by_hand(meter, &self.head, &self.policy_checks, "pass");
+                self.by_hand(meter, &self.head, own, "pass");
+                return self.by_hand(meter, &self.repo.rev("main"), own, "FAIL");
+            }
+            meter.run(self.ask(side)).exits(0);
+            self.assert_recorded("agent", &self.head);
+        })
+    }
+
+    /// The same patch on the base's tip, as a rebase or a merge queue would put it there.
+    fn again(&self, sides: &[Side], queued: bool) -> Vec<Measure> {
+        let tree = self.repo.git(["merge-tree", "--write-tree", "main", &self.head]);
+        let commit = ["commit-tree", &tree, "-m", "Move", "-p", "main", "-p", &self.head];
+        let head = self.repo.git(commit[..if queued { 8 } else { 6 }].iter().copied());
+        let checks = [&self.policy_checks[..], std::slice::from_ref(&self.agents_check)].concat();
+        measure(self.world(), sides, |side, meter| {
+            if side == Side::Baseline {
+                return self.by_hand(meter, &head, &checks, "pass");
+            }
+            // Asking this agent would be an error.
+            let spawn = self.verify(side, &head, "false").input("merge-queue", queued.to_string());
+            meter.run(spawn.input("previous", self.world().path("previous.json"))).exits(0);
+            self.assert_recorded("same_patch", &head);
+        })
+    }
+
+    fn by_hand(&self, meter: &mut Meter, commit: &str, checks: &[Check], each: &str) {
+        let world = self.world();
+        let lines: String =
+            checks.iter().map(|(expect, run)| format!("{expect}\t{run}\n")).collect();
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let (list, clone) = (world.write("checks.tsv", lines), world.tmp().join("clone"));
+        let script = baseline(world, "checks").args([&list, &clone]).arg(commit);
+        let run = meter.run(script.env("PORT", port.to_string()).cwd(&self.repo)).exits(0);
+        assert_eq!(run.stdout, format!("{each}\n").repeat(checks.len()));
+        world.processes().iter().for_each(|server| server.signal(Signal::KILL));
+        fs::remove_dir_all(clone).unwrap();
+    }
+
+    /// Also waits until its checkouts have been removed, which would slow the next sample.
+    fn assert_recorded(&self, basis: &str, head: &str) {
+        let record: Value = serde_json::from_str(&self.world().read("record.json")).unwrap();
+        assert_eq!([&record["basis"], &record["subject"]["head"]], [basis, head]);
+        assert_eq!(record["results"].as_array().unwrap().len(), self.policy_checks.len() + 1);
+        let temp = self.world().tmp();
+        let is_checkout =
+            |it: fs::DirEntry| it.file_name().to_string_lossy().starts_with("proofrun-");
+        eventually("the checkouts have gone", || {
+            !fs::read_dir(&temp).unwrap().flatten().any(is_checkout)
+        });
+    }
+}
