@@ -1,13 +1,14 @@
-//! The real thing, built as a user or a release would build it. These take minutes.
+//! The real thing, built as a user or a release would build it.
 
 use std::env;
+use std::ffi::OsStr;
 use std::path::Path;
 use std::time::Duration;
 
 use testkit::github::FakeGitHub;
 use testkit::http::Server;
 use testkit::runner::{ACTION, Runner};
-use testkit::{Cmd, Repo, World, project_root};
+use testkit::{Cmd, Repo, World, bin_dir, project_root};
 
 use crate::fixture::{archive_name, dist};
 
@@ -30,10 +31,17 @@ fn copy_of_the_project(world: &World) -> Repo {
     copy
 }
 
+fn world_without_proofrun() -> World {
+    let world = World::new();
+    let path = world.env().remove(OsStr::new("PATH")).unwrap();
+    let others = env::split_paths(&path).filter(|folder| *folder != bin_dir());
+    world.set_env("PATH", env::join_paths(others).unwrap());
+    world
+}
+
 /// Passes the good change and blocks the bad one, with nothing but the programs in `folder`.
 fn do_the_main_job(folder: &Path) {
-    let world = World::new();
-    world.set_env("PATH", "/usr/local/bin:/usr/bin:/bin");
+    let world = world_without_proofrun();
     let shop = world.shop();
     for (change, code, word) in
         [("shop-discount", 0, "unit tests"), ("shop-rename-fields", 1, "total_cents")]
@@ -48,9 +56,8 @@ fn do_the_main_job(folder: &Path) {
 
 /// Adopts proofrun as a stranger would: `init`, then a pull request on a runner with no Rust.
 fn adopt(binaries: &Path, release: &Repo, mirror: &Server) {
-    let (world, github) = (World::new(), FakeGitHub::empty());
-    world.set_env("PATH", "/usr/local/bin:/usr/bin:/bin").script("bin/cargo", "exit 1");
-    world.add_to_path(&world.path("bin"));
+    let (world, github) = (world_without_proofrun(), FakeGitHub::empty());
+    world.sh("command -v cargo || command -v rustc").exits(1);
     let shop = world.shop();
     let init = world.command(binaries.join("proofrun-verdict-gate")).cwd(&shop);
     init.args(["init", "--action", ACTION]).exits(0);
@@ -67,22 +74,32 @@ fn adopt(binaries: &Path, release: &Repo, mirror: &Server) {
     assert!(pull.report().body.contains("total_cents"), "{}", pull.report().body);
 }
 
+/// Uses what `dist` wrote in `out` both ways: unpacked by hand, and through the launcher.
+fn use_the_release(world: &World, out: &Path) {
+    let unpack = format!("tar -xzf {} && sha256sum --check SHA256SUMS", archive_name());
+    world.sh(&unpack).cwd(out).exits(0);
+    let binaries = out.join(env::consts::ARCH);
+    do_the_main_job(&binaries);
+
+    let release = copy_of_the_project(world);
+    release.write("SHA256SUMS", world.read(out.join("SHA256SUMS"))).commit("Release");
+    adopt(&binaries, &release, &Server::files(out.to_owned()));
+}
+
+#[test]
+fn a_release_packed_from_debug_builds_runs_from_its_archive_and_from_a_mirror() {
+    let world = World::new();
+    dist(&world, &project_root(), &world.path("dist")).flag("binaries", bin_dir()).exits(0);
+    use_the_release(&world, &world.path("dist"));
+}
+
 #[test]
 #[ignore = "makes two release builds: run `cargo xtask test --release-builds`"]
 fn a_release_is_reproducible_and_runs_from_its_archive_and_from_a_mirror() {
     let world = World::new();
-    let out = world.path("dist");
-    let built = building(dist(&world, &project_root(), &out)).arg("--twice").exits(0);
-    println!("{}", built.says("another folder has the same checksums").stdout);
-
-    let unpack = format!("tar -xzf {} && sha256sum --check SHA256SUMS", archive_name());
-    world.sh(&unpack).cwd(&out).exits(0);
-    let binaries = out.join(env::consts::ARCH);
-    do_the_main_job(&binaries);
-
-    let release = copy_of_the_project(&world);
-    release.write("SHA256SUMS", world.read("dist/SHA256SUMS")).commit("Release");
-    adopt(&binaries, &release, &Server::files(out));
+    let built = building(dist(&world, &project_root(), &world.path("dist"))).arg("--twice");
+    println!("{}", built.exits(0).says("another folder has the same checksums").stdout);
+    use_the_release(&world, &world.path("dist"));
 }
 
 #[test]
