@@ -285,3 +285,14 @@ fn dependabots_branch_is_never_updated() {
     held(&pr, "behind");
     assert_eq!(pr.github.count("PUT /update-branch"), 0);
 }
+
+#[test]
+fn a_racing_gates_status_that_lands_after_the_merge_is_put_right() {
+    let pr = Scene::new();
+    let record = pr.pass();
+    pr.gate(&record).merging().gives(0, "verified");
+    pr.set_status("proofrun", "error");
+    pr.gate(&pr.fail()).merging().gives(1, "closed");
+    pr.gate(&record).merging().gives(0, "already-merged");
+    assert_eq!((pr.state().as_str(), pr.github.count("PUT /merge")), ("success", 1));
+}

@@ -43,13 +43,6 @@ pub fn decide(facts: &Facts, given: Option<&Sealed>) -> Result<Decision> {
         return Ok(Decision::unwritten(Reason::Superseded, given.cloned()));
     }
     let record = facts.standing_record(given)?;
-    if !facts.pull.is_open() {
-        let passed = facts.pull.merged && facts.shows_success();
-        return Ok(Decision::unwritten(
-            if passed { Reason::AlreadyMerged } else { Reason::Closed },
-            record,
-        ));
-    }
     // The comment is about the pull request's own head, never a merge group's.
     let writes =
         if facts.trigger.group().is_some() { Writes::Status } else { Writes::StatusAndComment };
@@ -57,6 +50,14 @@ pub fn decide(facts: &Facts, given: Option<&Sealed>) -> Result<Decision> {
         .as_ref()
         .and_then(|sealed| facts.half_written().filter(|at| *at > sealed.record.created));
     let acceptance = accept::find(facts, record.as_ref().filter(|_| lost.is_none()));
+    if !facts.pull.is_open() {
+        let own = record.as_ref().filter(|_| lost.is_none()).map(|sealed| sealed.record.standing());
+        return Ok(closed(
+            facts,
+            acceptance.is_some() || own.is_some_and(Standing::passes),
+            record,
+        ));
+    }
     let finding = match (&facts.policy, &record) {
         _ if acceptance.is_some() => Reason::Accepted.into(),
         _ if lost.is_some() => return Ok(record_lost(facts, lost)),
@@ -70,6 +71,17 @@ pub fn decide(facts: &Facts, given: Option<&Sealed>) -> Result<Decision> {
         (Ok(policy), Some(sealed)) => judge(&sealed.record, policy, facts.paths.as_deref())?,
     };
     Ok(Decision { finding, record, acceptance, writes })
+}
+
+/// A racing gate's status can land after the merge. That alone is put right, if the pass `holds`.
+fn closed(facts: &Facts, holds: bool, record: Option<Sealed>) -> Decision {
+    let passed = facts.own_statuses(facts.tested()).any(|status| status.state == "success");
+    let (reason, writes) = match facts.pull.merged && passed {
+        true if facts.shows_success() => (Reason::AlreadyMerged, Writes::Nothing),
+        true if holds => (Reason::AlreadyMerged, Writes::Status),
+        _ => (Reason::Closed, Writes::Nothing),
+    };
+    Decision { writes, ..Decision::unwritten(reason, record) }
 }
 
 /// The newer record's gate may still be writing, so the comment is left alone, and the status is
