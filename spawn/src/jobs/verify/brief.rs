@@ -132,6 +132,12 @@ impl Brief<'_> {
                 fenced(setup)
             ));
         }
+        if !self.lab.policy.cache.is_empty() {
+            parts.push(format!(
+                "Each checkout starts with a copy of whichever of these the workspace has. They may have been built from another commit, so build before you run what is in them.\n{}",
+                fenced(&self.lab.policy.cache.join("\n"))
+            ));
+        }
         if !self.policy_results.is_empty() {
             let checks = self
                 .policy_results
