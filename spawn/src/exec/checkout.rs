@@ -11,6 +11,8 @@ use proofrun_core::model::Sha;
 use proofrun_core::sys::git::Git;
 use proofrun_core::{Cause, Error, OrFail, Result};
 
+use super::sandbox;
+
 const MAX_SUBMODULE_DEPTH: usize = 8;
 const MAX_LFS_POINTER: u64 = 1024;
 
@@ -97,7 +99,7 @@ impl Origin {
         copy.args(["-a", "--reflink=auto", "--parents", "--", path]).arg(folder).current_dir(root);
         let output = copy.output().or_fail("run cp")?;
         if output.status.success() {
-            return Ok(());
+            return sandbox::relocate(path, &self.root, folder);
         }
         Err(String::from_utf8_lossy(&output.stderr)).or_fail(format_args!("copy `{path}`"))
     }

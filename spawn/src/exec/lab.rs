@@ -66,7 +66,7 @@ impl Lab {
             let name = Slug::nearest(&folder.file_name().unwrap_or_default().to_string_lossy());
             format!("{name}-{}", &sha256(folder.as_os_str().as_encoded_bytes())[..12])
         });
-        let machine = Machine::survey(&repository, &key, &policy.sandbox)?;
+        let machine = Machine::survey(&repository, &key, &policy)?;
         Ok(Self {
             notes: Mutex::new(machine.notes().into_iter().collect()),
             policy,

@@ -20,3 +20,4 @@ pub use capture::Capture;
 pub use lab::{Ground, Lab};
 pub use sandbox::trusted_path;
 pub use site::{Script, Site};
+pub use tracked::lock_file_advice;

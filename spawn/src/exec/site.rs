@@ -150,7 +150,9 @@ impl Site<'_> {
 
     /// What the sandbox seems to have refused a command, each with the key that would allow it.
     pub fn denials(&self, observed: &Observed) -> Vec<String> {
-        let hints = |grants| sandbox::denials(&self.lab.machine, grants, &observed.output);
+        let checkout = self.checkout.as_ref().map(|checkout| checkout.folder.as_path());
+        let hints =
+            |grants| sandbox::denials(&self.lab.machine, grants, checkout, &observed.output);
         self.grants.as_ref().map(hints).unwrap_or_default()
     }
 

@@ -5,6 +5,7 @@ use proofrun_core::model::text;
 use proofrun_core::model::verdict::{Check, Conclusion, Verdict};
 
 use super::trial::Trial;
+use crate::exec::lock_file_advice;
 
 /// How much of a command's output the agent is shown again, and a record keeps.
 pub const MAX_SHOWN: usize = 4000;
@@ -95,8 +96,9 @@ pub fn head_problems(verdict: &Verdict, head: &Trial) -> Vec<String> {
     }
     if !head.touched.is_empty() {
         problems.push(format!(
-            "`setup` or a check wrote to tracked files: {}. Evidence must run the change as it is.",
-            some_of(&head.touched)
+            "`setup` or a check wrote to tracked files: {}. Evidence must run the change as it is.{}",
+            some_of(&head.touched),
+            lock_file_advice(&head.touched).map_or(String::new(), |advice| format!(" {advice}."))
         ));
     }
     if !problems.is_empty() {

@@ -9,7 +9,7 @@ use proofrun_core::model::record::Observed;
 use proofrun_core::model::verdict::{Check, CheckResult};
 use proofrun_core::{Cause, Error, Result};
 
-use crate::exec::{Ground, Lab, Script, Site};
+use crate::exec::{Ground, Lab, Script, Site, lock_file_advice};
 
 /// What to run after the policy's setup.
 #[derive(Clone, Copy, Default)]
@@ -155,6 +155,11 @@ fn refuse_altered(files: &[String]) -> Result<()> {
             "the policy's setup or checks changed tracked files: {}",
             super::judge::some_of(files)
         ),
-        "commit what they generate, such as a lock file, or have git ignore it",
+        match lock_file_advice(files) {
+            Some(advice) => {
+                format!("commit the lock file if it is out of date; otherwise, {advice}")
+            }
+            None => "commit what they generate, or have git ignore it".into(),
+        },
     ))
 }

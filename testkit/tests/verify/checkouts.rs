@@ -46,6 +46,89 @@ fn an_editable_install_runs_each_checkouts_own_code() {
     }
 }
 
+/// `.venv` is in the workspace and on `PATH`, with an editable install and its program `tax`.
+fn with_own_venv(policy: &str) -> Till {
+    let till = till(policy);
+    till.move_base(".gitignore", ".venv\n");
+    till.move_base("src/tax.py", "RATE = 5\n");
+    till.git(["rebase", "-q", "main"]);
+    till.write("src/tax.py", "RATE = 7\n").commit("Raise");
+    let install = r#"python3 -m venv --without-pip .venv
+        echo $PWD/src >$(echo .venv/lib/python3*/site-packages)/__editable__.tax-1.pth
+        printf '#!%s\nimport tax; print(tax.RATE)' $PWD/.venv/bin/python >.venv/bin/tax
+        chmod +x .venv/bin/tax"#;
+    till.sh(install).exits(0);
+    till.world().add_to_path(&till.path().join(".venv/bin"));
+    till
+}
+
+#[test]
+fn a_cached_virtual_environment_belongs_to_each_checkout() {
+    let till = with_own_venv("cache: [.venv]");
+    let outside = till.world().write("outside", till.path().display().to_string());
+    till.sh(&format!("ln -s {} .venv/bin/link", outside.display())).exits(0);
+    for sandbox in ["true", "false"] {
+        let works = verdict(CORRECT, [passes("tax", "7")]);
+        till.verify_as(&works).flag("sandbox", sandbox).exits(0).says("(new)");
+    }
+    assert!(till.prompts().contains("starts with a copy"));
+    assert_eq!(till.world().read("outside"), till.path().display().to_string());
+}
+
+#[test]
+fn what_is_installed_only_in_the_workspace_is_not_the_changes_fault() {
+    let cached = with_own_venv("cache: [.venv]\nchecks: [{name: a, run: python -c 'import made'}]");
+    cached.write(".git/info/exclude", "made.py").write("src/made.py", "");
+    cached
+        .verify()
+        .flag("agent", "none")
+        .exits(2)
+        .says("add src/made.py to `cache`")
+        .never_says("Note:");
+    for run in ["tax", ".venv/bin/tax"] {
+        let till = with_own_venv(&format!("checks: [{{name: a, run: {run}}}]"));
+        let run = till.verify().flag("agent", "none").exits(2);
+        run.says("add .venv to `cache`").never_says("editable");
+    }
+    let till = till("checks: [{name: a, run: node app.js}]");
+    till.world().add_tool("node");
+    till.move_base(".gitignore", "node_modules\n");
+    till.move_base("app.js", "require('tiny')");
+    till.git(["rebase", "-q", "main"]);
+    till.write("node_modules/tiny/index.js", "");
+    till.discount();
+    till.verify().flag("agent", "none").exits(2).says("add node_modules to `cache`");
+}
+
+#[test]
+fn no_hint_offers_to_open_the_workspace() {
+    let till = till("");
+    let run = sandboxed(&till, &format!("cat {}/rate", till.path().display()));
+    run.says("Use the checkout's own ./rate").never_says("sandbox.read");
+}
+
+#[test]
+fn npm_may_link_programs_and_rewrite_its_lock_file_but_nothing_may_edit_them() {
+    let till = till("");
+    till.world().add_tool("node").add_tool("npm");
+    till.world().write("home/.npmrc", "offline=true\naudit=false\nupdate-notifier=false\n");
+    till.write(
+        "package.json",
+        r#"{"name": "till", "version": "1.0.0", "bin": {"price": "price"}}"#,
+    );
+    till.sh("npm install").exits(0);
+    till.discount();
+    let set_up = |setup: &str| till.verify_as(&with(&discount_works(), "setup", setup));
+    set_up("npm install && npm install -g .").exits(0);
+    for undone in [
+        "cp -p price old; echo >>price; cp -p old price",
+        "sed -i.old s/100/1/ price; mv price.old price",
+    ] {
+        set_up(undone).exits(2).says("tracked files: price");
+    }
+    set_up("echo >>package-lock.json").exits(2).says("`npm ci`");
+}
+
 #[test]
 fn submodules_lfs_files_and_tags_come_from_the_repositorys_objects() {
     let world = World::new();

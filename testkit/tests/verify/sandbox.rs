@@ -41,12 +41,12 @@ fn credentials_the_real_repository_and_the_runners_files_are_unreadable() {
 fn commands_write_only_their_own_folders_and_cannot_signal_outside() {
     let till = till("");
     let outside = [
-        till.path().join("planted"),
-        till.path().join(".git/objects/planted"),
-        till.world().home().join("planted"),
+        (till.path().join("planted"), "in the workspace"),
+        (till.path().join(".git/objects/planted"), "in the workspace"),
+        (till.world().home().join("planted"), "`sandbox.write`"),
     ];
-    for path in outside {
-        sandboxed(&till, &format!("touch {}", path.display())).exits(1).says("`sandbox.write`");
+    for (path, hint) in outside {
+        sandboxed(&till, &format!("touch {}", path.display())).exits(1).says(hint);
         assert!(!path.exists());
     }
     sandboxed(

@@ -17,6 +17,67 @@ fn rust_builds() {
         .says("Hello, world!");
 }
 
+/// A project whose one dependency is already built, from a mirror in the person's cargo settings.
+fn built_crate(mirror_settings: &str) -> (Till, Server) {
+    let world = World::new();
+    world.add_rust();
+    let mirror = Server::files(world.mkdir("mirror"));
+    let manifest =
+        |name| format!("[package]\nname = '{name}'\nversion = '1.0.0'\nedition = '2021'\n");
+    for name in ["tiny", "late"] {
+        world.write(format!("mirror/{name}-1.0.0/Cargo.toml"), manifest(name));
+        world.write(format!("mirror/{name}-1.0.0/src/lib.rs"), "pub const ANSWER: u8 = 42;");
+        let pack =
+            format!("cd mirror; tar czf {name}.crate {name}-1.0.0; sha256sum {name}.crate >sum");
+        world.sh(&pack).exits(0);
+        let sum = &world.read("mirror/sum")[..64];
+        let entry = testkit::json!({"name": name, "vers": "1.0.0", "deps": [], "features": {}, "cksum": sum});
+        world.write(format!("mirror/{}/{}/{name}", &name[..2], &name[2..]), entry.to_string());
+    }
+    let url = mirror.url();
+    world.write("mirror/config.json", format!(r#"{{"dl": "{url}/{{crate}}.crate"}}"#));
+    let source =
+        format!("[source.crates-io]\nreplace-with = 'm'\n[source.m]\nregistry = 'sparse+{url}/'\n");
+    world.write("home/.cargo/config.toml", source + mirror_settings);
+    world.write("home/.cargo/credentials.toml", "[registry]\ntoken = 'HIDDEN'\n");
+    world.write("home/.cargo/registry/index/firm/config.json", r#"{"auth-required": true}"#);
+    world.write("home/.cargo/registry/src/firm/lib.rs", "HIDDEN");
+    let till = Till::new(&world, "cache: [target]");
+    till.write("Cargo.toml", manifest("app") + "[dependencies]\ntiny = '1'\n");
+    till.write("src/main.rs", "fn main() { println!(\"answer {}\", tiny::ANSWER) }");
+    till.write(".gitignore", "target\n").sh("cargo build").exits(0);
+    till.commit("Add the app");
+    (till, mirror)
+}
+
+#[test]
+fn a_cached_target_spares_building_dependencies_and_cargos_home_stays_closed() {
+    let (till, _mirror) = built_crate("");
+    let run = sandboxed(&till, "cargo run 2>&1").exits(0).says("answer 42");
+    run.never_says("Compiling tiny").says("Compiling app").never_says("warning");
+
+    let theirs = till.world().path("home/.cargo");
+    let pry = "cat credentials.toml registry/src/firm/lib.rs; touch new registry/src/*/tiny*/new";
+    sandboxed(&till, &format!("cd {}; {pry}; echo done", theirs.display()))
+        .exits(0)
+        .never_says("HIDDEN");
+    till.sh("! find ~/.cargo -name new | grep .").exits(0);
+
+    till.replace("Cargo.toml", "tiny = '1'", "tiny = '1'\nlate = '1'")
+        .sh("cargo update -w")
+        .exits(0);
+    till.commit("Need a crate that has not been downloaded");
+    sandboxed(&till, "cargo run --locked 2>&1").exits(0).says("Downloaded late").says("answer 42");
+}
+
+#[test]
+fn cargo_settings_that_hold_a_token_stay_closed_and_the_build_still_works() {
+    let (till, _mirror) = built_crate("[registry]\ntoken = 'HIDDEN'\n");
+    let script =
+        format!("cat {}; cargo run -q", till.world().path("home/.cargo/config.toml").display());
+    sandboxed(&till, &script).exits(0).says("answer 42").never_says("HIDDEN");
+}
+
 #[test]
 fn go_builds() {
     let till = till("");
@@ -81,4 +142,21 @@ fn proxy_and_ca_settings_are_passed_without_their_logins() {
         .set_env("SSL_CERT_FILE", ca);
     let run = sandboxed(&till, "echo $https_proxy; cat $SSL_CERT_FILE").exits(0);
     run.says("http://127.0.0.1:9").says("the private CA");
+}
+
+#[test]
+fn git_java_and_corepack_get_what_a_cleared_environment_would_lack() {
+    let till = till("");
+    till.world().set_env("COREPACK_INTEGRITY_KEYS", "").set_env("COREPACK_NPM_TOKEN", "HIDDEN");
+    let script = r#"git commit -q --allow-empty -m Try && env | grep COREPACK &&
+        [[ $JAVA_TOOL_OPTIONS == *"tmpdir='$HOME'"* ]]"#;
+    sandboxed(&till, script).exits(0).says("COREPACK_INTEGRITY_KEYS=").never_says("HIDDEN");
+}
+
+#[test]
+fn a_file_that_the_persons_shell_left_open_is_closed_to_commands() {
+    let till = till("");
+    let file = till.world().write("private", "HIDDEN");
+    let spawn = "proofrun-spawn --agent command --prompt go --agent-command 'cat <&7; echo tried'";
+    till.sh(&format!("{spawn} 7<{}", file.display())).exits(0).says("tried").never_says("HIDDEN");
 }

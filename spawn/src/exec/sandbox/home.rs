@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use proofrun_core::sys::{env, files, places};
+use proofrun_core::sys::{files, places};
 use proofrun_core::{OrFail, Result};
 
 use super::variables::{personal, without_logins};
@@ -31,29 +31,17 @@ const CACHES: [(&str, &str); 8] = [
     ("GOCACHE", "go-build"),
 ];
 
+/// Test suites make commits, and git refuses one with no author.
+const GIT_CONFIG: &str = "[user]\n\tname = proofrun\n\temail = proofrun@localhost\n";
+
 pub fn settings() -> Vec<(&'static str, String)> {
     let home = places::home().unwrap_or_default();
-    SETTINGS.into_iter().filter_map(|name| Some((name, shareable(&home.join(name))?))).collect()
+    let theirs = SETTINGS.into_iter().filter_map(|name| Some((name, shareable(&home.join(name))?)));
+    theirs.chain([(".gitconfig", GIT_CONFIG.into())]).collect()
 }
 
-/// Cargo keeps its settings beside its downloads. Whatever an earlier run left there is replaced.
-pub fn share_cargo_settings(packages: &Path) -> Result<()> {
-    let theirs =
-        env("CARGO_HOME").map(PathBuf::from).or_else(|| Some(places::home()?.join(".cargo")));
-    let settings = theirs.and_then(|folder| shareable(&folder.join("config.toml")));
-    let ours = packages.join("cargo");
-    if ours.is_symlink() {
-        fs::remove_file(&ours).or_fail("reset cargo's cache")?;
-    }
-    files::make_private(&ours)?;
-    let _ = fs::remove_file(ours.join("config"));
-    let (file, settings) = (ours.join("config.toml"), settings.unwrap_or_default());
-    let current =
-        !file.is_symlink() && fs::read_to_string(&file).is_ok_and(|text| text == settings);
-    if current { Ok(()) } else { files::replace(&file, settings) }
-}
-
-fn shareable(file: &Path) -> Option<String> {
+/// A settings file without its credentials.
+pub fn shareable(file: &Path) -> Option<String> {
     let text = fs::read_to_string(file).ok()?;
     let kept = text
         .lines()
@@ -82,6 +70,8 @@ pub fn furnish(
         ("npm_config_prefix", local.clone()),
         ("CARGO_INSTALL_ROOT", local.clone()),
         ("GOBIN", format!("{local}/bin")),
+        // Java heeds neither `HOME` nor `TMPDIR`.
+        ("JAVA_TOOL_OPTIONS", format!("-Duser.home='{0}' -Djava.io.tmpdir='{0}'", home.display())),
         ("CI", "true".into()),
         ("NO_COLOR", "1".into()),
         ("TERM", "dumb".into()),

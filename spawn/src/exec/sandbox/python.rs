@@ -4,8 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use proofrun_core::sys::{env, files, places};
+use proofrun_core::sys::{files, places};
 use proofrun_core::{OrFail, Result};
+
+use super::children;
+use super::variables::trusted_path;
 
 /// Packages installed with `pip install -e` from the workspace. Left alone, they would give every
 /// checkout the workspace's code.
@@ -18,16 +21,14 @@ pub struct Editables {
 }
 
 impl Editables {
-    pub fn find(root: Option<&PathBuf>) -> Self {
+    pub fn find(repository: &[PathBuf]) -> Self {
         let mut found = Self::default();
-        let Some(root) = root else { return found };
-        for file in site_packages().iter().flat_map(|folder| children(folder)) {
+        let Some(root) = repository.first() else { return found };
+        let folders = site_packages(&trusted_path(repository));
+        for file in folders.iter().flat_map(|it| children(it)).filter(|it| sets_paths(it)) {
             let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
             // A finder names each package's own folder; the others name the folder above.
-            let is_finder = name.starts_with("__editable__") && name.ends_with(".py");
-            if !is_finder && !name.ends_with(".pth") {
-                continue;
-            }
+            let is_finder = name.ends_with(".py");
             for text in fs::read_to_string(&file).unwrap_or_default().split(['\'', '"', '\n']) {
                 if let Ok(folder) = Path::new(text).strip_prefix(root) {
                     let folder = folder.parent().filter(|_| is_finder).unwrap_or(folder);
@@ -43,31 +44,38 @@ impl Editables {
         let names: Vec<_> = self.names.iter().cloned().collect();
         (!names.is_empty()).then(|| {
             format!(
-                "An editable install ({}) points at the workspace, so each checkout was put on PYTHONPATH ahead of it. Anything that it compiled is not there: install it in the policy's `setup`.",
+                "An editable install ({}) points at the workspace, so each checkout was put on PYTHONPATH ahead of it. Files that it generated or compiled are not there: if an import fails, run `pip install -e .` in `setup`.",
                 names.join(", ")
             )
         })
     }
 }
 
-fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+/// Whether a file in `site-packages` is of a kind that an editable install writes.
+pub fn sets_paths(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let is_finder = name.ends_with(".py") && name.trim_start_matches('_').starts_with("editable_");
+    is_finder || name.ends_with(".pth")
 }
 
-/// Of each Python on `PATH`, found without starting one.
-fn site_packages() -> BTreeSet<PathBuf> {
-    let (home, path) = (places::home().unwrap_or_default(), env("PATH").unwrap_or_default());
+/// Of each Python on `path`, found without starting one.
+fn site_packages(path: &str) -> BTreeSet<PathBuf> {
+    let home = places::home().unwrap_or_default();
     let mut prefixes = BTreeSet::from([home.join(".local"), "/usr/local".into()]);
     for bin in path.split(':').map(Path::new).filter(|bin| bin.join("python3").exists()) {
         prefixes.extend(bin.parent().map(Path::to_owned));
         prefixes.extend(children(&bin.with_file_name("versions")));
     }
+    prefixes.iter().flat_map(|prefix| libraries(prefix)).collect()
+}
+
+/// Where the Python under `prefix` may keep its packages.
+pub fn libraries(prefix: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let is_python = |path: &PathBuf| {
         path.iter().next_back().is_some_and(|name| name.as_encoded_bytes().starts_with(b"python3"))
     };
-    let libraries =
-        prefixes.iter().flat_map(|prefix| children(&prefix.join("lib"))).filter(is_python);
-    libraries.flat_map(|lib| [lib.join("site-packages"), lib.join("dist-packages")]).collect()
+    let versions = children(&prefix.join("lib")).filter(is_python);
+    versions.flat_map(|lib| [lib.join("site-packages"), lib.join("dist-packages")])
 }
 
 pub fn furnish(

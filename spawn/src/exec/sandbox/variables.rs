@@ -12,10 +12,13 @@ const PASSED: &str = "LANG LANGUAGE LC_* TZ USER LOGNAME
     SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS
     CC CXX LD_LIBRARY_PATH PKG_CONFIG_PATH JAVA_HOME DOTNET_ROOT DOCKER_HOST
     RUSTUP_* RUSTFLAGS CARGO_HTTP_* CARGO_NET_* CARGO_REGISTRIES_* CARGO_PROFILE_* CARGO_INCREMENTAL
-    PIP_* UV_* PYENV_ROOT PYENV_VERSION VIRTUAL_ENV CONDA_PREFIX
+    PIP_* UV_* PYENV_ROOT PYENV_VERSION VIRTUAL_ENV
     NPM_CONFIG_* COREPACK_* YARN_REGISTRY YARN_NPM_REGISTRY_SERVER NVM_DIR VOLTA_HOME
     GOROOT GOPROXY GOFLAGS GOSUMDB GONOSUMDB GONOPROXY GOPRIVATE GOTOOLCHAIN CGO_ENABLED
     ASDF_DATA_DIR MISE_DATA_DIR RBENV_ROOT CHROME_BIN PLAYWRIGHT_BROWSERS_PATH";
+
+/// Harmless, though their names look [`personal`]. Passed even if empty, which means something.
+const PUBLIC: [&str; 2] = ["CONDA_PREFIX", "COREPACK_INTEGRITY_KEYS"];
 
 /// Version managers find themselves through `HOME`, which commands do not get.
 const UNDER_HOME: [(&str, &str); 8] = [
@@ -41,12 +44,15 @@ pub fn inherited(repository: &[PathBuf], extra: &[String]) -> Result<BTreeMap<St
         let upper = name.to_uppercase();
         let fits =
             |rule: &str| rule.strip_suffix('*').map_or(upper == rule, |p| upper.starts_with(p));
-        let passed =
-            PASSED.split_whitespace().any(fits) && (name == "CONDA_PREFIX" || !personal(&name));
+        let passed = PASSED.split_whitespace().any(fits) && !personal(&name);
         if passed && !inside(repository, Path::new(&value)) {
             kept.insert(name, without_logins(&value));
         }
     }
+    kept.extend(PUBLIC.iter().filter_map(|&name| {
+        let value = std::env::var(name).ok().filter(|it| !inside(repository, Path::new(it)))?;
+        Some((name.to_owned(), value))
+    }));
     kept.insert("PATH".into(), trusted_path(repository));
     for name in extra {
         if [&redact::MODEL_KEYS[..], &redact::GITHUB_TOKENS].concat().contains(&name.as_str()) {
@@ -61,6 +67,12 @@ pub fn inherited(repository: &[PathBuf], extra: &[String]) -> Result<BTreeMap<St
     Ok(kept)
 }
 
+/// The folders on `PATH` that are inside the workspace, such as `.venv/bin`, from its root.
+pub fn workspace_path(root: &Path) -> Vec<PathBuf> {
+    let path = env("PATH").unwrap_or_default();
+    path.split(':').filter_map(|it| Some(Path::new(it).strip_prefix(root).ok()?.into())).collect()
+}
+
 /// `PATH`, without the folders that a change could have filled.
 pub fn trusted_path(repository: &[PathBuf]) -> String {
     let path = env("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
@@ -68,7 +80,7 @@ pub fn trusted_path(repository: &[PathBuf]) -> String {
     path.split(':').filter(trusted).collect::<Vec<_>>().join(":")
 }
 
-fn inside(repository: &[PathBuf], path: &Path) -> bool {
+pub fn inside(repository: &[PathBuf], path: &Path) -> bool {
     repository.iter().any(|folder| path.starts_with(folder))
 }
 

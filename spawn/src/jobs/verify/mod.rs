@@ -57,6 +57,9 @@ pub fn run(agent: &Agent<'_>, change: &Change) -> Result<Turn> {
     let outcome = inquire(agent, change, policy, previous.as_ref(), &mut record, &mut lab);
     record.outcome = outcome.unwrap_or_else(Outcome::Error);
     record.notes = lab.as_ref().map(Lab::notes).unwrap_or_default();
+    if let Outcome::Error(error) = &record.outcome {
+        record.notes.retain(|note| *note != error.help);
+    }
     record.duration_ms = started.elapsed().as_millis() as u64;
     let turn = stamp::turn(record, previous.as_ref())?;
     Ok(Turn {
