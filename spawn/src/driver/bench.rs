@@ -55,9 +55,13 @@ impl<'a> Bench<'a> {
         self.stop.store(true, Ordering::Relaxed);
     }
 
+    /// Lets commands run again, once the interrupted one has returned.
+    pub(super) fn resume(&self) {
+        self.stop.store(false, Ordering::Relaxed);
+    }
+
     pub fn close(&self) {
         let site = self.slot().take();
-        self.stop.store(false, Ordering::Relaxed);
         site.into_iter().for_each(Site::close);
     }
 

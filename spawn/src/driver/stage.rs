@@ -121,7 +121,9 @@ impl Stage {
             let _ = rustix::net::shutdown(&listener, rustix::net::Shutdown::Both);
             bench.interrupt();
             exit
-        })?;
+        });
+        bench.resume();
+        let exit = exit?;
         let timed_out =
             (exit.is_none() && !done.into_inner()).then(|| bench.lab.timed_out("the agent"));
         let stopped = stopped.into_inner().or(timed_out);

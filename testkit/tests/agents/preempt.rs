@@ -59,11 +59,12 @@ fn a_preempted_verifier_resumes_with_the_new_head(vendor: &str) {
     // A conversation that was never saved starts afresh.
     let memory = testkit::till::agent_folder(&world, "pr").join("memory").join(vendor);
     world.sh("rm -rf projects sessions *.sqlite*").cwd(memory).exits(0);
-    model.push([Step::say("Anew.")]);
+    model.push([Step::run("sleep 0.1; echo ANEW-$((6 * 7))"), Step::say("Anew.")]);
     till.queue_add()
         .args(["--slug", "pr", "--prompt", "Again?", "--wait", "true"])
         .exits(0)
         .says("Anew.");
+    assert!(model.saw("ANEW-42"));
 }
 
 #[test]
