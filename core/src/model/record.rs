@@ -252,9 +252,9 @@ impl Observed {
         self.exit == Some(0) && self.missing.is_empty()
     }
 
-    /// It failed, and in the way that its check says.
+    /// It failed, and in the way that its check says. Running out of time shows nothing.
     pub fn shows_fault(&self) -> bool {
-        !self.passed() && self.unseen.is_empty()
+        self.exit.is_some() && !self.passed() && self.unseen.is_empty()
     }
 
     /// Completes "it ...".

@@ -68,7 +68,9 @@ pub fn control(lab: &Lab, checks: &[Check], times: &[Duration]) -> Result<Vec<Ob
     let run = |(check, time): (&Check, &Duration)| {
         site.run(Script { limit: Some(*time * 2 + CONTROL_PATIENCE), ..trial::script(check) })
     };
-    checks.iter().zip(times).map(run).collect()
+    let observed = checks.iter().zip(times).map(run).collect::<Result<_>>()?;
+    // A check that the run's own limit cut short has not been seen to need the software.
+    lab.remaining().map(|_| observed)
 }
 
 struct Rehearsal<'a> {

@@ -156,3 +156,14 @@ fn the_example_passes_a_feature_and_blocks_a_rename_in_a_real_browser() {
     shop.spawn().flag("agent", "none").exits(1).says("✓ unit tests").says("Total: $NaN");
     world.assert_no_processes();
 }
+
+#[test]
+fn a_check_is_not_evidence_for_being_slow_in_an_empty_folder() {
+    let slow = till("checks: [{name: waits, run: sleep 2.5}]");
+    slow.overcharge();
+    slow.verify().flag("agent", "none").exits(1).says("proves nothing");
+
+    // Nor for being cut short there by the run's own limit.
+    slow.verify().args(["--agent", "none", "--timeout", "4"]).exits(2);
+    assert_eq!(cause(&slow), "timeout");
+}

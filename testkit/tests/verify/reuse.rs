@@ -181,3 +181,13 @@ fn spend_is_counted_across_runs_and_stops_at_the_limit() {
         .says(&format!("spent ${:.2}", each * attempts))
         .says("limit is $5.00");
 }
+
+#[test]
+fn an_earlier_failure_that_times_out_is_not_called_still_incorrect() {
+    let till = till("");
+    till.overcharge();
+    till.verify_as(&overcharges()).exits(1);
+    till.write("price", "echo cents 1100; sleep 600").commit("Hang");
+    again(&till, till.verify_with("exit 1")).flag("timeout", "8").exits(2);
+    assert_eq!(till.record()["failures"].as_array().unwrap().len(), 1);
+}

@@ -1,6 +1,6 @@
 //! Walking down the reuse table: each way to an outcome that needs no model, and then the model.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use proofrun_core::agents::request::{AgentKind, Change, word};
 use proofrun_core::console::log;
@@ -102,7 +102,7 @@ impl<'a> Inquiry<'a> {
             !it.failures.is_empty() || has_agent && earlier::agents_evidence(it).is_some()
         });
         let hand_over = session.as_ref().filter(|_| earlier.is_none());
-        let mut ready = None;
+        let (mut ready, started) = (None, Instant::now());
         if lab.policy.setup.is_some() || !lab.policy.checks.is_empty() {
             log::say("Running the policy's setup and checks.");
             let site = match hand_over {
@@ -137,7 +137,7 @@ impl<'a> Inquiry<'a> {
         }
         match session {
             Some(session) => self.ask(session, &persona, &reruns, ready),
-            None => self.policy_alone(),
+            None => self.policy_alone(started.elapsed()),
         }
     }
 
@@ -178,12 +178,12 @@ impl<'a> Inquiry<'a> {
         })
     }
 
-    fn policy_alone(&mut self) -> Result<Verdict> {
+    /// None of the policy's checks `took` longer on the head.
+    fn policy_alone(&mut self, took: Duration) -> Result<Verdict> {
         let results = &mut self.record.results;
         // One check that needs the software is enough, and a slow one need not be run again.
         for result in results.iter_mut() {
-            let control =
-                runs::control(self.lab, std::slice::from_ref(&result.check), &[Duration::ZERO])?;
+            let control = runs::control(self.lab, std::slice::from_ref(&result.check), &[took])?;
             result.hollow = control.iter().all(|empty| empty.passed());
             if !result.hollow {
                 break;
