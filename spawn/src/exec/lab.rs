@@ -44,6 +44,7 @@ pub struct Lab {
     started: Instant,
     limit: Duration,
     notes: Mutex<Vec<String>>,
+    gap: OnceLock<String>,
     kept: OnceLock<PathBuf>,
 }
 
@@ -79,6 +80,7 @@ impl Lab {
             machine,
             started: Instant::now(),
             limit,
+            gap: OnceLock::new(),
             kept: OnceLock::new(),
         })
     }
@@ -110,6 +112,17 @@ impl Lab {
 
     pub fn notes(&self) -> Vec<String> {
         self.notes.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Reports something that a checkout lacks.
+    pub(super) fn note_gap(&self, gap: String) {
+        self.gap.get_or_init(|| gap.clone());
+        self.note(gap);
+    }
+
+    /// The first thing that a checkout lacked, and how to supply it.
+    pub fn gap(&self) -> Option<&str> {
+        self.gap.get().map(String::as_str)
     }
 
     /// Where the artifacts are, if there were any.

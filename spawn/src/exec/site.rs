@@ -118,7 +118,7 @@ impl Lab {
     fn check_out(&self, commit: &Sha, folder: &Path, grants: &mut Grants) -> Result<Checkout> {
         let mut checkout = self.origin()?.check_out(commit, folder, &self.policy.cache)?;
         grants.read.append(&mut checkout.objects);
-        checkout.gaps.drain(..).for_each(|gap| self.note(gap));
+        checkout.gaps.drain(..).for_each(|gap| self.note_gap(gap));
         Ok(checkout)
     }
 }

@@ -12,6 +12,9 @@ use super::trial::{self, Plan, Side, Trial};
 use super::{Commits, judge, runs};
 use crate::exec::{Lab, Site};
 
+/// How a shell exits when there is no such program.
+const NOT_FOUND: i32 = 127;
+
 pub enum Screening<'a> {
     /// The site is still up, for an agent to explore.
     Passed(Vec<Replayed>, Box<Site<'a>>),
@@ -55,12 +58,33 @@ pub fn screen<'a>(lab: &'a Lab, commits: &Commits, mut site: Site<'a>) -> Result
             format!("the sandbox stopped the policy's check {:?}", checks[failing[0]].name);
         return Err(Error::new(Cause::Sandbox, message, hint));
     }
+    let on_both =
+        |&index: &usize| Some((&second.policy_checks[index], base.policy_checks.get(index)?));
+    if let Some(runs) = failing.iter().map(on_both).collect::<Option<Vec<_>>>() {
+        refuse_unrunnable(lab, &checks[failing[0]], &runs)?;
+    }
     let mut results =
         judge::results(Source::Policy, &checks, &second.policy_checks, &[], &base.policy_checks);
     for index in failing {
         results[index].check.result = CheckResult::Fail;
     }
     Ok(Screening::Failed(results))
+}
+
+/// `runs` has each failing check on the head and on the base, starting with `first`.
+fn refuse_unrunnable(lab: &Lab, first: &Check, runs: &[(&Observed, &Observed)]) -> Result<()> {
+    let not_found = |run: &Observed| run.exit == Some(NOT_FOUND);
+    let help = match lab.gap() {
+        _ if runs.iter().all(|(head, base)| not_found(head) && not_found(base)) => {
+            "install what it runs, in the policy's `setup` or before this step"
+        }
+        Some(gap) if runs.iter().all(|(_, base)| !base.passed()) => gap,
+        _ => return Ok(()),
+    };
+    let (name, account) = (&first.name, account(runs[0].0));
+    let message =
+        format!("the policy's check {name:?} cannot run here, even on the base. {account}");
+    Err(Error::new(Cause::Setup, message, help))
 }
 
 fn refuse_timed_out(lab: &Lab, checks: &[Check], trial: &Trial) -> Result<()> {

@@ -167,3 +167,30 @@ fn a_check_is_not_evidence_for_being_slow_in_an_empty_folder() {
     slow.verify().args(["--agent", "none", "--timeout", "4"]).exits(2);
     assert_eq!(cause(&slow), "timeout");
 }
+
+#[test]
+fn a_check_that_this_machine_cannot_run_is_not_the_changes_fault() {
+    let verify = |till: &Till| till.verify().flag("agent", "none");
+    let tool = till("checks: [{name: unit, run: absent-tool}]");
+    tool.discount();
+    verify(&tool).exits(2).says("absent-tool: command not found").never_says("incorrect");
+
+    let library = till("checks: [{name: unit, run: cat library/rate}]");
+    let link = format!("160000,{},library", library.head());
+    library.checkout("main").git(["update-index", "--add", "--cacheinfo", &link]);
+    library.sh("mkdir library; git commit -qm Link; git checkout -qB change").exits(0);
+    library.discount();
+    verify(&library).exits(2).says("submodules: recursive").never_says("incorrect");
+
+    let world = World::new();
+    let absent = world.path("absent").display().to_string();
+    let policy =
+        format!("sandbox: {{write: [{absent}]}}\nchecks: [{{name: a, run: mkdir {absent}}}]");
+    let folder = Till::new(&world, &policy);
+    folder.discount();
+    verify(&folder).exits(2).says("`sandbox.write`").never_says("incorrect");
+
+    let removed = till(CHECKED);
+    removed.remove("price").commit("Remove the program");
+    verify(&removed).exits(1).says("(regression)");
+}

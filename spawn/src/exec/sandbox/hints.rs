@@ -94,7 +94,7 @@ fn left_out(workspace: &Path, checkout: &Path, name: &str) -> Option<String> {
 }
 
 fn about_path(machine: &Machine, grants: &Grants, path: &Path) -> Option<String> {
-    let under = |folders: &[PathBuf]| folders.iter().any(|folder| path.starts_with(folder));
+    let under = |folders: &[PathBuf]| folders.iter().any(|it| path.starts_with(it) && it.exists());
     let key = if under(&grants.write) || path.starts_with("/proc") || path.starts_with("/sys") {
         return None;
     } else if let Some(part) = machine.workspace.as_ref().and_then(|it| path.strip_prefix(it).ok())
