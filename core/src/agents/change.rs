@@ -120,7 +120,7 @@ impl ChangeArgs {
     }
 
     fn trust(&self, commit: Option<(PathBuf, Sha)>) -> Result<Trusted> {
-        Ok(Trusted { commit, policy_file: self.policy.as_deref().map(absolute).transpose()? })
+        Ok(Trusted { commit, policy_file: self.policy.as_deref().map(rereadable).transpose()? })
     }
 }
 
@@ -145,8 +145,20 @@ fn absolute(path: &Path) -> Result<PathBuf> {
     std::path::absolute(path).or_fail(format_args!("resolve {}", path.display()))
 }
 
+/// The worker reads the policy for itself, and would take a drained pipe for an empty policy.
+fn rereadable(path: &Path) -> Result<PathBuf> {
+    let real = path.canonicalize().ok().filter(|real| real.is_file());
+    real.ok_or_else(|| {
+        Error::input(
+            format!("could not read {}: `--policy` needs a regular file", path.display()),
+            "check the path, and save a pipe's output to a file first",
+        )
+    })
+}
+
+/// With links resolved, since the file is replaced.
 fn writable(path: &Path) -> Result<PathBuf> {
-    let path = absolute(path)?;
+    let path = path.canonicalize().or_else(|_| absolute(path))?;
     let replaceable = !path.exists() || path.is_file();
     if replaceable && path.parent().is_some_and(Path::is_dir) {
         return Ok(path);

@@ -110,3 +110,21 @@ fn an_answer_is_checked_against_the_schema_and_sent_back_once_refused() {
     assert!(outputs["agent-ref"].is_string() && outputs["phase"].is_null());
     world.assert_no_processes();
 }
+
+#[test]
+fn a_policy_from_a_pipe_is_refused_rather_than_read_as_empty() {
+    let till = till("");
+    till.write("README.md", "New words.\n");
+    let spawn = testkit::bin_dir().join("proofrun-spawn");
+    let script = format!("{} --agent none --policy <(echo 'skip: []')", spawn.display());
+    till.sh(&script).exits(2).says("`--policy` needs a regular file");
+}
+
+#[test]
+fn a_record_file_that_is_a_link_is_written_through() {
+    let till = till("");
+    let real = till.world().write("real.json", "stale");
+    std::os::unix::fs::symlink(real, till.record_file()).unwrap();
+    till.verify().flag("agent", "none").exits(0);
+    assert!(till.world().read("real.json").contains("stand_down"));
+}
