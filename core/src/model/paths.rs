@@ -28,6 +28,10 @@ impl Patterns {
         };
         let mut set = GlobSet::builder();
         for pattern in patterns {
+            if pattern.starts_with('!') {
+                let help = "list only the paths that it should match; `contract` wins over `skip`";
+                return Err(Error::input(format!("{pattern:?} cannot exclude paths"), help));
+            }
             let glob = pattern.trim_start_matches("./").trim_matches('/');
             let is_folder = pattern.ends_with('/') || !glob.contains(['*', '?', '[', '{']);
             for glob in [glob.to_owned()].into_iter().chain(is_folder.then(|| format!("{glob}/**")))

@@ -194,3 +194,10 @@ fn a_check_that_this_machine_cannot_run_is_not_the_changes_fault() {
     removed.remove("price").commit("Remove the program");
     verify(&removed).exits(1).says("(regression)");
 }
+
+#[test]
+fn a_pattern_that_tries_to_exclude_is_refused_rather_than_ignored() {
+    let till = till("skip: ['**/*.md', '!api.md']");
+    till.write("api.md", "Each item is free.\n");
+    till.verify().flag("agent", "none").exits(2).says("\"!api.md\" cannot exclude paths");
+}
