@@ -172,6 +172,7 @@ impl Spawn {
             }
         }
         let change = self.change.resolve(prompt)?;
+        settings.base = self.change.lasting_base(&change.base);
         (settings.root, settings.trusted) = (Some(change.root.clone()), change.trusted.clone());
         Ok((settings, Request::Verify(change.into())))
     }

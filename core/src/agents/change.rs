@@ -68,6 +68,14 @@ impl ChangeArgs {
         flags.iter().find(|(_, given)| *given).map(|(name, _)| *name)
     }
 
+    /// `--base` for later heads. A branch is followed, but `HEAD~1` would come to mean the change.
+    pub fn lasting_base(&self, resolved: &Sha) -> Option<String> {
+        let given = self.base.as_ref()?;
+        let is_relative =
+            given.contains(['~', '^', '@', ':']) || given.ends_with("HEAD") && !given.contains('/');
+        Some(if is_relative { resolved.to_string() } else { given.clone() })
+    }
+
     /// Checks every input, the policy included, before anything is started.
     pub fn resolve(&self, claim: Option<String>) -> Result<Change> {
         let (git, event) = (Git::here()?, Event::load()?);

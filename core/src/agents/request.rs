@@ -33,7 +33,7 @@ pub struct Settings {
     pub trusted: Trusted,
     /// The repository that it was spawned in.
     pub root: Option<PathBuf>,
-    /// `--base` as it was given, so that a later head meets that branch's newest commit.
+    /// `--base`. A branch is kept by name, so that a later head meets its newest commit.
     pub base: Option<String>,
     /// The change that it writes, if it is a task's writer.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -191,3 +191,15 @@ fn an_earlier_failure_that_times_out_is_not_called_still_incorrect() {
     again(&till, till.verify_with("exit 1")).flag("timeout", "8").exits(2);
     assert_eq!(till.record()["failures"].as_array().unwrap().len(), 1);
 }
+
+#[test]
+fn a_relative_base_does_not_move_with_a_later_head() {
+    for base in ["HEAD", "HEAD~0"] {
+        let till = till("checks: [{name: ten, run: ./price 10, expect: [1000]}]");
+        till.write("rate", "rate=110\n");
+        let spawn = till.spawn().args(["--slug", "pr", "--on-idle", "sleep", "--agent", "none"]);
+        spawn.flag("base", base).exits(1);
+        till.commit("Overcharge");
+        till.queue_add().args(["--slug", "pr", "--head", "HEAD", "--wait"]).exits(1).says("1100");
+    }
+}
