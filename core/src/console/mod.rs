@@ -46,6 +46,8 @@ pub trait App: clap::Parser {
 
 /// The whole of `main`. Any error or panic, in printing too, exits 2.
 pub fn main<A: App>() -> ExitCode {
+    // What the caller left open would be a way round the sandbox, and outlive it in a worker.
+    close_fds::set_fds_cloexec(3, &[]);
     std::panic::set_hook(Box::new(|panic| {
         log::error(&Error::new(
             crate::Cause::System,
