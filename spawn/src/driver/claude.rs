@@ -168,6 +168,7 @@ impl Claude {
 
 impl Driver for Claude {
     fn prepare(&mut self, repository: &[PathBuf]) -> Result<()> {
+        stage::refuse_foreign_key(NAME, &self.tuning, &["sk-proj-", "sk-svcacct-"])?;
         Login::find(&self.tuning)?;
         self.program = install::CLAUDE.find_or_install(repository)?;
         Ok(())

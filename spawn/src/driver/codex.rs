@@ -152,6 +152,7 @@ impl Codex {
 
 impl Driver for Codex {
     fn prepare(&mut self, repository: &[PathBuf]) -> Result<()> {
+        stage::refuse_foreign_key(NAME, &self.tuning, &["sk-ant-"])?;
         if key(&self.tuning).is_none() && stored_login().is_none() {
             return Err(stage::no_key(NAME, "codex login"));
         }

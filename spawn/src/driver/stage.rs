@@ -10,6 +10,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
+use proofrun_core::agents::request::Tuning;
 use proofrun_core::model::text;
 use proofrun_core::sys::{Secret, env};
 use proofrun_core::{Cause, Error, OrFail, Result};
@@ -190,6 +191,19 @@ pub fn vendor_failure(name: &str, status: Option<u64>, said: &str) -> Error {
     let status = status.map(|status| format!(" with HTTP {status}")).unwrap_or_default();
     let said = text::one_line(&proofrun_core::sys::redact::text(said), 1000);
     Error::new(cause, format!("{name} failed{status}: {said}"), help)
+}
+
+/// Changing `agent` and not `api-key` must not send one vendor's key to the other.
+pub fn refuse_foreign_key(name: &str, tuning: &Tuning, prefixes: &[&str]) -> Result<()> {
+    let key = Secret::from_env(&["PROOFRUN_API_KEY"]).filter(|_| !tuning.second_vendor);
+    if !key.is_some_and(|key| prefixes.iter().any(|prefix| key.expose().starts_with(prefix))) {
+        return Ok(());
+    }
+    Err(Error::new(
+        Cause::NoKey,
+        format!("the model key is another vendor's, so it was not given to {name}"),
+        "make `api-key` or PROOFRUN_API_KEY match `agent`",
+    ))
 }
 
 pub fn no_key(name: &str, login: &str) -> Error {

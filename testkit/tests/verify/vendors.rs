@@ -164,8 +164,11 @@ fn uses_the_persons_own_login_or_says_that_there_is_no_key(vendor: &str) {
     till.verify().exits(0);
     assert_eq!(model.last_request().headers["authorization"], "Bearer dummy-login");
     // For Claude Code, a subscription token given as the key.
-    till.verify().env("PROOFRUN_API_KEY", "sk-ant-oat01-dummy").exits(0);
-    assert_eq!(model.last_request().headers["authorization"], "Bearer sk-ant-oat01-dummy");
+    let keys = ["sk-ant-oat01-dummy", "sk-proj-dummy"];
+    let [own, foreign] = if vendor == "claude" { keys } else { [keys[1], keys[0]] };
+    till.verify().env("PROOFRUN_API_KEY", own).exits(0);
+    till.verify().env("PROOFRUN_API_KEY", foreign).exits(2).says("another vendor's");
+    assert_eq!(model.last_request().headers["authorization"], format!("Bearer {own}"));
 }
 
 fn is_installed_only_when_needed_and_only_if_intact(vendor: &str) {
