@@ -38,6 +38,23 @@ fn credentials_the_real_repository_and_the_runners_files_are_unreadable() {
 }
 
 #[test]
+fn settings_are_passed_on_without_any_form_of_credential() {
+    let till = till("");
+    let world = till.world();
+    let certificate = world.write("home/client.pem", "HIDDEN");
+    world.set_env("PIP_CLIENT_CERT", &certificate).set_env("HTTPS_PROXY", "me:HIDDEN@127.0.0.1:9");
+    let key = format!("sk_live_{}", "HIDDEN".repeat(4));
+    world.write("home/.config/mise/config.toml", format!("[env]\nBILLING = '{key}'\n"));
+    world.write("home/.pip/pip.conf", "[global]\nproxy = me:HIDDEN@127.0.0.1:9\n");
+    // Upper case is folded, so that redaction could not hide a leak from this test.
+    let files = format!("~/.config/mise/config.toml ~/.pip/pip.conf {}", certificate.display());
+    sandboxed(&till, &format!("(env; cat {files}) | tr A-Z_ a-z-"))
+        .says("https-proxy=127.0.0.1:9")
+        .says("proxy = 127.0.0.1:9")
+        .never_says("hidden");
+}
+
+#[test]
 fn commands_write_only_their_own_folders_and_cannot_signal_outside() {
     let till = till("");
     let outside = [

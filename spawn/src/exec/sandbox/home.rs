@@ -46,7 +46,8 @@ pub fn shareable(file: &Path) -> Option<String> {
     let kept = text
         .lines()
         .filter(|line| !personal(line.trim().split(['=', ' ']).next().unwrap_or_default()));
-    Some(kept.map(|line| without_logins(line) + "\n").collect())
+    let kept = kept.map(|line| without_logins(line) + "\n");
+    Some(kept.filter(|line| proofrun_core::sys::redact::find(line.as_bytes()).is_empty()).collect())
 }
 
 pub fn furnish(

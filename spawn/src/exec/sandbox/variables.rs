@@ -87,12 +87,20 @@ pub fn inside(repository: &[PathBuf], path: &Path) -> bool {
 /// Whether a setting is a credential, or points at a place that commands may not write.
 pub fn personal(name: &str) -> bool {
     let name = name.to_lowercase().replace('-', "_");
-    let words = "token auth password secret key cache prefix userconfig config_file target_dir wrapper gopath gobin";
+    let words = "token auth passw secret key credential client_cert env_file cache prefix userconfig config_file target_dir wrapper gopath gobin";
     words.split(' ').any(|word| name.contains(word))
 }
 
 /// Takes `user:password@` out of every URL.
 pub fn without_logins(text: &str) -> String {
+    // A proxy's address may have no scheme.
+    if let Some((login, host)) = text.rsplit_once('@').filter(|_| !text.contains("://"))
+        && login.contains(':')
+        && host.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok())
+    {
+        let name = login.split(':').next().and_then(|it| it.rfind(['=', ' ']));
+        return format!("{}{host}", &login[..name.map_or(0, |end| end + 1)]);
+    }
     let without = |(index, part): (usize, &str)| {
         let host_end = part.find(|c: char| c.is_whitespace() || "/\"'".contains(c));
         let login = part[..host_end.unwrap_or(part.len())].rfind('@').filter(|_| index > 0);
