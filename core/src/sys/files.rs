@@ -2,6 +2,7 @@
 
 use std::fs::{DirBuilder, File, Permissions};
 use std::io::{Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 
@@ -15,13 +16,17 @@ use crate::{Error, OrFail, Result};
 
 /// A file that a person named, of at most `limit` bytes. `-` is standard input.
 pub fn read(path: &Path, limit: usize) -> Result<Vec<u8>> {
-    let source = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
+    // Not `/dev/stdin`, which cannot be opened if it is a socket or another user's pipe.
+    let source = match path.to_str() {
+        Some("-") => std::io::stdin().as_fd().try_clone_to_owned().map(File::from),
+        _ => File::open(path),
+    };
     let mut bytes = Vec::new();
-    File::open(source)
-        .and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|error| {
+    source.and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes)).map_err(
+        |error| {
             Error::input(format!("could not read {}: {error}", path.display()), "check the path")
-        })?;
+        },
+    )?;
     text::within(limit, bytes.len(), &path.display().to_string())?;
     Ok(bytes)
 }

@@ -128,3 +128,15 @@ fn a_record_file_that_is_a_link_is_written_through() {
     till.verify().flag("agent", "none").exits(0);
     assert!(till.world().read("real.json").contains("stand_down"));
 }
+
+#[test]
+fn a_prompt_can_come_from_a_socket_as_it_does_under_node() {
+    let launch = "import os, socket, sys; ours, theirs = socket.socketpair(); ours.send(b'ECHOED'); \
+        ours.close(); os.dup2(theirs.fileno(), 0); os.execv(sys.argv[1], sys.argv[1:])";
+    let python = World::new().command("python3").args(["-c", launch]);
+    let spawn = python.arg(testkit::bin_dir().join("proofrun-spawn"));
+    spawn
+        .args(["--agent", "command", "--agent-command", "cat", "--prompt-file", "-"])
+        .exits(0)
+        .says("ECHOED");
+}
