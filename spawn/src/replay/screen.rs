@@ -12,7 +12,7 @@ use super::trial::{self, Plan, Side, Trial};
 use super::{Commits, judge, runs};
 use crate::exec::{Lab, Site};
 
-/// How a shell exits when there is no such program.
+/// How a shell exits when there is no such program, or a required variable is not set.
 const NOT_FOUND: i32 = 127;
 
 pub enum Screening<'a> {
@@ -76,7 +76,7 @@ fn refuse_unrunnable(lab: &Lab, first: &Check, runs: &[(&Observed, &Observed)]) 
     let not_found = |run: &Observed| run.exit == Some(NOT_FOUND);
     let help = match lab.gap() {
         _ if runs.iter().all(|(head, base)| not_found(head) && not_found(base)) => {
-            "install what it runs, in the policy's `setup` or before this step"
+            "supply what it lacks, in the policy's `setup` or before this step"
         }
         Some(gap) if runs.iter().all(|(_, base)| !base.passed()) => gap,
         _ => return Ok(()),

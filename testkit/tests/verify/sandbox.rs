@@ -98,7 +98,7 @@ fn a_denial_names_the_key_that_allows_it_and_is_not_the_changes_fault() {
     let verify = || till.verify().flag("agent", "none");
     verify().exits(2).says(&format!("add {data} to `sandbox.read`"));
     assert_eq!(cause(&till), "sandbox");
-    verify().flag("sandbox", "false").exits(1);
+    verify().flag("sandbox", "false").exits(2).says("TAX_RATE: is not set");
     till.move_base(".proofrun/policy.yml", &format!("{policy}sandbox: {{read: [{data}]}}"));
     verify().exits(2).says("withholds $TAX_RATE").says("`sandbox.env`");
     till.move_base(
