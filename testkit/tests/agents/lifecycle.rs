@@ -184,3 +184,12 @@ fn a_sleeping_verifier_remembers_its_base_and_last_record() {
     add.flag("record-file", till.record_file()).exits(1).says("still fails");
     assert_eq!(till.record()["subject"]["base"], till.rev("main"));
 }
+
+#[test]
+fn a_detached_agent_does_not_hold_its_callers_lock() {
+    let world = World::new();
+    let spawn = testkit::bin_dir().join("proofrun-spawn");
+    let agent = "--slug a --wait false --prompt go --agent command --agent-command 'sleep 600'";
+    world.sh(&format!("flock lock {} {agent}; flock -n lock true", spawn.display())).exits(0);
+    world.kill().flag("slug", "a").exits(0);
+}

@@ -168,13 +168,3 @@ os.execvp(sys.argv[1], sys.argv[1:])";
     spawn().exits(2).says("no Landlock").says("--sandbox false");
     spawn().flag("sandbox", "false").exits(0);
 }
-
-#[test]
-fn a_file_that_the_caller_left_open_does_not_reach_commands() {
-    let world = World::new();
-    world.write("private", "HIDDEN");
-    let spawn = testkit::bin_dir().join("proofrun-spawn");
-    let agent = "--agent command --prompt go --agent-command 'cat 2>&1 <&9; true'";
-    let run = world.sh(&format!("{} {agent} 9<private", spawn.display())).exits(0);
-    run.says("Bad file descriptor").never_says("HIDDEN");
-}

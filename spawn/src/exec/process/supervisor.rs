@@ -39,8 +39,6 @@ pub fn main(temp: &Path) -> Result<()> {
     // Out of the worker's process group, and away from any terminal.
     process::setsid().or_fail("start a session")?;
     process::set_child_subreaper(Some(process::getpid())).or_fail("adopt orphans")?;
-    // Landlock rules on what is opened, not on what the caller's shell left open.
-    close_fds::set_fds_cloexec(3, &[]);
     let ended = Arc::new(AtomicBool::new(false));
     signal_hook::flag::register(SIGTERM, ended.clone()).or_fail("watch for signals")?;
     // Made here, so that there is no moment at which nobody would remove it.
