@@ -10,7 +10,8 @@ const STUBBORN: &str =
 
 fn assert_clean(till: &Till) {
     till.world().assert_no_processes();
-    assert_eq!(std::fs::read_dir(till.world().tmp()).unwrap().count(), 0);
+    // Folders are removed in the background, after the processes have gone.
+    eventually("no folder is left", || std::fs::read_dir(till.world().tmp()).unwrap().count() == 0);
 }
 
 #[test]
