@@ -87,7 +87,8 @@ fn defuse(text: &str) -> String {
         let is_command = line.trim_start().starts_with("::");
         if is_command { line.replacen("::", ": :", 1) } else { line }.replace("##[", "# #[")
     });
-    lines.collect::<Vec<_>>().join("\n")
+    // Again, since taking out a colour code can make a secret whole.
+    redact::text(&lines.collect::<Vec<_>>().join("\n")).into_owned()
 }
 
 #[cfg(test)]
@@ -101,5 +102,11 @@ mod tests {
         assert!(!safe.contains(['\r', '\x1b', '\x07']) && !safe.contains("##["), "{safe}");
         assert!(safe.lines().all(|line| !line.trim_start().starts_with("::")), "{safe}");
         assert_eq!(defuse("std::io\tok\n"), "std::io\tok\n");
+    }
+
+    #[test]
+    fn a_secret_with_a_colour_code_in_it_is_not_put_back_together() {
+        let highlighted = format!("\x1b[31mghp_\x1b[0m{}", "a".repeat(36));
+        assert_eq!(defuse(&highlighted), redact::MARK);
     }
 }
