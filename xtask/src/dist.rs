@@ -50,11 +50,15 @@ impl Dist {
         if let Some(url) = self.repository.as_ref().map(|url| url.trim_end_matches('/')) {
             manifest += &format!("# origin {url}/releases/download/v{VERSION}\n");
         }
+        let mut oversized = Vec::new();
         for arch in &self.arch {
             let binaries = match &self.binaries {
                 Some(folder) => folder.clone(),
                 None => build(arch, &root())?,
             };
+            if self.binaries.is_none() {
+                oversized.extend(weigh(arch, &binaries)?);
+            }
             let sums = pack(arch, &binaries, &out)?;
             if self.twice {
                 reproduce(arch, &sums)?;
@@ -64,6 +68,11 @@ impl Dist {
         fs::write(out.join("install.sh"), installer(&manifest)?)?;
         fs::write(out.join("SHA256SUMS"), &manifest)?;
         println!("Wrote {}\n{manifest}", out.display());
+        // Last, so that one long build shows all that is wrong.
+        if !oversized.is_empty() {
+            let names = oversized.join(", ");
+            return Err(format!("over {MAX_GZIPPED_BYTES} bytes gzipped: {names}").into());
+        }
         Ok(())
     }
 }
@@ -124,7 +133,7 @@ fn cargo_for(arch: &str, target: &str) -> Result<Command> {
     Ok(cargo)
 }
 
-/// Fails unless the binary is static, small enough and able to start.
+/// Fails unless the binary is static and able to start.
 fn check(arch: &str, binary: &Path) -> Result {
     let headers = command("readelf").args(["--program-headers", "--dynamic"]).arg(binary).read()?;
     if headers.contains("INTERP") || headers.contains("NEEDED") {
@@ -134,13 +143,22 @@ fn check(arch: &str, binary: &Path) -> Result {
         true => command(binary).arg("--version").read()?,
         false => command(format!("qemu-{arch}")).arg(binary).arg("--version").read()?,
     };
-    let bytes = fs::read(binary)?;
-    let gzipped = gzip(&bytes)?.len();
-    println!("{arch} {}: {} bytes, {gzipped} gzipped", version.trim_end(), bytes.len());
-    if gzipped > MAX_GZIPPED_BYTES {
-        return Err(format!("{} is over {MAX_GZIPPED_BYTES} gzipped", binary.display()).into());
-    }
+    println!("{arch} {} is static and starts", version.trim_end());
     Ok(())
+}
+
+/// Prints each binary's size, and returns those that are too big.
+fn weigh(arch: &str, binaries: &Path) -> Result<Vec<String>> {
+    let mut oversized = Vec::new();
+    for name in BINARIES.map(|name| format!("proofrun-{name}")) {
+        let bytes = fs::read(binaries.join(&name))?;
+        let gzipped = gzip(&bytes)?.len();
+        println!("{arch}/{name}: {} bytes, {gzipped} gzipped", bytes.len());
+        if gzipped > MAX_GZIPPED_BYTES {
+            oversized.push(format!("{arch}/{name}"));
+        }
+    }
+    Ok(oversized)
 }
 
 /// Writes one archive, and returns its lines of the manifest.
