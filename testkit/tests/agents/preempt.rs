@@ -76,3 +76,19 @@ fn claude_resumes_after_a_preempt() {
 fn codex_resumes_after_a_preempt() {
     a_preempted_verifier_resumes_with_the_new_head("codex");
 }
+
+#[test]
+fn what_a_preempted_turn_spent_is_counted() {
+    let dear = Step::run("sleep 601").tokens(100_000, 0);
+    let (world, model) = (World::new(), Model::start([dear, concludes(&discount_works())]));
+    let till = Till::new(world.use_claude(&model), "");
+    till.discount();
+    till.verify().flag("wait", "false").exits(0);
+    eventually("the command is running", || {
+        world.processes().iter().any(|it| it.command == "sleep 601")
+    });
+    let again = till.queue_add().args(["--slug", "pr", "--head", "HEAD", "--preempt", "--wait"]);
+    again.flag("record-file", till.record_file()).exits(0);
+    let spend = &till.record()["spend"];
+    assert!(spend["total_dollars"].as_f64().unwrap() > 0.25, "{spend}");
+}
