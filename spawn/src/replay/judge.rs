@@ -39,6 +39,17 @@ pub fn judge(verdict: &Verdict, runs: &Runs) -> Result<Vec<Replayed>, String> {
             "Every failing check prints its `saw` in an empty folder too, with nothing started, so \
              none shows a fault in this software. Make `saw` something that only the software prints."
         }
+        Conclusion::ConfirmedIncorrect
+            if !runs.head.denials.is_empty()
+                && proofs(true).all(|it| it.label != Some(Label::Regression)) =>
+        {
+            return Err(format!(
+                "A failing check was stopped by the sandbox, and none passes on the base, so the \
+                 fault may not be the change's. Show it another way, or answer \
+                 `not_locally_testable`.\n{}",
+                runs.head.denials.join("\n")
+            ));
+        }
         Conclusion::ConfirmedCorrect if proofs(false).next().is_none() => {
             "Every check passes in an empty folder too, with nothing started, so none proves \
              anything. Give a check that runs the software."

@@ -168,3 +168,18 @@ os.execvp(sys.argv[1], sys.argv[1:])";
     spawn().exits(2).says("no Landlock").says("--sandbox false");
     spawn().flag("sandbox", "false").exits(0);
 }
+
+#[test]
+fn an_agent_cannot_blame_the_change_for_what_the_sandbox_denied() {
+    let till = till("");
+    let data = till.world().write("data/rates", "7");
+    let blame = verdict(INCORRECT, [fails("./report", "7", "Permission denied")]);
+    till.script("report", &format!("cat {}", data.display())).commit("Add a report");
+    till.verify_as(&blame).exits(2).says("`sandbox.read`");
+    assert!(till.prompts().contains("stopped by the sandbox"));
+
+    // If it worked before the change, the change is what reached outside.
+    till.checkout("main").script("report", "echo 7").commit("Add a report");
+    till.branch("reach").script("report", &format!("cat {}", data.display())).commit("Reach out");
+    till.verify_as(&blame).exits(1).says("(regression)");
+}
