@@ -158,7 +158,11 @@ impl Spawn {
                 settings.trusted.policy_file = self.change.policy.clone();
             } else {
                 settings.root = Git::discover().map(|git| git.folder().to_owned());
-                settings.trusted = self.change.trusted_by_default()?;
+                settings.trusted = match self.backend.murmur()? {
+                    // Murmur has its own personas, so git is not asked for the default branch.
+                    Some(_) => self.change.trust(None)?,
+                    None => self.change.trusted_by_default()?,
+                };
             }
             return Ok((settings, Request::Prompt(prompt)));
         }

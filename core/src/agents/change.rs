@@ -127,7 +127,8 @@ impl ChangeArgs {
         self.trust(branch.map(|(_, commit)| (git.folder().to_owned(), commit)))
     }
 
-    fn trust(&self, commit: Option<(PathBuf, Sha)>) -> Result<Trusted> {
+    /// `--policy`, and a repository's root with the commit to read from, if there is one.
+    pub fn trust(&self, commit: Option<(PathBuf, Sha)>) -> Result<Trusted> {
         Ok(Trusted { commit, policy_file: self.policy.as_deref().map(rereadable).transpose()? })
     }
 }
