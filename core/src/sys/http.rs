@@ -56,7 +56,7 @@ fn agent(with_roots: bool) -> Agent {
         .max_idle_connections(16)
         .max_idle_connections_per_host(16)
         .input_buffer_size(64 * 1024)
-        .output_buffer_size(64 * 1024)
+        .output_buffer_size(16 * 1024)
         .user_agent(concat!("proofrun/", env!("CARGO_PKG_VERSION")));
     config.build().into()
 }
