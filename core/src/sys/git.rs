@@ -1,7 +1,7 @@
 //! Running git.
 
 use std::ffi::{OsStr, OsString};
-use std::io::Write;
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
@@ -105,6 +105,24 @@ impl Git {
         Ok(self.text(args)?.split_terminator('\0').map(str::to_owned).collect())
     }
 
+    /// The same, an entry at a time, for a list as long as the repository.
+    pub fn each(&self, args: &[&str], mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let mut child = self.command(args).spawn().or_fail("run git")?;
+        let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+        std::thread::scope(|scope| {
+            // Read meanwhile, so that git never waits on a full pipe.
+            let stderr = scope.spawn(|| stderr.map(std::io::read_to_string));
+            let mut entries = stdout.into_iter().flat_map(|it| BufReader::new(it).split(0));
+            let visited = entries.try_for_each(|entry| visit(&entry.or_fail("read from git")?));
+            drop(entries);
+            let status = child.wait().or_fail("wait for git")?;
+            let stderr = stderr.join().ok().flatten().and_then(Result::ok).unwrap_or_default();
+            let output = Output { status, stdout: Vec::new(), stderr: stderr.into() };
+            visited
+                .and_then(|()| status.success().then_some(()).ok_or_else(|| failure(args, &output)))
+        })
+    }
+
     /// The commit that each revision names, if any, in one call.
     pub fn commits(&self, revisions: &[&str]) -> Result<Vec<Option<Sha>>> {
         let line = |revision: &&str| format!("{}^{{commit}}\n", revision.replace('\n', " "));
@@ -153,7 +171,6 @@ impl Git {
 
     /// A file in a commit or tree, or `None` if it has none there. Reads one byte past `limit`.
     pub fn file(&self, commit: &Sha, path: &str, limit: usize) -> Result<Option<Vec<u8>>> {
-        use std::io::{BufRead, BufReader, Read};
         let args = ["cat-file", "--batch=%(objecttype) %(objectsize)", "--follow-symlinks"];
         let mut child = self.command(&args).stdin(Stdio::piped()).spawn().or_fail("run git")?;
         let mut read = || -> std::io::Result<(String, Vec<u8>)> {

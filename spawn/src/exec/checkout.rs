@@ -29,8 +29,8 @@ pub struct Checkout {
     pub folder: PathBuf,
     pub commit: Sha,
     pub origin: Origin,
-    /// Every tracked file, from `folder`, those of submodules included.
-    pub files: Vec<PathBuf>,
+    /// The paths of [`Self::files`], each ended by a NUL. One buffer takes half the memory.
+    names: Vec<u8>,
     /// The object stores that git inside it has to read.
     pub objects: Vec<PathBuf>,
     /// What could not be filled in.
@@ -122,25 +122,22 @@ impl Origin {
             folder: folder.to_owned(),
             commit: commit.clone(),
             origin: self.clone(),
-            files: Vec::new(),
+            names: Vec::new(),
             objects: self.objects(),
             gaps: Vec::new(),
         };
         // Each entry is `MODE ID STAGE\tPATH`.
-        for entry in git.feed(&["ls-files", "--stage", "-z"], b"")?.split(|&byte| byte == 0) {
-            let Some((about, path)) = entry.split_at_checked(50) else { continue };
+        git.each(&["ls-files", "--stage", "-z"], |entry| {
+            let Some((about, path)) = entry.split_at_checked(50) else { return Ok(()) };
             let path = Path::new(OsStr::from_bytes(path));
             if about.starts_with(b"160000") {
-                checkout.add_submodule(
-                    path,
-                    &String::from_utf8_lossy(&about[7..47]).parse()?,
-                    depth,
-                )?;
-            } else {
-                checkout.files.push(path.to_owned());
+                let commit = String::from_utf8_lossy(&about[7..47]).parse()?;
+                return checkout.add_submodule(path, &commit, depth);
             }
-        }
-        if checkout.files.iter().any(|path| path.ends_with(".gitattributes")) {
+            checkout.add_file(path);
+            Ok(())
+        })?;
+        if checkout.files().any(|path| path.ends_with(".gitattributes")) {
             checkout.add_lfs_files(&git)?;
         }
         Ok(checkout)
@@ -148,6 +145,17 @@ impl Origin {
 }
 
 impl Checkout {
+    /// Every tracked file, from `folder`, those of submodules included.
+    pub fn files(&self) -> impl Iterator<Item = &Path> + Clone {
+        let names = self.names.split(|&byte| byte == 0).filter(|name| !name.is_empty());
+        names.map(|name| Path::new(OsStr::from_bytes(name)))
+    }
+
+    fn add_file(&mut self, path: &Path) {
+        self.names.extend_from_slice(path.as_os_str().as_bytes());
+        self.names.push(0);
+    }
+
     fn add_submodule(&mut self, path: &Path, commit: &Sha, depth: usize) -> Result<()> {
         let real = self.origin.root.join(path);
         if depth == MAX_SUBMODULE_DEPTH || !real.join(".git").exists() {
@@ -159,7 +167,7 @@ impl Checkout {
         }
         let inner =
             Origin::open(&Git::at(real))?.fill(commit, &self.folder.join(path), depth + 1)?;
-        self.files.extend(inner.files.iter().map(|file| path.join(file)));
+        inner.files().for_each(|file| self.add_file(&path.join(file)));
         self.objects.extend(inner.objects);
         self.gaps.extend(inner.gaps);
         Ok(())

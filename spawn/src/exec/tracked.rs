@@ -69,8 +69,7 @@ impl Stamps {
     /// Returns once any further edit is sure to get a later time.
     pub fn take(checkout: &Checkout) -> Self {
         let stamps: Vec<_> = checkout
-            .files
-            .iter()
+            .files()
             .map(|path| stamp(&checkout.folder.join(path)).unwrap_or(Stamp::Absent))
             .collect();
         let programs = watch_programs(checkout, &stamps);
@@ -92,7 +91,7 @@ impl Stamps {
         let only_linked = |before: &Stamp, after: &Stamp| {
             unedited && before.program().is_some_and(|inode| after.program() == Some(inode))
         };
-        let files = checkout.files.iter().zip(self.stamps.iter().zip(&now.stamps));
+        let files = checkout.files().zip(self.stamps.iter().zip(&now.stamps));
         let touched =
             files.filter(|(_, (before, after))| before != after && !only_linked(before, after));
         let touched = touched.map(|(path, _)| path.display().to_string()).collect();
@@ -130,8 +129,8 @@ fn stamp(file: &Path) -> Option<Stamp> {
 /// In a Node project, something that has an event to read once an executable file is written to or
 /// moved. Without it, every change time counts.
 fn watch_programs(checkout: &Checkout, stamps: &[Stamp]) -> Option<OwnedFd> {
-    checkout.files.iter().find(|path| path.ends_with("package.json"))?;
-    let programs = checkout.files.iter().zip(stamps).filter(|(_, it)| it.program().is_some());
+    checkout.files().find(|path| path.ends_with("package.json"))?;
+    let programs = checkout.files().zip(stamps).filter(|(_, it)| it.program().is_some());
     if !(1..=MAX_WATCHED).contains(&programs.clone().count()) {
         return None;
     }

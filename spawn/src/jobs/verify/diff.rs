@@ -124,14 +124,19 @@ impl Contract {
             return Ok(Self::default());
         }
         let patterns = Patterns::new(patterns)?;
-        let path = |entry: &String| entry.split_once('\t').unwrap_or_default().1.to_owned();
+        let path = |entry: &str| entry.split_once('\t').unwrap_or_default().1.to_owned();
         let entries = |tree: &Sha| -> Result<Vec<String>> {
-            let entries = diff.git.list(&["ls-tree", "-r", "-z", tree.as_str()])?;
-            Ok(entries.into_iter().filter(|entry| patterns.matches(&path(entry))).collect())
+            let mut entries = Vec::new();
+            diff.git.each(&["ls-tree", "-r", "-z", tree.as_str()], |entry| {
+                let entry = String::from_utf8_lossy(entry);
+                entries.extend(patterns.matches(&path(&entry)).then(|| entry.into_owned()));
+                Ok(())
+            })?;
+            Ok(entries)
         };
         let (before, after) = (entries(trusted)?, entries(&diff.tree)?);
         Ok(Self {
-            trusted: Some((trusted.clone(), before.iter().map(path).collect())),
+            trusted: Some((trusted.clone(), before.iter().map(|entry| path(entry)).collect())),
             edited: diff.paths.iter().filter(|path| patterns.matches(path)).cloned().collect(),
             hash: sha256([before.join("\0"), after.join("\0")].join("\0\0")),
         })
