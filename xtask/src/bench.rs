@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use crate::Result;
 use crate::dist::Dist;
-use crate::project::{self, Run, Tools, command, root};
+use crate::project::{self, Run, Tools, cargo, command, root};
 
 #[derive(clap::Args)]
 pub struct Bench {
@@ -24,7 +24,9 @@ pub struct Bench {
 impl Bench {
     pub fn run(self) -> Result {
         Tools::install(Tools::FOR_TESTS)?;
-        let bench = project::build()?.join("bench");
+        // Unoptimised, the fakes would take longer to answer than the binaries take to run.
+        let optimised = "--config=profile.dev.package.testkit.opt-level=2";
+        cargo().args(["build", "--workspace", "--bin=bench", "--locked", optimised]).run()?;
         let release = root().join("target/bench-release");
         let _ = fs::remove_dir_all(&release);
         Dist::native(release.clone(), self.binaries).run()?;
@@ -32,7 +34,7 @@ impl Bench {
         command("bash").args(unpack).current_dir(&release).run()?;
 
         let seed = self.seed.unwrap_or(SystemTime::UNIX_EPOCH.elapsed()?.as_secs() % 100_000);
-        let mut bench = command(bench);
+        let mut bench = command(project::debug_folder().join("bench"));
         bench
             .env("TESTKIT_BIN_DIR", release.join(ARCH))
             .env("CARGO_MANIFEST_DIR", root().join("testkit"));

@@ -38,8 +38,11 @@ pub fn cargo() -> Command {
 /// Builds the four binaries for debugging, and returns their folder.
 pub fn build() -> Result<PathBuf> {
     cargo().args(["build", "--workspace", "--bins", "--locked"]).run()?;
-    let target = env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into());
-    Ok(root().join(target).join("debug"))
+    Ok(debug_folder())
+}
+
+pub fn debug_folder() -> PathBuf {
+    root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into())).join("debug")
 }
 
 pub fn on_path(program: &str) -> bool {
