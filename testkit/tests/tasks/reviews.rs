@@ -119,4 +119,8 @@ fn a_change_that_cannot_be_run_is_not_attested_and_not_sent_back() {
     let scene = Scene::new("");
     scene.task(FIX, &says(&unsure)).exits(1).says("An abacus.").never_says("Sending the findings");
     scene.commit().exits(1);
+
+    let docs = scene.spawn().args(["--force-new", "--kind", "docs", "--owned", "*.md"]);
+    with_agents(docs, "echo More. >>README.md", &says(&unsure)).exits(1).says("An abacus.");
+    scene.commit().exits(1);
 }

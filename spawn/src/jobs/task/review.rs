@@ -128,18 +128,13 @@ impl Hearing<'_> {
         let head = &self.diff.head;
         if standard == Standard::Reading
             && let Ok(verdict) = serde_json::from_value::<Verdict>(answer::json_in(answer)?)
-            && verdict.verdict != Conclusion::ConfirmedIncorrect
+            && verdict.verdict == Conclusion::ConfirmedCorrect
             && verdict.checks.is_empty()
             && verdict.commit == *head
         {
             let (setup, missing) = Default::default();
             self.run.lab.note("Only documents changed, so they were reviewed by reading.".into());
-            return Ok(Verdict {
-                verdict: Conclusion::ConfirmedCorrect,
-                setup,
-                missing,
-                ..verdict
-            });
+            return Ok(Verdict { setup, missing, ..verdict });
         }
         let mut verdict = Verdict::from_answer(answer, head)?;
         verdict.alters_behaviour |= standard == Standard::Fix;
