@@ -122,6 +122,7 @@ impl Backend for Local {
         if let Some(persona) = &follow_up.tuning.agent_persona {
             settings.trusted.persona(persona)?;
         }
+        task::check_writer(settings, &follow_up.tuning)?;
         let earlier = if follow_up.retune { Default::default() } else { settings.tuning.clone() };
         settings.tuning = follow_up.tuning.over(earlier);
         settings.tuning.check_local()?;

@@ -43,8 +43,9 @@ fn an_existing_branch_or_folder_is_left_alone_even_by_force() {
 }
 
 #[test]
-fn a_task_is_not_sent_another_commit_to_verify() {
+fn a_task_is_sent_neither_another_commit_to_verify_nor_another_writer() {
     let scene = Scene::attested();
     scene.review_again().flag("head", "main").exits(2).says("reviews its own worktree");
+    scene.review_again().flag("agent", "codex").exits(2).says("keeps its writer");
     scene.commit().exits(0);
 }

@@ -6,7 +6,7 @@ mod worktree;
 pub use put_away::put_away;
 pub use worktree::{Head, Worktree, agent_of, check_vacant, create};
 
-use super::request::{AgentKind, Request, Settings};
+use super::request::{AgentKind, Request, Settings, Tuning, word};
 use super::store::{Agent, Folder};
 use crate::model::record::Record;
 use crate::model::task::Task;
@@ -39,6 +39,16 @@ pub fn check_request(settings: &Settings, request: &Request) -> Result<()> {
         (Some(_), Request::Review) => return Ok(()),
     };
     Err(Error::input(message, help))
+}
+
+/// Who reviews follows from who wrote, so with a new writer a vendor could review its own work.
+pub fn check_writer(settings: &Settings, follow_up: &Tuning) -> Result<()> {
+    let writer = settings.tuning.kind();
+    if settings.task.is_none() || follow_up.agent.is_none_or(|agent| agent == writer) {
+        return Ok(());
+    }
+    let message = format!("a task keeps its writer, which is {}", word(writer));
+    Err(Error::input(message, "leave out `--agent`, or start another task"))
 }
 
 /// A worktree that is exactly as it was when its reviews passed.
