@@ -137,3 +137,13 @@ fn a_bad_message_or_an_unknown_task_commits_nothing() {
     commit("other", "Fix").says("there is no task `other`");
     assert_eq!(scene.worktree.head(), scene.repo.head());
 }
+
+#[test]
+fn a_secret_that_only_an_earlier_commit_holds_is_refused_until_that_commit_is_dropped() {
+    let scene = Scene::attested();
+    scene.worktree.write("src/key", dummy_secret());
+    scene.worktree.sh("git add src/key; git commit --no-verify -m Key; rm src/key").exits(0);
+    scene.commit().exits(1).says("in an earlier commit: src/key:1").says("git reset --soft");
+    scene.worktree.git(["reset", "--soft", "main"]);
+    scene.commit().exits(0);
+}

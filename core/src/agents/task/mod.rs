@@ -11,9 +11,9 @@ use super::store::{Agent, Folder};
 use crate::model::record::Record;
 use crate::model::task::Task;
 use crate::model::{Sha, wording};
-use crate::sys::files;
 use crate::sys::git::Git;
 use crate::sys::trusted::Trusted;
+use crate::sys::{files, scan};
 use crate::{Error, Result};
 
 /// A task's policy and personas as they are now, not as they were when it started.
@@ -91,10 +91,27 @@ pub fn attested(folder: &Folder, agent: &Agent, task: &Task) -> Result<Result<At
         "the worktree"
     } else if head.commit != subject.base && subject.base != base_of(task, &head.commit) {
         "the branch's base"
+    } else if let Some(leak) = secret_in_history(task, &subject.base, &head.commit)? {
+        let why = format!("has what looks like a secret in an earlier commit: {leak}");
+        return refuse(&why, &format!("run `git reset --soft {}` there", subject.base.short()));
     } else {
         return Ok(Ok(Attested { record, worktree, head, tree }));
     };
     refuse(&format!("is no longer attested: {changed} has changed since the review"), &again)
+}
+
+/// Reviews see only the tree, but the branch's earlier commits are pushed with it.
+fn secret_in_history(task: &Task, base: &Sha, head: &Sha) -> Result<Option<String>> {
+    if base == head {
+        return Ok(None);
+    }
+    let (git, range) = (Git::at(&task.root), format!("{base}..{head}"));
+    for commit in git.text(&["rev-list", "--min-parents=1", "--no-merges", &range])?.lines() {
+        if let Some(leak) = scan::added_secrets(&git, &[&format!("{commit}^"), commit])?.pop() {
+            return Ok(Some(leak));
+        }
+    }
+    Ok(None)
 }
 
 /// Where the branch leaves the ref that it is meant for, which a rebase moves.
