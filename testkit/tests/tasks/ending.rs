@@ -102,3 +102,34 @@ fn work_that_cannot_be_saved_stays_where_it_is() {
     scene.kill();
     assert_fix_is_in(&scene, SAVED);
 }
+
+#[test]
+fn another_repository_that_has_taken_the_worktrees_name_is_left_alone() {
+    let scene = Scene::attested();
+    std::fs::remove_dir_all(scene.worktree.path()).unwrap();
+    let other = scene.world.repo("app-fix");
+    let head = other.write("mine", "mine").commit("Mine");
+    scene.commit().exits(2).says("is not at");
+    scene.task(FIX, &approves()).arg("--force-new").exits(2).says("already exists");
+    scene.kill();
+    assert_eq!((other.head(), other.git(["status", "--short"])), (head, String::new()));
+}
+
+#[test]
+fn a_repository_made_in_the_worktree_is_kept() {
+    let scene = Scene::attested();
+    scene.worktree.sh("rm .git; git init -q; git commit -qm Mine --allow-empty").exits(0);
+    scene.kill().says("app-fix.git");
+    scene.world.sh("git --git-dir app-fix.git log").exits(0).says("Mine");
+}
+
+#[test]
+fn a_worktree_stays_while_a_rebase_holds_its_stashed_work() {
+    let scene = Scene::attested();
+    scene.commit().exits(0);
+    scene.repo.script("src/add", "echo clash").commit("Clash");
+    scene.worktree.write("README.md", "precious").sh("git rebase --autostash main").exits(1);
+    scene.kill().says("stays");
+    scene.worktree.git(["rebase", "--abort"]);
+    assert_eq!(scene.worktree.read("README.md"), "precious");
+}

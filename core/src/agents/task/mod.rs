@@ -1,6 +1,7 @@
 //! A task's worktree, and whether its record still vouches for what is in it.
 
 mod put_away;
+mod spare;
 mod worktree;
 
 pub use put_away::put_away;

@@ -6,6 +6,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::spare;
 use super::worktree::{MARKER, Worktree, add_all, branch_tip};
 use crate::console::log;
 use crate::model::Sha;
@@ -13,15 +14,16 @@ use crate::model::task::Task;
 use crate::sys::git::Git;
 use crate::{Error, OrFail, Result};
 
-/// How many times one slug's work can be saved, or its leftovers kept, before a person tidies up.
-const MAX_COPIES: u32 = 1000;
+/// What its git folder may hold that is nowhere else: submodules' commits, or the changes that a
+/// rebase or a merge has stashed. A person's lock is honoured too.
+const UNSAVED: [&str; 5] = ["modules", "rebase-merge", "rebase-apply", "MERGE_AUTOSTASH", "locked"];
 
 /// Saves uncommitted work and removes the worktree. The branch stays. No writer may be running.
 pub fn put_away(task: &Task) -> Result<()> {
     let Some(worktree) = Worktree::find(task) else { return Ok(()) };
     let (folder, git_dir) = (&worktree.folder, &worktree.git_dir);
     let release = || fs::remove_file(git_dir.join(MARKER)).or_fail("release the worktree");
-    if !folder.is_dir() {
+    if !worktree.is_there() {
         return release();
     }
     worktree.mend()?;
@@ -29,9 +31,9 @@ pub fn put_away(task: &Task) -> Result<()> {
         message: format!("the work in {} was not saved, so it stays: {error}", folder.display()),
         ..error
     })?;
-    // Its submodules' own commits are in its git folder, and nowhere else.
-    if ["modules", "locked"].iter().any(|name| git_dir.join(name).exists()) {
-        log::say(&format!("{} stays: it is locked, or has submodules.", folder.display()));
+    if UNSAVED.iter().any(|name| git_dir.join(name).exists()) {
+        let why = "it is locked, has submodules, or is part-way through a rebase or a merge";
+        log::say(&format!("{} stays: {why}.", folder.display()));
         return release();
     }
     let listed =
@@ -41,10 +43,7 @@ pub fn put_away(task: &Task) -> Result<()> {
     fs::remove_dir_all(git_dir).or_fail("remove the worktree")?;
     clear(folder, &saved);
     if folder.exists() {
-        let stem = format!("{}.ignored", folder.display());
-        let free = numbered(&stem).find(|name| Path::new(name).symlink_metadata().is_err());
-        let kept = free.ok_or_else(|| too_many(&stem))?;
-        fs::rename(folder, &kept).or_fail(format_args!("move {}", folder.display()))?;
+        let kept = spare::move_to(folder, &format!("{}.ignored", folder.display()))?;
         log::say(&format!("Files that git does not hold are kept in {kept}"));
     }
     Ok(())
@@ -72,22 +71,12 @@ fn save(task: &Task, worktree: &Worktree) -> Result<Sha> {
     if branch_tip(task)?.as_ref() != Some(&tip) {
         let stem = format!("refs/proofrun/saved/{}", task.slug);
         let taken = git.text(&["for-each-ref", "--format=%(refname)", &format!("{stem}*")])?;
-        let free = numbered(&stem).find(|name| !taken.lines().any(|line| line == name));
-        let name = free.ok_or_else(|| too_many(&stem))?;
+        let name = spare::name(&stem, |name| taken.lines().any(|line| line == name))?;
         // The empty old value has git refuse to overwrite.
         git.text(&["update-ref", &name, tip.as_str(), ""])?;
         log::say(&format!("Uncommitted work is saved as {name}"));
     }
     Ok(tree)
-}
-
-/// `stem`, `stem.2`, `stem.3`. No slug has a dot.
-fn numbered(stem: &str) -> impl Iterator<Item = String> {
-    (1..=MAX_COPIES).map(move |n| if n == 1 { stem.to_owned() } else { format!("{stem}.{n}") })
-}
-
-fn too_many(stem: &str) -> Error {
-    Error::input(format!("there are {MAX_COPIES} of {stem}"), "delete those that you do not need")
 }
 
 /// Removes the saved files, caches, and the folders that this leaves empty. Follows no link.

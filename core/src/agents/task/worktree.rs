@@ -3,16 +3,20 @@
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::spare;
 use crate::agents::store::Folder;
+use crate::console::log;
 use crate::model::Sha;
 use crate::model::task::Task;
 use crate::sys::files;
 use crate::sys::git::Git;
-use crate::{Error, OrFail, Result};
+use crate::{Error, Result};
 
 /// In the worktree's own folder under the repository's `.git`, which the writer cannot reach.
 pub(super) const MARKER: &str = "proofrun-task.json";
@@ -23,11 +27,20 @@ const INSTALLED_FILTERS: [&str; 2] = ["filter.lfs", "filter.git-crypt"];
 struct Marker {
     agent: PathBuf,
     worktree: PathBuf,
+    identity: Option<Identity>,
+}
+
+/// Tells a folder from a later one at the same path: its inode, and when it was made.
+type Identity = (u64, Option<SystemTime>);
+
+fn identity(folder: &Path) -> Option<Identity> {
+    folder.metadata().ok().map(|about| (about.ino(), about.created().ok()))
 }
 
 pub struct Worktree {
     pub folder: PathBuf,
     pub(super) git_dir: PathBuf,
+    identity: Option<Identity>,
 }
 
 pub struct Head {
@@ -46,7 +59,9 @@ pub fn check_vacant(task: &Task, replaced: Option<&Task>) -> Result<()> {
             format!("choose another slug, or delete it with `git branch -d {branch}`"),
         ));
     }
-    let is_ours = replaced.and_then(Worktree::find).is_some_and(|it| it.folder == task.worktree);
+    let is_ours = replaced
+        .and_then(Worktree::find)
+        .is_some_and(|it| it.folder == task.worktree && it.is_there());
     if task.worktree.symlink_metadata().is_ok() && !is_ours {
         let help = "choose another slug, or move it away";
         return Err(Error::input(format!("the folder {folder} already exists"), help));
@@ -70,9 +85,16 @@ pub fn create(task: &Task, agent: &Folder) -> Result<()> {
     let git = Git::at(&task.root);
     let behind = |tip: &Sha| git.merge_base(&task.base, tip).is_ok_and(|common| common == *tip);
     let start = branch_tip(task)?.filter(|tip| !behind(tip)).unwrap_or_else(|| task.base.clone());
-    git.text(&["worktree", "add", "--quiet", "-B", &branch, &folder, start.as_str()])?;
+    git.text(&["worktree", "add", "--quiet", "-B", &branch, &folder, start.as_str()]).map_err(|error| {
+        let help = "mend the cause above; if an earlier worktree was deleted, run `git worktree prune`";
+        Error::input(error.message, help)
+    })?;
     let git_dir = Git::at(&task.worktree).text(&["rev-parse", "--absolute-git-dir"])?;
-    let marker = Marker { agent: agent.path().to_owned(), worktree: task.worktree.clone() };
+    let marker = Marker {
+        agent: agent.path().to_owned(),
+        worktree: task.worktree.clone(),
+        identity: identity(&task.worktree),
+    };
     files::store(&Path::new(&git_dir).join(MARKER), &marker)
 }
 
@@ -85,17 +107,21 @@ impl Worktree {
     /// `None` once it has been put away, by proofrun or by git.
     pub fn find(task: &Task) -> Option<Self> {
         let all = fs::read_dir(Git::at(&task.root).common_dir().ok()?.join("worktrees")).ok()?;
-        let is_ours = |git_dir: &PathBuf| {
-            let marker = files::load::<Marker>(&git_dir.join(MARKER)).ok().flatten();
-            marker.is_some_and(|marker| marker.worktree == task.worktree)
-        };
-        let git_dir = all.flatten().map(|entry| entry.path()).find(is_ours)?;
-        Some(Self { folder: task.worktree.clone(), git_dir })
+        all.flatten().map(|entry| entry.path()).find_map(|git_dir| {
+            let Marker { worktree, identity, .. } = files::load(&git_dir.join(MARKER)).ok()??;
+            (worktree == task.worktree).then_some(Self { folder: worktree, git_dir, identity })
+        })
+    }
+
+    /// False once its folder has gone, even if another has taken the name.
+    pub(super) fn is_there(&self) -> bool {
+        let is_same = self.identity.is_none() || self.identity == identity(&self.folder);
+        self.folder.is_dir() && (is_same || self.is_linked())
     }
 
     /// The worktree, mended. No writer may be running.
     pub fn of(task: &Task) -> Result<Self> {
-        let worktree = Self::find(task).filter(|it| it.folder.is_dir()).ok_or_else(|| {
+        let worktree = Self::find(task).filter(Self::is_there).ok_or_else(|| {
             Error::input(
                 format!(
                     "the worktree of task `{}` is not at {}",
@@ -110,17 +136,25 @@ impl Worktree {
 
     /// Puts the `.git` file back as it should be, for the person's own git.
     pub fn mend(&self) -> Result<()> {
-        let path = self.folder.join(".git");
-        let link = [b"gitdir: ", self.git_dir.as_os_str().as_bytes(), b"\n"].concat();
-        let about = path.symlink_metadata().ok();
-        let fits = about.as_ref().is_some_and(|it| it.is_file() && it.len() == link.len() as u64);
-        if fits && fs::read(&path).is_ok_and(|now| now == link) {
+        if self.is_linked() {
             return Ok(());
         }
-        if about.is_some_and(|it| it.is_dir()) {
-            fs::remove_dir_all(&path).or_fail(format_args!("remove {}", path.display()))?;
+        let path = self.folder.join(".git");
+        if path.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+            let kept = spare::move_to(&path, &format!("{}.git", self.folder.display()))?;
+            log::say(&format!("A repository that was made in the worktree is kept in {kept}"));
         }
-        files::replace(&path, link)
+        files::replace(&path, self.link())
+    }
+
+    fn link(&self) -> Vec<u8> {
+        [b"gitdir: ", self.git_dir.as_os_str().as_bytes(), b"\n"].concat()
+    }
+
+    fn is_linked(&self) -> bool {
+        let (path, link) = (self.folder.join(".git"), self.link());
+        let fits = |about: fs::Metadata| about.is_file() && about.len() == link.len() as u64;
+        path.symlink_metadata().is_ok_and(fits) && fs::read(&path).is_ok_and(|now| now == link)
     }
 
     /// For commands that read no file in the worktree.
