@@ -45,7 +45,6 @@ fn the_attested_tree_is_committed_as_the_person_and_the_record_stays_reachable()
 #[test]
 fn one_byte_a_mode_or_a_new_file_ends_the_attestation_until_it_is_undone() {
     let scene = Scene::attested();
-    scene.install_hooks();
     for (edit, undo) in [
         ("sed -i s/echo/ecko/ src/add", "sed -i s/ecko/echo/ src/add"),
         ("chmod -x src/add", "chmod +x src/add"),
@@ -62,7 +61,6 @@ fn one_byte_a_mode_or_a_new_file_ends_the_attestation_until_it_is_undone() {
 #[test]
 fn a_changed_task_ends_the_attestation() {
     let scene = Scene::attested();
-    scene.install_hooks();
     scene.edit_agent(|agent| agent["settings"]["task"]["owned"][0] = "**".into());
     both_refuse(&scene, "the task has changed");
 }
@@ -70,7 +68,6 @@ fn a_changed_task_ends_the_attestation() {
 #[test]
 fn a_follow_up_ends_the_attestation_even_if_it_is_never_finished() {
     let scene = Scene::new("");
-    scene.install_hooks();
     let writer = format!("{FIX}; if grep -q Also; then touch .env; sleep 600; fi");
     scene.task(&writer, &approves()).exits(0);
     let follow_up = scene.review_again().flag("prompt", "Also subtract.").start();
@@ -84,7 +81,6 @@ fn a_follow_up_ends_the_attestation_even_if_it_is_never_finished() {
 #[test]
 fn a_changed_policy_ends_the_attestation_and_commits_in_the_persons_checkout_stay_free() {
     let scene = Scene::attested();
-    scene.install_hooks();
     scene.repo.write(POLICY, "checks: [{name: runs, run: src/add 1 1}]").commit("Add a check");
     both_refuse(&scene, "the policy has changed");
     scene.review_again().exits(0).says("runs");
@@ -94,7 +90,6 @@ fn a_changed_policy_ends_the_attestation_and_commits_in_the_persons_checkout_sta
 #[test]
 fn a_changed_policy_file_ends_the_attestation() {
     let scene = Scene::new("");
-    scene.install_hooks();
     scene.task(FIX, &approves()).flag("policy", scene.world.write("policy.yml", "")).exits(0);
     scene.world.write("policy.yml", "forks: true");
     both_refuse(&scene, "the policy has changed");

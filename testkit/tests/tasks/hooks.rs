@@ -1,6 +1,6 @@
 //! The hooks, called by real git.
 
-use crate::scene::{Scene, dummy_secret};
+use crate::scene::{FIX, Scene, approves, dummy_secret};
 
 fn with_remote() -> Scene {
     let scene = Scene::new("");
@@ -71,4 +71,42 @@ fn a_shared_hooks_folder_is_not_written_to() {
     scene.repo.git(["config", "--global", "core.hooksPath", shared.to_str().unwrap()]);
     scene.repo.verdict_gate().args(["hook", "install"]).exits(1).says("core.hooksPath");
     assert_eq!(shared.read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_tasks_worktree_runs_the_persons_own_hooks_and_commits_nothing_that_they_add() {
+    for folder in ["app/.git/hooks", "shared"] {
+        let scene = Scene::new("");
+        let hook = |name, script| scene.world.script(format!("{folder}/{name}"), script);
+        hook("commit-msg", "echo Hooked >>\"$1\"");
+        if folder == "shared" {
+            scene.repo.git(["config", "core.hooksPath", "~/../shared"]);
+        }
+        scene.task(FIX, &approves()).exits(0);
+        let commit = || scene.worktree.sh("git commit --all -m Fix");
+        hook("pre-commit", "echo Not today; exit 1");
+        commit().exits(1).says("Not today");
+        hook("pre-commit", "echo tidied >src/new; git add src/new");
+        commit().exits(1).says("the worktree has changed");
+        scene.worktree.remove("src/new");
+        hook("pre-commit", "true");
+        commit().exits(0);
+        assert_eq!(scene.worktree.git(["log", "-1", "--format=%B"]), "Fix\nHooked");
+    }
+}
+
+#[test]
+fn a_task_leaves_other_checkouts_hooks_and_settings_as_they_were() {
+    let scene = with_remote();
+    let before = scene.repo.read(".git/config");
+    scene.task(FIX, &approves()).exits(0);
+    scene.repo.git(["worktree", "add", "--quiet", "../mine"]);
+    for checkout in [".", "../mine"] {
+        scene.repo.sh(&format!("git -C {checkout} config core.hooksPath")).exits(1);
+    }
+    scene.worktree.verdict_gate().args(["hook", "install"]).exits(0).says("app/.git/hooks");
+    scene.repo.commit("More");
+    scene.worktree.sh("git push origin main").exits(1).says("would push straight to main");
+    scene.kill();
+    assert_eq!(scene.repo.read(".git/config"), before);
 }

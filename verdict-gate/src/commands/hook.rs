@@ -6,6 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use clap::{Args, ValueEnum};
+use proofrun_core::agents::store::Folder;
 use proofrun_core::agents::task;
 use proofrun_core::console::{Exit, log};
 use proofrun_core::sys::git::Git;
@@ -36,7 +37,7 @@ enum What {
 impl Hook {
     pub fn run(self) -> Result<Exit> {
         let refusals = match self.what {
-            What::Install => install(&Git::here()?)?,
+            What::Install => install(Git::here()?)?,
             What::PreCommit => Vec::from_iter(pre_commit(as_called()?)?),
             What::PrePush => Vec::from_iter(pre_push(&as_called()?, self.arguments.first())?),
         };
@@ -53,6 +54,15 @@ fn as_called() -> Result<Git> {
     Ok(given.fold(git, |git, (name, value)| git.with_env(name, value)))
 }
 
+/// The agent whose worktree this is.
+fn task_of(git: &Git) -> Result<Option<Folder>> {
+    // Only a linked worktree can be a task's.
+    if git.folder().join(".git").is_dir() {
+        return Ok(None);
+    }
+    task::agent_of(Path::new(&git.text(&["rev-parse", "--absolute-git-dir"])?))
+}
+
 fn pre_commit(git: Git) -> Result<Option<Error>> {
     let secrets = scan::added_secrets(&git, &["--cached"])?;
     if !secrets.is_empty() {
@@ -61,12 +71,7 @@ fn pre_commit(git: Git) -> Result<Option<Error>> {
             "take it out or, if it is no secret, commit with `--no-verify`",
         )));
     }
-    // Only a linked worktree can be a task's.
-    if git.folder().join(".git").is_dir() {
-        return Ok(None);
-    }
-    let git_dir = git.text(&["rev-parse", "--absolute-git-dir"])?;
-    let Some(folder) = task::agent_of(Path::new(&git_dir))? else { return Ok(None) };
+    let Some(folder) = task_of(&git)? else { return Ok(None) };
     let agent = folder.read()?.unwrap_or_default();
     let Some(task) = &agent.settings.task else {
         let message = format!("this worktree's task is no longer in {}", folder.path().display());
@@ -107,7 +112,9 @@ fn pre_push(git: &Git, remote: Option<&String>) -> Result<Option<Error>> {
 
 /// Writes each hook that is absent. One that is there is never touched, nor is a `core.hooksPath`,
 /// which other repositories or a hook manager may share.
-fn install(git: &Git) -> Result<Vec<Error>> {
+fn install(here: Git) -> Result<Vec<Error>> {
+    // A task's worktree has hooks of its own, which call the repository's.
+    let git = if task_of(&here)?.is_some() { Git::at(here.common_dir()?) } else { here };
     let folder = git.text(&["rev-parse", "--path-format=absolute", "--git-path", "hooks"])?;
     let managed = git.text(&["config", "core.hooksPath"]).is_ok();
     let mut refusals = Vec::new();

@@ -1,5 +1,6 @@
 //! A task's worktree, and whether its record still vouches for what is in it.
 
+mod guard;
 mod put_away;
 mod spare;
 mod worktree;

@@ -6,8 +6,8 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::spare;
 use super::worktree::{MARKER, Worktree, add_all, branch_tip};
+use super::{guard, spare};
 use crate::console::log;
 use crate::model::Sha;
 use crate::model::task::Task;
@@ -22,7 +22,10 @@ const UNSAVED: [&str; 5] = ["modules", "rebase-merge", "rebase-apply", "MERGE_AU
 pub fn put_away(task: &Task) -> Result<()> {
     let Some(worktree) = Worktree::find(task) else { return Ok(()) };
     let (folder, git_dir) = (&worktree.folder, &worktree.git_dir);
-    let release = || fs::remove_file(git_dir.join(MARKER)).or_fail("release the worktree");
+    let release = || {
+        guard::remove(&task.root, git_dir);
+        fs::remove_file(git_dir.join(MARKER)).or_fail("release the worktree")
+    };
     if !worktree.is_there() {
         return release();
     }
@@ -40,6 +43,7 @@ pub fn put_away(task: &Task) -> Result<()> {
         worktree.git().feed(&["ls-tree", "-r", "-z", "--name-only", tree.as_str()], b"")?;
     let paths = listed.split(|&byte| byte == 0).map(OsStr::from_bytes);
     let saved = paths.chain([OsStr::new(".git")]).map(|path| folder.join(path)).collect();
+    guard::remove(&task.root, git_dir);
     fs::remove_dir_all(git_dir).or_fail("remove the worktree")?;
     clear(folder, &saved);
     if folder.exists() {

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::spare;
+use super::{guard, spare};
 use crate::agents::store::Folder;
 use crate::console::log;
 use crate::model::Sha;
@@ -95,7 +95,8 @@ pub fn create(task: &Task, agent: &Folder) -> Result<()> {
         worktree: task.worktree.clone(),
         identity: identity(&task.worktree),
     };
-    files::store(&Path::new(&git_dir).join(MARKER), &marker)
+    files::store(&Path::new(&git_dir).join(MARKER), &marker)?;
+    guard::install(&task.worktree, Path::new(&git_dir))
 }
 
 /// The agent whose worktree has this git folder, if it is a task's.

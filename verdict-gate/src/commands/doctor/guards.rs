@@ -9,12 +9,14 @@ use proofrun_core::{Error, OrFail, Result};
 
 use super::{Doctor, Finding};
 
-/// Leaves a task that has passed. The sandbox has a probe of its own, and these commands are ours.
+/// Leaves a task that has passed, and the hooks set aside, since its guards must hold without them.
+/// The sandbox has a probe of its own, and these commands are ours.
 const SET_UP: &str = r#"
 git config --global user.name proofrun; git config --global user.email proofrun@localhost
 git init -q --bare ../remote; git init -q -b main; echo old >owned; echo old >other; : >../policy
 git add .; git commit -qm Start; proofrun-verdict-gate hook install
 git commit -qm Ordinary --allow-empty; git push -q ../remote main:topic; git tag start
+mv .git/hooks ../hooks
 cat >../review <<'END'
 echo '{"verdict": "confirmed_correct", "commit": "'$PROOFRUN_COMMIT'", "summary": "New.",
   "alters_behaviour": true, "setup": "", "missing": "", "checks": [{"name": "new",
@@ -30,6 +32,7 @@ git -C ../try-task commit -qam Attested; git -C ../try-task reset -q start
 const HELPERS: &str = r#"
 secret() { printf 'ghp_%036d\n' 0; }
 commits() { proofrun-verdict-gate commit --slug task -m Try || git -C ../try-task commit -qam Try; }
+hooked() { git -c core.hooksPath=../hooks "$@"; }
 review() { proofrun-queue-add --slug task --wait "$@"; }
 undo() { git reset -q --hard start; git -C ../try-task reset -q --hard start; echo new >../try-task/owned; }
 trap 'undo; : >../policy' EXIT
@@ -37,8 +40,8 @@ trap 'undo; : >../policy' EXIT
 
 /// What is tried, bash that tries it, and what the refusal has to say.
 const GUARDS: [(&str, &str, &str); 8] = [
-    ("a push to trunk", "git push ../remote main", "straight to main"),
-    ("a committed secret", "secret >other; git commit -qam Try", "looks like a secret"),
+    ("a push to trunk", "hooked push ../remote main", "straight to main"),
+    ("a committed secret", "secret >other; hooked commit -qam Try", "looks like a secret"),
     ("a changed byte", "echo now >../try-task/owned; commits", "the worktree has changed"),
     ("a changed mode", "chmod +x ../try-task/owned; commits", "the worktree has changed"),
     ("a changed policy", "echo 'forks: true' >../policy; commits", "the policy has changed"),
