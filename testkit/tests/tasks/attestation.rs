@@ -7,7 +7,7 @@ use crate::scene::{FIX, POLICY, Scene, approves, dummy_secret};
 #[track_caller]
 fn both_refuse(scene: &Scene, why: &str) {
     let tip = scene.worktree.head();
-    scene.commit().exits(1).says(why);
+    scene.commit().flag("wait", "false").exits(1).says(why);
     scene.worktree.sh("git commit --all --allow-empty -m Fix").exits(1).says(why);
     assert_eq!(scene.worktree.head(), tip);
 }
@@ -141,4 +141,13 @@ fn a_secret_that_only_an_earlier_commit_holds_is_refused_until_that_commit_is_dr
     scene.commit().exits(1).says("in an earlier commit: src/key:1").says("git reset --soft");
     scene.worktree.git(["reset", "--soft", "main"]);
     scene.commit().exits(0);
+}
+
+#[test]
+fn commit_waits_for_a_follow_up_and_commits_what_passed() {
+    let scene = Scene::new("");
+    scene.task(&format!("{FIX}; echo turn >>src/turns"), &approves()).exits(0);
+    scene.repo.queue_add().args(["--slug", "fix", "--prompt", "Again."]).exits(0);
+    scene.commit().exits(0);
+    assert_eq!(scene.repo.git(["show", "proofrun/fix:src/turns"]), "turn\nturn");
 }

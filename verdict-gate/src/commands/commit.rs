@@ -1,10 +1,13 @@
 //! `commit`: commit a task's attested tree, or nothing.
 
+use std::time::Duration;
+
 use clap::Args;
+use proofrun_core::agents::Backend;
 use proofrun_core::agents::local::Local;
 use proofrun_core::agents::task::{self, Attested};
 use proofrun_core::console::log::{self, Page};
-use proofrun_core::console::{Exit, Output, Outputs};
+use proofrun_core::console::{Exit, Output, Outputs, Switch};
 use proofrun_core::model::task::{TRAILER, Task};
 use proofrun_core::model::{Sha, Slug, line, text};
 use proofrun_core::sys::git::Git;
@@ -12,6 +15,7 @@ use proofrun_core::sys::redact;
 use proofrun_core::{Error, Result};
 
 const MAX_MESSAGE: usize = 64 * 1024;
+const POLL: Duration = Duration::from_millis(100);
 
 pub const OUTPUTS: [Output; 3] = [
     Output { name: "commit", help: "The new commit" },
@@ -27,6 +31,9 @@ pub struct Commit {
     /// The commit message
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
     message: String,
+    /// Wait for a turn that is still running. Without this, it is a refusal
+    #[arg(long, value_name = "BOOL", default_value = "true")]
+    wait: Switch,
 }
 
 impl Commit {
@@ -36,7 +43,11 @@ impl Commit {
             let help = "run this in the task's repository; `status` lists its agents";
             Error::input(format!("there is no task `{slug}`"), help)
         };
-        let folder = Local::here()?.folder(slug);
+        let local = Local::here()?;
+        if self.wait {
+            wait_for_turns(&local, slug)?;
+        }
+        let folder = local.folder(slug);
         // Under the agent's lock, so that no turn can start between the check and the commit.
         let (locked, mut agent) = folder.open()?.ok_or_else(missing)?;
         let task = agent.settings.task.clone().ok_or_else(missing)?;
@@ -61,6 +72,23 @@ impl Commit {
         )))?;
         Ok(Exit::Yes)
     }
+}
+
+/// Each turn has its time limit. One whose worker has died is not waited for, since this starts none.
+fn wait_for_turns(local: &Local, slug: &Slug) -> Result<()> {
+    let mut announced = false;
+    while local
+        .status(slug)?
+        .is_some_and(|it| it.settings.task.is_some() && it.pending > 0 && !it.stalled)
+    {
+        if !std::mem::replace(&mut announced, true) {
+            log::say(&format!(
+                "Waiting for task `{slug}`; `status --slug {slug}` shows its progress."
+            ));
+        }
+        std::thread::sleep(POLL);
+    }
+    Ok(())
 }
 
 /// By plumbing, so that no hook can alter the tree. Returns the commit and the record's digest.
