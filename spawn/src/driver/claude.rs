@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
+use proofrun_core::agents::login::{CLAUDE, CLAUDE_CLOUDS, CLAUDE_GATEWAY};
 use proofrun_core::agents::request::{Tuning, word};
-use proofrun_core::sys::{Secret, env, files, places};
+use proofrun_core::sys::{Secret, env, files};
 use proofrun_core::{Cause, Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -22,7 +23,6 @@ const FIXED_ENV: [(&str, &str); 4] = [
     ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"),
     ("CLAUDE_CODE_MAX_RETRIES", "4"),
 ];
-const CLOUDS: [&str; 2] = ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX"];
 const CLOUD_PREFIXES: [&str; 4] = ["AWS_", "GOOGLE_", "CLOUD_ML_", "CLAUDE_CODE_USE_"];
 
 pub struct Claude {
@@ -50,11 +50,8 @@ enum Login {
 
 impl Login {
     fn find(tuning: &Tuning) -> Result<Self> {
-        let stored = env("CLAUDE_CONFIG_DIR").map(PathBuf::from);
-        let stored = stored.or_else(|| Some(places::home()?.join(".claude")));
-        let names = ["PROOFRUN_API_KEY", "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"];
-        let names = &names[usize::from(tuning.second_vendor)..];
-        if CLOUDS.iter().any(|name| env(name).is_some()) {
+        let names = &CLAUDE.keys[usize::from(tuning.second_vendor)..];
+        if CLAUDE_CLOUDS.iter().any(|name| env(name).is_some()) {
             Ok(Self::Cloud)
         } else if let Some(key) = Secret::from_env(names) {
             let from_token_variable =
@@ -63,11 +60,11 @@ impl Login {
                 return Ok(Self::Key(key, "CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR"));
             }
             Ok(Self::Key(key, "CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR"))
-        } else if env("ANTHROPIC_AUTH_TOKEN").is_some() {
+        } else if env(CLAUDE_GATEWAY).is_some() {
             Ok(Self::Inherited)
         } else {
-            let stored = stored.filter(|folder| folder.join(".credentials.json").exists());
-            stored.map(Self::Stored).ok_or_else(|| stage::no_key(NAME, "claude auth login"))
+            let stored = CLAUDE.stored().and_then(|file| Some(file.parent()?.to_owned()));
+            stored.map(Self::Stored).ok_or_else(|| stage::no_key(NAME, CLAUDE.command))
         }
     }
 

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
+use proofrun_core::agents::login::CODEX;
 use proofrun_core::agents::request::{Tuning, word};
-use proofrun_core::sys::{Secret, env, files, places};
+use proofrun_core::sys::{Secret, env, files};
 use proofrun_core::{OrFail, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -37,14 +38,7 @@ struct Conversation {
 }
 
 fn key(tuning: &Tuning) -> Option<Secret> {
-    let names = ["PROOFRUN_API_KEY", "CODEX_API_KEY", "OPENAI_API_KEY"];
-    Secret::from_env(&names[usize::from(tuning.second_vendor)..])
-}
-
-fn stored_login() -> Option<PathBuf> {
-    let home =
-        env("CODEX_HOME").map(PathBuf::from).or_else(|| Some(places::home()?.join(".codex")));
-    home.map(|home| home.join("auth.json")).filter(|file| file.exists())
+    Secret::from_env(&CODEX.keys[usize::from(tuning.second_vendor)..])
 }
 
 impl Codex {
@@ -123,7 +117,7 @@ impl Codex {
         let argv = self.argv(&stage, question, before.id.as_deref())?;
         let link = self.folder.join("auth.json");
         let _ = std::fs::remove_file(&link);
-        match (key(&self.tuning), stored_login()) {
+        match (key(&self.tuning), CODEX.stored()) {
             (Some(key), _) => drop(stage.env.insert("CODEX_API_KEY".into(), key.expose().into())),
             // A link, so that a refreshed token reaches the person's own file.
             (None, Some(file)) => {
@@ -153,8 +147,8 @@ impl Codex {
 impl Driver for Codex {
     fn prepare(&mut self, repository: &[PathBuf]) -> Result<()> {
         stage::refuse_foreign_key(NAME, &self.tuning, &["sk-ant-"])?;
-        if key(&self.tuning).is_none() && stored_login().is_none() {
-            return Err(stage::no_key(NAME, "codex login"));
+        if key(&self.tuning).is_none() && CODEX.stored().is_none() {
+            return Err(stage::no_key(NAME, CODEX.command));
         }
         self.program = install::CODEX.find_or_install(repository)?;
         Ok(())

@@ -69,6 +69,7 @@ fn the_agents_cli_and_login_are_looked_for() {
     repo.world().add_tool("codex").write("home/.codex/auth.json", "{}");
     finds(codex(), "agent", "ok", "auth.json");
     finds(codex(), "agent", "ok", "codex-cli");
+    finds(doctor(&repo).env("CLAUDE_CODE_USE_BEDROCK", "1"), "agent", "ok", "BEDROCK is set");
     repo.world().script("bin/claude", "exit 1");
     finds(doctor(&repo), "agent", "problem", "reinstall");
 }

@@ -1,8 +1,9 @@
 //! What this machine needs in order to verify a change.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
+use proofrun_core::agents::login;
 use proofrun_core::agents::request::{AgentKind, word};
 use proofrun_core::model::record::{Outcome, Standing};
 use proofrun_core::model::{Slug, text, wording};
@@ -79,32 +80,20 @@ pub fn agent(doctor: &Doctor) -> Result<Vec<Finding>> {
         return Ok(vec![Finding::ok(format!("Murmur answers for `{}`", target.workspace))]);
     }
     let kind = doctor.agent.unwrap_or_default();
-    let (keys, folder, file, log_in): (&[&str], _, _, _) = match kind {
-        AgentKind::Claude => (
-            &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"],
-            ("CLAUDE_CONFIG_DIR", ".claude"),
-            ".credentials.json",
-            "claude",
-        ),
-        AgentKind::Codex => (
-            &["CODEX_API_KEY", "OPENAI_API_KEY"],
-            ("CODEX_HOME", ".codex"),
-            "auth.json",
-            "codex login",
-        ),
+    let sources = match kind {
+        AgentKind::Claude => login::CLAUDE,
+        AgentKind::Codex => login::CODEX,
         AgentKind::Command | AgentKind::None => {
             return Ok(vec![Finding::ok(format!("`{}` needs no CLI or login", word(kind)))]);
         }
     };
-    let folder = env(folder.0).map(PathBuf::from).or_else(|| Some(places::home()?.join(folder.1)));
-    let login = folder.map(|folder| folder.join(file)).filter(|file| file.is_file());
-    let key = ["PROOFRUN_API_KEY"].iter().chain(keys).find(|name| env(name).is_some());
-    let login = match (key, login) {
+    let key = sources.keys.iter().chain(sources.delegated).find(|name| env(name).is_some());
+    let login = match (key, sources.stored()) {
         (Some(name), _) => Finding::ok(format!("{name} is set")),
         (None, Some(file)) => Finding::ok(format!("there is a login in {}", file.display())),
         (None, None) => Level::Warning.finding(
             "there is no key or login here, so only the policy's checks can run on this machine",
-            format!("set PROOFRUN_API_KEY, or log in with `{log_in}`"),
+            format!("set PROOFRUN_API_KEY, or log in with `{}`", sources.command),
         ),
     };
     Ok(vec![cli(&word(kind)), login])
