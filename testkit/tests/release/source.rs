@@ -37,6 +37,7 @@ fn an_altered_build_is_built_again() {
 fn a_commit_on_top_of_a_release_does_not_run_that_release() {
     let it = Fixture::released();
     it.world.add_rust();
+    it.launch("kill").exits(0).never_says("from source");
     it.project.replace("kill/src/main.rs", "built", "patched");
     it.launch("kill").exits(0).says("patched kill");
 }
