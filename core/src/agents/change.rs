@@ -99,7 +99,11 @@ impl ChangeArgs {
         let record_file = self.record_file.as_deref().map(writable).transpose()?;
         let head = match self.head.as_deref().or(event.and_then(Event::head)) {
             Some(revision) => branch_or_commit(&git, revision)?,
-            None => git.snapshot()?,
+            None => {
+                // A record that an earlier run left in the repository is no part of the change.
+                let records = self.previous.iter().chain(&self.record_file);
+                git.snapshot(&Vec::from_iter(records.flat_map(|path| path.canonicalize())))?
+            }
         };
         Ok(Change {
             root: git.folder().to_owned(),

@@ -207,10 +207,16 @@ impl Git {
         Ok(self.text(&["rev-parse", "--path-format=absolute", "--git-common-dir"])?.into())
     }
 
-    /// The working tree as a tree object, new files included. The index is not touched.
-    pub fn working_tree(&self) -> Result<Sha> {
+    /// The working tree as a tree object, new files included, with the paths in `except` as they
+    /// are in `HEAD`. The index is not touched.
+    pub fn working_tree(&self, except: &[PathBuf]) -> Result<Sha> {
         self.on_index_copy(|git| {
             git.text(&["add", "--all"])?;
+            for path in
+                except.iter().filter_map(|path| path.strip_prefix(&self.folder).ok()?.to_str())
+            {
+                git.text(&["--literal-pathspecs", "reset", "--quiet", "HEAD", "--", path])?;
+            }
             git.text(&["write-tree"])?.parse()
         })
     }
@@ -245,8 +251,8 @@ impl Git {
     }
 
     /// The working tree as a commit: `HEAD` itself if nothing has changed.
-    pub fn snapshot(&self) -> Result<Sha> {
-        let (head, tree) = (self.commit("HEAD")?, self.working_tree()?);
+    pub fn snapshot(&self, except: &[PathBuf]) -> Result<Sha> {
+        let (head, tree) = (self.commit("HEAD")?, self.working_tree(except)?);
         if self.text(&["rev-parse", "HEAD^{tree}"])? == tree.as_str() {
             return Ok(head);
         }

@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::model::Sha;
 use crate::{OrFail, Result};
 
 pub const MARK: &str = "[redacted]";
@@ -138,7 +139,17 @@ pub fn all<T: Serialize + DeserializeOwned>(value: &T) -> Result<T> {
         match value {
             Value::String(string) => *string = text(string).into_owned(),
             Value::Array(items) => items.iter_mut().for_each(walk),
-            Value::Object(fields) => fields.values_mut().for_each(walk),
+            Value::Object(fields) => {
+                // A commit's id stays an id, even if a variable such as CACHE_KEY holds it.
+                let is_id = |name: &str, value: &Value| {
+                    ["commit", "head", "base", "tree"].contains(&name)
+                        && value.as_str().is_some_and(|id| id.parse::<Sha>().is_ok())
+                };
+                fields
+                    .iter_mut()
+                    .filter(|(name, it)| !is_id(name, it))
+                    .for_each(|(_, it)| walk(it));
+            }
             _ => {}
         }
     }

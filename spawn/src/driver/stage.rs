@@ -6,8 +6,8 @@ use std::io::Write;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use proofrun_core::agents::request::Tuning;
@@ -22,6 +22,7 @@ use crate::exec::{Capture, trusted_path};
 
 /// An event can carry screenshots. A longer line is dropped.
 const MAX_EVENT: usize = 32 * 1024 * 1024;
+const MAX_CONNECTIONS: usize = 64;
 /// Interrupted, Claude Code still reports what it spent.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 const NETWORK: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy \
@@ -108,10 +109,14 @@ impl Stage {
             (Lines::default(), Capture::default(), AtomicBool::new(false));
         let exit = std::thread::scope(|scope| {
             scope.spawn(|| {
-                for stream in listener.incoming().map_while(Result::ok) {
-                    let call = &call;
-                    scope.spawn(move || mcp::serve(&stream, &stream, call));
+                let mut open = Vec::new();
+                for stream in listener.incoming().map_while(Result::ok).take(MAX_CONNECTIONS) {
+                    let (call, stream) = (&call, Arc::new(stream));
+                    open.push(stream.clone());
+                    scope.spawn(move || mcp::serve(&*stream, &*stream, call));
                 }
+                // An older kernel lets a command connect too, and it must not hold the turn open.
+                open.iter().for_each(|stream| drop(stream.shutdown(std::net::Shutdown::Both)));
             });
             let mut on_stdout = |bytes: &[u8]| {
                 lines.feed(bytes, |event| _ = done.fetch_or(on_event(event), Relaxed));

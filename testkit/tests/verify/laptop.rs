@@ -48,3 +48,16 @@ fn an_author_reproduces_a_failure_from_the_comments_and_sees_it_mended() {
     replay(&digest).exits(0).says("0 of 1 check failed");
     till.spawn().arg("replay").flag("record-file", till.record_file()).exits(0);
 }
+
+#[test]
+fn a_record_kept_in_the_repository_is_no_part_of_the_next_change() {
+    let till = till("");
+    let head = till.discount();
+    let spawn = |agent: &str| {
+        let spawn = till.spawn().args(["--agent", "command", "--agent-command", agent]);
+        spawn.flag("record-file", "record.json").env("CACHE_KEY", &head)
+    };
+    spawn(&answer(&discount_works())).exits(0);
+    spawn("exit 1").flag("previous", "record.json").exits(0).says("this exact tree");
+    assert!(till.read("record.json").contains(&head));
+}

@@ -33,6 +33,7 @@ with_each!(
     loads_nothing_from_the_change,
     a_vendors_refusal_is_no_verdict,
     denied_tools_are_listed,
+    a_command_that_holds_the_tools_socket_does_not_hold_the_turn,
     stops_at_the_limits_on_turns_and_time,
     answers_a_long_prompt_in_a_schema,
     uses_the_persons_own_login_or_says_that_there_is_no_key,
@@ -198,4 +199,14 @@ fn is_installed_only_when_needed_and_only_if_intact(vendor: &str) {
     std::os::unix::fs::symlink(tools::tarball(vendor), &tarball).unwrap();
     verify().exits(0).says("Installing");
     verify().exits(0).never_says("Installing");
+}
+
+fn a_command_that_holds_the_tools_socket_does_not_hold_the_turn(vendor: &str) {
+    let hold = "import socket, sys, time; s = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); \
+        open('held', 'w'); time.sleep(600)";
+    let hold =
+        format!("python3 -c \"{hold}\" $PWD/../../*/mcp & until [ -e held ]; do sleep 0.05; done");
+    let (till, _model) = scene(vendor, "", [Step::run(hold), concludes(&discount_works())]);
+    till.verify().flag("sandbox", "false").exits(0);
+    till.world().assert_no_processes();
 }

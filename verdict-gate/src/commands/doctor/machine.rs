@@ -40,9 +40,9 @@ pub fn sandbox(_: &Doctor) -> Result<Vec<Finding>> {
     files::make_private(&repository)?;
     let git = Git::at(&repository);
     git.text(&["init", "--quiet", "--template="])?;
-    let base = git.scratch_commit(&git.working_tree()?, &[], "Base")?;
+    let base = git.scratch_commit(&git.working_tree(&[])?, &[], "Base")?;
     files::replace(&repository.join("inside"), "confined")?;
-    let head = git.scratch_commit(&git.working_tree()?, &[&base], "Head")?;
+    let head = git.scratch_commit(&git.working_tree(&[])?, &[&base], "Head")?;
     files::replace(&outside, "")?;
     let quoted = outside.to_string_lossy().replace('\'', r"'\''");
     let run = format!("! cat '{quoted}' && ! echo >>'{quoted}' && touch new && cat inside");
