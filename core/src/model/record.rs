@@ -17,6 +17,9 @@ pub struct Record {
     pub format: u32,
     /// When the run started, in milliseconds since 1970. Of two records, the later one stands.
     pub created: u64,
+    /// The `created` of the record that the run started from, whose failures it therefore knew.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub follows: Option<u64>,
     pub subject: Subject,
     pub outcome: Outcome,
     pub evidence: Evidence,
@@ -180,6 +183,7 @@ impl Record {
         Self {
             format: FORMAT,
             created,
+            follows: None,
             subject,
             outcome,
             evidence: Evidence::Replayed,

@@ -3,7 +3,7 @@
 use testkit::Value;
 use testkit::github::Effect;
 
-use crate::scene::{GateCmd, Scene, line};
+use crate::scene::{GateCmd, Scene, judged, line, result};
 
 /// The record that `plan` hands to the next verification.
 fn previous(pr: &Scene) -> Option<Value> {
@@ -112,4 +112,24 @@ fn another_pull_requests_record_of_the_same_commit_is_not_believed() {
     pr.say(testkit::github::BOT, &other.report().body);
     assert_eq!(previous(&pr), None);
     pr.gate_on(&pr.event("opened")).merging().gives(2, "no-record");
+}
+
+#[test]
+fn a_later_pass_drops_a_proven_failure_only_if_its_run_knew_of_it() {
+    let pr = Scene::new();
+    let elsewhere = || {
+        let menu = result("the menu", "./menu", "latte", "latte\n", "new");
+        judged(pr.subject(), "confirmed_correct", "The menu is right.", &[menu])
+    };
+    // Two runs overlap, so the second reads the comment before the first has written it.
+    let (failure, unaware) = (pr.fail(), elsewhere());
+    pr.gate(&failure).gives(1, "incorrect");
+    for _ in 0..2 {
+        pr.gate(&unaware).merging().gives(1, "earlier-failure");
+    }
+    pr.shows(&["1100", "did not know of"]);
+
+    let mut aware = elsewhere();
+    aware["follows"] = previous(&pr).unwrap()["created"].take();
+    pr.gate(&aware).merging().gives(0, "verified");
 }

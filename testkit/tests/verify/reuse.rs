@@ -14,7 +14,9 @@ fn a_pull_requests_life_costs_two_model_turns() {
     let (world, model) = (World::new(), Model::start([concludes(&overcharges())]));
     let till = Till::new(world.use_claude(&model), "contract: [api.md]");
     let push = |exit, basis: &str, calls, more: &[&str]| {
+        let before = till.record();
         again(&till, till.verify()).args(more).exits(exit);
+        assert_eq!(till.record()["follows"], before["created"]);
         assert_eq!((&till.record()["basis"], model.calls()), (&basis.into(), calls));
         assert_eq!(till.record()["outcome"]["verdict"]["commit"], till.head());
     };

@@ -5,6 +5,7 @@ use std::fmt;
 
 use proofrun_core::Result;
 use proofrun_core::model::record::{Evidence, Record};
+use proofrun_core::model::verdict::Check;
 use proofrun_core::model::{Sha, Slug, line};
 
 use super::facts::{Comment, Facts};
@@ -14,6 +15,7 @@ use super::stamp::Stamp;
 /// vouches for its newest record, so it keeps earlier ones to fall back on.
 const MAX_KEPT: usize = 3;
 const MAX_KEPT_BYTES: usize = 44_000;
+const UNAWARE: &str = "This run did not know of a failure that another run proved, so it did not run that check. Verifying again will. If the gate has a `github-token` of its own, set `comment-author` in the verify job first.";
 
 /// A record with its one-line form and that line's digest.
 #[derive(Clone, Debug)]
@@ -114,20 +116,28 @@ impl fmt::Display for Memory {
 }
 
 /// `record`, with the proven failures and the spend of `stored` that it would otherwise drop.
-/// `None` if it drops nothing. Only a later, replayed verdict can show that a failure is mended.
+/// `None` if it drops nothing. Only a later, replayed verdict can show that a failure is mended,
+/// and only if its run started from that failure or ran the same check.
 pub fn inherit(record: &Record, stored: &Record) -> Option<Record> {
-    if record.verdict().is_some()
+    let can_mend = record.verdict().is_some()
         && record.evidence == Evidence::Replayed
-        && record.created >= stored.created
-    {
+        && record.created >= stored.created;
+    if can_mend && record.follows >= Some(stored.created) {
         return None;
     }
+    let passed = |old: &Check| {
+        let mut results = record.results.iter().filter(|result| result.observed.passed());
+        results.any(|result| (&result.check.run, &result.check.expect) == (&old.run, &old.expect))
+    };
+    let dropped = stored.failures.iter().filter(|old| {
+        record.failures.iter().all(|new| new.check != old.check)
+            && !(can_mend && passed(&old.check))
+    });
     let mut heir = record.clone();
-    let unknown = stored
-        .failures
-        .iter()
-        .filter(|old| record.failures.iter().all(|new| new.check != old.check));
-    heir.failures.extend(unknown.cloned());
+    heir.failures.extend(dropped.cloned());
+    if can_mend && heir.failures.len() > record.failures.len() {
+        heir.notes.insert(0, UNAWARE.into());
+    }
     heir.spend.total_dollars = heir.spend.total_dollars.max(stored.spend.total_dollars);
     heir.spend.attempts = heir.spend.attempts.max(stored.spend.attempts);
     (heir != *record).then_some(heir)

@@ -40,9 +40,11 @@ pub fn run(agent: &Agent<'_>, change: &Change) -> Result<Turn> {
     };
     let previous = previous(agent, change, &subject)?;
     let unfinished = Outcome::Error(Error::system("the run did not finish"));
+    let follows = previous.as_ref().map(|previous| previous.created);
     // Never earlier than the record that it follows, whatever that machine's clock said.
-    let created = now().max(previous.as_ref().map_or(0, |previous| previous.created + 1));
+    let created = now().max(follows.map_or(0, |earlier| earlier + 1));
     let mut record = Record::new(created, subject, &agent.settings.tuning.name(), unfinished);
+    record.follows = follows;
     let (ledger, before) =
         (agent.ledger()?, previous.as_ref().map(|it| it.spend.clone()).unwrap_or_default());
     record.spend = Spend {
