@@ -139,3 +139,15 @@ fn dependabots_missing_key_is_explained_although_its_token_cannot_write() {
         .gives(2, "gate-error")
         .says("statuses: write");
 }
+
+#[test]
+fn a_withdrawn_acceptance_stops_passing_although_there_is_no_record() {
+    for (pr, code, reason) in [(Scene::fork(""), 1, "fork"), (Scene::new(), 2, "no-record")] {
+        let body = format!("/proofrun accept {} tried it by hand", pr.head());
+        let event = pr.comment_event("maintainer", &body);
+        pr.gate_on(&event).gives(0, "accepted");
+        pr.github.state().comments.retain(|comment| comment.body != body);
+        pr.gate_on(&event).gives(code, reason);
+        assert_ne!(pr.state(), "success");
+    }
+}

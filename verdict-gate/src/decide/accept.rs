@@ -7,6 +7,9 @@ use super::facts::Facts;
 use super::stamp::Stamp;
 use super::stored::Sealed;
 
+/// How the description of an accepted commit's status starts.
+pub const ACCEPTED_BY: &str = "Accepted by ";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Acceptance {
     pub by: String,
@@ -23,6 +26,14 @@ pub fn find(facts: &Facts, record: Option<&Sealed>) -> Option<Acceptance> {
         let holds = current && may_accept(facts, login) && covers(facts, &sha, record);
         holds.then(|| Acceptance { by: login.to_owned(), sha, why })
     })
+}
+
+/// Whether the tested commit's status rests on an acceptance, which may have been withdrawn since.
+pub fn is_shown(facts: &Facts) -> bool {
+    let shown = facts.own_statuses(facts.tested()).next();
+    shown
+        .and_then(|status| status.description.as_ref())
+        .is_some_and(|it| it.starts_with(ACCEPTED_BY))
 }
 
 fn may_accept(facts: &Facts, login: &str) -> bool {

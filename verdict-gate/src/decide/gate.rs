@@ -61,7 +61,9 @@ pub fn decide(facts: &Facts, given: Option<&Sealed>) -> Result<Decision> {
     let finding = match (&facts.policy, &record) {
         _ if acceptance.is_some() => Reason::Accepted.into(),
         _ if lost.is_some() => return Ok(record_lost(facts, lost)),
-        (_, None) if !facts.is_due() => return Ok(Decision::unwritten(Reason::NotVerified, None)),
+        (_, None) if !facts.is_due() && !accept::is_shown(facts) => {
+            return Ok(Decision::unwritten(Reason::NotVerified, None));
+        }
         (Err(error), _) => Reason::BadPolicy.with([&error.message, &error.help]),
         (Ok(policy), _) if !facts.may_run(policy) => Reason::Fork.into(),
         (_, None) => Reason::NoRecord.into(),

@@ -3,6 +3,7 @@
 use proofrun_core::console::Exit;
 
 use super::Report;
+use crate::decide::accept::ACCEPTED_BY;
 use crate::decide::stamp::Stamp;
 
 const MAX_DESCRIPTION: usize = 140;
@@ -18,7 +19,7 @@ impl Report<'_> {
 
     pub fn description(&self) -> String {
         let words = match &self.decision.acceptance {
-            Some(accepted) => format!("Accepted by {}", accepted.by),
+            Some(accepted) => format!("{ACCEPTED_BY}{}", accepted.by),
             None => self.advice(&self.decision.finding).title.to_owned(),
         };
         let stamp = self
