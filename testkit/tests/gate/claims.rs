@@ -62,3 +62,14 @@ fn a_secret_in_a_claim_is_redacted_everywhere() {
     claim(&pr, &CLAIM.replace("Works.", &secret)).gives(0, "verified").never_says(&secret);
     assert!(!format!("{}{}", pr.report().body, pr.stored()).contains(&secret));
 }
+
+#[test]
+fn rerunning_an_older_claims_job_leaves_the_newer_rejection_standing() {
+    let pr = Scene::new();
+    let report = |verdict: &str| claim(&pr, verdict).env_remove("PROOFRUN_MERGE_TOKEN");
+    report(CLAIM).gives(0, "verified");
+    report(&CLAIM.replace("merge", "reject")).gives(1, "incorrect");
+    claim(&pr, CLAIM).env("GITHUB_RUN_ATTEMPT", "2").gives(1, "incorrect");
+    // A new run that says the same is a new opinion.
+    claim(&pr, CLAIM).env("GITHUB_RUN_ATTEMPT", "1").gives(0, "verified");
+}

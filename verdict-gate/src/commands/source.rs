@@ -6,7 +6,7 @@ use proofrun_core::model::Sha;
 use proofrun_core::model::policy::Policy;
 use proofrun_core::model::record::{Basis, Evidence, Outcome, Record, Subject};
 use proofrun_core::model::verdict::{self, Verdict};
-use proofrun_core::sys::{files, now, redact};
+use proofrun_core::sys::{env, files, now, redact};
 use proofrun_core::{Error, Result};
 
 use super::collect::{Collect, Collected};
@@ -113,6 +113,20 @@ impl Given {
             preview: None,
         };
         let record = Record::new(created, subject, agent, Outcome::Verdict(verdict.clone()));
-        Sealed::new(Record { evidence: Evidence::Claimed, basis: Basis::Agent, ..record })
+        let record = Record { evidence: Evidence::Claimed, basis: Basis::Agent, ..record };
+        let created = facts.and_then(|facts| first_heard(facts, &record)).unwrap_or(created);
+        Sealed::new(Record { created, ..record })
     }
+}
+
+/// A re-run job repeats its claim, which must not thereby overtake a later one.
+fn first_heard(facts: &Facts, claim: &Record) -> Option<u64> {
+    env("GITHUB_RUN_ATTEMPT").filter(|attempt| attempt != "1")?;
+    let mut stored = facts.memory.records.iter().map(|sealed| &sealed.record);
+    let same = stored.find(|stored| {
+        let (then, now) = (&stored.subject, &claim.subject);
+        (&stored.outcome, stored.evidence) == (&claim.outcome, claim.evidence)
+            && (&then.base_branch, &then.policy) == (&now.base_branch, &now.policy)
+    });
+    same.map(|stored| stored.created)
 }
