@@ -118,6 +118,7 @@ fn graphql(state: &mut State, token: &Token, body: &Value) -> Value {
             pull.retargeted_at.iter().map(|at| json!({"createdAt": shapes::time(*at)})).collect();
         data["repository"] = json!({"pullRequest": {
             "isMergeQueueEnabled": state.rules_for(&pull.base).queue,
+            "isInMergeQueue": pull.queued.is_some(),
             "mergeQueueEntry": pull.queued.as_ref().map(|commit| json!({"headCommit": {"oid": commit}})),
             "reviewDecision": state.review_decision(pull),
             "timelineItems": {"nodes": retargets},

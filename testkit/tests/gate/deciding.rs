@@ -161,12 +161,26 @@ fn more_files_than_github_lists_need_a_person() {
 }
 
 #[test]
+fn a_diff_that_github_gives_up_on_needs_a_person() {
+    let pr = Scene::new();
+    let message = "Server Error: Sorry, this diff is taking too long to generate.";
+    pr.github.fault("GET /files", usize::MAX, Effect::status(422, message));
+    pr.gate(&pr.pass()).gives(1, "too-many-files");
+    pr.accept("maintainer").gives(0, "accepted");
+}
+
+#[test]
 fn a_file_list_of_a_later_push_does_not_clear_the_tested_head() {
+    // A removed file's link does not name the head.
+    [("harmless", Some("")), ("README.md", None)].into_iter().for_each(swapped_for);
+}
+
+fn swapped_for(harmless: (&'static str, Option<&'static str>)) {
     let pr = Scene::with("", &[(".github/ci.yml", "on: pull_request\n")]);
     let (record, tested, pull) = (pr.pass(), pr.head(), pr.pull.clone());
     let swap = move || {
         testkit::eventually("the pull request is read", || pull.github.count("GET /pulls/7") > 0);
-        pull.push_edits(&[(".github/ci.yml", Some("on: push\n")), ("harmless", Some(""))]);
+        pull.push_edits(&[(".github/ci.yml", Some("on: push\n")), harmless]);
     };
     pr.github.fault("GET /files", 1, Effect::before(swap));
     pr.gate(&record).gives(1, "superseded");

@@ -1,7 +1,7 @@
 //! Merge queues.
 
-use testkit::github::{ADMIN_TOKEN, Event, MERGING_GATE_TOKEN, Rules};
-use testkit::{Cmd, Value};
+use testkit::github::{ADMIN_TOKEN, BOT, Effect, Event, MERGING_GATE_TOKEN, Reply, Rules};
+use testkit::{Cmd, Value, json};
 
 use crate::scene::{GateCmd, Scene, failing, line, passing};
 
@@ -93,4 +93,19 @@ fn an_accepted_fork_gets_through_the_queue_without_being_run() {
     pr.accept("maintainer").merging().gives(0, "queued");
     pr.plan(&pr.merge_group_event()).gives(0, "fork");
     pr.gate_on(&pr.merge_group_event()).gives(0, "accepted");
+}
+
+#[test]
+fn a_token_that_may_not_see_the_queues_entry_still_reports_on_the_merge_group() {
+    let pr = with_queue(Scene::new());
+    pr.gate(&pr.pass()).merging().gives(0, "queued");
+    let pull = json!({"isMergeQueueEnabled": true, "isInMergeQueue": true, "mergeQueueEntry": null,
+        "reviewDecision": null, "timelineItems": {"nodes": []}});
+    let reply = json!({"data": {"viewer": {"login": BOT}, "repository": {"pullRequest": pull}},
+        "errors": [{"type": "FORBIDDEN", "message": "Resource not accessible by integration",
+            "path": ["repository", "pullRequest", "mergeQueueEntry"]}]});
+    pr.github.fault("POST /graphql", usize::MAX, Effect::Refuse(Reply::json(200, &reply)));
+    let group = pr.merge_group_event();
+    pr.plan(&group).gives(0, "merge-queue");
+    gate_group(&pr, &group, pr.subject(), passing).gives(0, "verified");
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use testkit::eventually;
 use testkit::github::{Effect, MERGE_TOKEN, Reply};
 use testkit::http::Server;
+use testkit::{eventually, json};
 
 use crate::scene::{GateCmd, Scene};
 
@@ -56,6 +56,17 @@ fn a_rate_limit_is_waited_out_as_told() {
     let (limited, again) = (posts.next().unwrap(), posts.next().unwrap());
     assert!(again.started - limited.finished >= Duration::from_secs(2));
     assert_eq!(pr.comments().len(), 1);
+}
+
+#[test]
+fn graphqls_rate_limit_is_waited_out_although_its_status_is_200() {
+    let pr = Scene::new();
+    let spent = json!({"errors": [{"type": "RATE_LIMITED", "message": "API rate limit exceeded"}]});
+    let spent = Reply::json(200, &spent)
+        .header("x-ratelimit-remaining", "0")
+        .header("x-ratelimit-reset", "1");
+    pr.github.fault("POST /graphql", 1, Effect::Refuse(spent));
+    pr.gate(&pr.pass()).gives(0, "verified").says("trying again");
 }
 
 #[test]

@@ -116,7 +116,7 @@ pub struct Timeline {
     pub review_decision: Option<String>,
     pub has_queue: bool,
     pub queued: bool,
-    /// The merge group's commit, once the queue has built it.
+    /// The merge group's commit, once the queue has built it, if the token may see it.
     pub group: Option<Sha>,
 }
 
@@ -220,6 +220,8 @@ impl Facts {
 
     /// The event is for a merge group that the queue has dropped or rebuilt.
     pub fn group_is_stale(&self) -> bool {
-        self.trigger.group().is_some_and(|group| self.timeline.group.as_ref() != Some(group))
+        let Timeline { queued, group: live, .. } = &self.timeline;
+        let rebuilt = |group| live.as_ref().is_some_and(|live| live != group);
+        self.trigger.group().is_some_and(|group| !queued || rebuilt(group))
     }
 }

@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 pub const API_VERSION: &str = "2022-11-28";
+const GRAPHQL: &str = "/graphql";
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(30);
 const BACKOFF_MS: [u64; 4] = [200, 1000, 3000, 8000];
 
@@ -161,10 +162,16 @@ impl GitHub {
         let call = Call {
             body,
             repeatable: document.starts_with("query"),
-            ..Call::new("POST", "/graphql", needs)
+            ..Call::new("POST", GRAPHQL, needs)
         };
         let mut reply: Value = parse(&self.send(&self.graphql, &call)?)?;
-        let Some(error) = reply["errors"].get(0) else { return Ok(reply["data"].take()) };
+        // Merge queues have a permission that no workflow can grant, and nothing depends on the entry.
+        let matters = |error: &&Value| {
+            !error["path"].as_array().is_some_and(|path| path.contains(&json!("mergeQueueEntry")))
+        };
+        let Some(error) = reply["errors"].as_array().into_iter().flatten().find(matters) else {
+            return Ok(reply["data"].take());
+        };
         let status = match error["type"].as_str() {
             Some("FORBIDDEN") => 403,
             Some("NOT_FOUND") => 404,
@@ -194,6 +201,9 @@ impl GitHub {
                 timeout,
             };
             let (failure, told) = match self.http.send(&request) {
+                Ok(response) if call.path == GRAPHQL && is_limited(&response) => {
+                    refused(call, &Response { status: 429, ..response })
+                }
                 Ok(response) if (200..300).contains(&response.status) => return Ok(response),
                 Ok(response) => refused(call, &response),
                 Err(error) => (error.into(), None),
@@ -226,11 +236,17 @@ pub(super) fn parse<T: DeserializeOwned>(response: &Response) -> Result<T> {
     })
 }
 
+/// GraphQL reports a spent rate limit under HTTP 200, with REST's headers.
+fn is_limited(response: &Response) -> bool {
+    let kind = |reply: Value| Some(reply["errors"][0]["type"].as_str()?.starts_with("RATE_LIMIT"));
+    parse(response).ok().and_then(kind) == Some(true)
+}
+
 /// The failure, and how long GitHub asks for before the next attempt.
 fn refused(call: &Call<'_>, response: &Response) -> (Failure, Option<Duration>) {
     let body: Value = serde_json::from_slice(&response.body).unwrap_or_default();
-    let mut failure =
-        refusal(call, response.status, body["message"].as_str().unwrap_or("no message"));
+    let message = body["message"].as_str().or(body["errors"][0]["message"].as_str());
+    let mut failure = refusal(call, response.status, message.unwrap_or("no message"));
     let number = |name| response.header(name)?.trim().parse::<u64>().ok();
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
     let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0));

@@ -17,6 +17,7 @@ const TIMELINE: &str = "query($owner: String!, $name: String!, $number: Int!) {
   repository(owner: $owner, name: $name) {
     pullRequest(number: $number) {
       isMergeQueueEnabled
+      isInMergeQueue
       mergeQueueEntry { headCommit { oid } }
       reviewDecision
       timelineItems(last: 1, itemTypes: [BASE_REF_CHANGED_EVENT, AUTOMATIC_BASE_CHANGE_SUCCEEDED_EVENT]) {
@@ -37,29 +38,23 @@ struct File {
     contents_url: Option<String>,
 }
 
-/// The first 3,000 changed files of whatever the head was when they were read.
-pub struct Files(Vec<File>);
+/// The first 3,000 changed files of whatever the head was when they were read. `None` if GitHub
+/// gave up on the diff.
+pub struct Files(Option<Vec<File>>);
 
 impl Files {
     /// Whether the list's own links show that it is of this head.
     pub fn are_of(&self, head: &Sha) -> bool {
-        let links = self
-            .0
-            .iter()
-            .filter(|file| file.status != "removed")
-            .filter_map(|file| file.contents_url.as_ref());
-        links.into_iter().all(|link| link.ends_with(head.as_str()))
+        let kept = self.0.iter().flatten().filter(|file| file.status != "removed");
+        let mut links = kept.filter_map(|file| file.contents_url.as_ref()).peekable();
+        links.peek().is_some() && links.all(|link| link.ends_with(head.as_str()))
     }
 
     /// With both names of a rename. `None` unless these are all of the `count` files.
     pub fn paths(self, count: usize) -> Option<Vec<String>> {
-        let complete = self.0.len() == count;
-        complete.then(|| {
-            self.0
-                .into_iter()
-                .flat_map(|file| file.previous_filename.into_iter().chain([file.filename]))
-                .collect()
-        })
+        let files = self.0.filter(|files| files.len() == count)?;
+        let names = |file: File| file.previous_filename.into_iter().chain([file.filename]);
+        Some(files.into_iter().flat_map(names).collect())
     }
 }
 
@@ -101,14 +96,14 @@ impl GitHub {
             retargeted_at: text(&pull["timelineItems"]["nodes"][0]["createdAt"]),
             review_decision: text(&pull["reviewDecision"]),
             has_queue: pull["isMergeQueueEnabled"] == true,
-            queued: pull["mergeQueueEntry"].is_object(),
+            queued: pull["isInMergeQueue"] == true,
             group: text(&pull["mergeQueueEntry"]["headCommit"]["oid"])
                 .and_then(|sha| sha.parse().ok()),
         })
     }
 
     pub fn files(&self, number: u64) -> Result<Files> {
-        Ok(Files(self.list(&format!("/pulls/{number}/files"), PULLS)?))
+        Ok(Files(found(self.list(&format!("/pulls/{number}/files"), PULLS))?))
     }
 
     pub fn comments(&self, number: u64) -> Result<Vec<Comment>> {
