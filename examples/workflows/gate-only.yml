@@ -2,9 +2,12 @@
 name: review
 on:
   pull_request:
+  issue_comment:
+    types: [created]
 permissions: {}
 jobs:
   review:
+    if: github.event.pull_request
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     permissions: {contents: read}
@@ -19,7 +22,9 @@ jobs:
         run: echo "verdict=$(your-reviewer | jq --compact-output .)" >>"$GITHUB_OUTPUT"
   gate:
     needs: review
-    if: always()
+    if: >-
+      always() && (github.event.pull_request ||
+      (github.event.issue.pull_request && startsWith(github.event.comment.body, '/proofrun accept')))
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     permissions: {contents: read, pull-requests: write, statuses: write}

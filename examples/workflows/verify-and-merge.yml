@@ -38,7 +38,7 @@ jobs:
     needs: verify
     if: >-
       always() && github.event.action != 'closed' &&
-      (needs.verify.result != 'skipped' || github.event.workflow_run ||
+      (needs.verify.result != 'skipped' || github.event.workflow_run.event == 'pull_request' ||
       github.event.action == 'unlabeled' ||
       (github.event.issue.pull_request && startsWith(github.event.comment.body, '/proofrun ')))
     runs-on: ubuntu-24.04

@@ -34,9 +34,10 @@ impl Runner {
         let (name, sha) = ACTION.split_once('@').unwrap();
         let workflow = workflow.replace("OWNER/proofrun", name).replace("RELEASE_SHA", sha);
         // GitHub gives a skipped job's outputs as empty. act gives their unevaluated expressions.
-        let record = "needs.verify.outputs.record";
+        let (record, verdict) = ("needs.verify.outputs.record", "needs.review.outputs.verdict");
         let workflow = workflow
-            .replace(record, &format!("needs.verify.result != 'skipped' && {record} || ''"));
+            .replace(record, &format!("needs.verify.result != 'skipped' && {record} || ''"))
+            .replace(verdict, &format!("needs.review.result != 'skipped' && {verdict} || ''"));
         let repo = world.repo(world.fresh_path("workflow").to_str().unwrap());
         repo.write(".github/workflows/proofrun.yml", workflow).commit("Add the workflow");
         repo.git(["remote", "add", "origin", "https://github.com/acme/shop"]);

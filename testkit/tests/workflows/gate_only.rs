@@ -28,5 +28,9 @@ fn another_tools_verdict_decides_and_is_marked_as_claimed() {
     it.world.script("bin/your-reviewer", "exit 1");
     it.on(&pull.event("synchronize")).exits(1);
     assert_ne!(status(&pull), "success");
+
+    let accept = format!("/proofrun accept {} tried it by hand", pull.head());
+    it.on(&pull.comment_event("maintainer", &accept)).exits(0);
+    assert_eq!(status(&pull), "success");
     assert_eq!(it.model.calls(), 0);
 }
