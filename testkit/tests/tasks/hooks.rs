@@ -83,6 +83,8 @@ fn a_tasks_worktree_runs_the_persons_own_hooks_and_commits_nothing_that_they_add
             scene.repo.git(["config", "core.hooksPath", "~/../shared"]);
         }
         scene.task(FIX, &approves()).exits(0);
+        let overwrite = "echo true >\"$(git rev-parse --git-path hooks)/pre-push\"";
+        scene.worktree.sh(overwrite).exits(0);
         let commit = || scene.worktree.sh("git commit --all -m Fix");
         hook("pre-commit", "echo Not today; exit 1");
         commit().exits(1).says("Not today");

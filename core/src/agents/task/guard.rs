@@ -17,8 +17,8 @@ const SCRIPT: &str = include_str!("hook.sh");
 const PROGRAM: &str = "proofrun-verdict-gate";
 /// In the worktree's git folder.
 const FOLDER: &str = "proofrun-hooks";
-/// Besides `pre-commit`, all that git runs in a worktree.
-const HOOKS: &str = "applypatch-msg pre-applypatch post-applypatch pre-merge-commit \
+/// All that git runs in a worktree.
+const HOOKS: &str = "applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit \
     prepare-commit-msg commit-msg post-commit pre-rebase post-checkout post-merge pre-push \
     reference-transaction pre-auto-gc post-rewrite sendemail-validate post-index-change \
     p4-changelist p4-prepare-changelist p4-post-changelist p4-pre-submit";
@@ -54,10 +54,11 @@ pub(super) fn remove(root: &Path, git_dir: &Path) {
 }
 
 fn write_hooks(folder: &Path) -> std::io::Result<()> {
-    let script = folder.join("pre-commit");
-    fs::write(&script, SCRIPT)?;
-    fs::set_permissions(&script, Permissions::from_mode(0o755))?;
-    HOOKS.split_whitespace().try_for_each(|name| symlink("pre-commit", folder.join(name)))?;
+    // Copies and not links, so that a tool which overwrites one hook leaves the others.
+    for hook in HOOKS.split_whitespace().map(|name| folder.join(name)) {
+        fs::write(&hook, SCRIPT)?;
+        fs::set_permissions(&hook, Permissions::from_mode(0o755))?;
+    }
     // An editor's git may not have the program on its `PATH`.
     places::binary(PROGRAM).map_or(Ok(()), |it| symlink(it, folder.join("bin").join(PROGRAM)))
 }
