@@ -93,7 +93,10 @@ fn commit(size: &str, files: usize) {
     let (worktree, base) = (Repo::open(&world, "shop-discount"), shop.head());
     let times = measure(&world, SIDES, |side, meter| {
         let commit = match side {
-            Side::Baseline => git(&worktree).args(["commit", "--all"]),
+            // Bare git, without the worktree's own hooks.
+            Side::Baseline => {
+                git(&worktree).args(["-c", "core.hooksPath=/dev/null", "commit", "--all"])
+            }
             _ => shop.verdict_gate().args(["commit", "--slug", "discount"]),
         };
         meter.run(commit.flag("message", "Give a discount")).exits(0);
