@@ -5,7 +5,6 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use proofrun_core::agents::request::Request;
 use proofrun_core::agents::status::{Phase, Turn};
@@ -13,7 +12,7 @@ use proofrun_core::agents::store::{Agent, Folder, Locked};
 use proofrun_core::agents::{local, wire};
 use proofrun_core::model::queue::{Entry, TurnId, WorkerId};
 use proofrun_core::sys::{files, redact};
-use proofrun_core::{Error, OrFail, Result};
+use proofrun_core::{Error, OrFail, Result, console};
 use rustix::process::{self, Signal};
 
 use crate::{exec, jobs};
@@ -58,6 +57,14 @@ pub fn main(folder: &Folder, worker: WorkerId) -> Result<()> {
 }
 
 fn take_turn(folder: &Folder, agent: &Agent, entry: Entry) -> Result<Turn> {
+    // A worker that panicked, or died while it published, has left the result to the next one.
+    let result = folder.result(entry.id);
+    if let Some(turn) = files::load(&result)? {
+        return Ok(turn);
+    }
+    console::exit_on_panic(move |error| {
+        drop(redact::all(&Turn::from(error)).map(|turn| files::store(&result, &turn)))
+    });
     if entry.starts > MAX_STARTS {
         return Err(Error::system(format!("the worker died {MAX_STARTS} times during this turn")));
     }
@@ -66,8 +73,7 @@ fn take_turn(folder: &Folder, agent: &Agent, entry: Entry) -> Result<Turn> {
     let request: Option<Request> = files::load(&folder.request(entry.id))?;
     let request = request.ok_or_else(|| Error::system("the turn's request is missing"))?;
     let agent = jobs::Agent { folder, settings: &agent.settings };
-    let turn = catch_unwind(AssertUnwindSafe(|| jobs::run(&agent, &request)));
-    redact::all(&turn.map_err(|_| Error::system("proofrun panicked, which is a bug"))?)
+    redact::all(&jobs::run(&agent, &request))
 }
 
 /// Under the lock, so that a turn which has been ended writes nothing.

@@ -98,6 +98,7 @@ fn build(arch: &str, sources: &Path) -> Result<PathBuf> {
     let home = env::var("CARGO_HOME").or(env::var("HOME").map(|home| format!("{home}/.cargo")))?;
     let flags = [
         "-Ctarget-feature=+crt-static".to_owned(),
+        "-Cforce-unwind-tables=no".to_owned(),
         format!("--remap-path-prefix={}=.", sources.display()),
         format!("--remap-path-prefix={home}=cargo"),
     ];
@@ -107,9 +108,15 @@ fn build(arch: &str, sources: &Path) -> Result<PathBuf> {
     cargo.env("CFLAGS", format!("-ffile-prefix-map={home}=cargo"));
     cargo.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")).current_dir(sources).run()?;
 
-    let folder = sources.join("target").join(target).join("release");
-    for name in BINARIES {
-        check(arch, &folder.join(format!("proofrun-{name}")))?;
+    let built = sources.join("target").join(target).join("release");
+    let folder = built.with_file_name("trimmed");
+    fs::create_dir_all(&folder)?;
+    for name in BINARIES.map(|name| format!("proofrun-{name}")) {
+        // Nothing unwinds, yet the standard library brings tables for it that are a tenth of the size.
+        let mut objcopy = command(format!("{arch}-linux-gnu-objcopy"));
+        objcopy.arg("--remove-section=.eh_frame*").arg(built.join(&name)).arg(folder.join(&name));
+        objcopy.run()?;
+        check(arch, &folder.join(name))?;
     }
     Ok(folder)
 }

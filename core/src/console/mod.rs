@@ -7,7 +7,6 @@ pub mod log;
 mod outputs;
 pub mod report;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
@@ -48,19 +47,24 @@ pub trait App: clap::Parser {
 pub fn main<A: App>() -> ExitCode {
     // What the caller left open would be a way round the sandbox, and outlive it in a worker.
     close_fds::set_fds_cloexec(3, &[]);
-    std::panic::set_hook(Box::new(|panic| {
-        log::error(&Error::new(
-            crate::Cause::System,
-            panic.to_string(),
-            "this is a bug: report it",
-        ));
-    }));
-    let exit = catch_unwind(AssertUnwindSafe(run::<A>)).unwrap_or(Ok(Exit::CouldNotTell));
-    let exit = exit.unwrap_or_else(|error| {
+    exit_on_panic(|_| ());
+    let exit = run::<A>().unwrap_or_else(|error| {
         log::error(&error);
         Exit::CouldNotTell
     });
     ExitCode::from(exit as u8)
+}
+
+/// From now on, a panic on any thread is passed to `last_words`, and the process exits 2.
+/// Nothing unwinds. What must be cleaned up belongs to a supervisor, which outlives a crash.
+#[expect(clippy::exit, reason = "release builds would abort, with a signal for a status")]
+pub fn exit_on_panic(last_words: impl Fn(Error) + Send + Sync + 'static) {
+    std::panic::set_hook(Box::new(move |panic| {
+        let error = Error::new(crate::Cause::System, panic.to_string(), "this is a bug: report it");
+        log::error(&error);
+        last_words(error);
+        std::process::exit(Exit::CouldNotTell as i32);
+    }));
 }
 
 fn run<A: App>() -> Result<Exit> {
@@ -95,4 +99,19 @@ fn about_itself<A: App>(command: &mut Command, matches: &ArgMatches) -> Option<S
     let (name, mut script) = (command.get_name().to_owned(), Vec::new());
     clap_complete::generate(shell, command, name, &mut script);
     Some(String::from_utf8_lossy(&script).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_panic_on_any_thread_exits_2() {
+        if std::env::var_os("PANIC_NOW").is_some() {
+            super::exit_on_panic(|_| ());
+            let _ = std::thread::spawn(|| panic!("a broken invariant")).join();
+        }
+        let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+        let output = again.arg("a_panic_on_any_thread").env("PANIC_NOW", "1").output().unwrap();
+        assert_eq!(output.status.code(), Some(2));
+        assert!(String::from_utf8_lossy(&output.stderr).contains("a broken invariant"));
+    }
 }
