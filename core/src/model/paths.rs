@@ -1,6 +1,6 @@
 //! Matching repository paths against a policy's patterns.
 
-use globset::{GlobBuilder, GlobSet};
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use crate::{Error, Result};
 
@@ -22,25 +22,34 @@ impl Patterns {
         self.0.is_match(path)
     }
 
-    fn build(patterns: &[String], any_case: bool) -> Result<Self> {
-        let invalid = |error: globset::Error| {
-            Error::input(error.to_string(), "write a path or a glob, like `docs/**/*.md`")
-        };
-        let mut set = GlobSet::builder();
-        for pattern in patterns {
-            if pattern.starts_with('!') {
-                let help = "list only the paths that it should match; `contract` wins over `skip`";
-                return Err(Error::input(format!("{pattern:?} cannot exclude paths"), help));
-            }
-            let glob = pattern.trim_start_matches("./").trim_matches('/');
-            let is_folder = pattern.ends_with('/') || !glob.contains(['*', '?', '[', '{']);
-            for glob in [glob.to_owned()].into_iter().chain(is_folder.then(|| format!("{glob}/**")))
-            {
-                let mut builder = GlobBuilder::new(&glob);
-                builder.literal_separator(true).case_insensitive(any_case);
-                set.add(builder.build().map_err(invalid)?);
-            }
-        }
-        set.build().map(Self).map_err(invalid)
+    /// Finds what [`Self::new`] would refuse, without the cost of compiling anything.
+    pub fn check(patterns: &[String]) -> Result<()> {
+        parse(patterns, false).map(drop)
     }
+
+    fn build(patterns: &[String], any_case: bool) -> Result<Self> {
+        parse(patterns, any_case)?.build().map(Self).map_err(invalid)
+    }
+}
+
+fn parse(patterns: &[String], any_case: bool) -> Result<GlobSetBuilder> {
+    let mut set = GlobSet::builder();
+    for pattern in patterns {
+        if pattern.starts_with('!') {
+            let help = "list only the paths that it should match; `contract` wins over `skip`";
+            return Err(Error::input(format!("{pattern:?} cannot exclude paths"), help));
+        }
+        let glob = pattern.trim_start_matches("./").trim_matches('/');
+        let is_folder = pattern.ends_with('/') || !glob.contains(['*', '?', '[', '{']);
+        for glob in [glob.to_owned()].into_iter().chain(is_folder.then(|| format!("{glob}/**"))) {
+            let mut builder = GlobBuilder::new(&glob);
+            builder.literal_separator(true).case_insensitive(any_case);
+            set.add(builder.build().map_err(invalid)?);
+        }
+    }
+    Ok(set)
+}
+
+fn invalid(error: globset::Error) -> Error {
+    Error::input(error.to_string(), "write a path or a glob, like `docs/**/*.md`")
 }

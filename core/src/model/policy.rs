@@ -258,7 +258,7 @@ impl Policy {
         };
         let lists = [&self.skip, &self.protected, &self.contract];
         for patterns in lists.into_iter().chain(self.risks.values()) {
-            Patterns::new(patterns)?;
+            Patterns::check(patterns)?;
         }
         require(
             self.checks.len() <= MAX_CHECKS,
