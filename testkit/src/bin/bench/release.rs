@@ -8,6 +8,9 @@ use testkit::{Cmd, World, bin_dir, project_root, tools};
 
 use crate::meter::Side;
 
+/// Where a runner unpacks an action that is pinned by SHA.
+const ACTION: &str = "_actions/acme/proofrun/0123456789abcdef0123456789abcdef01234567";
+
 pub struct Release {
     /// What `cargo xtask dist` wrote.
     folder: PathBuf,
@@ -32,7 +35,7 @@ impl Release {
         let copy =
             "cp -R launch Cargo.toml Cargo.lock core spawn queue-add kill verdict-gate \"$@\"";
         let sources = world.sh(copy).arg("cp").arg(self.folder.join("SHA256SUMS"));
-        sources.arg(world.mkdir("action")).cwd(project_root()).exits(0);
+        sources.arg(world.mkdir(ACTION)).cwd(project_root()).exits(0);
         world.set_env("PROOFRUN_RELEASE_URL", self.mirror.url());
         step(&world, Side::Action, "kill --version").exits(0);
         world
@@ -48,7 +51,7 @@ pub fn step(world: &World, side: Side, words: &str) -> Cmd {
     }
     let script =
         world.write("step.sh", format!("exec \"$GITHUB_ACTION_PATH/../launch\" {words}\n"));
-    bash(world, &script).env("GITHUB_ACTION_PATH", world.path("action").join(name))
+    bash(world, &script).env("GITHUB_ACTION_PATH", world.path(ACTION).join(name))
 }
 
 /// A workflow's step that runs one of the scripts in `testkit/baselines`.
