@@ -42,7 +42,7 @@ fn the_examples_report_is_drawn() {
     );
     let (page, picture) =
         (world.write("report.html", format!("{STYLE}{html}")), world.path("report.png"));
-    let flags = "--headless --no-sandbox --disable-gpu --disable-background-networking --disable-component-update --hide-scrollbars --force-device-scale-factor=2 --window-size=720,600";
+    let flags = "--headless --no-sandbox --disable-gpu --disable-background-networking --disable-component-update --hide-scrollbars --force-device-scale-factor=2 --window-size=720,622";
     world
         .command("chromium")
         .args(flags.split(' '))

@@ -33,6 +33,7 @@ with_each!(
     loads_nothing_from_the_change,
     a_vendors_refusal_is_no_verdict,
     denied_tools_are_listed,
+    gets_the_proxy_and_the_private_ca_and_no_github_token,
     a_command_that_holds_the_tools_socket_does_not_hold_the_turn,
     stops_at_the_limits_on_turns_and_time,
     answers_a_long_prompt_in_a_schema,
@@ -209,4 +210,23 @@ fn a_command_that_holds_the_tools_socket_does_not_hold_the_turn(vendor: &str) {
     let (till, _model) = scene(vendor, "", [Step::run(hold), concludes(&discount_works())]);
     till.verify().flag("sandbox", "false").exits(0);
     till.world().assert_no_processes();
+}
+
+fn gets_the_proxy_and_the_private_ca_and_no_github_token(vendor: &str) {
+    let (till, model) = scene(vendor, "", [concludes(&discount_works()).held()]);
+    let (world, ca) = (till.world(), "/etc/ssl/certs/ca-certificates.crt");
+    world.set_env("HTTPS_PROXY", model.url()).set_env("NO_PROXY", "127.0.0.1");
+    let running = till.verify().env("SSL_CERT_FILE", ca).env("GITHUB_TOKEN", "of-the-job").start();
+    testkit::eventually("the CLI has called the model", || model.calls() == 1);
+    let program = tools::path(vendor).display().to_string();
+    let cli = world.processes().into_iter().find(|it| it.command.starts_with(&program)).unwrap();
+    let environment = std::fs::read_to_string(format!("/proc/{}/environ", cli.pid)).unwrap();
+    for (name, value) in
+        [("HTTPS_PROXY", &*model.url()), ("SSL_CERT_FILE", ca), ("NODE_EXTRA_CA_CERTS", ca)]
+    {
+        assert!(environment.contains(&format!("{name}={value}\0")), "{name}");
+    }
+    assert!(!environment.contains("of-the-job"));
+    model.release();
+    running.wait().exits(0);
 }
