@@ -210,6 +210,8 @@ fn enqueue(
     if preempt {
         wire::interrupt(locked);
     }
+    // A folder whose removal was cut short may still hold another agent's turn of this number.
+    locked.folder.forget_turn(turn);
     files::store(&locked.folder.request(turn), request)?;
     locked.folder.prune_before(turn);
     wire::save_and_wake(locked, agent).map(|()| turn)

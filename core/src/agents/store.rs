@@ -100,8 +100,13 @@ impl Folder {
 
     /// Removes what is left of the turn so far back that nobody can be waiting for it.
     pub fn prune_before(&self, turn: TurnId) {
-        let Some(old) = turn.checked_sub(2 * MAX_WAITING as u64) else { return };
-        for path in [self.request(old), self.progress(old), self.result(old)] {
+        if let Some(old) = turn.checked_sub(2 * MAX_WAITING as u64) {
+            self.forget_turn(old);
+        }
+    }
+
+    pub fn forget_turn(&self, turn: TurnId) {
+        for path in [self.request(turn), self.progress(turn), self.result(turn)] {
             let _ = fs::remove_file(path);
         }
     }

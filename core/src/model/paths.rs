@@ -22,7 +22,7 @@ impl Patterns {
         self.0.is_match(path)
     }
 
-    /// Finds what [`Self::new`] would refuse, without the cost of compiling anything.
+    /// Finds mistakes of syntax, without the cost of compiling anything.
     pub fn check(patterns: &[String]) -> Result<()> {
         parse(patterns, false).map(drop)
     }

@@ -89,3 +89,12 @@ fn two_hundred_racing_commands_and_kills_leave_one_state_and_the_latest_prompt()
     assert!(state["published"].as_u64().unwrap() > 100, "{state}");
     assert_eq!(std::fs::read_dir(world.tmp()).unwrap().count(), 0);
 }
+
+#[test]
+fn what_is_left_of_a_half_removed_agent_is_not_taken_for_a_new_answer() {
+    let world = World::new();
+    spawn(&world, "echo old").exits(0);
+    world.assert_no_processes();
+    std::fs::remove_file(agent_folder(&world, "a").join("agent.json")).unwrap();
+    assert_eq!(spawn(&world, "echo new").exits(0).stdout, "new\n");
+}
