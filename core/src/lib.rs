@@ -4,10 +4,18 @@ mod error;
 
 pub mod model;
 
-pub mod sys;
+pub mod os;
 
-pub mod console;
+pub mod git;
 
-pub mod agents;
+pub mod http;
+
+pub mod secrets;
+
+pub mod cli;
+
+pub mod task;
+
+pub mod agent;
 
 pub use error::{Cause, Error, OrFail, Result};

@@ -4,8 +4,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use proofrun_core::Result;
-use proofrun_core::agents::args::{API_KEY, BackendArgs};
-use proofrun_core::console::{self, App, Exit, Output, Outputs, SecretInput, Switch, log};
+use proofrun_core::agent::args::{API_KEY, BackendArgs};
+use proofrun_core::cli::{self, App, Exit, Output, Outputs, SecretInput, Switch, log};
 use proofrun_core::model::Slug;
 
 /// Ends an agent and every process that it started
@@ -43,5 +43,5 @@ impl App for Kill {
 }
 
 fn main() -> ExitCode {
-    console::main::<Kill>()
+    cli::main::<Kill>()
 }

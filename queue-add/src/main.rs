@@ -3,12 +3,12 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use proofrun_core::agents::Backend;
-use proofrun_core::agents::args::{API_KEY, BackendArgs, PromptArgs};
-use proofrun_core::agents::change::ChangeArgs;
-use proofrun_core::agents::publish::{outputs_after, publish};
-use proofrun_core::agents::request::{FollowUp, Request, Tuning};
-use proofrun_core::console::{self, App, Exit, Output, Outputs, SecretInput, Switch, log};
+use proofrun_core::agent::Backend;
+use proofrun_core::agent::args::{API_KEY, BackendArgs, PromptArgs};
+use proofrun_core::agent::change::ChangeArgs;
+use proofrun_core::agent::publish::{outputs_after, publish};
+use proofrun_core::agent::request::{AgentOptions, FollowUp, Request};
+use proofrun_core::cli::{self, App, Exit, Output, Outputs, SecretInput, Switch, log};
 use proofrun_core::model::Slug;
 use proofrun_core::{Error, Result};
 
@@ -38,7 +38,7 @@ struct QueueAdd {
     #[command(flatten)]
     change: ChangeArgs,
     #[command(flatten)]
-    tuning: Tuning,
+    options: AgentOptions,
     #[command(flatten)]
     backend: BackendArgs,
 }
@@ -81,9 +81,9 @@ impl App for QueueAdd {
         let follow_up = self.request(&*backend)?.map(|request| FollowUp {
             request,
             preempt: self.preempt,
-            tuning: self.tuning.clone(),
+            options: self.options.clone(),
             // The root action passes all its inputs each time, so one removed from it must go.
-            retune: self.change.record_is_success,
+            reset_options: self.change.record_is_success,
             wait: self.wait,
         });
         let turn = follow_up.map_or(Ok(None), |follow_up| backend.queue_add(slug, follow_up))?;
@@ -108,5 +108,5 @@ impl App for QueueAdd {
 }
 
 fn main() -> ExitCode {
-    console::main::<QueueAdd>()
+    cli::main::<QueueAdd>()
 }

@@ -3,16 +3,16 @@
 use std::path::Path;
 
 use clap::{Args, Parser, Subcommand};
-use proofrun_core::agents::args::{API_KEY, BackendArgs, PromptArgs};
-use proofrun_core::agents::change::ChangeArgs;
-use proofrun_core::agents::local::Local;
-use proofrun_core::agents::murmur;
-use proofrun_core::agents::publish::{OUTPUTS, publish};
-use proofrun_core::agents::request::{AgentKind, OnIdle, Request, Settings, Tuning};
-use proofrun_core::console::{App, Exit, Output, Outputs, SecretInput, Switch, log};
+use proofrun_core::agent::args::{API_KEY, BackendArgs, PromptArgs};
+use proofrun_core::agent::change::ChangeArgs;
+use proofrun_core::agent::local::Local;
+use proofrun_core::agent::murmur;
+use proofrun_core::agent::publish::{OUTPUTS, publish};
+use proofrun_core::agent::request::{AgentKind, AgentOptions, OnIdle, Request, Settings};
+use proofrun_core::cli::{App, Exit, Output, Outputs, SecretInput, Switch, log};
+use proofrun_core::git::Git;
 use proofrun_core::model::{Slug, text};
-use proofrun_core::sys::files;
-use proofrun_core::sys::git::Git;
+use proofrun_core::os::files;
 use proofrun_core::{Error, Result};
 
 use crate::jobs::answer::{self, Schema};
@@ -78,7 +78,7 @@ struct Spawn {
     #[command(flatten)]
     task: TaskArgs,
     #[command(flatten)]
-    tuning: Tuning,
+    options: AgentOptions,
     #[command(flatten)]
     backend: BackendArgs,
 }
@@ -129,7 +129,7 @@ impl Spawn {
 
     fn job(&self) -> Result<(Settings, Request)> {
         let mut settings = Settings {
-            tuning: self.tuning.clone(),
+            options: self.options.clone(),
             output_schema: self.output_schema.as_deref().map(output_schema).transpose()?,
             expected_output: Some(self.expected_output.clone())
                 .filter(|it| !it.eq_ignore_ascii_case("respond")),
@@ -149,7 +149,7 @@ impl Spawn {
         }
         if self.prompt.given() && self.change.first_given().is_none() {
             let prompt = prompt.ok_or_else(|| Error::input("the prompt is empty", "write one"))?;
-            if settings.tuning.kind() == AgentKind::None {
+            if settings.options.kind() == AgentKind::None {
                 let help = "choose an agent or, to verify a change, add `--base`";
                 return Err(Error::input("`--agent none` cannot answer a prompt", help));
             }
@@ -186,10 +186,10 @@ impl Spawn {
         if matches!(request, Request::Prompt(_)) && settings.task.is_none() {
             settings.trusted.policy()?;
         }
-        settings.tuning.check_local()?;
+        settings.options.check_local()?;
         answer::expectation(settings.expected_output.as_deref())?;
         settings
-            .tuning
+            .options
             .agent_persona
             .as_ref()
             .map(|name| settings.trusted.persona(name))

@@ -1,7 +1,9 @@
 //! Starts an agent, and is every process that a local agent consists of.
 //! A module imports only those above it.
 
-mod exec;
+mod checkout;
+
+mod sandbox;
 
 mod replay;
 
@@ -15,13 +17,13 @@ mod worker;
 use std::path::Path;
 use std::process::ExitCode;
 
-use proofrun_core::agents::store::Folder;
-use proofrun_core::console::{self, Exit, log};
+use proofrun_core::agent::local::store::Folder;
+use proofrun_core::cli::{Exit, log};
 use proofrun_core::{OrFail, Result};
 
 fn main() -> ExitCode {
     match internal() {
-        None => console::main::<cli::Cli>(),
+        None => proofrun_core::cli::main::<cli::Cli>(),
         Some(Ok(())) => ExitCode::SUCCESS,
         Some(Err(error)) => {
             log::error(&error);
@@ -38,8 +40,8 @@ fn internal() -> Option<Result<()>> {
             let id = id.to_string_lossy().parse().or_fail("read the worker's id");
             id.and_then(|id| worker::main(&Folder::at(folder), id))
         }
-        ("supervise", [temp]) => exec::process::supervisor::main(Path::new(temp)),
-        ("confine", []) => exec::process::runner::main(),
+        ("supervise", [temp]) => sandbox::process::supervisor::main(Path::new(temp)),
+        ("confine", []) => sandbox::process::runner::main(),
         ("mcp", [socket]) => driver::mcp::relay(Path::new(socket)),
         _ => return None,
     })

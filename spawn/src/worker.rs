@@ -6,16 +6,17 @@
 use std::fs::File;
 use std::io::Read;
 
-use proofrun_core::agents::request::Request;
-use proofrun_core::agents::status::{Phase, Turn};
-use proofrun_core::agents::store::{Agent, Folder, Locked};
-use proofrun_core::agents::{local, wire};
+use proofrun_core::agent::local::store::{Agent, Folder, Locked};
+use proofrun_core::agent::local::{self, worker_pipe};
+use proofrun_core::agent::request::Request;
+use proofrun_core::agent::status::{Phase, Turn};
 use proofrun_core::model::queue::{Entry, TurnId, WorkerId};
-use proofrun_core::sys::{files, redact};
-use proofrun_core::{Error, OrFail, Result, console};
+use proofrun_core::os::files;
+use proofrun_core::secrets::redact;
+use proofrun_core::{Error, OrFail, Result, cli};
 use rustix::process::{self, Signal};
 
-use crate::{exec, jobs};
+use crate::{jobs, sandbox};
 
 /// A turn that has killed this many workers is given up.
 const MAX_STARTS: u32 = 6;
@@ -28,7 +29,7 @@ pub fn main(folder: &Folder, worker: WorkerId) -> Result<()> {
         let _ = process::kill_current_process_group(Signal::TERM);
         process::kill_process(process::getpid(), Signal::KILL)
     });
-    exec::process::share_with_supervisors(wire::quiet(folder)?);
+    sandbox::process::share_with_supervisors(worker_pipe::quiet(folder)?);
     let sweep = std::thread::spawn(local::sweep);
 
     let mut finished: Option<(TurnId, Turn)> = None;
@@ -45,7 +46,7 @@ pub fn main(folder: &Folder, worker: WorkerId) -> Result<()> {
             if agent.ended.is_some() {
                 let _ = std::fs::remove_dir_all(folder.memory());
             }
-            wire::hang_up(&locked);
+            worker_pipe::hang_up(&locked);
             break;
         };
         drop(locked);
@@ -62,7 +63,7 @@ fn take_turn(folder: &Folder, agent: &Agent, entry: Entry) -> Result<Turn> {
     if let Some(turn) = files::load(&result)? {
         return Ok(turn);
     }
-    console::exit_on_panic(move |error| {
+    cli::exit_on_panic(move |error| {
         drop(redact::all(&Turn::from(error)).map(|turn| files::store(&result, &turn)))
     });
     if entry.starts > MAX_STARTS {

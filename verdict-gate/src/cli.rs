@@ -2,8 +2,8 @@
 
 use clap::{Parser, Subcommand};
 use proofrun_core::Result;
-use proofrun_core::agents::args::API_KEY;
-use proofrun_core::console::{App, Exit, Output, Outputs, SecretInput};
+use proofrun_core::agent::args::API_KEY;
+use proofrun_core::cli::{App, Exit, Output, Outputs, SecretInput};
 
 use crate::commands::{commit, doctor, gate, hook, init, plan, schema, status};
 

@@ -12,5 +12,5 @@ mod commands;
 mod cli;
 
 fn main() -> std::process::ExitCode {
-    proofrun_core::console::main::<cli::Cli>()
+    proofrun_core::cli::main::<cli::Cli>()
 }

@@ -115,7 +115,8 @@ pub struct Replayed {
     /// Absent if the base was not run.
     pub label: Option<Label>,
     /// It came out the same in an empty folder, so it proves nothing.
-    pub hollow: bool,
+    #[serde(rename = "hollow")]
+    pub vacuous: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

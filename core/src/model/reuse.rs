@@ -21,7 +21,7 @@ pub enum Step {
     CarryOver,
     /// Replay the earlier pass on the head. Carry it over if all still passes; otherwise ask.
     ReplayPass,
-    /// Replay the earlier failures. Still incorrect if one [`stands`]; otherwise ask.
+    /// Replay the earlier failures. Still incorrect if one [`still_reproduces`]; otherwise ask.
     ReplayFailures,
 }
 
@@ -45,7 +45,7 @@ pub fn step(now: &Now<'_>, previous: Option<&Record>) -> Step {
         Step::CarryOver
     } else if passed && moved && same_patch(then, subject) {
         Step::ReplayPass
-    } else if previous.failures.iter().any(|failure| binds(failure, subject)) {
+    } else if previous.failures.iter().any(|failure| applies(failure, subject)) {
         Step::ReplayFailures
     } else {
         Step::Ask
@@ -53,8 +53,8 @@ pub fn step(now: &Now<'_>, previous: Option<&Record>) -> Step {
 }
 
 /// Whether a failure, just replayed on `subject`, settles the matter without an agent.
-pub fn stands(failure: &Failure, subject: &Subject) -> bool {
-    binds(failure, subject) && failure.now.shows_fault()
+pub fn still_reproduces(failure: &Failure, subject: &Subject) -> bool {
+    applies(failure, subject) && failure.now.shows_fault()
 }
 
 pub fn same_patch(then: &Subject, now: &Subject) -> bool {
@@ -67,7 +67,7 @@ pub fn same_pull(then: &Subject, now: &Subject) -> bool {
 }
 
 /// Whether a failure was proven under the rules that now apply.
-pub fn binds(failure: &Failure, subject: &Subject) -> bool {
+pub fn applies(failure: &Failure, subject: &Subject) -> bool {
     comparable(&failure.subject, subject) && failure.subject.contract == subject.contract
 }
 

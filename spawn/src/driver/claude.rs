@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
-use proofrun_core::agents::login::{CLAUDE, CLAUDE_CLOUDS, CLAUDE_GATEWAY};
-use proofrun_core::agents::request::{Tuning, word};
-use proofrun_core::sys::{Secret, env, files};
+use proofrun_core::agent::login::{CLAUDE, CLAUDE_CLOUDS, CLAUDE_GATEWAY};
+use proofrun_core::agent::request::{AgentOptions, word};
+use proofrun_core::os::{env, files};
+use proofrun_core::secrets::Secret;
 use proofrun_core::{Cause, Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::stage::{self, Ended, Launch, Stage};
-use super::{Allowance, Bench, Driver, Question, Usage, install};
+use super::cli_process::{self, CliProcess, Ended, Launch};
+use super::{Allowance, Driver, Question, RunTool, Usage, install};
 
 const NAME: &str = "Claude Code";
 const TOOL: &str = "mcp__proofrun__run";
@@ -26,7 +27,7 @@ const FIXED_ENV: [(&str, &str); 4] = [
 const CLOUD_PREFIXES: [&str; 4] = ["AWS_", "GOOGLE_", "CLOUD_ML_", "CLAUDE_CODE_USE_"];
 
 pub struct Claude {
-    tuning: Tuning,
+    options: AgentOptions,
     folder: PathBuf,
     program: PathBuf,
 }
@@ -49,8 +50,8 @@ enum Login {
 }
 
 impl Login {
-    fn find(tuning: &Tuning) -> Result<Self> {
-        let names = &CLAUDE.keys[usize::from(tuning.second_vendor)..];
+    fn find(options: &AgentOptions) -> Result<Self> {
+        let names = &CLAUDE.keys[usize::from(options.second_vendor)..];
         if CLAUDE_CLOUDS.iter().any(|name| env(name).is_some()) {
             Ok(Self::Cloud)
         } else if let Some(key) = Secret::from_env(names) {
@@ -64,7 +65,7 @@ impl Login {
             Ok(Self::Inherited)
         } else {
             let stored = CLAUDE.stored().and_then(|file| Some(file.parent()?.to_owned()));
-            stored.map(Self::Stored).ok_or_else(|| stage::no_key(NAME, CLAUDE.command))
+            stored.map(Self::Stored).ok_or_else(|| cli_process::no_key(NAME, CLAUDE.command))
         }
     }
 
@@ -90,17 +91,17 @@ impl Login {
 }
 
 impl Claude {
-    pub fn new(tuning: &Tuning, folder: PathBuf) -> Self {
-        Self { tuning: tuning.clone(), folder, program: PathBuf::new() }
+    pub fn new(options: &AgentOptions, folder: PathBuf) -> Self {
+        Self { options: options.clone(), folder, program: PathBuf::new() }
     }
 
     fn argv(
         &self,
-        stage: &Stage,
+        process: &CliProcess,
         question: Question<'_>,
         allowance: Allowance,
     ) -> Result<Vec<String>> {
-        let (command, args) = stage.server()?;
+        let (command, args) = process.server()?;
         let server = json!({"command": command, "args": args, "timeout": 86_400_000});
         // The CLI takes only an object at the root, and refuses the newer drafts by name.
         let schema = question.schema.filter(|schema| schema["type"] == "object");
@@ -115,10 +116,10 @@ impl Claude {
             // Otherwise a command could message the model through the CLI's inbox socket.
             ("--settings", Some(json!({"crossSessionInbound": "refuse"}).to_string())),
             ("--mcp-config", Some(json!({"mcpServers": {"proofrun": server}}).to_string())),
-            ("--system-prompt-file", Some(stage.system_file(question.system)?)),
+            ("--system-prompt-file", Some(process.system_file(question.system)?)),
             ("--json-schema", schema),
-            ("--model", self.tuning.model.clone()),
-            ("--effort", self.tuning.reasoning_effort.map(word)),
+            ("--model", self.options.model.clone()),
+            ("--effort", self.options.reasoning_effort.map(word)),
             ("--max-turns", allowance.steps.map(|steps| steps.to_string())),
             (
                 "--max-budget-usd",
@@ -140,13 +141,13 @@ impl Claude {
         conversation: &mut Conversation,
         question: Question<'_>,
         allowance: Allowance,
-        bench: &Bench<'_>,
+        tool: &RunTool<'_>,
     ) -> Result<(Ended, Events)> {
-        let (mut stage, login) = (Stage::new(bench)?, Login::find(&self.tuning)?);
-        stage.env.extend(FIXED_ENV.map(|(name, value)| (name.into(), value.into())));
-        stage.env.extend(login.variables());
-        stage.env.insert("CLAUDE_CONFIG_DIR".into(), self.folder.display().to_string());
-        let mut argv = self.argv(&stage, question, allowance)?;
+        let (mut process, login) = (CliProcess::new(tool)?, Login::find(&self.options)?);
+        process.env.extend(FIXED_ENV.map(|(name, value)| (name.into(), value.into())));
+        process.env.extend(login.variables());
+        process.env.insert("CLAUDE_CONFIG_DIR".into(), self.folder.display().to_string());
+        let mut argv = self.argv(&process, question, allowance)?;
         argv.push(if conversation.id.is_some() { "--resume" } else { "--session-id" }.into());
         argv.push(conversation.id.get_or_insert_with(|| uuid::Uuid::new_v4().to_string()).clone());
         files::store(&self.conversation_file(), conversation)?;
@@ -154,7 +155,7 @@ impl Claude {
         let key = if let Login::Key(key, _) = &login { Some(key) } else { None };
         let launch = Launch { argv, prompt: question.prompt, key, max_commands: None };
         let mut events = Events::default();
-        let ended = stage.run(launch, bench, &mut |event| events.read(event))?;
+        let ended = process.run(launch, tool, &mut |event| events.read(event))?;
         Ok((ended, events))
     }
 
@@ -165,8 +166,8 @@ impl Claude {
 
 impl Driver for Claude {
     fn prepare(&mut self, repository: &[PathBuf]) -> Result<()> {
-        stage::refuse_foreign_key(NAME, &self.tuning, &["sk-proj-", "sk-svcacct-"])?;
-        Login::find(&self.tuning)?;
+        cli_process::refuse_foreign_key(NAME, &self.options, &["sk-proj-", "sk-svcacct-"])?;
+        Login::find(&self.options)?;
         self.program = install::CLAUDE.find_or_install(repository)?;
         Ok(())
     }
@@ -175,16 +176,16 @@ impl Driver for Claude {
         &self,
         question: Question<'_>,
         allowance: Allowance,
-        bench: &Bench<'_>,
+        tool: &RunTool<'_>,
         usage: &mut Usage,
     ) -> Result<String> {
         files::make_private(&self.folder)?;
         let mut conversation = files::load(&self.conversation_file())?.unwrap_or_default();
-        let (mut ended, mut events) = self.turn(&mut conversation, question, allowance, bench)?;
+        let (mut ended, mut events) = self.turn(&mut conversation, question, allowance, tool)?;
         // Killed within moments of starting, the CLI has saved nothing to resume.
         if events.model.is_none() && ended.stderr.contains("No conversation found") {
             conversation = Conversation::default();
-            (ended, events) = self.turn(&mut conversation, question, allowance, bench)?;
+            (ended, events) = self.turn(&mut conversation, question, allowance, tool)?;
         }
         *usage = events.usage(conversation.dollars);
         conversation.dollars = events.total_dollars().unwrap_or(conversation.dollars);
@@ -258,7 +259,7 @@ impl Events {
                 let structured = result.get("structured_output").filter(|value| !value.is_null());
                 Ok(structured.map_or(said, Value::to_string))
             }
-            Some("error_max_turns") => Err(stage::out_of_turns()),
+            Some("error_max_turns") => Err(cli_process::out_of_turns()),
             Some("error_max_budget_usd") => Err(Error::new(
                 Cause::Budget,
                 "the agent reached the limit on its spend before it answered",
@@ -269,8 +270,10 @@ impl Events {
                 "the agent never gave an answer that fits the schema",
                 "run it again",
             )),
-            _ if said.starts_with("Not logged in") => Err(stage::no_key(NAME, "claude auth login")),
-            _ => Err(stage::vendor_failure(NAME, result["api_error_status"].as_u64(), &said)),
+            _ if said.starts_with("Not logged in") => {
+                Err(cli_process::no_key(NAME, "claude auth login"))
+            }
+            _ => Err(cli_process::vendor_failure(NAME, result["api_error_status"].as_u64(), &said)),
         }
     }
 }

@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use proofrun_core::agents::login::CODEX;
-use proofrun_core::agents::request::{Tuning, word};
-use proofrun_core::sys::{Secret, env, files};
+use proofrun_core::agent::login::CODEX;
+use proofrun_core::agent::request::{AgentOptions, word};
+use proofrun_core::os::{env, files};
+use proofrun_core::secrets::Secret;
 use proofrun_core::{OrFail, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::stage::{self, Ended, Launch, Stage};
-use super::{Allowance, Bench, Driver, Question, Usage, install};
+use super::cli_process::{self, CliProcess, Ended, Launch};
+use super::{Allowance, Driver, Question, RunTool, Usage, install};
 
 const NAME: &str = "Codex";
 const FLAGS: &str =
@@ -24,7 +25,7 @@ const SETTINGS: &str = "sandbox_mode=read-only approval_policy=never web_search=
     features={shell_tool=false,view_image=false,image_generation=false,apps=false,plugins=false,hooks=false,goals=false,sleep_tool=false,unbounded_connection_retries=false}";
 
 pub struct Codex {
-    tuning: Tuning,
+    options: AgentOptions,
     folder: PathBuf,
     program: PathBuf,
 }
@@ -37,19 +38,19 @@ struct Conversation {
     output_tokens: u64,
 }
 
-fn key(tuning: &Tuning) -> Option<Secret> {
-    Secret::from_env(&CODEX.keys[usize::from(tuning.second_vendor)..])
+fn key(options: &AgentOptions) -> Option<Secret> {
+    Secret::from_env(&CODEX.keys[usize::from(options.second_vendor)..])
 }
 
 impl Codex {
-    pub fn new(tuning: &Tuning, folder: PathBuf) -> Self {
-        Self { tuning: tuning.clone(), folder, program: PathBuf::new() }
+    pub fn new(options: &AgentOptions, folder: PathBuf) -> Self {
+        Self { options: options.clone(), folder, program: PathBuf::new() }
     }
 
     /// The CLI's own list of models, without their patch and JavaScript tools. It has no switch for those.
-    fn catalog(&self, stage: &Stage) -> Result<String> {
+    fn catalog(&self, process: &CliProcess) -> Result<String> {
         let mut command = Command::new(&self.program);
-        command.args(["debug", "models", "--bundled"]).env_clear().envs(&stage.env);
+        command.args(["debug", "models", "--bundled"]).env_clear().envs(&process.env);
         let output = command.stdin(Stdio::null()).output().or_fail("run codex")?;
         let mut catalog: Value =
             serde_json::from_slice(&output.stdout).or_fail("read Codex's list of models")?;
@@ -58,16 +59,16 @@ impl Codex {
         for model in models.filter_map(Value::as_object_mut) {
             model.extend(off.as_object().cloned().unwrap_or_default());
         }
-        stage.file("models.json", &catalog.to_string())
+        process.file("models.json", &catalog.to_string())
     }
 
     fn argv(
         &self,
-        stage: &Stage,
+        process: &CliProcess,
         question: Question<'_>,
         resume: Option<&str>,
     ) -> Result<Vec<String>> {
-        let (command, args) = stage.server()?;
+        let (command, args) = process.server()?;
         // A JSON string or list is valid TOML too. Without `cwd`, a resumed conversation would start
         // the server in its first turn's folder, which has gone.
         let server = format!(
@@ -77,10 +78,10 @@ impl Codex {
             json!(args)
         );
         let chosen = [
-            ("model_catalog_json", Some(self.catalog(stage)?)),
-            ("model_instructions_file", Some(stage.system_file(question.system)?)),
-            ("model", self.tuning.model.clone()),
-            ("model_reasoning_effort", self.tuning.reasoning_effort.map(word)),
+            ("model_catalog_json", Some(self.catalog(process)?)),
+            ("model_instructions_file", Some(process.system_file(question.system)?)),
+            ("model", self.options.model.clone()),
+            ("model_reasoning_effort", self.options.reasoning_effort.map(word)),
             ("openai_base_url", env("OPENAI_BASE_URL")),
         ];
         let chosen = chosen
@@ -98,7 +99,7 @@ impl Codex {
         {
             argv.extend([
                 "--output-schema".into(),
-                stage.file("schema.json", &schema.to_string())?,
+                process.file("schema.json", &schema.to_string())?,
             ]);
         }
         argv.push("-".into());
@@ -110,15 +111,15 @@ impl Codex {
         before: &Conversation,
         question: Question<'_>,
         allowance: Allowance,
-        bench: &Bench<'_>,
+        tool: &RunTool<'_>,
     ) -> Result<(Ended, Events)> {
-        let mut stage = Stage::new(bench)?;
-        stage.env.insert("CODEX_HOME".into(), self.folder.display().to_string());
-        let argv = self.argv(&stage, question, before.id.as_deref())?;
+        let mut process = CliProcess::new(tool)?;
+        process.env.insert("CODEX_HOME".into(), self.folder.display().to_string());
+        let argv = self.argv(&process, question, before.id.as_deref())?;
         let link = self.folder.join("auth.json");
         let _ = std::fs::remove_file(&link);
-        match (key(&self.tuning), CODEX.stored()) {
-            (Some(key), _) => drop(stage.env.insert("CODEX_API_KEY".into(), key.expose().into())),
+        match (key(&self.options), CODEX.stored()) {
+            (Some(key), _) => drop(process.env.insert("CODEX_API_KEY".into(), key.expose().into())),
             // A link, so that a refreshed token reaches the person's own file.
             (None, Some(file)) => {
                 std::os::unix::fs::symlink(file, link).or_fail("link the login")?
@@ -128,7 +129,7 @@ impl Codex {
         let launch =
             Launch { argv, prompt: question.prompt, key: None, max_commands: allowance.steps };
         let mut events = Events { conversation: before.clone(), ..Events::default() };
-        let ended = stage.run(launch, bench, &mut |event| {
+        let ended = process.run(launch, tool, &mut |event| {
             let over = events.read(event);
             // At once, since a preempt can end this process at any moment.
             if over || event["type"] == "thread.started" {
@@ -146,9 +147,9 @@ impl Codex {
 
 impl Driver for Codex {
     fn prepare(&mut self, repository: &[PathBuf]) -> Result<()> {
-        stage::refuse_foreign_key(NAME, &self.tuning, &["sk-ant-"])?;
-        if key(&self.tuning).is_none() && CODEX.stored().is_none() {
-            return Err(stage::no_key(NAME, CODEX.command));
+        cli_process::refuse_foreign_key(NAME, &self.options, &["sk-ant-"])?;
+        if key(&self.options).is_none() && CODEX.stored().is_none() {
+            return Err(cli_process::no_key(NAME, CODEX.command));
         }
         self.program = install::CODEX.find_or_install(repository)?;
         Ok(())
@@ -158,15 +159,15 @@ impl Driver for Codex {
         &self,
         question: Question<'_>,
         allowance: Allowance,
-        bench: &Bench<'_>,
+        tool: &RunTool<'_>,
         usage: &mut Usage,
     ) -> Result<String> {
         files::make_private(&self.folder)?;
         let mut before = files::load(&self.conversation_file())?.unwrap_or_default();
-        let (mut ended, mut events) = self.turn(&before, question, allowance, bench)?;
+        let (mut ended, mut events) = self.turn(&before, question, allowance, tool)?;
         if events.ending.is_none() && ended.stderr.contains("no rollout found") {
             before = Conversation::default();
-            (ended, events) = self.turn(&before, question, allowance, bench)?;
+            (ended, events) = self.turn(&before, question, allowance, tool)?;
         }
         // Its refusals of its own tools reach only stderr.
         let refusals =
@@ -187,7 +188,11 @@ impl Driver for Codex {
                     said.contains(&format!("status {status}"))
                         || said.contains(&format!("status: {status}"))
                 };
-                Err(stage::vendor_failure(NAME, [401, 403, 429].into_iter().find(named), &said))
+                Err(cli_process::vendor_failure(
+                    NAME,
+                    [401, 403, 429].into_iter().find(named),
+                    &said,
+                ))
             }
             (None, None) => Err(ended.silent(NAME)),
         }

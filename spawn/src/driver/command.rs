@@ -4,38 +4,33 @@ use std::io::{Seek, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
-use proofrun_core::agents::request::{Tuning, word};
+use proofrun_core::agent::request::{AgentOptions, word};
 use proofrun_core::model::record::Observed;
 use proofrun_core::model::text;
-use proofrun_core::sys::{env, files};
+use proofrun_core::os::{env, files};
 use proofrun_core::{Cause, Error, OrFail, Result};
 use tempfile::NamedTempFile;
 
-use super::{Allowance, Bench, Driver, MAX_ANSWER, Question, Usage};
-use crate::exec::process::Job;
-use crate::exec::{Capture, Site};
+use super::{Allowance, Driver, MAX_ANSWER, Question, RunTool, Usage};
+use crate::sandbox::process::Job;
+use crate::sandbox::{Capture, Run};
 
 pub struct Command {
-    tuning: Tuning,
+    options: AgentOptions,
     memory: PathBuf,
 }
 
 impl Command {
-    pub fn new(tuning: &Tuning, memory: PathBuf) -> Result<Self> {
+    pub fn new(options: &AgentOptions, memory: PathBuf) -> Result<Self> {
         files::make_private(&memory)?;
-        Ok(Self { tuning: tuning.clone(), memory })
+        Ok(Self { options: options.clone(), memory })
     }
 
-    fn run(
-        &self,
-        site: &mut Site<'_>,
-        question: Question<'_>,
-        bench: &Bench<'_>,
-    ) -> Result<String> {
+    fn run(&self, run: &mut Run<'_>, question: Question<'_>, tool: &RunTool<'_>) -> Result<String> {
         let gap = if question.system.is_empty() { "" } else { "\n\n" };
         let prompt = [question.system, gap, question.prompt].concat();
         // Where the sandbox can read it, since opening `/dev/stdin` opens the file anew.
-        let temp = site.cell.folder().join("tmp");
+        let temp = run.processes.folder().join("tmp");
         let prompt = write(&temp, &prompt)?;
         let schema = question.schema.map(|it| write(&temp, &it.to_string())).transpose()?;
         let variables = [
@@ -44,11 +39,11 @@ impl Command {
             ("PROOFRUN_COMMIT", question.commit.map(ToString::to_string)),
             ("PROOFRUN_SCHEMA", schema.as_ref().map(|file| file.path().display().to_string())),
             ("PROOFRUN_MEMORY", Some(self.memory.display().to_string())),
-            ("PROOFRUN_MODEL", self.tuning.model.clone()),
-            ("PROOFRUN_REASONING_EFFORT", self.tuning.reasoning_effort.map(word)),
+            ("PROOFRUN_MODEL", self.options.model.clone()),
+            ("PROOFRUN_REASONING_EFFORT", self.options.reasoning_effort.map(word)),
         ];
-        let script = self.tuning.agent_command.as_deref().unwrap_or_default();
-        let mut job = Job::bash("-c", script, bench.lab.remaining()?);
+        let script = self.options.agent_command.as_deref().unwrap_or_default();
+        let mut job = Job::bash("-c", script, tool.context.remaining()?);
         job.env = variables.map(|(name, value)| (name.into(), value.unwrap_or_default())).into();
 
         let (mut answer, mut stderr) = (Vec::new(), Capture::default());
@@ -57,7 +52,7 @@ impl Command {
                 answer.extend_from_slice(bytes);
             }
         };
-        let exit = site.cell.run(
+        let exit = run.processes.run(
             &job,
             Some(prompt.as_fd()),
             &mut keep,
@@ -73,9 +68,9 @@ impl Command {
                     "the agent's command exited {code}: {}",
                     text::one_line(&observed.output, 1000)
                 ),
-                site.denials(&observed).pop().unwrap_or_else(|| "mend `--agent-command`".into()),
+                run.denials(&observed).pop().unwrap_or_else(|| "mend `--agent-command`".into()),
             )),
-            None => Err(bench.lab.timed_out("the agent")),
+            None => Err(tool.context.timed_out("the agent")),
         }
     }
 }
@@ -89,10 +84,10 @@ impl Driver for Command {
         &self,
         question: Question<'_>,
         _: Allowance,
-        bench: &Bench<'_>,
+        tool: &RunTool<'_>,
         _: &mut Usage,
     ) -> Result<String> {
-        bench.with_site(|site| self.run(site, question, bench))
+        tool.with_run(|run| self.run(run, question, tool))
     }
 
     fn remembers(&self) -> bool {

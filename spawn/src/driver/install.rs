@@ -9,13 +9,13 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use proofrun_core::console::log;
-use proofrun_core::sys::http::Http;
-use proofrun_core::sys::{env, files, places};
+use proofrun_core::cli::log;
+use proofrun_core::http::Http;
+use proofrun_core::os::{env, files, places};
 use proofrun_core::{Cause, Error, OrFail, Result};
 use sha2::{Digest, Sha512};
 
-use crate::exec::trusted_path;
+use crate::sandbox::trusted_path;
 
 const MAX_DOWNLOAD: u64 = 1024 * 1024 * 1024;
 const DOWNLOAD_LIMIT: Duration = Duration::from_secs(600);

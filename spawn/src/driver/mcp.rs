@@ -7,7 +7,7 @@ use std::path::Path;
 use proofrun_core::{OrFail, Result};
 use serde_json::{Value, json};
 
-use super::Bench;
+use super::RunTool;
 
 const MAX_MESSAGE: u64 = 4 * 1024 * 1024;
 
@@ -61,7 +61,7 @@ fn reply(line: &[u8], call: &dyn Fn(&Value) -> Vec<Value>) -> Option<Value> {
             "serverInfo": {"name": "proofrun", "version": env!("CARGO_PKG_VERSION")},
         }),
         "ping" => json!({}),
-        "tools/list" => json!({"tools": [Bench::tool()]}),
+        "tools/list" => json!({"tools": [RunTool::tool()]}),
         "tools/call" if params["name"] == "run" => json!({"content": call(&params["arguments"])}),
         "tools/call" => return refuse(id, -32602, "The only tool is `run`"),
         _ => return refuse(id, -32601, "Method not found"),

@@ -1,23 +1,23 @@
 //! Agents: a prompt goes in and an answer comes out. Nothing here knows what a verdict is.
 
-mod bench;
 mod claude;
+mod cli_process;
 mod codex;
 mod command;
 mod install;
 pub mod mcp;
 mod murmur;
+mod run_tool;
 mod session;
-mod stage;
 
 use std::path::{Path, PathBuf};
 
-use proofrun_core::agents::request::{AgentKind, Tuning};
+use proofrun_core::agent::request::{AgentKind, AgentOptions};
 use proofrun_core::model::Sha;
 use proofrun_core::{Error, Result};
 use serde_json::Value;
 
-pub use bench::Bench;
+pub use run_tool::RunTool;
 pub use session::{Allowance, Session};
 
 /// The most that an answer may be.
@@ -57,7 +57,7 @@ pub trait Driver: Send {
         &self,
         question: Question<'_>,
         allowance: Allowance,
-        bench: &Bench<'_>,
+        tool: &RunTool<'_>,
         usage: &mut Usage,
     ) -> Result<String>;
 
@@ -73,14 +73,14 @@ pub trait Driver: Send {
 }
 
 /// `memory` is a folder for the driver to keep its conversation in.
-fn choose(tuning: &Tuning, memory: &Path) -> Result<Box<dyn Driver>> {
-    if let Some(relay) = &tuning.relay {
+fn choose(options: &AgentOptions, memory: &Path) -> Result<Box<dyn Driver>> {
+    if let Some(relay) = &options.relay {
         return Ok(Box::new(murmur::Murmur::new(relay)));
     }
-    Ok(match tuning.kind() {
-        AgentKind::Claude => Box::new(claude::Claude::new(tuning, memory.join("claude"))),
-        AgentKind::Codex => Box::new(codex::Codex::new(tuning, memory.join("codex"))),
-        AgentKind::Command => Box::new(command::Command::new(tuning, memory.join("command"))?),
+    Ok(match options.kind() {
+        AgentKind::Claude => Box::new(claude::Claude::new(options, memory.join("claude"))),
+        AgentKind::Codex => Box::new(codex::Codex::new(options, memory.join("codex"))),
+        AgentKind::Command => Box::new(command::Command::new(options, memory.join("command"))?),
         AgentKind::None => {
             return Err(Error::input("`--agent none` cannot answer a prompt", "choose an agent"));
         }

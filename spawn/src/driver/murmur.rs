@@ -1,12 +1,12 @@
-//! An agent on Murmur. It explores on its own machine, so it gets no `run` tool and no site.
+//! An agent on Murmur. It explores on its own machine, so it gets no `run` tool and no run.
 
 use std::cell::Cell;
 use std::path::PathBuf;
 
-use proofrun_core::agents::murmur::Relay;
+use proofrun_core::agent::murmur::Relay;
 use proofrun_core::{Error, Result};
 
-use super::{Allowance, Bench, Driver, Question, Usage};
+use super::{Allowance, Driver, Question, RunTool, Usage};
 
 pub struct Murmur {
     relay: Relay,
@@ -29,11 +29,11 @@ impl Driver for Murmur {
         &self,
         question: Question<'_>,
         _: Allowance,
-        bench: &Bench<'_>,
+        tool: &RunTool<'_>,
         _: &mut Usage,
     ) -> Result<String> {
-        bench.close();
+        tool.close();
         let head = question.commit.ok_or_else(|| Error::system("the question names no commit"))?;
-        self.relay.ask(question.prompt, head, !self.asked.replace(true), bench.lab.remaining()?)
+        self.relay.ask(question.prompt, head, !self.asked.replace(true), tool.context.remaining()?)
     }
 }

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use proofrun_core::agents::request::Tuning;
-use proofrun_core::console::log;
+use proofrun_core::agent::request::AgentOptions;
+use proofrun_core::cli::log;
 use proofrun_core::model::record::Spend;
 use proofrun_core::model::text;
-use proofrun_core::sys::redact;
+use proofrun_core::secrets::redact;
 use proofrun_core::{Cause, Error, Result};
 
-use super::{Bench, Driver, Question, Usage};
+use super::{Driver, Question, RunTool, Usage};
 
 /// How often a refused answer goes back.
 const MAX_REPAIRS: u32 = 2;
@@ -37,21 +37,21 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn new(
-        tuning: &Tuning,
+        options: &AgentOptions,
         memory: &Path,
         on_spend: &'a (dyn Fn(&Spend) -> Result<()> + Sync),
     ) -> Result<Self> {
         Ok(Self {
             allowance: Allowance::default(),
             spend: Spend::default(),
-            model: tuning.model.clone(),
+            model: options.model.clone(),
             denied: Vec::new(),
-            driver: super::choose(tuning, memory)?,
+            driver: super::choose(options, memory)?,
             on_spend,
         })
     }
 
-    /// What the agent's site has to let it write.
+    /// What the agent's run has to let it write.
     pub fn writable(&self) -> Vec<PathBuf> {
         self.driver.writable().into_iter().map(Path::to_owned).collect()
     }
@@ -65,14 +65,14 @@ impl<'a> Session<'a> {
     pub fn converse<T>(
         &mut self,
         question: Question<'_>,
-        bench: &Bench<'_>,
+        tool: &RunTool<'_>,
         mut accept: impl FnMut(&str) -> Result<Result<T, String>>,
     ) -> Result<T> {
         self.check_allowance()?;
-        self.driver.prepare(&bench.lab.repository)?;
+        self.driver.prepare(&tool.context.repository)?;
         let (mut prompt, mut repairs) = (question.prompt.to_owned(), 0);
         loop {
-            let answer = self.ask(Question { prompt: &prompt, ..question }, bench)?;
+            let answer = self.ask(Question { prompt: &prompt, ..question }, tool)?;
             let difference = match accept(&answer)? {
                 Ok(accepted) => return Ok(accepted),
                 Err(difference) => redact::text(&difference).into_owned(),
@@ -120,9 +120,9 @@ impl<'a> Session<'a> {
         ))
     }
 
-    fn ask(&mut self, question: Question<'_>, bench: &Bench<'_>) -> Result<String> {
+    fn ask(&mut self, question: Question<'_>, tool: &RunTool<'_>) -> Result<String> {
         let mut usage = Usage::default();
-        let answer = self.driver.ask(question, self.allowance, bench, &mut usage);
+        let answer = self.driver.ask(question, self.allowance, tool, &mut usage);
         let Usage { model, dollars, input_tokens, output_tokens, steps, denied } = usage;
         let attempts = u32::from(self.spend.turns == 0);
         let total_dollars = dollars.unwrap_or(0.0);
@@ -135,7 +135,7 @@ impl<'a> Session<'a> {
         self.model = model.or(self.model.take());
         self.denied.extend(denied.iter().map(|call| text::one_line(&redact::text(call), 200)));
         self.denied.truncate(MAX_DENIED);
-        bench.close();
+        tool.close();
         let answer = answer?;
         text::within(super::MAX_ANSWER, answer.len(), "the agent's answer")
             .map_err(|error| Error { cause: Cause::Agent, ..error })?;

@@ -1,16 +1,16 @@
 //! The plain job: answer a prompt, in a schema if one was given.
 
 use jsonschema::Validator;
-use proofrun_core::agents::status::Turn;
+use proofrun_core::agent::status::Turn;
+use proofrun_core::git::Git;
 use proofrun_core::model::policy::Policy;
 use proofrun_core::model::{answer, text};
-use proofrun_core::sys::git::Git;
 use proofrun_core::{Cause, Error, Result};
 use serde_json::Value;
 
 use super::Agent;
-use crate::driver::{Bench, Question, Role, Session};
-use crate::exec::{Ground, Lab};
+use crate::driver::{Question, Role, RunTool, Session};
+use crate::sandbox::{CheckoutKind, RunContext};
 
 pub const DEFAULT_TIMEOUT: u64 = 600;
 
@@ -79,7 +79,8 @@ pub fn expectation(expected: Option<&str>) -> Result<Option<String>> {
 pub fn run(agent: &Agent<'_>, prompt: &str) -> Result<Turn> {
     let settings = agent.settings;
     let schema = settings.output_schema.as_deref().map(Schema::parse).transpose()?;
-    let persona = settings.tuning.agent_persona.as_ref().map(|name| settings.trusted.persona(name));
+    let persona =
+        settings.options.agent_persona.as_ref().map(|name| settings.trusted.persona(name));
     let persona = persona.transpose()?.unwrap_or_default();
     let system = [
         Some(persona.prompt.clone()).filter(|prompt| !prompt.is_empty()),
@@ -99,18 +100,18 @@ pub fn run(agent: &Agent<'_>, prompt: &str) -> Result<Turn> {
     // Its setup is not run here, so there is nothing to tear down.
     let policy = Policy { teardown: None, ..policy };
     let limit = super::seconds(settings.timeout.unwrap_or(DEFAULT_TIMEOUT));
-    let lab = Lab::new(git.as_ref(), policy, settings.tuning.sandboxed(), limit)?;
+    let context = RunContext::new(git.as_ref(), policy, settings.options.sandboxed(), limit)?;
 
     let charge = |used: &_| agent.charge(used);
-    let mut session = Session::new(&agent.tuning(&persona), &agent.folder.memory(), &charge)?;
+    let mut session = Session::new(&agent.options(&persona), &agent.folder.memory(), &charge)?;
     session.allowance.steps = persona.max_turns;
     let (writable, commit) = (session.writable(), commit.as_ref());
-    let bench = Bench::new(&lab, None, || {
-        lab.open(commit.map_or(Ground::Empty, Ground::Commit), &writable)
+    let tool = RunTool::new(&context, None, || {
+        context.open(commit.map_or(CheckoutKind::Empty, CheckoutKind::Commit), &writable)
     });
     let json = schema.as_ref().map(|schema| &schema.json);
     let question = Question { role: Role("plain"), system: &system, prompt, schema: json, commit };
-    session.converse(question, &bench, |answer| {
+    session.converse(question, &tool, |answer| {
         let structured = schema.as_ref().map(|schema| schema.check(answer)).transpose();
         Ok(structured.map(|structured| Turn {
             response: answer.trim_end().to_owned(),

@@ -8,13 +8,13 @@ pub mod verify;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use proofrun_core::agents::request::{Request, Settings, Tuning};
-use proofrun_core::agents::status::Turn;
-use proofrun_core::agents::store::Folder;
+use proofrun_core::agent::local::store::Folder;
+use proofrun_core::agent::request::{AgentOptions, Request, Settings};
+use proofrun_core::agent::status::Turn;
 use proofrun_core::model::persona::Persona;
 use proofrun_core::model::policy::{MAX_MINUTES, Policy};
 use proofrun_core::model::record::Spend;
-use proofrun_core::sys::files;
+use proofrun_core::os::files;
 use proofrun_core::{Error, Result};
 
 /// The agent whose turn it is.
@@ -36,10 +36,10 @@ pub fn run(agent: &Agent<'_>, request: &Request) -> Turn {
 }
 
 impl Agent<'_> {
-    /// Its tuning, with the persona's model unless a flag named another.
-    fn tuning(&self, persona: &Persona) -> Tuning {
-        let tuning = self.settings.tuning.clone();
-        Tuning { model: tuning.model.clone().or(persona.model.clone()), ..tuning }
+    /// Its options, with the persona's model unless a flag named another.
+    fn options(&self, persona: &Persona) -> AgentOptions {
+        let options = self.settings.options.clone();
+        AgentOptions { model: options.model.clone().or(persona.model.clone()), ..options }
     }
 
     /// The policy's limit, or `--timeout` if that is given and shorter.

@@ -4,19 +4,19 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
-use proofrun_core::agents::change::ChangeArgs;
-use proofrun_core::console::log::{self, Page};
-use proofrun_core::console::{Exit, Output, Outputs, Switch, report};
+use proofrun_core::agent::change::ChangeArgs;
+use proofrun_core::cli::log::{self, Page};
+use proofrun_core::cli::{Exit, Output, Outputs, Switch, report};
+use proofrun_core::git::Git;
 use proofrun_core::model::record::{Record, Replayed, Source};
 use proofrun_core::model::{line, text};
-use proofrun_core::sys::files;
-use proofrun_core::sys::git::Git;
+use proofrun_core::os::files;
 use proofrun_core::{Cause, Error, Result};
 
 use super::verify::diff::Diff;
-use crate::exec::Lab;
 use crate::replay::trial::{self, Plan, Side};
 use crate::replay::{earlier, judge, screen};
+use crate::sandbox::RunContext;
 
 /// A thousand comments of the greatest length.
 const MAX_STDIN: usize = 64 * 1024 * 1024;
@@ -71,14 +71,14 @@ impl Reproduce {
         let (git, policy) = (Git::at(&change.root), change.trusted.policy()?);
         let tested = Diff::of(&git, &change.base, &change.head)?.commits.tested;
         let limit = Duration::from_secs_f64(policy.limits.minutes * 60.0);
-        let mut lab = Lab::new(Some(&git), policy, self.sandbox, limit)?;
-        lab.preview = change.preview;
+        let mut context = RunContext::new(Some(&git), policy, self.sandbox, limit)?;
+        context.preview = change.preview;
 
-        let policy_checks = trial::policy_checks(&lab.policy);
+        let policy_checks = trial::policy_checks(&context.policy);
         let mut results: Vec<Replayed> = Vec::new();
         if record.results.iter().any(|result| result.source == Source::Policy) {
             let trial = trial::fresh(
-                &lab,
+                &context,
                 &tested,
                 Side::Head,
                 Plan { policy_checks: &policy_checks, ..Plan::default() },
@@ -95,7 +95,7 @@ impl Reproduce {
                 judge::results(Source::Policy, &policy_checks, &trial.policy_checks, &[], &[]);
         }
         results.extend(
-            earlier::rerun(&lab, &tested, &record)?.into_iter().flat_map(|rerun| rerun.results),
+            earlier::rerun(&context, &tested, &record)?.into_iter().flat_map(|rerun| rerun.results),
         );
         if results.is_empty() {
             return Err(Error::input(
@@ -103,11 +103,13 @@ impl Reproduce {
                 "verify the change with `proofrun-spawn`",
             ));
         }
-        lab.notes().iter().for_each(|note| log::say(note));
-        lab.artifacts().inspect(|path| log::say(&format!("Artifacts are in {}", path.display())));
+        context.notes().iter().for_each(|note| log::say(note));
+        context
+            .artifacts()
+            .inspect(|path| log::say(&format!("Artifacts are in {}", path.display())));
         show(&results, outputs)?;
         if results.iter().any(|result| result.observed.exit.is_none()) {
-            return Err(lab.timed_out("a check"));
+            return Err(context.timed_out("a check"));
         }
         Ok(if results.iter().all(|result| result.observed.passed()) { Exit::Yes } else { Exit::No })
     }

@@ -7,7 +7,7 @@ use proofrun_core::model::verdict::{Check, Verdict};
 
 use super::judge;
 use super::trial::{self, Plan, Side};
-use crate::exec::Lab;
+use crate::sandbox::RunContext;
 
 const NOT_RUN: &str = "proofrun could not run this check.";
 
@@ -26,7 +26,7 @@ pub fn agents_evidence(record: &Record) -> Option<(&str, Vec<Check>)> {
 
 /// Runs the checks of the record's verdict, and of its failures, in as few fresh checkouts as keep
 /// each one after the checks that first came before it.
-pub fn rerun(lab: &Lab, commit: &Sha, record: &Record) -> Result<Vec<Rerun>> {
+pub fn rerun(context: &RunContext, commit: &Sha, record: &Record) -> Result<Vec<Rerun>> {
     let sequence =
         |failure: &Failure| [&failure.before[..], std::slice::from_ref(&failure.check)].concat();
     let failures =
@@ -41,12 +41,12 @@ pub fn rerun(lab: &Lab, commit: &Sha, record: &Record) -> Result<Vec<Rerun>> {
             None => plans.push((setup, checks)),
         }
     }
-    plans.iter().map(|(setup, checks)| run_one(lab, commit, setup, checks)).collect()
+    plans.iter().map(|(setup, checks)| run_one(context, commit, setup, checks)).collect()
 }
 
-fn run_one(lab: &Lab, commit: &Sha, setup: &str, checks: &[Check]) -> Result<Rerun> {
+fn run_one(context: &RunContext, commit: &Sha, setup: &str, checks: &[Check]) -> Result<Rerun> {
     let mut trial =
-        trial::fresh(lab, commit, Side::Head, Plan { policy_checks: &[], setup, checks })?;
+        trial::fresh(context, commit, Side::Head, Plan { policy_checks: &[], setup, checks })?;
     if !trial.touched.is_empty() {
         trial.checks.clear();
     }
@@ -88,7 +88,7 @@ pub fn absorb(
     results: &[Replayed],
     subject: &Subject,
 ) {
-    for (index, result) in results.iter().enumerate().filter(|(_, result)| !result.hollow) {
+    for (index, result) in results.iter().enumerate().filter(|(_, result)| !result.vacuous) {
         let check = &result.check;
         // Under a new setup, a pass settles an earlier failure only if its own setup no longer runs.
         let replaced = |old: &Failure| check.fails() || old.now.output.starts_with(NOT_RUN);

@@ -5,7 +5,7 @@ use proofrun_core::model::text;
 use proofrun_core::model::verdict::{Check, Conclusion, Verdict};
 
 use super::trial::Trial;
-use crate::exec::lock_file_advice;
+use crate::checkout::tracked::lock_file_advice;
 
 /// How much of a command's output the agent is shown again, and a record keeps.
 pub const MAX_SHOWN: usize = 4000;
@@ -32,7 +32,7 @@ pub fn judge(verdict: &Verdict, runs: &Runs) -> Result<Vec<Replayed>, String> {
     let base = runs.base.as_ref().map_or(&[][..], |trial| &trial.checks);
     let results = results(Source::Agent, &verdict.checks, &runs.head.checks, &runs.control, base);
     let proofs =
-        |failing| results.iter().filter(move |it| !it.hollow && it.check.fails() == failing);
+        |failing| results.iter().filter(move |it| !it.vacuous && it.check.fails() == failing);
     let is_new = |result: &Replayed| result.label.is_none_or(|label| label == Label::New);
     let problem = match verdict.verdict {
         Conclusion::ConfirmedIncorrect if proofs(true).next().is_none() => {
@@ -76,7 +76,7 @@ pub fn results(
         check: check.clone(),
         observed: brief(observed),
         label: base.get(index).map(|before| Label::of(before.passed(), observed.passed())),
-        hollow: control.get(index).is_some_and(|empty| {
+        vacuous: control.get(index).is_some_and(|empty| {
             if check.fails() { empty.unseen.is_empty() } else { empty.passed() }
         }),
     };

@@ -5,7 +5,7 @@ use std::sync::{Arc, mpsc};
 use std::thread::Scope;
 use std::time::{Duration, Instant};
 
-use proofrun_core::console::log;
+use proofrun_core::cli::log;
 use proofrun_core::model::Sha;
 use proofrun_core::model::record::Observed;
 use proofrun_core::model::verdict::{Check, Verdict};
@@ -14,7 +14,7 @@ use proofrun_core::{Cause, Result};
 use super::Commits;
 use super::judge::{self, Runs};
 use super::trial::{self, Plan, Side, Trial};
-use crate::exec::{Ground, Lab, Script, ports};
+use crate::sandbox::{CheckoutKind, RunContext, Script, ports};
 
 /// The base gets three times as long as the head took, and at least this.
 const BASE_PATIENCE: Duration = Duration::from_secs(30);
@@ -27,8 +27,8 @@ pub fn no_labels(why: &str) -> String {
     format!("The checks were not compared with the base, so they have no labels: {why}.")
 }
 
-pub fn three_runs(lab: &Lab, commits: &Commits, verdict: &Verdict) -> Result<Runs> {
-    let rehearsal = Rehearsal { lab, commits, verdict };
+pub fn three_runs(context: &RunContext, commits: &Commits, verdict: &Verdict) -> Result<Runs> {
+    let rehearsal = Rehearsal { context, commits, verdict };
     if rehearsal.can_share_the_machine() {
         match rehearsal.run(true)? {
             Some(runs) => return Ok(runs),
@@ -39,14 +39,17 @@ pub fn three_runs(lab: &Lab, commits: &Commits, verdict: &Verdict) -> Result<Run
 }
 
 /// Nothing in the policy or in `scripts` suggests state outside a run's own checkout and ports.
-pub fn self_contained<'a>(lab: &'a Lab, scripts: impl IntoIterator<Item = &'a String>) -> bool {
-    let policy = &lab.policy;
+pub fn self_contained<'a>(
+    context: &'a RunContext,
+    scripts: impl IntoIterator<Item = &'a String>,
+) -> bool {
+    let policy = &context.policy;
     let names_a_port = |script: &String| {
         let mut after_host =
             ["localhost:", "127.0.0.1:"].iter().flat_map(|host| script.split(host).skip(1));
         after_host.any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
     };
-    lab.sandboxed
+    context.sandboxed
         && policy.teardown.is_none()
         && policy.sandbox.write.is_empty()
         && policy.sandbox.env.is_empty()
@@ -54,8 +57,8 @@ pub fn self_contained<'a>(lab: &'a Lab, scripts: impl IntoIterator<Item = &'a St
 }
 
 /// Why the base is not run, if it is not.
-pub fn base_skipped(lab: &Lab) -> Option<&'static str> {
-    match (&lab.preview, lab.policy.base) {
+pub fn base_skipped(context: &RunContext) -> Option<&'static str> {
+    match (&context.preview, context.policy.base) {
         (Some(_), _) => Some("the preview has only the head"),
         (None, false) => Some("the policy says `base: false`"),
         (None, true) => None,
@@ -63,18 +66,22 @@ pub fn base_skipped(lab: &Lab) -> Option<&'static str> {
 }
 
 /// Runs each check in an empty folder, with nothing started.
-pub fn control(lab: &Lab, checks: &[Check], times: &[Duration]) -> Result<Vec<Observed>> {
-    let mut site = lab.open(Ground::Empty, &[])?;
-    let run = |(check, time): (&Check, &Duration)| {
-        site.run(Script { limit: Some(*time * 2 + CONTROL_PATIENCE), ..trial::script(check) })
+pub fn control(
+    context: &RunContext,
+    checks: &[Check],
+    times: &[Duration],
+) -> Result<Vec<Observed>> {
+    let mut run = context.open(CheckoutKind::Empty, &[])?;
+    let execute = |(check, time): (&Check, &Duration)| {
+        run.execute(Script { limit: Some(*time * 2 + CONTROL_PATIENCE), ..trial::script(check) })
     };
-    let observed = checks.iter().zip(times).map(run).collect::<Result<_>>()?;
+    let observed = checks.iter().zip(times).map(execute).collect::<Result<_>>()?;
     // A check that the run's own limit cut short has not been seen to need the software.
-    lab.remaining().map(|_| observed)
+    context.remaining().map(|_| observed)
 }
 
 struct Rehearsal<'a> {
-    lab: &'a Lab,
+    context: &'a RunContext,
     commits: &'a Commits,
     verdict: &'a Verdict,
 }
@@ -83,7 +90,7 @@ impl Rehearsal<'_> {
     fn can_share_the_machine(&self) -> bool {
         let scripts =
             self.verdict.checks.iter().map(|check| &check.run).chain([&self.verdict.setup]);
-        base_skipped(self.lab).is_none() && self_contained(self.lab, scripts)
+        base_skipped(self.context).is_none() && self_contained(self.context, scripts)
     }
 
     /// `None` if the runs were side by side and one might have reached the other's server.
@@ -96,21 +103,22 @@ impl Rehearsal<'_> {
                 stop_base.store(true, Relaxed);
             }
         };
-        let (lab, verdict, started) = (self.lab, self.verdict, Instant::now());
+        let (context, verdict, started) = (self.context, self.verdict, Instant::now());
         let plan = Plan { policy_checks: &[], setup: &verdict.setup, checks: &verdict.checks };
         let runs = std::thread::scope(|scope| {
             let start_base =
-                || BaseRun::start(scope, lab, &self.commits.base, plan, &stop_base, &watch);
+                || BaseRun::start(scope, context, &self.commits.base, plan, &stop_base, &watch);
             let early = side_by_side.then(start_base);
-            let head = stoppable(lab, &self.commits.tested, Side::Head, plan, &stop_head, &watch)?;
+            let head =
+                stoppable(context, &self.commits.tested, Side::Head, plan, &stop_head, &watch)?;
             let took = started.elapsed();
             if !judge::head_problems(verdict, &head).is_empty() {
                 return Ok(Runs { head, control: Vec::new(), base: Err("the head failed") });
             }
-            let control = control(lab, &verdict.checks, &head.times)?;
-            let base = match base_skipped(lab) {
+            let control = control(context, &verdict.checks, &head.times)?;
+            let base = match base_skipped(context) {
                 Some(why) => Err(why),
-                None => early.unwrap_or_else(start_base).finish(lab, took)?.ok_or(TIMED_OUT),
+                None => early.unwrap_or_else(start_base).finish(context, took)?.ok_or(TIMED_OUT),
             };
             Ok(Runs { head, control, base })
         });
@@ -121,25 +129,30 @@ impl Rehearsal<'_> {
 }
 
 fn stoppable(
-    lab: &Lab,
+    context: &RunContext,
     commit: &Sha,
     side: Side,
     plan: Plan<'_>,
     stop: &Arc<AtomicBool>,
     watch: &dyn Fn(),
 ) -> Result<Trial> {
-    let mut site = lab.open(Ground::Commit(commit), &[])?;
-    site.stop = stop.clone();
-    let trial = trial::run(lab, &mut site, side, plan, watch);
-    site.close();
+    let mut run = context.open(CheckoutKind::Commit(commit), &[])?;
+    run.stop = stop.clone();
+    let trial = trial::run(context, &mut run, side, plan, watch);
+    run.close();
     trial
 }
 
 /// Runs `plan` on the base, after a head that `took` so long. `None` if it timed out.
-pub fn base_alone(lab: &Lab, base: &Sha, plan: Plan<'_>, took: Duration) -> Result<Option<Trial>> {
+pub fn base_alone(
+    context: &RunContext,
+    base: &Sha,
+    plan: Plan<'_>,
+    took: Duration,
+) -> Result<Option<Trial>> {
     let stop = Arc::default();
     std::thread::scope(|scope| {
-        BaseRun::start(scope, lab, base, plan, &stop, &|| ()).finish(lab, took)
+        BaseRun::start(scope, context, base, plan, &stop, &|| ()).finish(context, took)
     })
 }
 
@@ -152,19 +165,22 @@ struct BaseRun {
 impl BaseRun {
     fn start<'scope>(
         scope: &'scope Scope<'scope, '_>,
-        lab: &'scope Lab,
+        context: &'scope RunContext,
         base: &'scope Sha,
         plan: Plan<'scope>,
         stop: &'scope Arc<AtomicBool>,
         watch: &'scope (dyn Fn() + Sync),
     ) -> Self {
         let (sender, result) = mpsc::channel();
-        scope.spawn(move || drop(sender.send(stoppable(lab, base, Side::Base, plan, stop, watch))));
+        scope.spawn(move || {
+            drop(sender.send(stoppable(context, base, Side::Base, plan, stop, watch)))
+        });
         Self { result, stop: stop.clone() }
     }
 
-    fn finish(self, lab: &Lab, head_took: Duration) -> Result<Option<Trial>> {
-        let patience = (head_took * 3).max(BASE_PATIENCE).min(lab.remaining().unwrap_or_default());
+    fn finish(self, context: &RunContext, head_took: Duration) -> Result<Option<Trial>> {
+        let patience =
+            (head_took * 3).max(BASE_PATIENCE).min(context.remaining().unwrap_or_default());
         match self.result.recv_timeout(patience) {
             Ok(Ok(trial)) => Ok(Some(trial).filter(|trial| !trial.timed_out())),
             Ok(Err(error)) if error.cause != Cause::Timeout => Err(error),

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use proofrun_core::console::log;
+use proofrun_core::cli::log;
 use proofrun_core::model::record::{Observed, Replayed, Source};
 use proofrun_core::model::text;
 use proofrun_core::model::verdict::{Check, CheckResult};
@@ -10,47 +10,51 @@ use proofrun_core::{Cause, Error, Result};
 
 use super::trial::{self, Plan, Side, Trial};
 use super::{Commits, judge, runs};
-use crate::exec::{Lab, Site};
+use crate::sandbox::{Run, RunContext};
 
 /// How a shell exits when there is no such program, or a required variable is not set.
 const NOT_FOUND: i32 = 127;
 
 pub enum Screening<'a> {
-    /// The site is still up, for an agent to explore.
-    Passed(Vec<Replayed>, Box<Site<'a>>),
+    /// The run is still up, for an agent to explore.
+    Passed(Vec<Replayed>, Box<Run<'a>>),
     /// The change is wrong. Each check that shows it is marked as failing.
     Failed(Vec<Replayed>),
 }
 
-/// Runs the policy's setup and checks in `site`, a fresh checkout of the tested commit.
-pub fn screen<'a>(lab: &'a Lab, commits: &Commits, mut site: Site<'a>) -> Result<Screening<'a>> {
-    let checks = trial::policy_checks(&lab.policy);
+/// Runs the policy's setup and checks in `run`, a fresh checkout of the tested commit.
+pub fn screen<'a>(
+    context: &'a RunContext,
+    commits: &Commits,
+    mut run: Run<'a>,
+) -> Result<Screening<'a>> {
+    let checks = trial::policy_checks(&context.policy);
     let plan = Plan { policy_checks: &checks, ..Plan::default() };
     let started = Instant::now();
-    let first = trial::run(lab, &mut site, Side::Head, plan, &|| ())?;
+    let first = trial::run(context, &mut run, Side::Head, plan, &|| ())?;
     if first.all_passed() {
         let results = judge::results(Source::Policy, &checks, &first.policy_checks, &[], &[]);
-        return Ok(Screening::Passed(results, site.into()));
+        return Ok(Screening::Passed(results, run.into()));
     }
-    site.close();
+    run.close();
     let took = started.elapsed();
-    refuse_timed_out(lab, &checks, &first)?;
+    refuse_timed_out(context, &checks, &first)?;
     log::say("Running that again from a fresh setup, in case it is a flake.");
-    let second = trial::fresh(lab, &commits.tested, Side::Head, plan)?;
-    refuse_timed_out(lab, &checks, &second)?;
+    let second = trial::fresh(context, &commits.tested, Side::Head, plan)?;
+    refuse_timed_out(context, &checks, &second)?;
     let failing = failing_twice(&checks, &first, &second)?;
 
     // Whose fault a setup is can be told only from the base, so a preview does not spare that run.
-    let needs_base = second.policy_setup.is_some() && lab.policy.base;
-    let base = match runs::base_skipped(lab) {
+    let needs_base = second.policy_setup.is_some() && context.policy.base;
+    let base = match runs::base_skipped(context) {
         Some(why) if !needs_base => Err(why),
-        _ => runs::base_alone(lab, &commits.base, plan, took)?.ok_or(runs::TIMED_OUT),
+        _ => runs::base_alone(context, &commits.base, plan, took)?.ok_or(runs::TIMED_OUT),
     };
-    second.denials.iter().for_each(|hint| lab.note(hint.clone()));
+    second.denials.iter().for_each(|hint| context.note(hint.clone()));
     if let Some(observed) = &second.policy_setup {
-        return broken_setup(lab, observed, base.ok());
+        return broken_setup(context, observed, base.ok());
     }
-    let base = base.inspect_err(|why| lab.note(runs::no_labels(why))).unwrap_or_default();
+    let base = base.inspect_err(|why| context.note(runs::no_labels(why))).unwrap_or_default();
     let fails_on_base =
         |&index: &usize| base.policy_checks.get(index).is_none_or(|it| !it.passed());
     if let Some(hint) = second.denials.first().filter(|_| failing.iter().all(fails_on_base)) {
@@ -61,7 +65,7 @@ pub fn screen<'a>(lab: &'a Lab, commits: &Commits, mut site: Site<'a>) -> Result
     let on_both =
         |&index: &usize| Some((&second.policy_checks[index], base.policy_checks.get(index)?));
     if let Some(runs) = failing.iter().map(on_both).collect::<Option<Vec<_>>>() {
-        refuse_unrunnable(lab, &checks[failing[0]], &runs)?;
+        refuse_unrunnable(context, &checks[failing[0]], &runs)?;
     }
     let mut results =
         judge::results(Source::Policy, &checks, &second.policy_checks, &[], &base.policy_checks);
@@ -72,9 +76,13 @@ pub fn screen<'a>(lab: &'a Lab, commits: &Commits, mut site: Site<'a>) -> Result
 }
 
 /// `runs` has each failing check on the head and on the base, starting with `first`.
-fn refuse_unrunnable(lab: &Lab, first: &Check, runs: &[(&Observed, &Observed)]) -> Result<()> {
+fn refuse_unrunnable(
+    context: &RunContext,
+    first: &Check,
+    runs: &[(&Observed, &Observed)],
+) -> Result<()> {
     let not_found = |run: &Observed| run.exit == Some(NOT_FOUND);
-    let help = match lab.gap() {
+    let help = match context.gap() {
         _ if runs.iter().all(|(head, base)| not_found(head) && not_found(base)) => {
             "supply what it lacks, in the policy's `setup` or before this step"
         }
@@ -87,12 +95,12 @@ fn refuse_unrunnable(lab: &Lab, first: &Check, runs: &[(&Observed, &Observed)]) 
     Err(Error::new(Cause::Setup, message, help))
 }
 
-fn refuse_timed_out(lab: &Lab, checks: &[Check], trial: &Trial) -> Result<()> {
+fn refuse_timed_out(context: &RunContext, checks: &[Check], trial: &Trial) -> Result<()> {
     if !trial.timed_out() {
         return Ok(());
     }
-    trial.denials.iter().for_each(|hint| lab.note(hint.clone()));
-    Err(lab.timed_out(&match trial.policy_checks.len() {
+    trial.denials.iter().for_each(|hint| context.note(hint.clone()));
+    Err(context.timed_out(&match trial.policy_checks.len() {
         0 => "the policy's setup".to_owned(),
         ran => format!("the policy's check {:?}", checks[ran - 1].name),
     }))
@@ -121,7 +129,11 @@ fn failing_twice(checks: &[Check], first: &Trial, second: &Trial) -> Result<Vec<
     ))
 }
 
-fn broken_setup<'a>(lab: &Lab, observed: &Observed, base: Option<Trial>) -> Result<Screening<'a>> {
+fn broken_setup<'a>(
+    context: &RunContext,
+    observed: &Observed,
+    base: Option<Trial>,
+) -> Result<Screening<'a>> {
     if base.is_none_or(|base| base.policy_setup.is_some()) {
         return Err(Error::new(
             Cause::Setup,
@@ -134,7 +146,7 @@ fn broken_setup<'a>(lab: &Lab, observed: &Observed, base: Option<Trial>) -> Resu
     }
     let setup = trial::passing(
         "the policy's setup works",
-        lab.policy.setup.as_deref().unwrap_or_default(),
+        context.policy.setup.as_deref().unwrap_or_default(),
         &[],
     );
     let check = Check { result: CheckResult::Fail, ..setup };

@@ -2,14 +2,15 @@
 
 use std::time::{Duration, Instant};
 
-use proofrun_core::console::log;
+use proofrun_core::cli::log;
 use proofrun_core::model::Sha;
 use proofrun_core::model::policy::Policy;
 use proofrun_core::model::record::Observed;
 use proofrun_core::model::verdict::{Check, CheckResult};
 use proofrun_core::{Cause, Error, Result};
 
-use crate::exec::{Ground, Lab, Script, Site, lock_file_advice};
+use crate::checkout::tracked::lock_file_advice;
+use crate::sandbox::{CheckoutKind, Run, RunContext, Script};
 
 /// What to run after the policy's setup.
 #[derive(Clone, Copy, Default)]
@@ -74,17 +75,17 @@ pub fn script(check: &Check) -> Script<'_> {
 }
 
 /// Runs `plan` in a fresh checkout, and tears it down.
-pub fn fresh(lab: &Lab, commit: &Sha, side: Side, plan: Plan<'_>) -> Result<Trial> {
-    let mut site = lab.open(Ground::Commit(commit), &[])?;
-    let trial = run(lab, &mut site, side, plan, &|| ());
-    site.close();
+pub fn fresh(context: &RunContext, commit: &Sha, side: Side, plan: Plan<'_>) -> Result<Trial> {
+    let mut run = context.open(CheckoutKind::Commit(commit), &[])?;
+    let trial = self::run(context, &mut run, side, plan, &|| ());
+    run.close();
     trial
 }
 
 /// `when_ready` is called after the setups, and again after the checks.
 pub fn run(
-    lab: &Lab,
-    site: &mut Site<'_>,
+    context: &RunContext,
+    run: &mut Run<'_>,
     side: Side,
     plan: Plan<'_>,
     when_ready: &dyn Fn(),
@@ -94,44 +95,44 @@ pub fn run(
         !(trial.timed_out() || on_head && (trial.policy_setup.is_some() || trial.setup.is_some()))
     };
     if on_head {
-        site.touched();
+        run.touched();
     }
-    if let Some(setup) = &lab.policy.setup {
-        let observed = site.run(Script { strict: true, ..setup.as_str().into() })?;
+    if let Some(setup) = &context.policy.setup {
+        let observed = run.execute(Script { strict: true, ..setup.as_str().into() })?;
         trial.policy_setup = Some(observed).filter(|observed| !observed.passed());
         when_ready();
     }
     for check in plan.policy_checks {
         if goes_on(&trial) {
-            trial.policy_checks.push(site.run(script(check))?);
+            trial.policy_checks.push(run.execute(script(check))?);
         }
     }
-    if on_head && (lab.policy.setup.is_some() || !plan.policy_checks.is_empty()) {
-        refuse_altered(&site.altered()?)?;
+    if on_head && (context.policy.setup.is_some() || !plan.policy_checks.is_empty()) {
+        refuse_altered(&run.altered()?)?;
     }
 
     // Half of what is left, so that the agent can still be told of a command that hangs.
-    let limit = || lab.remaining().map(|remaining| Some(remaining / 2));
+    let limit = || context.remaining().map(|remaining| Some(remaining / 2));
     if goes_on(&trial) && !plan.setup.trim().is_empty() {
-        let observed = site.run(Script { limit: limit()?, ..plan.setup.into() })?;
+        let observed = run.execute(Script { limit: limit()?, ..plan.setup.into() })?;
         trial.setup = Some(observed).filter(|observed| !observed.passed());
         when_ready();
     }
     for check in plan.checks {
         if goes_on(&trial) {
             let started = Instant::now();
-            trial.checks.push(site.run(Script { limit: limit()?, ..script(check) })?);
+            trial.checks.push(run.execute(Script { limit: limit()?, ..script(check) })?);
             trial.times.push(started.elapsed());
         }
     }
     when_ready();
     if on_head {
         if !plan.checks.is_empty() {
-            trial.touched = site.touched();
+            trial.touched = run.touched();
         }
         let failed = trial.commands().filter(|observed| !observed.passed());
-        trial.denials = failed.flat_map(|observed| site.denials(observed)).collect();
-        site.keep_artifacts()?;
+        trial.denials = failed.flat_map(|observed| run.denials(observed)).collect();
+        run.keep_artifacts()?;
         let named = plan.policy_checks.iter().zip(&trial.policy_checks);
         for (check, observed) in named.chain(plan.checks.iter().zip(&trial.checks)) {
             log::say(&format!(

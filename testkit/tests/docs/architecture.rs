@@ -17,7 +17,7 @@ fn layers_import_only_what_is_above_them() {
     let page = read("docs/architecture.md");
     let cells = page.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next());
     let layers: Vec<_> = cells.filter_map(|path| path.split_once("/src/")).collect();
-    assert_eq!(layers.len(), 12);
+    assert_eq!(layers.len(), 15);
     for (index, (package, layer)) in layers.iter().enumerate() {
         let below = layers[index + 1..].iter().filter(|(other, _)| other == package);
         let below: Vec<_> = below.map(|(_, name)| format!("crate::{name}")).collect();
@@ -33,11 +33,11 @@ fn layers_import_only_what_is_above_them() {
         "std::process",
         "Instant::",
         "SystemTime",
-        "sys::git",
-        "sys::http",
-        "sys::files",
-        "sys::env",
-        "sys::now",
+        "git::",
+        "http::",
+        "os::files",
+        "os::env",
+        "os::now",
     ];
     for pure in ["core/src/model", "verdict-gate/src/decide", "verdict-gate/src/report"] {
         assert_none_of(pure, &io);

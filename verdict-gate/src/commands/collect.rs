@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use proofrun_core::agents::Backend;
-use proofrun_core::agents::args::BackendArgs;
-use proofrun_core::agents::local::Local;
-use proofrun_core::agents::murmur;
-use proofrun_core::agents::status::{Phase, Status};
+use proofrun_core::agent::Backend;
+use proofrun_core::agent::args::BackendArgs;
+use proofrun_core::agent::local::Local;
+use proofrun_core::agent::murmur;
+use proofrun_core::agent::status::{Phase, Status};
 use proofrun_core::model::record::Record;
 use proofrun_core::model::{Sha, Slug, answer, text};
-use proofrun_core::sys::redact;
+use proofrun_core::secrets::redact;
 use proofrun_core::{Cause, Error, Result};
 
 use super::target::duration;
@@ -106,7 +106,7 @@ fn last_result(status: Status) -> Result<Collected> {
         (Some(record), ..) | (None, None, Some(record)) => Ok(Collected::Record(record.into())),
         (None, Some(error), _) => Err(error),
         (None, None, None) => {
-            claim(&turn.structured.unwrap_or(turn.response), status.settings.tuning.name())
+            claim(&turn.structured.unwrap_or(turn.response), status.settings.options.name())
         }
     }
 }

@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use clap::Args;
-use proofrun_core::agents::Backend;
-use proofrun_core::agents::local::Local;
-use proofrun_core::agents::task::{self, Attested};
-use proofrun_core::console::log::{self, Page};
-use proofrun_core::console::{Exit, Output, Outputs, Switch};
+use proofrun_core::agent::Backend;
+use proofrun_core::agent::local::Local;
+use proofrun_core::cli::log::{self, Page};
+use proofrun_core::cli::{Exit, Output, Outputs, Switch};
+use proofrun_core::git::Git;
 use proofrun_core::model::task::{TRAILER, Task};
 use proofrun_core::model::{Sha, Slug, line, text};
-use proofrun_core::sys::git::Git;
-use proofrun_core::sys::redact;
+use proofrun_core::secrets::redact;
+use proofrun_core::task::{self, Attested};
 use proofrun_core::{Error, Result};
 
 const MAX_MESSAGE: usize = 64 * 1024;

@@ -1,9 +1,10 @@
 //! Bringing the commits to verify into the workspace's repository.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use proofrun_core::git::Git;
+use proofrun_core::http;
 use proofrun_core::model::Sha;
-use proofrun_core::sys::git::Git;
-use proofrun_core::sys::{env, http};
+use proofrun_core::os::env;
 use proofrun_core::{Cause, Error, Result};
 
 const HEADER_VARIABLE: &str = "PROOFRUN_GIT_HEADER";

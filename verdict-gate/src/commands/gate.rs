@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use proofrun_core::agents::args::API_KEY;
-use proofrun_core::console::{Exit, Output, Outputs, SecretInput, log};
-use proofrun_core::sys::env;
+use proofrun_core::agent::args::API_KEY;
+use proofrun_core::cli::{Exit, Output, Outputs, SecretInput, log};
+use proofrun_core::os::env;
 use proofrun_core::{Error, Result};
 
 use super::gather::Query;

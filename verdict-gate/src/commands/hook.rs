@@ -6,11 +6,12 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use clap::{Args, ValueEnum};
-use proofrun_core::agents::store::Folder;
-use proofrun_core::agents::task;
-use proofrun_core::console::{Exit, log};
-use proofrun_core::sys::git::Git;
-use proofrun_core::sys::{files, scan};
+use proofrun_core::agent::local::store::Folder;
+use proofrun_core::cli::{Exit, log};
+use proofrun_core::git::Git;
+use proofrun_core::os::files;
+use proofrun_core::secrets::scan;
+use proofrun_core::task;
 use proofrun_core::{Error, OrFail, Result};
 
 const PROGRAM: &str = "proofrun-verdict-gate";

@@ -6,10 +6,10 @@ use std::path::Path;
 use std::str::FromStr;
 
 use clap::Args;
-use proofrun_core::console::log::{BOLD, DIM, GOOD, PLAIN, Page};
-use proofrun_core::console::{Exit, Output, Outputs};
+use proofrun_core::cli::log::{BOLD, DIM, GOOD, PLAIN, Page};
+use proofrun_core::cli::{Exit, Output, Outputs};
+use proofrun_core::git::Git;
 use proofrun_core::model::{Sha, policy, text};
-use proofrun_core::sys::git::Git;
 use proofrun_core::{Error, OrFail, Result};
 
 const FILES: [(&str, &str); 3] = [

@@ -1,10 +1,10 @@
 //! The gate without a pull request, as in a terminal.
 
 use proofrun_core::Result;
-use proofrun_core::console::log;
+use proofrun_core::cli::log;
+use proofrun_core::git::Git;
+use proofrun_core::git::trusted;
 use proofrun_core::model::record::Evidence;
-use proofrun_core::sys::git::Git;
-use proofrun_core::sys::trusted;
 
 use crate::decide::gate::{self, Decision};
 use crate::decide::stored::Sealed;

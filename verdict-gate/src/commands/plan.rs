@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::thread;
 
-use proofrun_core::console::log::{self, Page};
-use proofrun_core::console::{Exit, Output, Outputs, SecretInput};
+use proofrun_core::cli::log::{self, Page};
+use proofrun_core::cli::{Exit, Output, Outputs, SecretInput};
+use proofrun_core::git::Git;
 use proofrun_core::model::Slug;
-use proofrun_core::sys::files;
-use proofrun_core::sys::git::Git;
+use proofrun_core::os::files;
 use proofrun_core::{Error, OrFail, Result};
 
 use super::fetch;

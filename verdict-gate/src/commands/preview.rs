@@ -3,9 +3,9 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use proofrun_core::console::log;
+use proofrun_core::cli::log;
+use proofrun_core::http::{self, Http, Request};
 use proofrun_core::model::Sha;
-use proofrun_core::sys::http::{self, Http, Request};
 use proofrun_core::{Cause, Error, Result};
 
 use super::target::duration;

@@ -4,7 +4,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use proofrun_core::console::log;
+use proofrun_core::cli::log;
 use proofrun_core::model::policy::MergeMethod;
 use proofrun_core::model::record::Subject;
 use proofrun_core::{Error, Result};

@@ -2,7 +2,7 @@
 
 use clap::{Args, ValueEnum};
 use proofrun_core::Result;
-use proofrun_core::console::{Exit, log};
+use proofrun_core::cli::{Exit, log};
 use proofrun_core::model::policy::Policy;
 use proofrun_core::model::verdict::Verdict;
 

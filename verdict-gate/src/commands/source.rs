@@ -6,7 +6,8 @@ use proofrun_core::model::Sha;
 use proofrun_core::model::policy::Policy;
 use proofrun_core::model::record::{Basis, Evidence, Outcome, Record, Subject};
 use proofrun_core::model::verdict::{self, Verdict};
-use proofrun_core::sys::{env, files, now, redact};
+use proofrun_core::os::{env, files, now};
+use proofrun_core::secrets::redact;
 use proofrun_core::{Error, Result};
 
 use super::collect::{Collect, Collected};

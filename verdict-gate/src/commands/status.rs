@@ -1,14 +1,14 @@
 //! `status`: this repository's agents, or one agent in full. Starts and wakes nothing.
 
 use clap::Args;
-use proofrun_core::agents::Backend;
-use proofrun_core::agents::args::BackendArgs;
-use proofrun_core::agents::local::Local;
-use proofrun_core::agents::status::{Phase, Status as Agent};
-use proofrun_core::console::log::{self, BAD, BOLD, DIM, PLAIN, Page};
-use proofrun_core::console::{Exit, Output, Outputs, report};
+use proofrun_core::agent::Backend;
+use proofrun_core::agent::args::BackendArgs;
+use proofrun_core::agent::local::Local;
+use proofrun_core::agent::status::{Phase, Status as Agent};
+use proofrun_core::cli::log::{self, BAD, BOLD, DIM, PLAIN, Page};
+use proofrun_core::cli::{Exit, Output, Outputs, report};
 use proofrun_core::model::{Slug, text};
-use proofrun_core::sys::now;
+use proofrun_core::os::now;
 use proofrun_core::{Error, Result};
 use serde_json::{Value, json};
 

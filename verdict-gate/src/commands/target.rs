@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use proofrun_core::console::SecretInput;
-use proofrun_core::console::actions::Event;
+use proofrun_core::cli::SecretInput;
+use proofrun_core::cli::actions::Event;
 use proofrun_core::model::Slug;
 use proofrun_core::{Error, Result};
 

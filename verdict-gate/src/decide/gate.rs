@@ -1,6 +1,6 @@
 //! Pass or block.
 
-use proofrun_core::console::Exit;
+use proofrun_core::cli::Exit;
 use proofrun_core::model::policy::{EvidenceRule, Policy};
 use proofrun_core::model::record::{Evidence, Outcome, Record, Standing};
 use proofrun_core::{Cause, Result};

@@ -1,6 +1,6 @@
 //! The values of the `reason` output. They are stable, and `docs/gate.md` explains each.
 
-use proofrun_core::console::Exit;
+use proofrun_core::cli::Exit;
 
 macro_rules! reasons {
     ($($variant:ident $word:literal $exit:ident,)*) => {

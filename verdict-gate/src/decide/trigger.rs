@@ -1,6 +1,6 @@
 //! What an event asks for. Beyond that it is only a hint, since decisions use live state.
 
-use proofrun_core::console::actions::Event;
+use proofrun_core::cli::actions::Event;
 use proofrun_core::model::Sha;
 use proofrun_core::{Error, Result};
 use serde::Deserialize;

@@ -3,10 +3,10 @@
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
-use proofrun_core::console::log;
+use proofrun_core::cli::log;
+use proofrun_core::http::{self, Http, Request, Response};
 use proofrun_core::model::text;
-use proofrun_core::sys::env;
-use proofrun_core::sys::http::{self, Http, Request, Response};
+use proofrun_core::os::env;
 use proofrun_core::{Cause, Error, Result};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};

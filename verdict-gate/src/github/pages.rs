@@ -3,7 +3,7 @@
 use std::panic::resume_unwind;
 use std::thread::{self, ScopedJoinHandle};
 
-use proofrun_core::sys::http::Response;
+use proofrun_core::http::Response;
 use proofrun_core::{Cause, Error};
 use serde::de::DeserializeOwned;
 

@@ -1,9 +1,9 @@
 //! The pull request's comment and the job summary: the verdict and the fault first.
 
-use proofrun_core::console::Exit;
+use proofrun_core::cli::Exit;
 use proofrun_core::model::record::Record;
 use proofrun_core::model::{text, wording};
-use proofrun_core::sys::redact;
+use proofrun_core::secrets::redact;
 
 use super::Report;
 use super::advice::Advice;

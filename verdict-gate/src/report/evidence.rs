@@ -18,7 +18,7 @@ pub struct Row<'a> {
 /// Failures first.
 pub fn rows(record: &Record) -> Vec<Row<'_>> {
     let replayed = record.results.iter().map(|result| {
-        let label = if result.hollow {
+        let label = if result.vacuous {
             Some("proves nothing")
         } else {
             result.label.map(|label| label.as_str())

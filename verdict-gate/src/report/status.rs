@@ -1,6 +1,6 @@
 //! The commit status, which is what users require.
 
-use proofrun_core::console::Exit;
+use proofrun_core::cli::Exit;
 
 use super::Report;
 use crate::decide::accept::ACCEPTED_BY;

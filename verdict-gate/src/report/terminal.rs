@@ -1,7 +1,7 @@
 //! The report for a terminal or a job's log.
 
-use proofrun_core::console::log::{BAD, BOLD, DIM, GOOD, PLAIN, Page, UNSURE};
-use proofrun_core::console::{Exit, report};
+use proofrun_core::cli::log::{BAD, BOLD, DIM, GOOD, PLAIN, Page, UNSURE};
+use proofrun_core::cli::{Exit, report};
 
 use super::Report;
 use crate::decide::accept;

@@ -1,7 +1,7 @@
 //! Reaching a verdict on one tree: all that needs no model first, and then the reviews.
 
-use proofrun_core::agents::request::word;
-use proofrun_core::console::log;
+use proofrun_core::agent::request::word;
+use proofrun_core::cli::log;
 use proofrun_core::model::record::{Basis, Record};
 use proofrun_core::model::verdict::{Conclusion, Verdict};
 use proofrun_core::model::{reuse, text};
@@ -9,15 +9,15 @@ use proofrun_core::{Error, Result};
 
 use super::panel::Panel;
 use super::review::{self, Hearing, Reviewed};
-use super::{Run, bounds, words};
-use crate::exec::Ground;
+use super::{TaskRun, bounds, words};
 use crate::jobs::verify::brief::Brief;
 use crate::jobs::verify::diff::{Contract, Diff};
 use crate::jobs::verify::stamp;
 use crate::replay::earlier::{self, Rerun};
 use crate::replay::screen::{self, Screening};
+use crate::sandbox::CheckoutKind;
 
-impl Run<'_> {
+impl TaskRun<'_> {
     /// Fills in `record`, which starts with only its subject and the earlier failures.
     pub fn assess(&self, diff: &Diff<'_>, record: &mut Record) -> Result<Verdict> {
         let wrong =
@@ -31,7 +31,8 @@ impl Run<'_> {
         }
         let reruns = self.rerun(diff, record)?;
         // A fresh reviewer might miss what an earlier one proved.
-        if let Some(failure) = record.failures.iter().find(|it| reuse::binds(it, &record.subject)) {
+        if let Some(failure) = record.failures.iter().find(|it| reuse::applies(it, &record.subject))
+        {
             record.basis = Basis::StillFailing;
             return Ok(wrong(failure.summary.clone()));
         }
@@ -39,18 +40,18 @@ impl Run<'_> {
     }
 
     fn screen(&self, diff: &Diff<'_>, record: &mut Record) -> Result<bool> {
-        let lab = self.lab;
-        if lab.policy.setup.is_none() && lab.policy.checks.is_empty() {
+        let context = self.context;
+        if context.policy.setup.is_none() && context.policy.checks.is_empty() {
             return Ok(true);
         }
-        let _lane = lab.take_lane("the policy's checks")?;
+        let _lane = context.take_lane("the policy's checks")?;
         log::say("Running the policy's setup and checks.");
-        let site = lab.open(Ground::Commit(&diff.commits.tested), &[])?;
+        let run = context.open(CheckoutKind::Commit(&diff.commits.tested), &[])?;
         let passed;
-        (record.results, passed) = match screen::screen(lab, &diff.commits, site)? {
+        (record.results, passed) = match screen::screen(context, &diff.commits, run)? {
             Screening::Failed(results) => (results, false),
-            Screening::Passed(results, site) => {
-                site.close();
+            Screening::Passed(results, run) => {
+                run.close();
                 (results, true)
             }
         };
@@ -61,29 +62,29 @@ impl Run<'_> {
         if record.failures.is_empty() {
             return Ok(Vec::new());
         }
-        let _lane = self.lab.take_lane("the earlier checks")?;
+        let _lane = self.context.take_lane("the earlier checks")?;
         log::say("Running the checks that failed before.");
-        let reruns = earlier::rerun(self.lab, &diff.commits.tested, record)?;
+        let reruns = earlier::rerun(self.context, &diff.commits.tested, record)?;
         earlier::update(&mut record.failures, &reruns);
         Ok(reruns)
     }
 
     fn hear(&self, diff: &Diff<'_>, earlier: &[Rerun], record: &mut Record) -> Result<Verdict> {
-        let (task, lab) = (self.task, self.lab);
-        let risks = task.risks_of(&lab.policy, &diff.paths)?;
-        let panel = Panel::choose(task, &self.agent.settings.tuning, &risks);
+        let (task, context) = (self.task, self.context);
+        let risks = task.risks_of(&context.policy, &diff.paths)?;
+        let panel = Panel::choose(task, &self.agent.settings.options, &risks);
         let waived = panel.clash.filter(|_| task.allow_same_vendor).inspect(|&risk| {
             let note = format!("The writer's own vendor reviewed the `{}` risk.", word(risk));
             log::warn(&note);
-            lab.note(note);
+            context.note(note);
         });
         panel.escalation(task).inspect(|why| log::say(&format!("{why}.")));
 
         let trusted = self.trusted.commit.as_ref().map_or(&diff.commits.base, |(_, commit)| commit);
-        let contract = &Contract::of(diff, trusted, &lab.policy.contract)?;
+        let contract = &Contract::of(diff, trusted, &context.policy.contract)?;
         let (claim, policy_results) = (words::statement(task), &record.results);
         let brief = Brief {
-            lab,
+            context,
             diff,
             contract,
             claim: Some(&claim),
@@ -138,7 +139,7 @@ impl Run<'_> {
         };
         if lead.review.verdict.verdict == Conclusion::ConfirmedCorrect {
             for failure in record.failures.drain(..) {
-                self.lab.note(format!(
+                self.context.note(format!(
                     "{:?} still fails. It is from before the task or policy changed, and no review held to it.",
                     failure.check.name
                 ));

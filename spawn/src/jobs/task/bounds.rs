@@ -1,9 +1,10 @@
 //! What is wrong with a change before anything is run: its paths, its links and its secrets.
 
 use proofrun_core::Result;
+use proofrun_core::git::trusted;
 use proofrun_core::model::policy;
 use proofrun_core::model::task::{self, Task};
-use proofrun_core::sys::{scan, trusted};
+use proofrun_core::secrets::scan;
 
 use crate::jobs::verify::diff::Diff;
 use crate::replay::judge::some_of;

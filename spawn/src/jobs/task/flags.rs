@@ -3,15 +3,15 @@
 use std::path::Path;
 
 use clap::Args;
-use proofrun_core::agents::change::ChangeArgs;
-use proofrun_core::agents::request::{AgentKind, MAX_COMMAND, OnIdle, Request, Settings};
-use proofrun_core::agents::task::check_request;
-use proofrun_core::console::Switch;
-use proofrun_core::console::actions::Event;
+use proofrun_core::agent::change::ChangeArgs;
+use proofrun_core::agent::request::{AgentKind, MAX_COMMAND, OnIdle, Request, Settings};
+use proofrun_core::cli::Switch;
+use proofrun_core::cli::actions::Event;
+use proofrun_core::git::Git;
 use proofrun_core::model::policy::{Risk, Vendor};
 use proofrun_core::model::task::{self, Kind, MAX_OWNED, Reviewer, Task};
 use proofrun_core::model::{Slug, text};
-use proofrun_core::sys::git::Git;
+use proofrun_core::task::check_request;
 use proofrun_core::{Error, OrFail, Result};
 
 use super::panel;
@@ -87,7 +87,7 @@ impl TaskArgs {
             record_file: change.record_file,
             artifacts_dir: change.artifacts_dir,
         };
-        settings.tuning.agent.get_or_insert(match policy.tasks.writer {
+        settings.options.agent.get_or_insert(match policy.tasks.writer {
             Vendor::Claude => AgentKind::Claude,
             Vendor::Codex => AgentKind::Codex,
         });
@@ -98,10 +98,10 @@ impl TaskArgs {
         (settings.root, settings.trusted) = (Some(task.root.clone()), change.trusted);
         settings.task = Some(task.clone());
         let request = Request::Prompt(prompt);
-        settings.tuning.check_local()?;
+        settings.options.check_local()?;
         check_request(&settings, &request)?;
-        panel::check_agent(&task, &settings.tuning)?;
-        panel::check_reviewers(&task, &settings.tuning, &policy, &task.base)?;
+        panel::check_agent(&task, &settings.options)?;
+        panel::check_reviewers(&task, &settings.options, &policy, &task.base)?;
         Ok((settings, request))
     }
 

@@ -10,39 +10,40 @@ mod words;
 
 use std::time::Instant;
 
-use proofrun_core::agents::request::word;
-use proofrun_core::agents::status::Turn;
-use proofrun_core::agents::task::{self, Worktree};
-use proofrun_core::console::log;
+use proofrun_core::agent::request::word;
+use proofrun_core::agent::status::Turn;
+use proofrun_core::cli::log;
+use proofrun_core::git::Git;
+use proofrun_core::git::trusted::Trusted;
 use proofrun_core::model::persona::Persona;
 use proofrun_core::model::policy::Policy;
 use proofrun_core::model::record::{Outcome, Record, Standing, Subject};
 use proofrun_core::model::task::{Attestation, Kind, Task};
 use proofrun_core::model::{Sha, Slug, text, wording};
-use proofrun_core::sys::git::Git;
-use proofrun_core::sys::trusted::Trusted;
-use proofrun_core::sys::{files, now, redact};
+use proofrun_core::os::{files, now};
+use proofrun_core::secrets::redact;
+use proofrun_core::task::{self, Worktree};
 use proofrun_core::{Error, Result};
 
 use super::Agent;
 use super::verify::diff::Diff;
 use super::verify::stamp;
-use crate::driver::{Bench, Question, Role, Session};
-use crate::exec::{Ground, Lab};
+use crate::driver::{Question, Role, RunTool, Session};
+use crate::sandbox::{CheckoutKind, RunContext};
 use purse::Purse;
 
 const PERSONA: &str = include_str!("../../../personas/writer.md");
 /// How often the writer is asked in one run.
 const MAX_ATTEMPTS: u32 = 3;
 
-pub struct Run<'a> {
+pub struct TaskRun<'a> {
     agent: &'a Agent<'a>,
     task: &'a Task,
     worktree: &'a Worktree,
     trusted: &'a Trusted,
     /// Of the policy as it is written.
     policy_hash: String,
-    lab: &'a Lab,
+    context: &'a RunContext,
     purse: Purse<'a>,
 }
 
@@ -55,12 +56,12 @@ pub fn run(agent: &Agent<'_>, task: &Task, prompt: Option<&str>) -> Result<Turn>
     let (policy_hash, limit) = (policy.hash(), agent.time_limit(&policy));
     // A fix can be told only beside the bug.
     let policy = Policy { base: policy.base || task.kind == Kind::Bug, ..policy };
-    let sandboxed = agent.settings.tuning.sandboxed();
-    let mut lab = Lab::new(Some(&Git::at(&task.root)), policy, sandboxed, limit)?;
-    lab.lane_name = Some(format!("task `{}` of {}", task.slug, task.root.display()));
-    lab.artifacts_dir = task.artifacts_dir.clone();
-    let (lab, purse) = (&lab, Purse::open(agent, &lab.policy.limits)?);
-    let run = Run { agent, task, worktree, trusted, policy_hash, lab, purse };
+    let sandboxed = agent.settings.options.sandboxed();
+    let mut context = RunContext::new(Some(&Git::at(&task.root)), policy, sandboxed, limit)?;
+    context.lane_name = Some(format!("task `{}` of {}", task.slug, task.root.display()));
+    context.artifacts_dir = task.artifacts_dir.clone();
+    let (context, purse) = (&context, Purse::open(agent, &context.policy.limits)?);
+    let run = TaskRun { agent, task, worktree, trusted, policy_hash, context, purse };
 
     let previous: Option<Record> = files::load(&agent.folder.record())?;
     let mut record = run.blank(&task.base, previous.as_ref());
@@ -69,14 +70,14 @@ pub fn run(agent: &Agent<'_>, task: &Task, prompt: Option<&str>) -> Result<Turn>
         None => worktree.tree().and_then(|tree| run.review(&tree, &mut record)),
     };
     record.outcome = ended.map_or_else(Outcome::Error, |()| record.outcome.clone());
-    (record.spend, record.notes) = (run.purse.spend(), lab.notes());
+    (record.spend, record.notes) = (run.purse.spend(), context.notes());
     record.duration_ms = started.elapsed().as_millis() as u64;
     let turn = stamp::turn(record, previous.as_ref())?;
     if turn.record.as_ref().is_some_and(|record| record.standing().passes()) {
         let slug = &task.slug;
         log::say(&format!("Commit it with: proofrun-verdict-gate commit --slug {slug} -m MESSAGE"));
     }
-    Ok(Turn { record_file: task.record_file.clone(), artifacts: lab.artifacts(), ..turn })
+    Ok(Turn { record_file: task.record_file.clone(), artifacts: context.artifacts(), ..turn })
 }
 
 /// A follow-up joins the task when its turn starts, so one that is dropped from the queue never does.
@@ -89,10 +90,10 @@ fn remember(agent: &Agent<'_>, prompt: &str) -> Result<Task> {
     locked.save(&mut stored).map(|()| task)
 }
 
-impl Run<'_> {
+impl TaskRun<'_> {
     /// A record of nothing yet, but the failures and refusals that `earlier` has.
     fn blank(&self, base: &Sha, earlier: Option<&Record>) -> Record {
-        let (task, writer) = (self.task, word(self.agent.settings.tuning.kind()));
+        let (task, writer) = (self.task, word(self.agent.settings.options.kind()));
         let subject = Subject {
             repository: None,
             pull: None,
@@ -121,14 +122,19 @@ impl Run<'_> {
     }
 
     fn write(&self, previous: Option<&Record>, record: &mut Record) -> Result<()> {
-        let (agent, lab) = (self.agent, self.lab);
-        panel::check_reviewers(self.task, &agent.settings.tuning, &lab.policy, &self.task.base)?;
+        let (agent, context) = (self.agent, self.context);
+        panel::check_reviewers(
+            self.task,
+            &agent.settings.options,
+            &context.policy,
+            &self.task.base,
+        )?;
         let persona = self.persona()?;
         let (memory, charge) = (agent.folder.memory(), |used: &_| self.purse.charge(used));
-        let mut session = Session::new(&agent.tuning(&persona), &memory, &charge)?;
+        let mut session = Session::new(&agent.options(&persona), &memory, &charge)?;
         session.allowance = self.purse.allowance(&persona, 0.0);
         let system = format!("{PERSONA}\n{}", persona.prompt);
-        let mut prompt = words::for_writer(self.task, &lab.policy, previous);
+        let mut prompt = words::for_writer(self.task, &context.policy, previous);
         for attempt in 1..=MAX_ATTEMPTS {
             session.allowance.dollars = Some(self.purse.share(1)?);
             let asked = self.ask(&mut session, &system, &prompt);
@@ -138,7 +144,7 @@ impl Run<'_> {
             asked?;
             let tree = self.worktree.tree()?;
             if record.subject.tree.as_ref() == Some(&tree) {
-                lab.note("The writer was given these findings, and changed nothing.".into());
+                context.note("The writer was given these findings, and changed nothing.".into());
                 break;
             }
             self.review(&tree, record)?;
@@ -146,13 +152,13 @@ impl Run<'_> {
                 break;
             }
             if attempt == MAX_ATTEMPTS {
-                lab.note(format!(
+                context.note(format!(
                     "The writer has had its {MAX_ATTEMPTS} attempts. Send a follow-up."
                 ));
             } else {
                 let summary = text::one_line(&redact::text(wording::summary(record)), 300);
                 log::say(&format!("Sending the findings back: {summary}"));
-                prompt = words::for_writer(self.task, &lab.policy, Some(&redact::all(record)?));
+                prompt = words::for_writer(self.task, &context.policy, Some(&redact::all(record)?));
             }
         }
         Ok(())
@@ -160,7 +166,7 @@ impl Run<'_> {
 
     /// The project's addition to the built-in persona.
     fn persona(&self) -> Result<Persona> {
-        match &self.agent.settings.tuning.agent_persona {
+        match &self.agent.settings.options.agent_persona {
             Some(name) => self.trusted.persona(name),
             None => Ok(self.trusted.find_persona(&Slug::nearest("writer"))?.unwrap_or_default()),
         }
@@ -168,12 +174,12 @@ impl Run<'_> {
 
     fn ask(&self, session: &mut Session<'_>, system: &str, prompt: &str) -> Result<()> {
         let (folder, head) = (&self.worktree.folder, &self.worktree.head()?.commit);
-        let (writer, writable) = (word(self.agent.settings.tuning.kind()), session.writable());
+        let (writer, writable) = (word(self.agent.settings.options.kind()), session.writable());
         log::say(&format!("The writer ({writer}) is working in {}", folder.display()));
-        let open = || self.lab.open(Ground::Worktree { folder, head }, &writable);
+        let open = || self.context.open(CheckoutKind::Worktree { folder, head }, &writable);
         let (role, commit) = (Role("writer"), Some(head));
         let question = Question { role, system, prompt, schema: None, commit };
-        session.converse(question, &Bench::new(self.lab, None, open), |answer| {
+        session.converse(question, &RunTool::new(self.context, None, open), |answer| {
             if !answer.trim().is_empty() {
                 log::say(&format!(
                     "The writer says: {}",

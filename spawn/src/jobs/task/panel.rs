@@ -3,24 +3,24 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use proofrun_core::agents::request::{AgentKind, Tuning, word};
+use proofrun_core::agent::request::{AgentKind, AgentOptions, word};
+use proofrun_core::git::Git;
 use proofrun_core::model::Sha;
 use proofrun_core::model::policy::{Policy, Risk};
 use proofrun_core::model::task::{Reviewer, Task};
-use proofrun_core::sys::git::Git;
 use proofrun_core::{Cause, Error, Result};
 
 use crate::driver::Session;
 
 pub struct Panel {
     pub reviewer: Reviewer,
-    pub tuning: Tuning,
+    pub options: AgentOptions,
     /// A high risk, if there is one and the task's reviewer is the writer's own vendor.
     pub clash: Option<Risk>,
 }
 
 impl Panel {
-    pub fn choose(task: &Task, writer: &Tuning, risks: &BTreeSet<Risk>) -> Self {
+    pub fn choose(task: &Task, writer: &AgentOptions, risks: &BTreeSet<Risk>) -> Self {
         let other_vendor = match writer.kind() {
             AgentKind::Claude => Some(Reviewer::Codex),
             AgentKind::Codex => Some(Reviewer::Claude),
@@ -30,14 +30,14 @@ impl Panel {
         let clash = risks.iter().copied().find(|risk| risk.is_high() && same_vendor);
         let escalated = other_vendor.filter(|_| clash.is_some() && !task.allow_same_vendor);
         let reviewer = escalated.unwrap_or(task.reviewer);
-        let tuning = Tuning {
+        let options = AgentOptions {
             agent: Some(kind(reviewer)),
             agent_command: task.reviewer_command.clone(),
             sandbox: writer.sandbox,
             second_vendor: other_vendor == Some(reviewer),
-            ..Tuning::default()
+            ..AgentOptions::default()
         };
-        Self { reviewer, tuning, clash }
+        Self { reviewer, options, clash }
     }
 
     /// Why the reviewer is not the one that the task names.
@@ -57,15 +57,20 @@ fn kind(reviewer: Reviewer) -> AgentKind {
 }
 
 /// That a vendor has a key and a program. Nothing is asked, so it needs no memory.
-pub fn check_agent(task: &Task, tuning: &Tuning) -> Result<()> {
-    if tuning.kind() == AgentKind::Command {
+pub fn check_agent(task: &Task, options: &AgentOptions) -> Result<()> {
+    if options.kind() == AgentKind::Command {
         return Ok(());
     }
-    Session::new(tuning, Path::new(""), &|_| Ok(()))?.prepare(std::slice::from_ref(&task.root))
+    Session::new(options, Path::new(""), &|_| Ok(()))?.prepare(std::slice::from_ref(&task.root))
 }
 
 /// Stops a task before its writer starts, if any change that it may make could not be reviewed.
-pub fn check_reviewers(task: &Task, writer: &Tuning, policy: &Policy, base: &Sha) -> Result<()> {
+pub fn check_reviewers(
+    task: &Task,
+    writer: &AgentOptions,
+    policy: &Policy,
+    base: &Sha,
+) -> Result<()> {
     let mut reach = task.owned.clone();
     if !policy.risks.is_empty() {
         reach.extend(task.owned.iter().map(|folder| format!("{folder}/new")));
@@ -74,13 +79,13 @@ pub fn check_reviewers(task: &Task, writer: &Tuning, policy: &Policy, base: &Sha
     }
     for risks in [task.risks_of(policy, &reach)?, task.risks.clone()] {
         let panel = Panel::choose(task, writer, &risks);
-        check_agent(task, &panel.tuning).map_err(|error| unavailable(task, &panel, error))?;
+        check_agent(task, &panel.options).map_err(|error| unavailable(task, &panel, error))?;
     }
     Ok(())
 }
 
 fn unavailable(task: &Task, panel: &Panel, error: Error) -> Error {
-    let mut help = match (error.cause, panel.tuning.second_vendor, panel.reviewer) {
+    let mut help = match (error.cause, panel.options.second_vendor, panel.reviewer) {
         (Cause::NoKey, true, Reviewer::Codex) => "set CODEX_API_KEY, or run `codex login`".into(),
         (Cause::NoKey, true, _) => "set ANTHROPIC_API_KEY, or run `claude auth login`".into(),
         _ => error.help,

@@ -1,16 +1,16 @@
 //! One review: a fresh conversation that sees the task and the tree, and whose verdict is replayed.
 
-use proofrun_core::agents::request::{Tuning, word};
+use proofrun_core::agent::request::{AgentOptions, word};
 use proofrun_core::model::paths::Patterns;
 use proofrun_core::model::policy::Risk;
 use proofrun_core::model::record::{Label, Replayed};
 use proofrun_core::model::task::{Kind, Review};
 use proofrun_core::model::verdict::{Conclusion, Verdict};
 use proofrun_core::model::{Slug, answer};
-use proofrun_core::sys::files;
+use proofrun_core::os::files;
 use proofrun_core::{Cause, Error, Result};
 
-use super::Run;
+use super::TaskRun;
 use super::panel::Panel;
 use crate::driver::{Role, Session};
 use crate::jobs::verify::diff::Diff;
@@ -40,7 +40,7 @@ pub struct Reviewed {
 
 /// What the reviews of one tree have in common.
 pub struct Hearing<'a> {
-    pub run: &'a Run<'a>,
+    pub run: &'a TaskRun<'a>,
     pub diff: &'a Diff<'a>,
     pub panel: &'a Panel,
     pub prompt: &'a str,
@@ -87,11 +87,11 @@ impl Hearing<'_> {
         let memory = run.agent.folder.memory();
         files::make_private(&memory)?;
         let (memory, charge) = (files::scratch_in(&memory)?, |used: &_| run.purse.charge(used));
-        let tuning = Tuning { model, ..panel.tuning.clone() };
-        let mut session = Session::new(&tuning, memory.path(), &charge)?;
+        let options = AgentOptions { model, ..panel.options.clone() };
+        let mut session = Session::new(&options, memory.path(), &charge)?;
         session.allowance = run.purse.allowance(&own, dollars);
         let examination = Examination {
-            lab: run.lab,
+            context: run.context,
             commits: &diff.commits,
             head: &diff.head,
             role: Role("reviewer"),
@@ -100,7 +100,7 @@ impl Hearing<'_> {
         };
         let (verdict, results) =
             examination.run_reading(&mut session, None, |answer| self.read(standard, answer))?;
-        let is_new = |result: &Replayed| !result.hollow && result.label == Some(Label::New);
+        let is_new = |result: &Replayed| !result.vacuous && result.label == Some(Label::New);
         let confirmed = verdict.verdict == Conclusion::ConfirmedCorrect;
         if standard == Standard::Fix && confirmed && !results.iter().any(is_new) {
             return Err(Error::new(
@@ -115,7 +115,7 @@ impl Hearing<'_> {
 
     /// Calling a task `docs` does not spare its code.
     fn standard(&self, risk: Option<Risk>) -> Result<Standard> {
-        let skip = Patterns::new(&self.run.lab.policy.skip)?;
+        let skip = Patterns::new(&self.run.context.policy.skip)?;
         let is_document = |path: &String| skip.matches(path) || path.starts_with("docs/");
         Ok(match self.run.task.kind {
             Kind::Docs if self.diff.paths.iter().all(is_document) => Standard::Reading,
@@ -133,7 +133,9 @@ impl Hearing<'_> {
             && verdict.commit == *head
         {
             let (setup, missing) = Default::default();
-            self.run.lab.note("Only documents changed, so they were reviewed by reading.".into());
+            self.run
+                .context
+                .note("Only documents changed, so they were reviewed by reading.".into());
             return Ok(Verdict { setup, missing, ..verdict });
         }
         let mut verdict = Verdict::from_answer(answer, head)?;

@@ -4,11 +4,11 @@ use proofrun_core::Result;
 use proofrun_core::model::record::{Failure, Replayed};
 use proofrun_core::model::text::{self, fenced};
 use proofrun_core::model::verdict::Verdict;
-use proofrun_core::sys::redact;
+use proofrun_core::secrets::redact;
 
 use super::diff::{Contract, Diff};
-use crate::exec::Lab;
 use crate::replay::earlier::Rerun;
+use crate::sandbox::RunContext;
 
 const MAX_PATHS: usize = 3000;
 const MAX_DIFF: usize = 80_000;
@@ -16,7 +16,7 @@ const MAX_CONTRACT: usize = 120_000;
 const MAX_MESSAGES: usize = 8000;
 
 pub struct Brief<'a> {
-    pub lab: &'a Lab,
+    pub context: &'a RunContext,
     pub diff: &'a Diff<'a>,
     pub contract: &'a Contract,
     /// Without one, the commits' messages stand in.
@@ -30,7 +30,7 @@ impl Brief<'_> {
     pub fn write(&self) -> Result<String> {
         let (head, base) = (&self.diff.head, &self.diff.commits.base);
         let preview = self
-            .lab
+            .context
             .preview
             .as_ref()
             .map(|url| format!("\nIt is deployed at $PREVIEW_URL, {url}."));
@@ -126,16 +126,16 @@ impl Brief<'_> {
 
     fn policy(&self) -> String {
         let mut parts = Vec::new();
-        if let Some(setup) = &self.lab.policy.setup {
+        if let Some(setup) = &self.context.policy.setup {
             parts.push(format!(
                 "Its `setup` has run, and runs before yours. Do not repeat it.\n{}",
                 fenced(setup)
             ));
         }
-        if !self.lab.policy.cache.is_empty() {
+        if !self.context.policy.cache.is_empty() {
             parts.push(format!(
                 "Each checkout starts with a copy of whichever of these the workspace has. They may have been built from another commit, so build before you run what is in them.\n{}",
-                fenced(&self.lab.policy.cache.join("\n"))
+                fenced(&self.context.policy.cache.join("\n"))
             ));
         }
         if !self.policy_results.is_empty() {
@@ -148,7 +148,7 @@ impl Brief<'_> {
                 fenced(&checks.collect::<Vec<_>>().join("\n"))
             ));
         }
-        parts.extend(self.lab.notes());
+        parts.extend(self.context.notes());
         if parts.is_empty() {
             String::new()
         } else {

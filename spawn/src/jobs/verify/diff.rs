@@ -2,10 +2,10 @@
 
 use std::io::Read;
 
+use proofrun_core::git::{self, Git};
 use proofrun_core::model::paths::Patterns;
 use proofrun_core::model::{Sha, sha256};
-use proofrun_core::sys::git::{self, Git};
-use proofrun_core::sys::redact;
+use proofrun_core::secrets::redact;
 use proofrun_core::{Cause, Error, OrFail, Result};
 
 use crate::replay::{Commits, judge};

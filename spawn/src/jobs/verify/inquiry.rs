@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use proofrun_core::agents::request::{AgentKind, Change, word};
-use proofrun_core::console::log;
+use proofrun_core::agent::request::{AgentKind, Change, word};
+use proofrun_core::cli::log;
 use proofrun_core::model::Slug;
 use proofrun_core::model::persona::Persona;
 use proofrun_core::model::record::{Basis, Outcome, Record, Replayed, Source};
@@ -16,17 +16,17 @@ use super::diff::{Contract, Diff};
 use super::examine::Examination;
 use super::stamp;
 use crate::driver::{Allowance, Role, Session};
-use crate::exec::{Ground, Lab, Site};
 use crate::jobs::Agent;
 use crate::replay::earlier::{self, Rerun};
 use crate::replay::screen::{self, Screening};
 use crate::replay::trial::{self, Plan, Side};
 use crate::replay::{judge, runs};
+use crate::sandbox::{CheckoutKind, Run, RunContext};
 
 pub struct Inquiry<'a> {
     pub agent: &'a Agent<'a>,
     pub change: &'a Change,
-    pub lab: &'a Lab,
+    pub context: &'a RunContext,
     pub diff: &'a Diff<'a>,
     pub contract: &'a Contract,
     pub previous: Option<&'a Record>,
@@ -38,8 +38,8 @@ impl<'a> Inquiry<'a> {
         let now = Now {
             subject: &self.record.subject,
             fresh: self.change.fresh,
-            skipped: self.lab.policy.skips(&self.diff.paths)?,
-            has_agent: self.agent.settings.tuning.kind() != AgentKind::None,
+            skipped: self.context.policy.skips(&self.diff.paths)?,
+            has_agent: self.agent.settings.options.kind() != AgentKind::None,
         };
         let (step, has_agent) = (reuse::step(&now, self.previous), now.has_agent);
         let carried = match (step, self.previous) {
@@ -67,10 +67,10 @@ impl<'a> Inquiry<'a> {
     /// One setup serves the policy's checks and the agent's. Any failure takes the long way.
     fn replay_pass(&mut self, previous: &Record) -> Result<Option<Verdict>> {
         log::say("This patch has passed before. Running its checks on the new base.");
-        let policy_checks = trial::policy_checks(&self.lab.policy);
+        let policy_checks = trial::policy_checks(&self.context.policy);
         let (setup, checks) = earlier::agents_evidence(previous).unwrap_or_default();
         let plan = Plan { policy_checks: &policy_checks, setup, checks: &checks };
-        let trial = trial::fresh(self.lab, &self.diff.commits.tested, Side::Head, plan)?;
+        let trial = trial::fresh(self.context, &self.diff.commits.tested, Side::Head, plan)?;
         if !trial.all_passed() {
             return Ok(None);
         }
@@ -84,7 +84,7 @@ impl<'a> Inquiry<'a> {
     }
 
     fn look_afresh(&mut self, step: Step, has_agent: bool) -> Result<Verdict> {
-        let (lab, commits, agent) = (self.lab, &self.diff.commits, self.agent);
+        let (context, commits, agent) = (self.context, &self.diff.commits, self.agent);
         let persona = self.persona()?;
         if self.change.fresh {
             // A resumed conversation would only repeat itself. A command's memory is its own affair.
@@ -94,39 +94,39 @@ impl<'a> Inquiry<'a> {
         }
         let charge = |used: &_| agent.charge(used);
         let session = has_agent
-            .then(|| Session::new(&agent.tuning(&persona), &agent.folder.memory(), &charge));
+            .then(|| Session::new(&agent.options(&persona), &agent.folder.memory(), &charge));
         let session = session.transpose()?;
 
-        // The policy's site is left up for the agent, unless other runs have to come between.
+        // The policy's run is left up for the agent, unless other runs have to come between.
         let earlier = self.previous.filter(|it| {
             !it.failures.is_empty() || has_agent && earlier::agents_evidence(it).is_some()
         });
         let hand_over = session.as_ref().filter(|_| earlier.is_none());
         let (mut ready, started) = (None, Instant::now());
-        if lab.policy.setup.is_some() || !lab.policy.checks.is_empty() {
+        if context.policy.setup.is_some() || !context.policy.checks.is_empty() {
             log::say("Running the policy's setup and checks.");
-            let site = match hand_over {
-                Some(session) => lab.open(
-                    Ground::Pair { head: &commits.tested, base: &commits.base },
+            let run = match hand_over {
+                Some(session) => context.open(
+                    CheckoutKind::Pair { head: &commits.tested, base: &commits.base },
                     &session.writable(),
                 )?,
-                None => lab.open(Ground::Commit(&commits.tested), &[])?,
+                None => context.open(CheckoutKind::Commit(&commits.tested), &[])?,
             };
-            match screen::screen(lab, commits, site)? {
+            match screen::screen(context, commits, run)? {
                 Screening::Failed(results) => {
                     self.record.results = results;
                     return Ok(stamp::policy_failed(&self.diff.head, &self.record.results));
                 }
-                Screening::Passed(results, site) => {
+                Screening::Passed(results, run) => {
                     self.record.results = results;
-                    if hand_over.is_some() { ready = Some(*site) } else { site.close() }
+                    if hand_over.is_some() { ready = Some(*run) } else { run.close() }
                 }
             }
         }
 
         earlier.inspect(|_| log::say("Running the earlier checks."));
         let reruns = earlier
-            .map(|it| earlier::rerun(lab, &commits.tested, it))
+            .map(|it| earlier::rerun(context, &commits.tested, it))
             .transpose()?
             .unwrap_or_default();
         earlier::update(&mut self.record.failures, &reruns);
@@ -143,10 +143,10 @@ impl<'a> Inquiry<'a> {
 
     /// The project's addition to the built-in persona.
     fn persona(&self) -> Result<Persona> {
-        let tuning = &self.agent.settings.tuning;
-        match &tuning.agent_persona {
+        let options = &self.agent.settings.options;
+        match &options.agent_persona {
             // Murmur's prompt has it already.
-            _ if tuning.relay.is_some() => Ok(Persona::default()),
+            _ if options.relay.is_some() => Ok(Persona::default()),
             Some(name) => self.change.trusted.persona(name),
             None => Ok(self
                 .change
@@ -158,8 +158,11 @@ impl<'a> Inquiry<'a> {
 
     fn still_failing(&mut self) -> Option<Verdict> {
         let record = &mut *self.record;
-        let mut standing =
-            record.failures.iter().filter(|it| reuse::stands(it, &record.subject)).peekable();
+        let mut standing = record
+            .failures
+            .iter()
+            .filter(|it| reuse::still_reproduces(it, &record.subject))
+            .peekable();
         let first = *standing.peek()?;
         let (checks, now): (Vec<_>, Vec<_>) = standing
             .filter(|it| it.setup == first.setup)
@@ -183,9 +186,10 @@ impl<'a> Inquiry<'a> {
         let results = &mut self.record.results;
         // One check that needs the software is enough, and a slow one need not be run again.
         for result in results.iter_mut() {
-            let control = runs::control(self.lab, std::slice::from_ref(&result.check), &[took])?;
-            result.hollow = control.iter().all(|empty| empty.passed());
-            if !result.hollow {
+            let control =
+                runs::control(self.context, std::slice::from_ref(&result.check), &[took])?;
+            result.vacuous = control.iter().all(|empty| empty.passed());
+            if !result.vacuous {
                 break;
             }
         }
@@ -197,15 +201,15 @@ impl<'a> Inquiry<'a> {
         mut session: Session<'_>,
         persona: &Persona,
         earlier: &[Rerun],
-        ready: Option<Site<'a>>,
+        ready: Option<Run<'a>>,
     ) -> Result<Verdict> {
-        let (lab, diff) = (self.lab, self.diff);
+        let (context, diff) = (self.context, self.diff);
         let prompt = self.allowance(persona).and_then(|allowance| {
             session.allowance = allowance;
             let (contract, claim) = (self.contract, self.change.claim.as_deref());
             let (policy_results, failures) = (&self.record.results, &self.record.failures);
-            let brief = Brief { lab, diff, contract, claim, policy_results, earlier, failures };
-            match &self.agent.settings.tuning.relay {
+            let brief = Brief { context, diff, contract, claim, policy_results, earlier, failures };
+            match &self.agent.settings.options.relay {
                 Some(relay) => Ok(relay.prompt_with(&brief.earlier())),
                 None => brief.write(),
             }
@@ -213,7 +217,7 @@ impl<'a> Inquiry<'a> {
         let system = persona.as_verifier();
         log::say(&format!("Asking the agent ({}).", self.record.agent));
         let examination = Examination {
-            lab,
+            context,
             commits: &diff.commits,
             head: &diff.head,
             role: Role("verifier"),
@@ -231,7 +235,7 @@ impl<'a> Inquiry<'a> {
     }
 
     fn allowance(&self, persona: &Persona) -> Result<Allowance> {
-        let (limits, spend) = (&self.lab.policy.limits, &self.record.spend);
+        let (limits, spend) = (&self.context.policy.limits, &self.record.spend);
         let left = limits.dollars_per_pull - spend.total_dollars;
         if left <= 0.0 {
             return Err(Error::new(

@@ -8,18 +8,19 @@ pub mod stamp;
 
 use std::time::Instant;
 
-use proofrun_core::agents::request::Change;
-use proofrun_core::agents::status::Turn;
-use proofrun_core::console::log;
+use proofrun_core::agent::request::Change;
+use proofrun_core::agent::status::Turn;
+use proofrun_core::cli::log;
+use proofrun_core::git::Git;
+use proofrun_core::git::trusted;
 use proofrun_core::model::policy::{self, Policy};
 use proofrun_core::model::record::{Outcome, Record, Spend, Subject};
 use proofrun_core::model::reuse;
-use proofrun_core::sys::git::Git;
-use proofrun_core::sys::{files, now, trusted};
+use proofrun_core::os::{files, now};
 use proofrun_core::{Error, Result};
 
 use super::Agent;
-use crate::exec::Lab;
+use crate::sandbox::RunContext;
 use diff::{Contract, Diff};
 use inquiry::Inquiry;
 
@@ -43,7 +44,7 @@ pub fn run(agent: &Agent<'_>, change: &Change) -> Result<Turn> {
     let follows = previous.as_ref().map(|previous| previous.created);
     // Never earlier than the record that it follows, whatever that machine's clock said.
     let created = now().max(follows.map_or(0, |earlier| earlier + 1));
-    let mut record = Record::new(created, subject, &agent.settings.tuning.name(), unfinished);
+    let mut record = Record::new(created, subject, &agent.settings.options.name(), unfinished);
     record.follows = follows;
     let (ledger, before) =
         (agent.ledger()?, previous.as_ref().map(|it| it.spend.clone()).unwrap_or_default());
@@ -55,10 +56,10 @@ pub fn run(agent: &Agent<'_>, change: &Change) -> Result<Turn> {
     record.failures =
         previous.as_ref().map(|previous| previous.failures.clone()).unwrap_or_default();
 
-    let mut lab = None;
-    let outcome = inquire(agent, change, policy, previous.as_ref(), &mut record, &mut lab);
+    let mut context = None;
+    let outcome = inquire(agent, change, policy, previous.as_ref(), &mut record, &mut context);
     record.outcome = outcome.unwrap_or_else(Outcome::Error);
-    record.notes = lab.as_ref().map(Lab::notes).unwrap_or_default();
+    record.notes = context.as_ref().map(RunContext::notes).unwrap_or_default();
     if let Outcome::Error(error) = &record.outcome {
         record.notes.retain(|note| *note != error.help);
     }
@@ -66,7 +67,7 @@ pub fn run(agent: &Agent<'_>, change: &Change) -> Result<Turn> {
     let turn = stamp::turn(record, previous.as_ref())?;
     Ok(Turn {
         record_file: change.record_file.clone(),
-        artifacts: lab.and_then(|lab| lab.artifacts()),
+        artifacts: context.and_then(|context| context.artifacts()),
         ..turn
     })
 }
@@ -78,7 +79,7 @@ fn inquire(
     policy: Policy,
     previous: Option<&Record>,
     record: &mut Record,
-    lab: &mut Option<Lab>,
+    context: &mut Option<RunContext>,
 ) -> Result<Outcome> {
     log::say(&format!("Verifying {} on {}.", change.head.short(), change.base.short()));
     let git = Git::at(&change.root);
@@ -99,12 +100,18 @@ fn inquire(
     }
 
     let limit = agent.time_limit(&policy);
-    let lab = lab.insert(Lab::new(Some(&git), policy, agent.settings.tuning.sandboxed(), limit)?);
-    (lab.preview, lab.artifacts_dir) = (change.preview.clone(), change.artifacts_dir.clone());
+    let context = context.insert(RunContext::new(
+        Some(&git),
+        policy,
+        agent.settings.options.sandboxed(),
+        limit,
+    )?);
+    (context.preview, context.artifacts_dir) =
+        (change.preview.clone(), change.artifacts_dir.clone());
     if contract.trusted.as_ref().is_some_and(|(_, paths)| paths.is_empty()) {
-        lab.note("The policy's `contract` matches no file on the default branch.".into());
+        context.note("The policy's `contract` matches no file on the default branch.".into());
     }
-    Inquiry { agent, change, lab, diff: &diff, contract: &contract, previous, record }.outcome()
+    Inquiry { agent, change, context, diff: &diff, contract: &contract, previous, record }.outcome()
 }
 
 /// The newer of the record that was passed in and the agent's own, if it is this pull request's.

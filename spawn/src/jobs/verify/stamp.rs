@@ -1,11 +1,11 @@
 //! The verdicts that proofrun gives with no agent, and making a record fit to leave the machine.
 
 use proofrun_core::Result;
-use proofrun_core::agents::status::Turn;
+use proofrun_core::agent::status::Turn;
 use proofrun_core::model::record::{Outcome, Record, Replayed};
 use proofrun_core::model::verdict::{Conclusion, Verdict};
 use proofrun_core::model::{Sha, line, text, wording};
-use proofrun_core::sys::redact;
+use proofrun_core::secrets::redact;
 
 use crate::replay::judge;
 
@@ -39,7 +39,7 @@ pub fn policy_failed(head: &Sha, results: &[Replayed]) -> Verdict {
 
 /// With no agent, the policy's checks are all the evidence that there is.
 pub fn policy_alone(head: &Sha, results: &[Replayed]) -> Verdict {
-    if results.iter().any(|result| !result.hollow) {
+    if results.iter().any(|result| !result.vacuous) {
         let summary = format!(
             "The policy's {} passed. Nothing else was tried.",
             text::count(results.len(), "check")

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use proofrun_core::model::text;
-use proofrun_core::sys::{env, files, places};
+use proofrun_core::os::{env, files, places};
 use proofrun_core::{Error, OrFail, Result};
 
 use super::{Doctor, Finding};

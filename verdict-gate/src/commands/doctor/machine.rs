@@ -3,12 +3,12 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use proofrun_core::agents::login;
-use proofrun_core::agents::request::{AgentKind, word};
+use proofrun_core::agent::login;
+use proofrun_core::agent::request::{AgentKind, word};
+use proofrun_core::git::Git;
 use proofrun_core::model::record::{Outcome, Standing};
 use proofrun_core::model::{Slug, text, wording};
-use proofrun_core::sys::git::Git;
-use proofrun_core::sys::{env, files, places};
+use proofrun_core::os::{env, files, places};
 use proofrun_core::{Error, OrFail, Result};
 use serde_json::json;
 

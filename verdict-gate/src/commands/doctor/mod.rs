@@ -7,10 +7,10 @@ mod protection;
 mod workflow;
 
 use clap::Args;
-use proofrun_core::agents::args::{API_KEY, BackendArgs};
-use proofrun_core::agents::request::AgentKind;
-use proofrun_core::console::log::{BAD, DIM, GOOD, PLAIN, Page, UNSURE};
-use proofrun_core::console::{Exit, Output, Outputs, SecretInput};
+use proofrun_core::agent::args::{API_KEY, BackendArgs};
+use proofrun_core::agent::request::AgentKind;
+use proofrun_core::cli::log::{BAD, DIM, GOOD, PLAIN, Page, UNSURE};
+use proofrun_core::cli::{Exit, Output, Outputs, SecretInput};
 use proofrun_core::model::{Slug, text};
 use proofrun_core::{Error, Result};
 use serde::Serialize;

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
+use proofrun_core::git::Git;
+use proofrun_core::git::trusted::policy_in;
 use proofrun_core::model::paths::Patterns;
 use proofrun_core::model::persona::{self, Persona};
 use proofrun_core::model::policy::{self, Policy};
 use proofrun_core::model::{Slug, text};
-use proofrun_core::sys::files;
-use proofrun_core::sys::git::Git;
-use proofrun_core::sys::trusted::policy_in;
+use proofrun_core::os::files;
 use proofrun_core::{Error, Result};
 
 use super::{Doctor, Finding, Level, or_ok};

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use proofrun_core::Result;
-use proofrun_core::sys::env;
-use proofrun_core::sys::git::Git;
+use proofrun_core::git::Git;
+use proofrun_core::os::env;
 
 use super::{Doctor, Finding, Level};
 use crate::github::{API_VERSION, GitHub};

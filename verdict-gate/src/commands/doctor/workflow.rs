@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use proofrun_core::Result;
+use proofrun_core::git::Git;
 use proofrun_core::model::{Sha, yaml};
-use proofrun_core::sys::files;
-use proofrun_core::sys::git::Git;
+use proofrun_core::os::files;
 use serde_json::Value;
 
 use super::project::names_in;

@@ -1,0 +1,172 @@
+//! Murmur's CLI: the one on `PATH`, or else its image.
+
+use std::fs::File;
+use std::io::{ErrorKind, Read, Seek};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use super::fault::{Fault, Reply};
+use super::route::{Route, Snapshot, expected_output};
+use crate::agent::request::{AgentOptions, Settings, word};
+use crate::cli::ENV_PREFIX;
+use crate::http;
+use crate::model::Slug;
+use crate::secrets::{Secret, redact};
+use crate::{Cause, Error, OrFail, Result};
+
+const IMAGE: &str = "ghcr.io/prassoai/murmur-cli:v319.2@sha256:c4df4033475a70a0186188d4606c0c2ae820e7a8ea6ae002f992ab25b1a08c33";
+const KEY: &str = "MURMUR_API_KEY";
+const ADDRESS: &str = "MURMUR_API_ADDRESS";
+/// The longest argument that Linux passes to a program.
+const MAX_ARGUMENT: usize = 128 * 1024 - 1;
+/// Allows for pulling the image.
+const CALL_LIMIT: Duration = Duration::from_secs(300);
+
+pub struct Cli {
+    pub workspace: String,
+    pub address: Option<String>,
+    pub key: Secret,
+}
+
+/// A command that ran to its end.
+struct Ran {
+    succeeded: bool,
+    stdout: String,
+    stderr: String,
+}
+
+impl Ran {
+    fn stdout(self, slug: &Slug) -> Reply<String> {
+        if self.succeeded { Ok(self.stdout) } else { Err(Fault::said(&self.stderr, slug)) }
+    }
+}
+
+impl Cli {
+    /// `words`, the workspace, `flags`, then the slug and any prompt.
+    fn run(&self, words: &[&str], flags: &[(&str, &str)], operands: &[&str]) -> Result<Ran> {
+        let mut arguments: Vec<_> = words.iter().map(|&word| word.to_owned()).collect();
+        let flags = [("workspace", self.workspace.as_str())].into_iter().chain(flags.to_vec());
+        arguments.extend(flags.map(|(name, value)| format!("--{name}={value}")));
+        arguments.extend(["--"].iter().chain(operands).map(|&word| word.to_owned()));
+        if arguments.iter().any(|word| word.len() > MAX_ARGUMENT || word.contains('\0')) {
+            return Err(Error::input(
+                format!(
+                    "Murmur's CLI takes no prompt or schema of over {MAX_ARGUMENT} bytes, or with a NUL"
+                ),
+                "shorten it, or send it over HTTP with `api-url`",
+            ));
+        }
+        // Files, unlike pipes, neither fill up nor are held open by what the CLI leaves running.
+        let scratch = || tempfile::tempfile().or_fail("make a temporary file");
+        let (stdout, stderr) = (scratch()?, scratch()?);
+        let succeeded = finish(self.start(&arguments, &stdout, &stderr)?)?;
+        Ok(Ran { succeeded, stdout: read(stdout)?, stderr: read(stderr)? })
+    }
+
+    fn start(&self, arguments: &[String], stdout: &File, stderr: &File) -> Result<Child> {
+        let image = ["docker", "run", "--rm", "-e", KEY, "-e", ADDRESS, IMAGE];
+        for words in [&["murmur"][..], &image] {
+            let mut command = Command::new(words[0]);
+            command.args(&words[1..]).args(arguments).stdin(Stdio::null());
+            command.stdout(stdout.try_clone().or_fail("share a file")?);
+            command.stderr(stderr.try_clone().or_fail("share a file")?);
+            for (name, _) in std::env::vars_os() {
+                if !is_its_business(&name.to_string_lossy()) {
+                    command.env_remove(name);
+                }
+            }
+            command.env(KEY, self.key.expose());
+            let address = self.address.clone().or_else(|| crate::os::env(ADDRESS));
+            match command.env(ADDRESS, address.unwrap_or_default()).spawn() {
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                started => return started.or_fail(format_args!("start {}", words[0])),
+            }
+        }
+        Err(Error::input(
+            "neither `murmur` nor `docker` is on PATH",
+            "install one of them, or reach Murmur over HTTP with `api-url`",
+        ))
+    }
+}
+
+fn is_its_business(variable: &str) -> bool {
+    let secret =
+        redact::MODEL_KEYS.contains(&variable) || redact::GITHUB_TOKENS.contains(&variable);
+    !secret && !variable.starts_with("ACTIONS_") && !variable.starts_with(ENV_PREFIX)
+}
+
+/// Whether it succeeded.
+fn finish(mut child: Child) -> Result<bool> {
+    let started = Instant::now();
+    while started.elapsed() < CALL_LIMIT {
+        match child.try_wait().or_fail("wait for Murmur's CLI")? {
+            Some(status) if status.code().is_some() => return Ok(status.success()),
+            Some(_) => break,
+            None => std::thread::sleep((started.elapsed() / 50).max(Duration::from_micros(200))),
+        }
+    }
+    let _ = child.kill().and_then(|()| child.wait());
+    Err(Error::new(Cause::Timeout, "Murmur's CLI did not run to its end", "run this again"))
+}
+
+fn read(mut file: File) -> Result<String> {
+    let mut bytes = Vec::new();
+    let read = file.rewind().and_then(|()| file.take(http::MAX_BODY).read_to_end(&mut bytes));
+    read.or_fail("read the CLI's output").map(|_| String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// The persona, the model and the effort. An empty flag leaves Murmur's choice alone.
+fn spell(options: &AgentOptions) -> [String; 3] {
+    let persona = options.agent_persona.as_ref().map(Slug::to_string);
+    [persona, options.model.clone(), options.reasoning_effort.map(word)]
+        .map(Option::unwrap_or_default)
+}
+
+impl Route for Cli {
+    fn spawn(&self, slug: &Slug, prompt: &str, settings: &Settings, force_new: bool) -> Reply<()> {
+        let ([persona, model, effort], on_idle) =
+            (spell(&settings.options), word(settings.on_idle));
+        let mut flags = vec![
+            ("agent", persona.as_str()),
+            ("out", expected_output(settings)),
+            ("on-idle", &on_idle),
+            ("force-new", if force_new { "true" } else { "false" }),
+            ("model", &model),
+            ("reasoning-effort", &effort),
+            ("purpose", settings.purpose.as_deref().unwrap_or_default()),
+            ("output-schema", settings.output_schema.as_deref().unwrap_or_default()),
+        ];
+        flags.extend(settings.tags.iter().map(|tag| ("tag", tag.as_str())));
+        self.run(&["spawn", "--json"], &flags, &[slug.as_str(), prompt])?.stdout(slug).map(drop)
+    }
+
+    fn queue_add(
+        &self,
+        slug: &Slug,
+        prompt: &str,
+        options: &AgentOptions,
+        preempt: bool,
+    ) -> Reply<()> {
+        let [persona, model, effort] = spell(options);
+        let words = ["queue", "add", "--json", &format!("--preempt={preempt}")];
+        let flags = [("agent", &*persona), ("model", &model), ("reasoning-effort", &effort)];
+        self.run(&words, &flags, &[slug.as_str(), prompt])?.stdout(slug).map(drop)
+    }
+
+    fn status(&self, slug: &Slug) -> Reply<Snapshot> {
+        Snapshot::parse(&self.run(&["status", "--json"], &[], &[slug.as_str()])?.stdout(slug)?)
+    }
+
+    fn wait(&self, slug: &Slug, seconds: u64) -> Reply<Snapshot> {
+        let flags = [("timeout", &*seconds.to_string())];
+        let ran = self.run(&["wait", "--json"], &flags, &[slug.as_str()])?;
+        if !ran.succeeded && ran.stderr.contains("wait timed out after") {
+            return Snapshot::parse(&ran.stdout).or_else(|_| self.status(slug));
+        }
+        Snapshot::parse(&ran.stdout(slug)?)
+    }
+
+    fn kill(&self, slug: &Slug) -> Reply<()> {
+        self.run(&["kill", "--json"], &[], &[slug.as_str()])?.stdout(slug).map(drop)
+    }
+}

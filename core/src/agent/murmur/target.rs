@@ -1,0 +1,103 @@
+//! Which Murmur to call, and by which route.
+
+use serde::{Deserialize, Serialize};
+
+use super::cli::Cli;
+use super::client::Client;
+use super::mcp::Mcp;
+use super::route::Route;
+use crate::agent::args::API_KEY;
+use crate::http;
+use crate::model::text;
+use crate::secrets::Secret;
+use crate::{Cause, Error, Result};
+
+const MAX_NAME: usize = 1024;
+
+/// Holds no key, so it can be stored.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Target {
+    pub workspace: String,
+    url: Option<String>,
+    address: Option<String>,
+}
+
+impl Target {
+    /// `None` if the agent is a local one.
+    pub fn choose(
+        workspace: Option<&str>,
+        url: Option<&str>,
+        address: Option<&str>,
+    ) -> Result<Option<Self>> {
+        let Some(workspace) = workspace else {
+            // An empty `workspace` must not send Murmur's key to a model's vendor.
+            let key =
+                Secret::from_env(&[API_KEY.env]).filter(|key| key.expose().starts_with("mur_"));
+            let murmurs = [
+                ("`--api-url`", url.is_some()),
+                ("`--api-address`", address.is_some()),
+                ("an `api-key` that starts with `mur_`", key.is_some()),
+            ];
+            return murmurs.iter().find(|(_, given)| *given).map_or(Ok(None), |(input, _)| {
+                Err(Error::input(
+                    format!("{input} is for Murmur, and a local agent cannot honour it"),
+                    "name Murmur's workspace with `--workspace`, or leave it out",
+                ))
+            });
+        };
+        text::within(MAX_NAME, workspace.len(), "`--workspace`")?;
+        match (url, address) {
+            (Some(_), Some(_)) => Err(Error::input(
+                "`--api-url` and `--api-address` are two ways to reach Murmur",
+                "give `--api-url` for MCP over HTTP, or `--api-address` for the CLI",
+            )),
+            (Some(url), _)
+                if http::origin(url)?.starts_with("http:") && !http::is_loopback(url) =>
+            {
+                Err(Error::input("`--api-url` would send the key unencrypted", "use https://"))
+            }
+            (_, Some(address)) if !is_host_and_port(address) => Err(Error::input(
+                format!(
+                    "`--api-address` is {:?}, not a host and port",
+                    text::shorten(address, 200)
+                ),
+                "write it like `api.murmur.dev:9090`; a URL goes in `--api-url`",
+            )),
+            _ => Ok(Some(Self {
+                workspace: workspace.to_owned(),
+                url: url.map(str::to_owned),
+                address: address.map(str::to_owned),
+            })),
+        }
+    }
+
+    /// Makes no call.
+    pub fn connect(&self) -> Result<Client> {
+        let (workspace, key) = (self.workspace.clone(), key()?);
+        let route: Box<dyn Route> = match &self.url {
+            Some(url) => Box::new(Mcp::new(url, &workspace, key)),
+            None => Box::new(Cli { workspace, address: self.address.clone(), key }),
+        };
+        Ok(Client { route })
+    }
+}
+
+fn is_host_and_port(address: &str) -> bool {
+    let valid = |(host, port): (&str, &str)| {
+        (1..MAX_NAME).contains(&host.len()) && !host.contains('/') && port.parse::<u16>().is_ok()
+    };
+    address.rsplit_once(':').is_some_and(valid)
+}
+
+/// Never a model vendor's key, which the same variable holds for local agents.
+fn key() -> Result<Secret> {
+    let keys = [API_KEY.env, "MURMUR_API_KEY"].map(|name| Secret::from_env(&[name]));
+    keys.into_iter().flatten().find(|key| !key.expose().starts_with("sk-")).ok_or_else(|| {
+        Error::new(
+            Cause::NoKey,
+            "there is no Murmur key",
+            "put a `mur_` key in `api-key`, or in a terminal in MURMUR_API_KEY; \
+             forks get no secrets, and Dependabot has its own",
+        )
+    })
+}

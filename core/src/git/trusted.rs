@@ -1,0 +1,69 @@
+//! Reading the policy and personas from where a change cannot edit them.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Git;
+use crate::model::persona::{self, Persona};
+use crate::model::policy::{self, Policy};
+use crate::model::{Sha, Slug};
+use crate::os::files;
+use crate::{Error, Result};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trusted {
+    /// A repository's root, and its default branch's commit or a terminal's `--base`.
+    pub commit: Option<(PathBuf, Sha)>,
+    /// `--policy FILE`, which wins. Personas are looked for in `personas/` beside it first.
+    pub policy_file: Option<PathBuf>,
+}
+
+impl Trusted {
+    pub fn policy(&self) -> Result<Policy> {
+        if let Some(file) = &self.policy_file {
+            let bytes = files::read(file, policy::MAX_BYTES)?;
+            return Policy::parse(&bytes, &file.display().to_string());
+        }
+        let Some((root, commit)) = &self.commit else { return Ok(Policy::default()) };
+        policy_in(&Git::at(root), commit)
+    }
+
+    /// `None` if there is no such persona.
+    pub fn find_persona(&self, name: &Slug) -> Result<Option<Persona>> {
+        let beside = |file: &Path| file.with_file_name("personas").join(format!("{name}.md"));
+        if let Some(file) = self.policy_file.as_deref().map(beside).filter(|file| file.exists()) {
+            let bytes = files::read(&file, persona::MAX_BYTES)?;
+            return Persona::parse(&bytes, &file.display().to_string()).map(Some);
+        }
+        let Some((root, commit)) = &self.commit else { return Ok(None) };
+        let path = Persona::path(name);
+        let bytes = Git::at(root).file(commit, &path, persona::MAX_BYTES)?;
+        bytes.map(|bytes| Persona::parse(&bytes, &path)).transpose()
+    }
+
+    pub fn persona(&self, name: &Slug) -> Result<Persona> {
+        self.find_persona(name)?.ok_or_else(|| {
+            Error::input(
+                format!("there is no persona `{name}`"),
+                format!("commit {} to the default branch", Persona::path(name)),
+            )
+        })
+    }
+}
+
+/// The policy in a commit or tree.
+pub fn policy_in(git: &Git, commit: &Sha) -> Result<Policy> {
+    if let Some(bytes) = git.file(commit, policy::PATH, policy::MAX_BYTES)? {
+        return Policy::parse(&bytes, policy::PATH);
+    }
+    // A misnamed policy must not leave the defaults silently in force.
+    let paths = git.list(&["ls-tree", "-z", "--name-only", commit.as_str(), ".proofrun/"])?;
+    match paths.iter().find(|path| path.to_lowercase().replace(".yaml", ".yml") == policy::PATH) {
+        Some(path) => Err(Error::input(
+            format!("{path} is not read under that name"),
+            format!("rename it to {}", policy::PATH),
+        )),
+        None => Ok(Policy::default()),
+    }
+}

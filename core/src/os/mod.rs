@@ -1,0 +1,9 @@
+//! The machine: its environment, clock, files and folders.
+
+mod clock;
+mod environment;
+pub mod files;
+pub mod places;
+
+pub use clock::now;
+pub use environment::env;
