@@ -5,7 +5,8 @@ use proofrun_core::Result;
 use proofrun_core::agent::args::API_KEY;
 use proofrun_core::cli::{App, Exit, Output, Outputs, SecretInput};
 
-use crate::commands::{commit, doctor, gate, hook, init, plan, schema, status};
+use crate::tools::{commit, doctor, hook, init, schema, status};
+use crate::{gate, plan};
 
 /// Report a record on its pull request, and merge what passed.
 #[derive(Parser)]

@@ -7,7 +7,11 @@ mod report;
 
 mod github;
 
-mod commands;
+mod gate;
+
+mod plan;
+
+mod tools;
 
 mod cli;
 

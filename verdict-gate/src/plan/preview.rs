@@ -8,7 +8,7 @@ use proofrun_core::http::{self, Http, Request};
 use proofrun_core::model::Sha;
 use proofrun_core::{Cause, Error, Result};
 
-use super::target::duration;
+use crate::gate::target::duration;
 use crate::github::GitHub;
 
 const MAX_URL: usize = 2048;

@@ -11,13 +11,13 @@ use proofrun_core::os::files;
 use proofrun_core::{Error, OrFail, Result};
 
 use super::fetch;
-use super::gather::Query;
 use super::preview::Preview;
-use super::target::{DEFAULT_NAME, GITHUB_TOKEN, Target};
 use crate::decide::accept;
 use crate::decide::facts::Facts;
 use crate::decide::plan::{self, Action};
 use crate::decide::trigger::Kind;
+use crate::gate::gather::Query;
+use crate::gate::target::{DEFAULT_NAME, GITHUB_TOKEN, Target};
 use crate::github::{GitHub, join};
 
 pub const SECRETS: &[SecretInput] = &[GITHUB_TOKEN];

@@ -16,7 +16,7 @@ use proofrun_core::{Error, Result};
 use serde::Serialize;
 use serde_json::json;
 
-use super::target::{DEFAULT_NAME, GITHUB_TOKEN};
+use crate::gate::target::{DEFAULT_NAME, GITHUB_TOKEN};
 
 /// A probe's error is a failing finding, and stops no other probe.
 type Probe = fn(&Doctor) -> Result<Vec<Finding>>;

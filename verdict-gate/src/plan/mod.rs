@@ -1,0 +1,7 @@
+//! The `plan` command, which turns an event into what the verify job should do.
+
+mod command;
+mod fetch;
+mod preview;
+
+pub use command::{Args, OUTPUTS, SECRETS, run};

@@ -1,0 +1,8 @@
+//! The commands that people run by hand.
+
+pub mod commit;
+pub mod doctor;
+pub mod hook;
+pub mod init;
+pub mod schema;
+pub mod status;
