@@ -18,4 +18,4 @@ pub mod task;
 
 pub mod agent;
 
-pub use error::{Cause, Error, OrFail, Result};
+pub use error::{Cause, Error, OrFail, OrNotRun, Result};

@@ -39,7 +39,7 @@ pub fn refusal(error: &clap::Error) -> Error {
     if let Some(ours) = error.source().and_then(|source| source.downcast_ref::<Error>()) {
         let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
         let flag = flag.split(' ').next().unwrap_or_default();
-        return Error::input(format!("{flag}: {}", ours.message), &ours.help);
+        return Error { message: format!("{flag}: {}", ours.message), ..ours.clone() };
     }
     let text = error.render().to_string();
     let whole = error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand;

@@ -53,7 +53,7 @@ pub fn warn(text: &str) {
 }
 
 pub fn error(error: &Error) {
-    announce("error", BAD, &format!("{}\nhelp: {}", error.message, error.help));
+    announce("error", BAD, &error.sentences().join("\nhelp: "));
 }
 
 fn announce(level: &str, style: Style, text: &str) {

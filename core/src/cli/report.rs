@@ -1,6 +1,7 @@
 //! A record, for a terminal.
 
 use super::log::{BAD, BOLD, DIM, GOOD, PLAIN, Page, UNSURE};
+use crate::Error;
 use crate::model::record::{Observed, Outcome, Record, Standing};
 use crate::model::verdict::Check;
 use crate::model::{text, wording};
@@ -18,7 +19,9 @@ pub fn page(record: &Record) -> Page {
     page.line(&[(style, wording::headline(record)), (DIM, &commit)]);
     page.block("", PLAIN, wording::summary(record));
     match &record.outcome {
-        Outcome::Error(error) => page.line(&[(BOLD, "Fix: "), (PLAIN, &error.help)]),
+        Outcome::Error(Error { help: Some(help), .. }) => {
+            page.line(&[(BOLD, "Fix: "), (PLAIN, help)])
+        }
         Outcome::Verdict(verdict) if !verdict.missing.is_empty() => {
             page.line(&[(BOLD, "Missing: "), (PLAIN, &verdict.missing)])
         }

@@ -7,7 +7,7 @@ use std::process::{Command, Output, Stdio};
 
 use crate::model::Sha;
 use crate::os::files;
-use crate::{Error, OrFail, Result};
+use crate::{Error, OrFail, OrNotRun, Result};
 
 /// The committer of every commit that no branch holds.
 pub const SCRATCH_EMAIL: &str = "proofrun@localhost";
@@ -107,7 +107,7 @@ impl Git {
 
     /// The same, an entry at a time, for a list as long as the repository.
     pub fn each(&self, args: &[&str], mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        let mut child = self.command(args).spawn().or_fail("run git")?;
+        let mut child = self.command(args).spawn().or_not_run("git")?;
         let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
         std::thread::scope(|scope| {
             // Read meanwhile, so that git never waits on a full pipe.
@@ -172,7 +172,7 @@ impl Git {
     /// A file in a commit or tree, or `None` if it has none there. Reads one byte past `limit`.
     pub fn file(&self, commit: &Sha, path: &str, limit: usize) -> Result<Option<Vec<u8>>> {
         let args = ["cat-file", "--batch=%(objecttype) %(objectsize)", "--follow-symlinks"];
-        let mut child = self.command(&args).stdin(Stdio::piped()).spawn().or_fail("run git")?;
+        let mut child = self.command(&args).stdin(Stdio::piped()).spawn().or_not_run("git")?;
         let mut read = || -> std::io::Result<(String, Vec<u8>)> {
             let (mut header, mut content) = (String::new(), Vec::new());
             if let (Some(mut stdin), Some(stdout)) = (child.stdin.take(), child.stdout.take()) {

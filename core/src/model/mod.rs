@@ -5,6 +5,7 @@ pub mod line;
 pub mod paths;
 pub mod persona;
 pub mod policy;
+mod policy_hash;
 pub mod queue;
 pub mod record;
 pub mod reuse;

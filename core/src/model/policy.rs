@@ -9,7 +9,7 @@ use schemars::generate::SchemaSettings;
 use serde::{Deserialize, Serialize};
 
 use crate::model::paths::Patterns;
-use crate::model::{sha256, text, yaml};
+use crate::model::{text, yaml};
 use crate::{Error, Result};
 
 pub const PATH: &str = ".proofrun/policy.yml";
@@ -63,7 +63,7 @@ pub struct Policy {
     pub tasks: Tasks,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PolicyCheck {
     pub name: String,
@@ -232,11 +232,6 @@ impl Policy {
 
     pub fn schema() -> serde_json::Value {
         SchemaSettings::draft07().into_generator().into_root_schema_for::<Self>().to_value()
-    }
-
-    /// A hash of what the policy means, so comments and layout do not count.
-    pub fn hash(&self) -> String {
-        sha256(serde_json::json!(self).to_string())
     }
 
     /// The changed paths that need a person.

@@ -1,5 +1,6 @@
 //! When an earlier result can stand in for a model call.
 
+use crate::model::policy::Policy;
 use crate::model::record::{Evidence, Failure, Record, Standing, Subject};
 
 /// The `agent` of a record that only the policy's checks produced.
@@ -8,7 +9,7 @@ pub const NO_AGENT: &str = "none";
 pub struct Now<'a> {
     pub subject: &'a Subject,
     pub fresh: bool,
-    /// [`Policy::skips`](crate::model::policy::Policy::skips) the whole change.
+    /// [`Policy::skips`] the whole change.
     pub skipped: bool,
     /// There is an agent to ask, so a pass by the policy's checks alone is not enough.
     pub has_agent: bool,
@@ -23,6 +24,18 @@ pub enum Step {
     ReplayPass,
     /// Replay the earlier failures. Still incorrect if one [`still_reproduces`]; otherwise ask.
     ReplayFailures,
+}
+
+/// Gives a stored record, and its failures, the present hash of `policy` wherever they have an
+/// earlier release's hash of it. Call this on loading a record: the rules below compare with `==`.
+pub fn with_current_hashes(mut record: Record, policy: &Policy) -> Record {
+    let of_failures = record.failures.iter_mut().map(|failure| &mut failure.subject);
+    for subject in of_failures.chain([&mut record.subject]) {
+        if policy.has_hash(&subject.policy) {
+            subject.policy = policy.hash();
+        }
+    }
+    record
 }
 
 /// The first row of the reuse table that fits.

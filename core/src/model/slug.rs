@@ -82,7 +82,8 @@ mod tests {
             (&long, &long[1..]),
         ] {
             let error = raw.parse::<Slug>().unwrap_err();
-            assert!(error.help.contains(&format!("`{suggestion}`")), "{}", error.help);
+            let help = error.help.unwrap();
+            assert!(help.contains(&format!("`{suggestion}`")), "{help}");
             assert_eq!(suggestion.parse::<Slug>().unwrap().as_str(), suggestion);
         }
     }

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use super::redact;
 use crate::git::{self, Git};
-use crate::{OrFail, Result};
+use crate::{OrFail, OrNotRun, Result};
 
 /// Every file as text, whatever anyone's attributes or configuration say.
 const DIFF: &str = "-c core.quotePath=false diff -M -U0 --text --no-color --no-ext-diff \
@@ -17,7 +17,7 @@ const MAX_LEAKS: usize = 50;
 /// Each as `path:line (kind)`, never with its text. `what` is `--cached`, or two trees.
 pub fn added_secrets(git: &Git, what: &[&str]) -> Result<Vec<String>> {
     let args: Vec<_> = DIFF.split_whitespace().chain(what.iter().copied()).chain(["--"]).collect();
-    let mut child = git.command(&args).spawn().or_fail("run git")?;
+    let mut child = git.command(&args).spawn().or_not_run("git")?;
     let leaks = child.stdout.take().map(|patch| scan(BufReader::new(patch))).transpose();
     let output = child.wait_with_output().or_fail("wait for git")?;
     if !output.status.success() {

@@ -88,7 +88,7 @@ pub fn attested(folder: &Folder, agent: &Agent, task: &Task) -> Result<Result<At
     }
     let changed = if record.task.as_ref().is_none_or(|it| it.hash != task.hash()) {
         "the task"
-    } else if subject.policy != trusted(task, &agent.settings)?.policy()?.hash() {
+    } else if !trusted(task, &agent.settings)?.policy()?.has_hash(&subject.policy) {
         "the policy"
     } else if subject.tree.as_ref() != Some(&tree) {
         "the worktree"

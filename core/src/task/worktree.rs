@@ -85,10 +85,12 @@ pub fn create(task: &Task, agent: &Folder) -> Result<()> {
     let git = Git::at(&task.root);
     let behind = |tip: &Sha| git.merge_base(&task.base, tip).is_ok_and(|common| common == *tip);
     let start = branch_tip(task)?.filter(|tip| !behind(tip)).unwrap_or_else(|| task.base.clone());
-    git.text(&["worktree", "add", "--quiet", "-B", &branch, &folder, start.as_str()]).map_err(|error| {
-        let help = "mend the cause above; if an earlier worktree was deleted, run `git worktree prune`";
-        Error::input(error.message, help)
-    })?;
+    git.text(&["worktree", "add", "--quiet", "-B", &branch, &folder, start.as_str()]).map_err(
+        |error| {
+            let help = "if an earlier worktree was deleted, run `git worktree prune`";
+            Error::input(error.message, help)
+        },
+    )?;
     let git_dir = Git::at(&task.worktree).text(&["rev-parse", "--absolute-git-dir"])?;
     let marker = Marker {
         agent: agent.path().to_owned(),

@@ -18,7 +18,7 @@ fn a_file_as_people_save_it_means_the_same() {
         CLEAN.replace("rebase", "Rebase").replace("false", "FALSE").replace("lock", "Lock"),
         CLEAN.replace("setup", "Setup").replace("run", "RUN").replace("method", "Method"),
     ] {
-        assert_eq!(parse(&saved).unwrap().hash(), clean.hash(), "{saved}");
+        assert_eq!(parse(&saved).unwrap(), clean, "{saved}");
     }
 }
 
@@ -50,7 +50,7 @@ fn a_mistake_is_named_with_its_fix() {
         (&big, &["limit of 65536 bytes"]),
     ] {
         let error = parse(text).unwrap_err();
-        let said = format!("{} {}", error.message, error.help);
+        let said = error.sentences().join(" ");
         assert!(said.starts_with("policy.yml") && parts.iter().all(|p| said.contains(p)), "{said}");
     }
 }
@@ -91,6 +91,13 @@ fn what_pasting_left_behind_is_named_with_its_line() {
         ("base: true\nsetup:\u{a0}make\nforks: true", "line 2 has a no-break space"),
     ] {
         let error = Policy::parse(yaml.as_bytes(), "policy.yml").unwrap_err();
-        assert!(error.help.contains(help), "{error:?}");
+        assert!(error.help.as_ref().unwrap().contains(help), "{error:?}");
     }
+}
+
+#[test]
+fn the_policy_page_gives_the_real_defaults() {
+    let page = include_str!("../../../docs/policy.md");
+    let (_, rest) = page.split_once("# The rest are the defaults.").unwrap();
+    assert_eq!(parse(rest.split_once("```").unwrap().0), Ok(Policy::default()));
 }

@@ -9,7 +9,7 @@ use std::process::Command;
 
 use proofrun_core::git::Git;
 use proofrun_core::model::Sha;
-use proofrun_core::{Cause, Error, OrFail, Result};
+use proofrun_core::{Cause, Error, OrFail, OrNotRun, Result};
 
 use crate::sandbox::machine;
 
@@ -97,7 +97,7 @@ impl Origin {
         }
         let mut copy = Command::new("cp");
         copy.args(["-a", "--reflink=auto", "--parents", "--", path]).arg(folder).current_dir(root);
-        let output = copy.output().or_fail("run cp")?;
+        let output = copy.output().or_not_run("cp")?;
         if output.status.success() {
             return machine::relocate(path, &self.root, folder);
         }

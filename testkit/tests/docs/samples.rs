@@ -63,22 +63,6 @@ fn each_yaml_sample_is_a_valid_policy_or_a_workflow_with_real_inputs() {
 }
 
 #[test]
-fn the_policy_page_gives_the_real_defaults() {
-    let till = Till::new(&World::new(), "");
-    let page = read("docs/policy.md");
-    let defaults =
-        page.split("# The rest are the defaults.").nth(1).unwrap().split("```").next().unwrap();
-    let hash = |policy: &str| {
-        till.verify()
-            .flag("agent", "none")
-            .flag("policy", till.world().write("policy.yml", policy))
-            .exits(0);
-        till.record()["subject"]["policy"].clone()
-    };
-    assert_eq!(hash(defaults), hash(""));
-}
-
-#[test]
 fn each_json_sample_is_a_verdict_and_each_markdown_sample_a_persona() {
     let world = World::new();
     for Sample { text, .. } in samples("json") {

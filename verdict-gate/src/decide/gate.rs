@@ -64,7 +64,7 @@ pub fn decide(facts: &Facts, given: Option<&Sealed>) -> Result<Decision> {
         (_, None) if !facts.is_due() && !accept::is_shown(facts) => {
             return Ok(Decision::unwritten(Reason::NotVerified, None));
         }
-        (Err(error), _) => Reason::BadPolicy.with([&error.message, &error.help]),
+        (Err(error), _) => Reason::BadPolicy.with(error.sentences()),
         (Ok(policy), _) if !facts.may_run(policy) => Reason::Fork.into(),
         (_, None) => Reason::NoRecord.into(),
         (_, Some(sealed)) if !facts.is_for_base(&sealed.record) => {
@@ -105,7 +105,7 @@ pub fn judge(record: &Record, policy: &Policy, paths: Option<&[String]>) -> Resu
     let protected = policy.protected_among(paths)?;
     Ok(if !protected.is_empty() {
         Reason::ProtectedPath.with(protected)
-    } else if record.subject.policy != policy.hash() {
+    } else if !policy.has_hash(&record.subject.policy) {
         Reason::PolicyChanged.into()
     } else if finding.reason == Reason::StandDown && !policy.skips(paths)? {
         Reason::NotSkippable.into()

@@ -36,7 +36,7 @@ impl Merger<'_> {
             let unknown = || Sent::Stopped(Reason::MergeUnknown.with([&failure.error]));
             return self.look(pull, &LOOKS_MS).unwrap_or_else(unknown);
         }
-        let refused = Reason::MergeRefused.with([&failure.error.message, &failure.error.help]);
+        let refused = Reason::MergeRefused.with(failure.error.sentences());
         match failure.status {
             Some(409) => Sent::Again(refused),
             Some(405) if failure.says("base branch was modified") => Sent::Again(refused),
@@ -82,7 +82,7 @@ impl Merger<'_> {
         match self.writer.enqueue(pull) {
             Ok(()) => Sent::Stopped(Reason::Queued.into()),
             Err(failure) if failure.is_forbidden() => {
-                Sent::Stopped(refused(&format!("{}; {}", failure.error, failure.error.help)))
+                Sent::Stopped(refused(&failure.error.sentences().join("; ")))
             }
             Err(failure) => Sent::Again(refused(&failure.error.message)),
         }

@@ -126,9 +126,7 @@ impl Rounds<'_> {
             .filter(|_| decision.passes() && decision.writes == Writes::StatusAndComment);
         let step = step.map(|readiness| match (&progress.stopped, readiness) {
             (Some(finding), _) => Step::Hold(finding.clone()),
-            (None, Err(error)) => {
-                Step::Hold(Reason::MergeRefused.with([&error.message, &error.help]))
-            }
+            (None, Err(error)) => Step::Hold(Reason::MergeRefused.with(error.sentences())),
             (None, Ok(ready)) => {
                 match merge::next(&facts, decision.finding.reason, ready, &self.workflow) {
                     Step::Settle(finding) if progress.last_try => Step::Hold(finding),

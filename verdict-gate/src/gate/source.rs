@@ -127,7 +127,9 @@ fn first_heard(facts: &Facts, claim: &Record) -> Option<u64> {
     let same = stored.find(|stored| {
         let (then, now) = (&stored.subject, &claim.subject);
         (&stored.outcome, stored.evidence) == (&claim.outcome, claim.evidence)
-            && (&then.base_branch, &then.policy) == (&now.base_branch, &now.policy)
+            && then.base_branch == now.base_branch
+            && (then.policy == now.policy
+                || facts.policy.as_ref().is_ok_and(|policy| policy.has_hash(&then.policy)))
     });
     same.map(|stored| stored.created)
 }

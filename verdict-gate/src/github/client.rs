@@ -258,7 +258,7 @@ fn refused(call: &Call<'_>, response: &Response) -> (Failure, Option<Duration>) 
     if let (403 | 429, Some(seconds)) = (response.status, seconds) {
         failure.error.cause = Cause::RateLimit;
         failure.error.help =
-            format!("re-run this job in {seconds} s; re-running the gate job needs no model");
+            Some(format!("re-run this job in {seconds} s; re-running the gate job needs no model"));
     }
     (failure, seconds.map(Duration::from_secs))
 }

@@ -226,6 +226,6 @@ impl Report<'_> {
     /// The fix that a broken run suggested. Untrusted text.
     pub(super) fn help(&self) -> Option<&str> {
         let Outcome::Error(error) = &self.record()?.outcome else { return None };
-        Some(error.help.as_str()).filter(|help| !help.is_empty())
+        error.help.as_deref()
     }
 }

@@ -74,7 +74,7 @@ impl Fault {
         };
         let mut fault = Self::new(kind, cause, &format!("HTTP {status} {body}"));
         if cause == Cause::Input {
-            fault.error.help = "check `api-url`, or leave it out to use Murmur's CLI".into();
+            fault.error.help = Some("check `api-url`, or leave it out to use Murmur's CLI".into());
         }
         fault
     }

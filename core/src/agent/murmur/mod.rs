@@ -215,7 +215,7 @@ fn check(request: &Request, options: &AgentOptions, wait: bool) -> Result<()> {
         ("artifacts-dir", change.artifacts_dir.is_some()),
     ];
     let help = "set `--wait true`, so that the verdict is replayed here, or leave it out";
-    refuse(&of_replay).map_err(|error| Error { help: help.into(), ..error })
+    refuse(&of_replay).map_err(|error| error.with_help(help))
 }
 
 pub fn no_tasks() -> Error {

@@ -18,6 +18,7 @@ use proofrun_core::git::trusted::Trusted;
 use proofrun_core::model::persona::Persona;
 use proofrun_core::model::policy::Policy;
 use proofrun_core::model::record::{Outcome, Record, Standing, Subject};
+use proofrun_core::model::reuse;
 use proofrun_core::model::task::{Attestation, Kind, Task};
 use proofrun_core::model::{Sha, Slug, text, wording};
 use proofrun_core::os::{files, now};
@@ -54,6 +55,8 @@ pub fn run(agent: &Agent<'_>, task: &Task, prompt: Option<&str>) -> Result<Turn>
     let (worktree, trusted) = (&Worktree::of(task)?, &task::trusted(task, agent.settings)?);
     let policy = trusted.policy()?;
     let (policy_hash, limit) = (policy.hash(), agent.time_limit(&policy));
+    let previous = files::load(&agent.folder.record())?;
+    let previous = previous.map(|record| reuse::with_current_hashes(record, &policy));
     // A fix can be told only beside the bug.
     let policy = Policy { base: policy.base || task.kind == Kind::Bug, ..policy };
     let sandboxed = agent.settings.options.sandboxed();
@@ -63,7 +66,6 @@ pub fn run(agent: &Agent<'_>, task: &Task, prompt: Option<&str>) -> Result<Turn>
     let (context, purse) = (&context, Purse::open(agent, &context.policy.limits)?);
     let run = TaskRun { agent, task, worktree, trusted, policy_hash, context, purse };
 
-    let previous: Option<Record> = files::load(&agent.folder.record())?;
     let mut record = run.blank(&task.base, previous.as_ref());
     let ended = match prompt {
         Some(_) => run.write(previous.as_ref(), &mut record),

@@ -88,10 +88,11 @@ fn unavailable(task: &Task, panel: &Panel, error: Error) -> Error {
     let mut help = match (error.cause, panel.options.second_vendor, panel.reviewer) {
         (Cause::NoKey, true, Reviewer::Codex) => "set CODEX_API_KEY, or run `codex login`".into(),
         (Cause::NoKey, true, _) => "set ANTHROPIC_API_KEY, or run `claude auth login`".into(),
-        _ => error.help,
+        _ => error.help.unwrap_or_default(),
     };
     let why = panel.escalation(task).inspect(|_| {
-        help += "; `--allow-same-vendor-high-risk` lets the writer's vendor review instead";
+        help += if help.is_empty() { "" } else { "; " };
+        help += "`--allow-same-vendor-high-risk` lets the writer's vendor review instead";
     });
     let why = why.map(|why| format!(". {why}")).unwrap_or_default();
     Error::new(error.cause, format!("the task could not be reviewed: {}{why}", error.message), help)

@@ -6,7 +6,7 @@ use proofrun_core::git::{self, Git};
 use proofrun_core::model::paths::Patterns;
 use proofrun_core::model::{Sha, sha256};
 use proofrun_core::secrets::redact;
-use proofrun_core::{Cause, Error, OrFail, Result};
+use proofrun_core::{Cause, Error, OrFail, OrNotRun, Result};
 
 use crate::replay::{Commits, judge};
 
@@ -48,14 +48,14 @@ impl<'a> Diff<'a> {
     pub fn patch_id(&self) -> Result<Option<Sha>> {
         let range = ["--no-renames", "--full-index", self.merge_base.as_str(), self.head.as_str()];
         let mut patch =
-            self.git.command(&[&PATCH[..], &range].concat()).spawn().or_fail("run git")?;
+            self.git.command(&[&PATCH[..], &range].concat()).spawn().or_not_run("git")?;
         let mut id = self.git.command(&["patch-id", "--verbatim"]);
         let id = patch
             .stdout
             .take()
             .map(|patch| id.stdin(patch).output())
             .transpose()
-            .or_fail("run git")?;
+            .or_not_run("git")?;
         match (patch.wait().or_fail("wait for git")?.success(), id) {
             (true, Some(id)) if id.status.success() => {
                 Ok(String::from_utf8_lossy(&id.stdout).get(..40).and_then(|id| id.parse().ok()))
@@ -72,7 +72,7 @@ impl<'a> Diff<'a> {
     pub fn text(&self, paths: &[&str], limit: usize) -> Result<(String, bool)> {
         let range = ["-M", self.commits.base.as_str(), self.commits.tested.as_str(), "--"];
         let args = [&["--literal-pathspecs"], &PATCH[..], &range, paths].concat();
-        let mut git = self.git.command(&args).spawn().or_fail("run git")?;
+        let mut git = self.git.command(&args).spawn().or_not_run("git")?;
         let mut bytes = Vec::new();
         let read = git
             .stdout

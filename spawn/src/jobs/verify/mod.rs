@@ -40,6 +40,7 @@ pub fn run(agent: &Agent<'_>, change: &Change) -> Result<Turn> {
         preview: change.preview.clone(),
     };
     let previous = previous(agent, change, &subject)?;
+    let previous = previous.map(|record| reuse::with_current_hashes(record, &policy));
     let unfinished = Outcome::Error(Error::system("the run did not finish"));
     let follows = previous.as_ref().map(|previous| previous.created);
     // Never earlier than the record that it follows, whatever that machine's clock said.
@@ -61,7 +62,7 @@ pub fn run(agent: &Agent<'_>, change: &Change) -> Result<Turn> {
     record.outcome = outcome.unwrap_or_else(Outcome::Error);
     record.notes = context.as_ref().map(RunContext::notes).unwrap_or_default();
     if let Outcome::Error(error) = &record.outcome {
-        record.notes.retain(|note| *note != error.help);
+        record.notes.retain(|note| Some(note) != error.help.as_ref());
     }
     record.duration_ms = started.elapsed().as_millis() as u64;
     let turn = stamp::turn(record, previous.as_ref())?;
@@ -95,8 +96,7 @@ fn inquire(
         .any(|path| path.to_lowercase().starts_with(policy::PATH.trim_end_matches("yml")))
     {
         let broken = trusted::policy_in(&git, &diff.tree).err();
-        record.broken_policy =
-            broken.map(|error| format!("{}. To fix it: {}", error.message, error.help));
+        record.broken_policy = broken.map(|error| error.sentences().join(". To fix it: "));
     }
 
     let limit = agent.time_limit(&policy);

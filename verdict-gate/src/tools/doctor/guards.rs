@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use proofrun_core::model::text;
 use proofrun_core::os::{env, files, places};
-use proofrun_core::{Error, OrFail, Result};
+use proofrun_core::{Error, OrNotRun, Result};
 
 use super::{Doctor, Finding};
 
@@ -85,6 +85,6 @@ fn bash(scratch: &Path, script: &str) -> Result<(bool, String)> {
     bash.env("PATH", format!("{binaries}:{}", env("PATH").unwrap_or_default()));
     bash.env("HOME", scratch).env("PROOFRUN_STATE_DIR", scratch.join("state"));
     bash.env("GIT_CONFIG_NOSYSTEM", "1").envs(env("TMPDIR").map(|folder| ("TMPDIR", folder)));
-    let ran = bash.stdin(Stdio::null()).output().or_fail("run bash")?;
+    let ran = bash.stdin(Stdio::null()).output().or_not_run("bash")?;
     Ok((ran.status.success(), String::from_utf8_lossy(&ran.stdout).into_owned()))
 }

@@ -85,7 +85,7 @@ impl Level {
 
 impl From<Error> for Finding {
     fn from(error: Error) -> Self {
-        Level::Problem.finding(error.message, error.help)
+        Level::Problem.finding(error.message, error.help.unwrap_or_default())
     }
 }
 
