@@ -3,6 +3,7 @@
 
 mod persona;
 mod policy;
+mod policy_hash;
 mod record;
 mod reuse;
 

@@ -5,6 +5,7 @@ mod claims;
 mod comment;
 mod contract;
 mod deciding;
+mod format_1;
 mod graphql;
 mod merging;
 mod people;

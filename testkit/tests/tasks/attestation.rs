@@ -91,7 +91,7 @@ fn a_changed_policy_ends_the_attestation_and_commits_in_the_persons_checkout_sta
 fn a_changed_policy_file_ends_the_attestation() {
     let scene = Scene::new("");
     scene.task(FIX, &approves()).flag("policy", scene.world.write("policy.yml", "")).exits(0);
-    scene.world.write("policy.yml", "forks: true");
+    scene.world.write("policy.yml", "setup: make");
     both_refuse(&scene, "the policy has changed");
 }
 

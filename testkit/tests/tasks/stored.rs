@@ -20,9 +20,7 @@ fn a_format_1_task_is_still_attested_and_can_be_followed_up_committed_and_killed
     scene.edit_agent(|agent| agent["updated"] = now.into());
     assert_eq!(scene.stored("agent.json")["settings"]["tuning"]["agent_command"], FIX);
 
-    // A release that adds a key to the policy changes its hash, which only asks for a new review.
-    let first = scene.commit().run();
-    assert!(first.code == Some(0) || first.text().contains("the policy has changed"), "{first}");
+    scene.commit().exits(0);
     scene.worktree.write("src/help", "add A B\n");
     scene.review_again().flag("prompt", "Keep the help.").exits(0);
     scene.commit().exits(0);
