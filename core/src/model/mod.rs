@@ -2,6 +2,7 @@
 
 pub mod answer;
 pub mod line;
+mod observed;
 pub mod paths;
 pub mod persona;
 pub mod policy;

@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::model::Sha;
+pub use crate::model::observed::{CommandStatus, Observed};
 use crate::model::task::Attestation;
 use crate::model::verdict::{Check, Conclusion, Verdict};
-use crate::model::{Sha, text};
 use crate::{Error, Result};
 
 pub const FORMAT: u32 = 1;
@@ -126,19 +127,6 @@ pub enum Source {
     Agent,
 }
 
-/// What a command did.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Observed {
-    /// Absent if it ran out of time.
-    pub exit: Option<i32>,
-    /// Both streams, redacted and then shortened.
-    pub output: String,
-    /// Each `expect` that it did not print.
-    pub missing: Vec<String>,
-    /// Each `saw` that it did not print.
-    pub unseen: Vec<String>,
-}
-
 /// A check's result on the head, beside its result on the base.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -249,27 +237,6 @@ impl Spend {
         self.turns += more.turns;
         self.total_dollars += more.total_dollars;
         self.attempts += more.attempts;
-    }
-}
-
-impl Observed {
-    pub fn passed(&self) -> bool {
-        self.exit == Some(0) && self.missing.is_empty()
-    }
-
-    /// It failed, and in the way that its check says. Running out of time shows nothing.
-    pub fn shows_fault(&self) -> bool {
-        self.exit.is_some() && !self.passed() && self.unseen.is_empty()
-    }
-
-    /// Completes "it ...".
-    pub fn describe(&self) -> String {
-        let ending = self.exit.map_or("ran out of time".into(), |code| format!("exited {code}"));
-        if self.missing.is_empty() {
-            ending
-        } else {
-            format!("{ending} and did not print {}", text::quoted(&self.missing))
-        }
     }
 }
 

@@ -59,7 +59,7 @@ impl Command {
             Some(&mut |bytes| stderr.feed(bytes)),
             &|| false,
         )?;
-        let observed = Observed { exit, output: stderr.finish(), ..Observed::default() };
+        let observed = Observed::ran(exit, stderr.finish(), Vec::new(), Vec::new());
         match exit {
             Some(0) => Ok(String::from_utf8_lossy(&answer).into_owned()),
             Some(code) => Err(Error::new(

@@ -99,7 +99,7 @@ impl<'a> RunTool<'a> {
             let (folder, limit) = (run.artifacts(), Some(Duration::from_secs(seconds)));
             let before = artifacts::list(&folder);
             let observed = run.execute(Script { limit, ..command.into() })?;
-            let status = match observed.exit {
+            let status = match observed.exit() {
                 Some(code) => format!("exit {code}"),
                 None => format!("killed after its time limit of {seconds} s"),
             };

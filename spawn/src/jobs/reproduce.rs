@@ -108,7 +108,7 @@ impl Reproduce {
             .artifacts()
             .inspect(|path| log::say(&format!("Artifacts are in {}", path.display())));
         show(&results, outputs)?;
-        if results.iter().any(|result| result.observed.exit.is_none()) {
+        if results.iter().any(|result| result.observed.timed_out()) {
             return Err(context.timed_out("a check"));
         }
         Ok(if results.iter().all(|result| result.observed.passed()) { Exit::Yes } else { Exit::No })

@@ -2,14 +2,14 @@
 
 use proofrun_core::Result;
 use proofrun_core::model::Sha;
-use proofrun_core::model::record::{Failure, Observed, Record, Replayed, Source, Subject};
+use proofrun_core::model::record::{
+    CommandStatus, Failure, Observed, Record, Replayed, Source, Subject,
+};
 use proofrun_core::model::verdict::{Check, Verdict};
 
 use super::judge;
 use super::trial::{self, Plan, Side};
 use crate::sandbox::RunContext;
-
-const NOT_RUN: &str = "proofrun could not run this check.";
 
 /// An agent's setup and checks, and what they did just now.
 pub struct Rerun {
@@ -52,17 +52,11 @@ fn run_one(context: &RunContext, commit: &Sha, setup: &str, checks: &[Check]) ->
     }
     // A check that could not be run neither passes nor shows its fault.
     let failed_setup = trial.policy_setup.or(trial.setup);
-    let why =
-        failed_setup.map_or(String::new(), |setup| format!("The setup failed:\n{}", setup.output));
-    for check in &checks[trial.checks.len()..] {
-        let (missing, unseen) = (check.expect.clone(), check.saw.clone());
-        trial.checks.push(Observed {
-            exit: Some(1),
-            output: format!("{NOT_RUN} {why}"),
-            missing,
-            unseen,
+    let why = failed_setup
+        .map_or("It wrote to tracked files, or did not get its turn.".into(), |setup| {
+            format!("The setup failed:\n{}", setup.output)
         });
-    }
+    trial.checks.resize(checks.len(), Observed::could_not_run(why));
     Ok(Rerun {
         setup: setup.to_owned(),
         results: judge::results(Source::Agent, checks, &trial.checks, &[], &[]),
@@ -91,7 +85,8 @@ pub fn absorb(
     for (index, result) in results.iter().enumerate().filter(|(_, result)| !result.vacuous) {
         let check = &result.check;
         // Under a new setup, a pass settles an earlier failure only if its own setup no longer runs.
-        let replaced = |old: &Failure| check.fails() || old.now.output.starts_with(NOT_RUN);
+        let replaced =
+            |old: &Failure| check.fails() || old.now.status == CommandStatus::CouldNotRun;
         failures.retain(|old| {
             !((&old.check.run, &old.check.expect) == (&check.run, &check.expect) && replaced(old))
         });

@@ -95,7 +95,7 @@ pub fn head_problems(verdict: &Verdict, head: &Trial) -> Vec<String> {
     }
     for (check, observed) in verdict.checks.iter().zip(&head.checks) {
         let how = match (check.fails(), observed.passed()) {
-            _ if observed.exit.is_none() => "ran out of time".to_owned(),
+            _ if observed.timed_out() => "ran out of time".to_owned(),
             (false, false) => format!("is marked `pass`, but it {}", observed.describe()),
             (true, true) => "is marked `fail`, but it exited 0 and printed every `expect`".into(),
             (true, false) if !observed.unseen.is_empty() => {

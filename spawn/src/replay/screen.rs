@@ -81,7 +81,7 @@ fn refuse_unrunnable(
     first: &Check,
     runs: &[(&Observed, &Observed)],
 ) -> Result<()> {
-    let not_found = |run: &Observed| run.exit == Some(NOT_FOUND);
+    let not_found = |run: &Observed| run.exit() == Some(NOT_FOUND);
     let help = match context.gap() {
         _ if runs.iter().all(|(head, base)| not_found(head) && not_found(base)) => {
             "supply what it lacks, in the policy's `setup` or before this step"
@@ -150,7 +150,7 @@ fn broken_setup<'a>(
         &[],
     );
     let check = Check { result: CheckResult::Fail, ..setup };
-    let worked = Observed { exit: Some(0), ..Observed::default() };
+    let worked = Observed::ran(Some(0), String::new(), Vec::new(), Vec::new());
     Ok(Screening::Failed(judge::results(
         Source::Policy,
         &[check],

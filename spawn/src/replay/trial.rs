@@ -56,7 +56,7 @@ impl Trial {
     }
 
     pub fn timed_out(&self) -> bool {
-        self.commands().any(|observed| observed.exit.is_none())
+        self.commands().any(|observed| observed.timed_out())
     }
 }
 

@@ -156,7 +156,7 @@ impl Run<'_> {
             texts.iter().filter(|text| unfound.contains(&text.as_str())).cloned().collect()
         };
         let (missing, unseen) = (absent(script.expect), absent(script.saw));
-        Ok(Observed { exit, output: capture.finish(), missing, unseen })
+        Ok(Observed::ran(exit, capture.finish(), missing, unseen))
     }
 
     /// What the sandbox seems to have refused a command, each with the key that would allow it.

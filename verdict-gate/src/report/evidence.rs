@@ -87,10 +87,11 @@ impl Row<'_> {
         let Some(observed) = self.observed else {
             return if run.is_empty() { block } else { format!("{block}Expected {expected}.\n\n") };
         };
-        let ending = match observed.exit {
+        let ending = match observed.exit() {
             Some(0) => String::new(),
             Some(code) => format!(", with exit {code}"),
-            None => ", until it ran out of time".into(),
+            None if observed.timed_out() => ", until it ran out of time".into(),
+            None => " that it could not be run".into(),
         };
         if observed.output.trim().is_empty() {
             return format!("{block}Expected {expected}. Observed no output{ending}.\n\n");

@@ -106,7 +106,7 @@ impl<'a> Examination<'a> {
 
 /// It worked when the policy's checks ran.
 fn flaky_setup(context: &RunContext, observed: &proofrun_core::model::record::Observed) -> Error {
-    if observed.exit.is_none() {
+    if observed.timed_out() {
         return context.timed_out("the policy's setup");
     }
     let message = format!(
