@@ -112,6 +112,11 @@ pub fn find(bytes: &[u8]) -> Vec<Finding> {
     found
 }
 
+/// Whether `bytes` hold a key or token.
+pub fn holds_key(bytes: &[u8]) -> bool {
+    !find(bytes).is_empty()
+}
+
 /// `bytes[keep]` as text, without any secret that lies wholly or partly inside it.
 pub fn excerpt(bytes: &[u8], keep: Range<usize>) -> String {
     let (mut clean, mut next) = (Vec::new(), keep.start);

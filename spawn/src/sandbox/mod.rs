@@ -12,6 +12,7 @@ mod matcher;
 pub mod ports;
 pub mod process;
 mod run;
+pub mod settings;
 mod worktree;
 
 pub use capture::Capture;

@@ -47,7 +47,8 @@ fn settings_are_passed_on_without_any_form_of_credential() {
     world.write("home/.config/mise/config.toml", format!("[env]\nBILLING = '{key}'\n"));
     world.write("home/.pip/pip.conf", "[global]\nproxy = me:HIDDEN@127.0.0.1:9\n");
     // Upper case is folded, so that redaction could not hide a leak from this test.
-    let files = format!("~/.config/mise/config.toml ~/.pip/pip.conf {}", certificate.display());
+    let files =
+        format!("~/.config/mise/config.toml ~/.config/pip/pip.conf {}", certificate.display());
     sandboxed(&till, &format!("(env; cat {files}) | tr A-Z_ a-z-"))
         .says("https-proxy=127.0.0.1:9")
         .says("proxy = 127.0.0.1:9")

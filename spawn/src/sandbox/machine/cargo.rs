@@ -9,16 +9,16 @@ use proofrun_core::os::{env, files, places};
 use proofrun_core::{OrFail, Result};
 
 use super::children;
-use super::home::shareable;
 use super::variables::{inside, trusted_path};
+use crate::sandbox::settings::Settings;
 
 fn their_home() -> Option<PathBuf> {
     env("CARGO_HOME").map(PathBuf::from).or_else(|| Some(places::home()?.join(".cargo")))
 }
 
 /// Cargo keeps its settings beside its downloads. Whatever an earlier run left there is replaced.
-pub fn share_settings(packages: &Path) -> Result<()> {
-    let settings = their_home().and_then(|folder| shareable(&folder.join("config.toml")));
+pub fn share_settings(settings: &Settings, packages: &Path) -> Result<()> {
+    let settings = settings.files.get(Path::new(".cargo/config.toml")).cloned();
     let ours = packages.join("cargo");
     if ours.is_symlink() {
         fs::remove_file(&ours).or_fail("reset cargo's cache")?;
@@ -52,7 +52,7 @@ impl Downloads {
     }
 
     /// The crates of registries that ask for no login, and the settings if they hold none.
-    pub fn readable(&self) -> Vec<PathBuf> {
+    pub fn readable(&self, settings: &Settings) -> Vec<PathBuf> {
         let is_open = |index: &PathBuf| {
             let about = fs::read_to_string(index.join("config.json"));
             about.is_ok_and(|about| !about.replace(' ', "").contains("\"auth-required\":true"))
@@ -63,11 +63,7 @@ impl Downloads {
             let part = |part| self.home.join("registry").join(part).join(name);
             readable.extend(["index", "cache", "src"].map(part));
         }
-        let settings = self.home.join("config.toml");
-        let whole = fs::read_to_string(&settings).unwrap_or_default();
-        if shareable(&settings).is_some_and(|shared| shared.lines().eq(whole.lines())) {
-            readable.push(settings);
-        }
+        readable.extend(settings.harmless.get(&self.home.join("config.toml")).cloned());
         readable
     }
 

@@ -27,11 +27,13 @@ const TOOLS: [&str; 9] =
 pub fn for_toolchains(
     repository: &[PathBuf],
     variables: &BTreeMap<String, String>,
+    named_by_settings: &BTreeSet<PathBuf>,
     policy: &Sandbox,
 ) -> Result<Grants> {
     let home = places::home().unwrap_or_default();
     let mut wanted: Vec<_> = paths(SYSTEM).chain(paths(UNDER_HOME).map(|p| home.join(p))).collect();
     wanted.extend(env("RUNNER_TOOL_CACHE").map(PathBuf::from));
+    wanted.extend(named_by_settings.iter().cloned());
     for (name, value) in variables.iter().filter(|(name, _)| !policy.env.contains(name)) {
         for path in value.split(':').filter(|path| path.starts_with('/')).map(Path::new) {
             wanted.push(path.to_owned());

@@ -7,18 +7,7 @@ use std::path::Path;
 use proofrun_core::os::{files, places};
 use proofrun_core::{OrFail, Result};
 
-use super::variables::{personal, without_logins};
-
-const SETTINGS: [&str; 8] = [
-    ".npmrc",
-    ".yarnrc",
-    ".pip/pip.conf",
-    ".config/pip/pip.conf",
-    ".config/uv/uv.toml",
-    ".config/go/env",
-    ".config/mise/config.toml",
-    ".tool-versions",
-];
+use crate::sandbox::settings::Settings;
 
 const CACHES: [(&str, &str); 8] = [
     ("CARGO_HOME", "cargo"),
@@ -34,35 +23,17 @@ const CACHES: [(&str, &str); 8] = [
 /// Test suites make commits, and git refuses one with no author.
 const GIT_CONFIG: &str = "[user]\n\tname = proofrun\n\temail = proofrun@localhost\n";
 
-pub fn settings() -> Vec<(&'static str, String)> {
-    let home = places::home().unwrap_or_default();
-    let theirs = SETTINGS.into_iter().filter_map(|name| Some((name, shareable(&home.join(name))?)));
-    theirs.chain([(".gitconfig", GIT_CONFIG.into())]).collect()
-}
-
-/// A settings file without its credentials.
-pub fn shareable(file: &Path) -> Option<String> {
-    let text = fs::read_to_string(file).ok()?;
-    let kept = text
-        .lines()
-        .filter(|line| !personal(line.trim().split(['=', ' ']).next().unwrap_or_default()));
-    let kept = kept.map(|line| without_logins(line) + "\n");
-    Some(
-        kept.filter(|line| proofrun_core::secrets::redact::find(line.as_bytes()).is_empty())
-            .collect(),
-    )
-}
-
 pub fn populate(
     home: &Path,
-    settings: &[(&str, String)],
+    settings: &Settings,
     packages: &Path,
     env: &mut BTreeMap<String, String>,
 ) -> Result<()> {
-    for (name, content) in settings {
+    let files = settings.files.iter().map(|(name, content)| (name.as_path(), content.as_str()));
+    for (name, content) in files.chain([(Path::new(".gitconfig"), GIT_CONFIG)]) {
         let file = home.join(name);
         files::make_private(file.parent().unwrap_or(home))?;
-        fs::write(&file, content).or_fail(format_args!("write {name}"))?;
+        fs::write(&file, content).or_fail(format_args!("write {}", name.display()))?;
     }
     let local = home.join(".local").display().to_string();
     let path = format!("{local}/bin:{}", env.get("PATH").map_or("", String::as_str));

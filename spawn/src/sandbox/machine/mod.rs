@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use proofrun_core::Result;
+use proofrun_core::cli::log;
 use proofrun_core::model::policy::Policy;
 use proofrun_core::os::{files, places};
 
@@ -20,13 +21,13 @@ pub use variables::trusted_path;
 pub use venv::relocate;
 
 use super::process::Grants;
+use super::settings::Settings;
 
 /// Worked out once for all the runs of a run.
 pub struct Machine {
     env: BTreeMap<String, String>,
     pub grants: Grants,
-    /// Settings files for a private home, without their credentials.
-    settings: Vec<(&'static str, String)>,
+    settings: Settings,
     editables: python::Editables,
     /// The repository's package caches.
     packages: PathBuf,
@@ -41,13 +42,21 @@ impl Machine {
     pub fn survey(repository: &[PathBuf], key: &str, policy: &Policy) -> Result<Self> {
         let packages = places::cache()?.join("packages").join(key);
         files::make_private(&packages)?;
-        cargo::share_settings(&packages)?;
-        let env = variables::inherited(repository, &policy.sandbox.env)?;
-        let mut grants = grants::for_toolchains(repository, &env, &policy.sandbox)?;
+        let own = std::env::vars_os()
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        let settings =
+            Settings::read(&places::home().unwrap_or_default(), &own.collect(), repository);
+        for warning in &settings.warnings {
+            log::warn(warning);
+        }
+        cargo::share_settings(&settings, &packages)?;
+        let env = variables::inherited(repository, &settings, &policy.sandbox.env)?;
+        let mut grants =
+            grants::for_toolchains(repository, &env, &settings.paths, &policy.sandbox)?;
         grants.write.push(packages.clone());
         let crates = cargo::Downloads::find(repository, &policy.cache);
-        grants.read.extend(crates.iter().flat_map(cargo::Downloads::readable));
-        let (settings, editables) = (home::settings(), python::Editables::find(repository));
+        grants.read.extend(crates.iter().flat_map(|it| it.readable(&settings)));
+        let editables = python::Editables::find(repository);
         let workspace = repository.first().cloned();
         let mut cached_path = workspace.as_deref().map_or(Vec::new(), variables::workspace_path);
         cached_path.retain(|bin| policy.cache.iter().any(|cached| bin.starts_with(cached)));

@@ -1,0 +1,124 @@
+//! Parsing a settings file, and writing a new one from the values that are allowed.
+
+use configparser::ini::{Ini, IniDefault};
+use serde_json::{Map, Value};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    /// Python's: sections, and values that continue on indented lines.
+    Ini,
+    /// `key=value`, with comments that may follow a value.
+    Npmrc,
+    /// `KEY=value`, taken literally.
+    Assignments,
+    /// `"key" "value"`.
+    Yarnrc,
+    /// `key word word`.
+    Words,
+    Toml,
+    Yaml,
+    /// See [`super::xml`].
+    Xml,
+}
+
+/// Given a setting's path and value, returns the value that a run gets, if any.
+pub type Allow<'a> = dyn FnMut(&[String], &str) -> Option<String> + 'a;
+
+/// A parser's error is not returned, since it would quote the file.
+pub fn parse(format: Format, text: &str) -> Option<Value> {
+    let (delimiters, inline_comments): (&[char], &[char]) = match format {
+        Format::Toml => return toml::from_str(text).ok(),
+        Format::Yaml => return serde_saphyr::from_str(text).ok(),
+        Format::Xml => return None,
+        Format::Ini => (&['=', ':'], &[]),
+        Format::Npmrc => (&['='], &['#', ';']),
+        Format::Assignments => (&['='], &[]),
+        Format::Yarnrc | Format::Words => (&[' ', '\t'], &['#']),
+    };
+    let mut dialect = IniDefault::default();
+    dialect.delimiters = delimiters.to_vec();
+    dialect.inline_comment_symbols = Some(inline_comments.to_vec());
+    dialect.case_sensitive = true;
+    dialect.multiline = format == Format::Ini;
+    let unnamed = dialect.default_section.clone();
+    let mut sections = Ini::new_from_defaults(dialect).read(text.to_owned()).ok()?;
+    if format == Format::Ini {
+        return serde_json::to_value(sections).ok();
+    }
+    let unquoted = |text: &str| match format {
+        Format::Npmrc | Format::Yarnrc => text.trim_matches(['"', '\'']).to_owned(),
+        _ => text.to_owned(),
+    };
+    let pairs = sections.remove(&unnamed).unwrap_or_default().into_iter();
+    Some(pairs.filter_map(|(key, value)| Some((unquoted(&key), unquoted(&value?)))).collect())
+}
+
+/// A new tree that holds only the allowed values. A list's items share the list's path.
+pub fn select(value: &Value, path: &mut Vec<String>, allow: &mut Allow<'_>) -> Option<Value> {
+    match value {
+        Value::Null => None,
+        Value::String(text) => allow(path, text).map(Value::String),
+        Value::Bool(_) | Value::Number(_) => allow(path, &value.to_string()).map(|_| value.clone()),
+        Value::Array(items) => {
+            let kept: Vec<_> = items.iter().filter_map(|item| select(item, path, allow)).collect();
+            (!kept.is_empty()).then_some(kept.into())
+        }
+        Value::Object(table) => {
+            let mut kept = Map::new();
+            for (key, value) in table {
+                path.push(key.clone());
+                if let Some(value) = select(value, path, allow) {
+                    kept.insert(key.clone(), value);
+                }
+                path.pop();
+            }
+            (!kept.is_empty()).then_some(kept.into())
+        }
+    }
+}
+
+pub fn merge(weaker: &mut Value, stronger: Value) {
+    match (weaker, stronger) {
+        (Value::Object(weaker), Value::Object(stronger)) => {
+            for (key, value) in stronger {
+                merge(weaker.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (weaker, stronger) => *weaker = stronger,
+    }
+}
+
+pub fn write(format: Format, tree: &Value) -> Option<String> {
+    if format == Format::Toml {
+        return toml::to_string(tree).ok();
+    }
+    let mut file = String::new();
+    for (key, value) in tree.as_object()? {
+        let text = value.as_str().unwrap_or_default();
+        file += &match format {
+            Format::Ini => {
+                let mut section = format!("[{key}]\n");
+                for (key, value) in value.as_object()? {
+                    section += &format!("{key} = {}\n", value.as_str()?.replace('\n', "\n    "));
+                }
+                section
+            }
+            Format::Npmrc | Format::Assignments => format!("{key}={text}\n"),
+            Format::Yarnrc if text.parse::<bool>().is_ok() || text.parse::<u64>().is_ok() => {
+                format!("{key:?} {text}\n")
+            }
+            Format::Yarnrc => format!("{key:?} {value}\n"),
+            Format::Words => format!("{key} {text}\n"),
+            // RubyGems and Bundler read only the block style, with keys that are not quoted.
+            Format::Yaml => match value {
+                Value::Array(items) => {
+                    let items: String = items.iter().map(|item| format!("- {item}\n")).collect();
+                    format!("{key}:\n{items}")
+                }
+                _ => format!("{key}: {value}\n"),
+            },
+            Format::Toml | Format::Xml => return None,
+        };
+    }
+    Some(file)
+}

@@ -1,0 +1,12 @@
+//! The mirror, proxy and CA settings that a run gets from this machine's package tools.
+//!
+//! No file is copied. Each is parsed, and a new one is written from the keys that [`tools`] lists,
+//! so a comment or an unknown key cannot carry a credential into a run.
+
+mod address;
+mod formats;
+mod survey;
+mod tools;
+mod xml;
+
+pub use survey::Settings;

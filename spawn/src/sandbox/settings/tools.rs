@@ -1,0 +1,337 @@
+//! The allow-list: where each tool keeps its settings, and which of them a run gets.
+
+use super::formats::Format;
+
+/// What a setting's value is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// The addresses of registries or mirrors, or folders that stand in for them.
+    Registry,
+    Proxy,
+    /// A file or folder that the tool must be able to read, such as a CA bundle.
+    Path,
+    Plain,
+}
+
+/// Keys are separated by spaces. In a key, `/` steps into a table and `*` stands for any text.
+/// Letter case, `-` and `_` are ignored, so one key covers a file's spelling and a variable's.
+pub struct Tool {
+    /// The files that the tool merges, weakest first. Each entry lists alternatives, of which the
+    /// first whose variable is set is read. The very last name is the one that a run gets.
+    pub files: &'static [&'static str],
+    /// Files that a run reads for itself. They only add to the known addresses and paths.
+    pub system_files: &'static [&'static str],
+    pub format: Format,
+    /// The tables of a file in which the keys may stand.
+    pub tables: &'static [&'static str],
+    /// What turns a key into the name of a variable, if the tool reads any.
+    pub prefix: Option<&'static str>,
+    pub keys: &'static [(Kind, &'static str)],
+}
+
+use Kind::{Path, Plain, Proxy, Registry};
+
+const BASE: Tool = Tool {
+    files: &[],
+    system_files: &[],
+    format: Format::Toml,
+    tables: &[""],
+    prefix: None,
+    keys: &[],
+};
+
+const NPM_KEYS: &[(Kind, &str)] = &[
+    (Registry, "registry @*:registry disturl electron-mirror node-mirror:release"),
+    (Proxy, "proxy http-proxy https-proxy"),
+    (Path, "cafile nodedir"),
+    (
+        Plain,
+        "ca noproxy strict-ssl offline prefer-offline audit fund update-notifier yes maxsockets
+        fetch-retries fetch-retry-factor fetch-retry-mintimeout fetch-retry-maxtimeout fetch-timeout
+        network-timeout network-concurrency omit-lockfile-registry-resolved replace-registry-host
+        legacy-peer-deps engine-strict ignore-scripts node-linker shamefully-hoist
+        auto-install-peers strict-peer-dependencies minimum-release-age",
+    ),
+];
+
+pub const TOOLS: &[Tool] = &[
+    // Variables that many tools share, and those of tools that have no file.
+    Tool {
+        prefix: Some(""),
+        keys: &[
+            (Proxy, "HTTP_PROXY HTTPS_PROXY ALL_PROXY"),
+            (
+                Registry,
+                "RUSTUP_DIST_SERVER RUSTUP_UPDATE_ROOT COREPACK_NPM_REGISTRY NODEJS_ORG_MIRROR
+                NVM_NODEJS_ORG_MIRROR PLAYWRIGHT_DOWNLOAD_HOST ELECTRON_MIRROR MVNW_REPOURL",
+            ),
+            (
+                Path,
+                "SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE GIT_SSL_CAINFO
+                NODE_EXTRA_CA_CERTS NIX_SSL_CERT_FILE AWS_CA_BUNDLE HTTPLIB2_CA_CERTS DENO_CERT
+                GRPC_DEFAULT_SSL_ROOTS_FILE_PATH CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE",
+            ),
+            (
+                Plain,
+                "NO_PROXY RUSTUP_TOOLCHAIN RUSTUP_AUTO_INSTALL COREPACK_INTEGRITY_KEYS
+                COREPACK_ENABLE_STRICT COREPACK_ENABLE_NETWORK COREPACK_ENABLE_AUTO_PIN
+                COREPACK_ENABLE_DOWNLOAD_PROMPT COREPACK_DEFAULT_TO_LATEST",
+            ),
+        ],
+        ..BASE
+    },
+    // npm and pnpm.
+    Tool {
+        files: &[
+            "$NPM_CONFIG_GLOBALCONFIG $npm_config_globalconfig",
+            "$NPM_CONFIG_USERCONFIG $npm_config_userconfig ~/.npmrc",
+        ],
+        system_files: &["/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc"],
+        format: Format::Npmrc,
+        prefix: Some("NPM_CONFIG_"),
+        keys: NPM_KEYS,
+        ..BASE
+    },
+    Tool {
+        files: &["$XDG_CONFIG_HOME/pnpm/rc ~/.config/pnpm/rc"],
+        format: Format::Npmrc,
+        prefix: Some("PNPM_CONFIG_"),
+        keys: NPM_KEYS,
+        ..BASE
+    },
+    // Yarn 1.
+    Tool {
+        files: &["~/.yarnrc"],
+        format: Format::Yarnrc,
+        prefix: Some("YARN_"),
+        keys: NPM_KEYS,
+        ..BASE
+    },
+    // Yarn 2 and later.
+    Tool {
+        files: &["~/.yarnrc.yml"],
+        format: Format::Yaml,
+        prefix: Some("YARN_"),
+        keys: &[
+            (Registry, "npmRegistryServer npmScopes/*/npmRegistryServer"),
+            (
+                Proxy,
+                "httpProxy httpsProxy networkSettings/*/httpProxy networkSettings/*/httpsProxy",
+            ),
+            (Path, "caFilePath httpsCaFilePath networkSettings/*/httpsCaFilePath"),
+            (
+                Plain,
+                "enableStrictSsl unsafeHttpWhitelist httpTimeout httpRetry networkConcurrency
+                enableTelemetry enableScripts nodeLinker",
+            ),
+        ],
+        ..BASE
+    },
+    Tool {
+        files: &[
+            "$PIP_CONFIG_FILE ~/.pip/pip.conf",
+            "$PIP_CONFIG_FILE $XDG_CONFIG_HOME/pip/pip.conf ~/.config/pip/pip.conf",
+        ],
+        system_files: &["/etc/pip.conf", "/etc/xdg/pip/pip.conf"],
+        format: Format::Ini,
+        tables: &["*/"],
+        prefix: Some("PIP_"),
+        keys: &[
+            (Registry, "index index-url extra-index-url find-links"),
+            (Proxy, "proxy"),
+            (Path, "cert constraint"),
+            (
+                Plain,
+                "no-index trusted-host timeout default-timeout retries prefer-binary only-binary
+                no-binary disable-pip-version-check root-user-action progress-bar",
+            ),
+        ],
+    },
+    Tool {
+        files: &["$UV_CONFIG_FILE $XDG_CONFIG_HOME/uv/uv.toml ~/.config/uv/uv.toml"],
+        system_files: &["/etc/uv/uv.toml"],
+        tables: &["", "pip/"],
+        prefix: Some("UV_"),
+        keys: &[
+            (
+                Registry,
+                "index index/url default-index index-url extra-index-url find-links
+                python-install-mirror pypy-install-mirror",
+            ),
+            (Proxy, "http-proxy https-proxy"),
+            (Path, "python-install-dir"),
+            (
+                Plain,
+                "index/name index/default index/explicit index/format index-strategy no-index
+                native-tls system-certs allow-insecure-host insecure-host no-proxy offline
+                http-timeout http-retries concurrent-downloads link-mode exclude-newer frozen locked
+                python python-preference python-downloads system-python",
+            ),
+        ],
+        ..BASE
+    },
+    Tool {
+        files: &["$POETRY_CONFIG_DIR/config.toml $XDG_CONFIG_HOME/pypoetry/config.toml
+            ~/.config/pypoetry/config.toml"],
+        prefix: Some("POETRY_"),
+        keys: &[
+            (Registry, "repositories/*/url"),
+            (
+                Plain,
+                "virtualenvs/create virtualenvs/in-project installer/parallel installer/max-workers
+                requests/max-retries requests/timeout",
+            ),
+        ],
+        ..BASE
+    },
+    Tool {
+        files: &["$POETRY_CONFIG_DIR/auth.toml $XDG_CONFIG_HOME/pypoetry/auth.toml
+            ~/.config/pypoetry/auth.toml"],
+        keys: &[(Path, "certificates/*/cert")],
+        ..BASE
+    },
+    Tool {
+        files: &[
+            "$CARGO_HOME/config ~/.cargo/config",
+            "$CARGO_HOME/config.toml ~/.cargo/config.toml",
+        ],
+        prefix: Some("CARGO_"),
+        keys: &[
+            (Registry, "registries/*/index source/*/registry source/*/git"),
+            (Proxy, "http/proxy"),
+            (Path, "http/cainfo http/proxy-cainfo source/*/directory source/*/local-registry"),
+            (
+                Plain,
+                "source/*/replace-with source/*/branch source/*/tag source/*/rev registry/default
+                registries/*/protocol http/timeout http/check-revoke http/multiplexing
+                http/low-speed-limit http/ssl-version net/retry net/offline net/git-fetch-with-cli
+                incremental build/incremental build/jobs build/target build/rustflags
+                target/*/linker target/*/rustflags profile/*/debug profile/*/opt-level profile/*/lto
+                profile/*/incremental profile/*/codegen-units profile/*/strip profile/*/panic
+                profile/*/debug-assertions profile/*/overflow-checks profile/*/split-debuginfo",
+            ),
+        ],
+        ..BASE
+    },
+    Tool {
+        files: &["$GOENV $XDG_CONFIG_HOME/go/env ~/.config/go/env"],
+        format: Format::Assignments,
+        prefix: Some(""),
+        keys: &[
+            (Registry, "GOPROXY GOSUMDB"),
+            (Plain, "GONOSUMDB GONOPROXY GOPRIVATE GOINSECURE GOFLAGS GOTOOLCHAIN CGO_ENABLED"),
+        ],
+        ..BASE
+    },
+    Tool {
+        files: &["$MISE_GLOBAL_CONFIG_FILE $MISE_CONFIG_DIR/config.toml
+            $XDG_CONFIG_HOME/mise/config.toml ~/.config/mise/config.toml"],
+        keys: &[
+            (Registry, "settings/node/mirror_url settings/go_download_mirror"),
+            (Plain, "tools/* tools/*/version settings/idiomatic_version_file_enable_tools"),
+        ],
+        ..BASE
+    },
+    // asdf and mise. Every line is a tool and its versions.
+    Tool { files: &["~/.tool-versions"], format: Format::Words, keys: &[(Plain, "*")], ..BASE },
+    // Maven.
+    Tool {
+        files: &["~/.m2/settings.xml"],
+        system_files: &["/etc/maven/settings.xml"],
+        format: Format::Xml,
+        tables: &["settings/", "settings/profiles/profile/"],
+        keys: &[
+            (Registry, "mirrors/mirror/url *repositories/*repository/url"),
+            (Proxy, "proxies/proxy/host"),
+            (
+                Plain,
+                "offline mirrors/mirror/id mirrors/mirror/mirrorOf mirrors/mirror/blocked
+                proxies/proxy/id proxies/proxy/active proxies/proxy/protocol proxies/proxy/port
+                proxies/proxy/nonProxyHosts id activation/activeByDefault
+                activeProfiles/activeProfile *repositories/*repository/id
+                *repositories/*repository/*/enabled",
+            ),
+        ],
+        ..BASE
+    },
+    Tool {
+        files: &["~/.gemrc", "$GEMRC ~/.gemrc"],
+        system_files: &["/etc/gemrc"],
+        format: Format::Yaml,
+        keys: &[
+            (Registry, ":sources"),
+            (Proxy, "http_proxy :http_proxy"),
+            (Path, ":ssl_ca_cert"),
+            (Plain, ":ssl_verify_mode"),
+        ],
+        ..BASE
+    },
+    // Bundler keeps a host's login under the host's name, which may well start with `mirror.`.
+    Tool {
+        files: &["$BUNDLE_USER_CONFIG $BUNDLE_USER_HOME/config ~/.bundle/config"],
+        format: Format::Yaml,
+        prefix: Some(""),
+        keys: &[
+            (Registry, "BUNDLE_MIRROR__ALL BUNDLE_MIRROR__HTTP*:*"),
+            (Path, "BUNDLE_SSL_CA_CERT"),
+            (Plain, "BUNDLE_SSL_VERIFY_MODE BUNDLE_RETRY BUNDLE_TIMEOUT BUNDLE_JOBS"),
+        ],
+        ..BASE
+    },
+    Tool {
+        files: &["~/.nuget/NuGet/NuGet.Config"],
+        format: Format::Xml,
+        tables: &["configuration/"],
+        keys: &[
+            (Registry, "packageSources/add=*/value"),
+            (Proxy, "config/add=http_proxy/value"),
+            (
+                Plain,
+                "packageSources/clear packageSources/add=*/key packageSources/add=*/protocolVersion
+                packageSources/add=*/allowInsecureConnections disabledPackageSources/add=*/key
+                disabledPackageSources/add=*/value packageSourceMapping/packageSource=*/key
+                packageSourceMapping/packageSource=*/package/pattern config/add=http_proxy/key
+                config/add=no_proxy/key config/add=no_proxy/value",
+            ),
+        ],
+        ..BASE
+    },
+];
+
+impl Tool {
+    /// The kind of the setting at `path` in a file, if it is allowed.
+    pub fn kind_of_key(&self, path: &[String]) -> Option<Kind> {
+        self.find(|key| {
+            self.tables.iter().any(|table| {
+                let steps = || table.split_terminator('/').chain(key.split('/'));
+                steps().count() == path.len()
+                    && steps().zip(path).all(|(step, name)| fits(step, name))
+            })
+        })
+    }
+
+    pub fn kind_of_variable(&self, name: &str) -> Option<Kind> {
+        let prefix = self.prefix?;
+        let (start, rest) = name.split_at_checked(prefix.len())?;
+        start.eq_ignore_ascii_case(prefix).then(|| self.find(|key| fits(key, rest)))?
+    }
+
+    fn find(&self, wanted: impl Fn(&str) -> bool) -> Option<Kind> {
+        let group = self.keys.iter().find(|(_, keys)| keys.split_whitespace().any(&wanted));
+        group.map(|(kind, _)| *kind)
+    }
+}
+
+fn fits(pattern: &str, name: &str) -> bool {
+    fn matches(pattern: &[u8], name: &[u8]) -> bool {
+        match pattern.split_first() {
+            None => name.is_empty(),
+            Some((b'*', rest)) => (0..=name.len()).any(|skip| matches(rest, &name[skip..])),
+            Some((first, rest)) => name.first() == Some(first) && matches(rest, &name[1..]),
+        }
+    }
+    let plain = |text: &str| -> Vec<u8> {
+        text.bytes().filter(|it| !b"-_/".contains(it)).map(|it| it.to_ascii_lowercase()).collect()
+    };
+    matches(&plain(pattern), &plain(name))
+}
