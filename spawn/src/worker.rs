@@ -10,6 +10,7 @@ use proofrun_core::agent::local::store::{Agent, Folder, Locked};
 use proofrun_core::agent::local::{self, worker_pipe};
 use proofrun_core::agent::request::Request;
 use proofrun_core::agent::status::{Phase, Turn};
+use proofrun_core::git::ObjectStore;
 use proofrun_core::model::queue::{Entry, TurnId, WorkerId};
 use proofrun_core::os::files;
 use proofrun_core::secrets::redact;
@@ -72,8 +73,12 @@ fn take_turn(folder: &Folder, agent: &Agent, entry: Entry) -> Result<Turn> {
     let progress = File::options().create(true).append(true).open(folder.progress(entry.id));
     rustix::stdio::dup2_stderr(progress.or_fail("open the log")?).or_fail("open the log")?;
     let request: Option<Request> = files::load(&folder.request(entry.id))?;
-    let request = request.ok_or_else(|| Error::system("the turn's request is missing"))?;
-    let agent = jobs::Agent { folder, settings: &agent.settings };
+    let mut request = request.ok_or_else(|| Error::system("the turn's request is missing"))?;
+    let objects = &ObjectStore::open(folder.objects(entry.id))?;
+    if let Request::Verify(change) = &mut request {
+        change.objects = Some(objects.clone());
+    }
+    let agent = jobs::Agent { folder, settings: &agent.settings, objects };
     redact::all(&jobs::run(&agent, &request))
 }
 

@@ -7,8 +7,8 @@ use clap::Args;
 use super::request::Change;
 use crate::cli::Switch;
 use crate::cli::actions::{self, Event};
-use crate::git::Git;
 use crate::git::trusted::Trusted;
+use crate::git::{Git, ObjectStore};
 use crate::http;
 use crate::model::Sha;
 use crate::os::files;
@@ -98,12 +98,14 @@ impl ChangeArgs {
         self.preview_url.as_deref().map(http::origin).transpose()?;
         let previous = self.previous.as_deref().map(files::read_record).transpose()?;
         let record_file = self.record_file.as_deref().map(writable).transpose()?;
-        let head = match self.head.as_deref().or(event.and_then(Event::head)) {
-            Some(revision) => branch_or_commit(&git, revision)?,
+        let (head, objects) = match self.head.as_deref().or(event.and_then(Event::head)) {
+            Some(revision) => (branch_or_commit(&git, revision)?, None),
             None => {
                 // A record that an earlier run left in the repository is no part of the change.
                 let records = self.previous.iter().chain(&self.record_file);
-                git.snapshot(&Vec::from_iter(records.flat_map(|path| path.canonicalize())))?
+                let records = Vec::from_iter(records.flat_map(|path| path.canonicalize()));
+                let store = ObjectStore::temporary()?;
+                (git.clone().with_store(&store)?.snapshot(&records)?, Some(store))
             }
         };
         Ok(Change {
@@ -121,6 +123,7 @@ impl ChangeArgs {
             preview: self.preview_url.as_deref().map(|url| url.trim_end_matches('/').to_owned()),
             record_file,
             artifacts_dir: self.artifacts_dir.as_deref().map(absolute).transpose()?,
+            objects,
         })
     }
 

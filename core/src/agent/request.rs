@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::murmur::Relay;
 use crate::cli::Switch;
 use crate::git::trusted::Trusted;
+use crate::git::{Git, ObjectStore};
 use crate::model::record::Record;
 use crate::model::task::Task;
 use crate::model::{Sha, Slug, text};
@@ -137,6 +138,18 @@ pub struct Change {
     pub preview: Option<String>,
     pub record_file: Option<PathBuf>,
     pub artifacts_dir: Option<PathBuf>,
+    /// The store that holds `head`, if that is a snapshot of the working tree. A queued turn keeps
+    /// it in the agent's folder.
+    #[serde(skip)]
+    pub objects: Option<ObjectStore>,
+}
+
+impl Change {
+    /// Git in the change's repository. It can read `head`, and adds nothing to the repository.
+    pub fn git(&self) -> Result<Git> {
+        let store = self.objects.clone().map_or_else(ObjectStore::temporary, Ok)?;
+        Git::at(&self.root).with_store(&store)
+    }
 }
 
 pub struct FollowUp {

@@ -1,6 +1,10 @@
-//! Running git, and reading the files that a change cannot edit.
+//! Running git without adding to the user's repository, and reading what a change cannot edit.
 
 mod repository;
+mod snapshot;
+mod store;
 pub mod trusted;
 
-pub use repository::{Git, SCRATCH_EMAIL, failure};
+pub use repository::{Git, failure};
+pub use snapshot::SCRATCH_EMAIL;
+pub use store::ObjectStore;

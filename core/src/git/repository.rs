@@ -1,16 +1,27 @@
 //! Running git.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
+use super::store::ObjectStore;
 use crate::model::Sha;
-use crate::os::files;
+use crate::os::env;
 use crate::{Error, OrFail, OrNotRun, Result};
 
-/// The committer of every commit that no branch holds.
-pub const SCRATCH_EMAIL: &str = "proofrun@localhost";
+/// The variables that would point git at another repository.
+const LOCATION_VARIABLES: [&str; 6] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+];
 
 /// Git, in one folder. Variables that would point it elsewhere are not inherited.
 #[derive(Clone, Debug)]
@@ -18,11 +29,16 @@ pub struct Git {
     folder: PathBuf,
     env: Vec<(&'static str, OsString)>,
     config: Vec<String>,
+    store: Option<ObjectStore>,
 }
 
 impl Git {
     pub fn at(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), env: Vec::new(), config: Vec::new() }
+        let git = Self { folder: folder.into(), env: Vec::new(), config: Vec::new(), store: None };
+        match in_job_workspace(&git.folder) {
+            Some(folder) => git.with_config(format!("safe.directory={}", folder.display())),
+            None => git,
+        }
     }
 
     /// At the root of the repository that the current folder is in, if there is one.
@@ -56,9 +72,55 @@ impl Git {
         self
     }
 
+    /// Writes every new object to `store`. The repository's own objects can still be read.
+    pub fn with_store(mut self, store: &ObjectStore) -> Result<Self> {
+        let own = self.common_dir()?.join("objects");
+        self.store = Some(store.clone());
+        Ok(self
+            .with_env("GIT_OBJECT_DIRECTORY", store.git_objects())
+            .with_env("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted(&own))
+            .with_config(format!("lfs.storage={}", store.lfs().display())))
+    }
+
+    pub(super) fn store(&self) -> Option<&ObjectStore> {
+        self.store.as_ref()
+    }
+
+    /// Git in the submodule at `path`. It shares the store, which holds the submodule's snapshot.
+    pub fn submodule(&self, path: &Path) -> Result<Self> {
+        let git = Self::at(self.folder.join(path));
+        match &self.store {
+            Some(store) => git.with_store(store),
+            None => Ok(git),
+        }
+    }
+
+    /// Every folder of objects that a checkout must borrow from: the store's, the repository's, and
+    /// those that the repository itself borrows from.
+    pub fn object_folders(&self) -> Result<Vec<PathBuf>> {
+        let mut folders = Vec::from_iter(self.store.as_ref().map(ObjectStore::git_objects));
+        let mut unvisited = vec![self.common_dir()?.join("objects")];
+        while let Some(folder) = unvisited.pop() {
+            let Some(folder) = folder.canonicalize().ok().filter(|it| !folders.contains(it)) else {
+                continue;
+            };
+            let alternates = fs::read_to_string(folder.join("info/alternates")).unwrap_or_default();
+            unvisited.extend(alternates.lines().map(|line| folder.join(line)));
+            folders.push(folder);
+        }
+        Ok(folders)
+    }
+
+    /// Every folder that may hold the content of an LFS file, as `12/34/1234…`.
+    pub fn lfs_folders(&self) -> Result<Vec<PathBuf>> {
+        let storage =
+            self.store.iter().map(ObjectStore::lfs).chain([self.common_dir()?.join("lfs")]);
+        Ok(storage.map(|folder| folder.join("objects")).collect())
+    }
+
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new("git");
-        for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"] {
+        for name in LOCATION_VARIABLES {
             command.env_remove(name);
         }
         command.env("GIT_TERMINAL_PROMPT", "0").env("GIT_OPTIONAL_LOCKS", "0").env("LC_ALL", "C");
@@ -93,6 +155,16 @@ impl Git {
     pub fn feed(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
         let output = self.output(args, input)?;
         if output.status.success() { Ok(output.stdout) } else { Err(failure(args, &output)) }
+    }
+
+    /// Runs a short command that takes one of git's lock files, and requires success.
+    ///
+    /// It gets a process group of its own, so killing ours cannot leave that file behind. It keeps
+    /// `held` open until it exits, and with it any lock on that file.
+    pub fn run_to_completion(&self, args: &[&str], held: Option<File>) -> Result<()> {
+        let stdin = held.map_or_else(Stdio::null, Stdio::from);
+        let output = self.command(args).process_group(0).stdin(stdin).output().or_not_run("git")?;
+        if output.status.success() { Ok(()) } else { Err(failure(args, &output)) }
     }
 
     /// What git printed, without the last line end.
@@ -206,62 +278,44 @@ impl Git {
         }
         Ok(self.text(&["rev-parse", "--path-format=absolute", "--git-common-dir"])?.into())
     }
-
-    /// The working tree as a tree object, new files included, with the paths in `except` as they
-    /// are in `HEAD`. The index is not touched.
-    pub fn working_tree(&self, except: &[PathBuf]) -> Result<Sha> {
-        self.on_index_copy(|git| {
-            git.text(&["add", "--all"])?;
-            for path in
-                except.iter().filter_map(|path| path.strip_prefix(&self.folder).ok()?.to_str())
-            {
-                git.text(&["--literal-pathspecs", "reset", "--quiet", "HEAD", "--", path])?;
-            }
-            git.text(&["write-tree"])?.parse()
-        })
-    }
-
-    /// Gives `work` a git whose changes to the index are thrown away.
-    pub fn on_index_copy<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
-        let scratch = files::scratch()?;
-        let copy = scratch.path().join("index");
-        let index = self.folder.join(self.text(&["rev-parse", "--git-path", "index"])?);
-        // Git rereads files that are as new as the index, so the copy keeps the index's time.
-        if let Ok(modified) = index.metadata().and_then(|index| index.modified()) {
-            std::fs::copy(&index, &copy)
-                .and_then(|_| std::fs::File::open(&copy)?.set_modified(modified))
-                .or_fail("copy git's index")?;
-        }
-        work(&self.clone().with_env("GIT_INDEX_FILE", &copy))
-    }
-
-    /// A commit that no branch holds. The same tree and parents give the same id.
-    pub fn scratch_commit(&self, tree: &Sha, parents: &[&Sha], message: &str) -> Result<Sha> {
-        let mut git = self.clone();
-        for (author, committer, value) in [
-            ("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME", "proofrun"),
-            ("GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL", SCRATCH_EMAIL),
-            ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE", "2000-01-01T00:00:00Z"),
-        ] {
-            git = git.with_env(author, value).with_env(committer, value);
-        }
-        let mut args = vec!["commit-tree", "--no-gpg-sign", "-m", message, tree.as_str()];
-        args.extend(parents.iter().flat_map(|parent| ["-p", parent.as_str()]));
-        git.text(&args)?.parse()
-    }
-
-    /// The working tree as a commit: `HEAD` itself if nothing has changed.
-    pub fn snapshot(&self, except: &[PathBuf]) -> Result<Sha> {
-        let (head, tree) = (self.commit("HEAD")?, self.working_tree(except)?);
-        if self.text(&["rev-parse", "HEAD^{tree}"])? == tree.as_str() {
-            return Ok(head);
-        }
-        self.scratch_commit(&tree, &[&head], "Working tree")
-    }
 }
 
+/// The real path of `folder`, if it lies in a workflow job's workspace.
+///
+/// Git refuses a repository that another user owns, because its settings and hooks could run that
+/// user's programs as this one. In a container job the workspace belongs to the runner's user, who
+/// already decides everything that the job runs, so trusting it gives nobody more power. Anywhere
+/// else the owner may be a stranger, and git's refusal stands.
+fn in_job_workspace(folder: &Path) -> Option<PathBuf> {
+    let workspace = Path::new(&env("GITHUB_WORKSPACE")?).canonicalize().ok()?;
+    folder.canonicalize().ok().filter(|folder| folder.starts_with(workspace))
+}
+
+/// A path as one entry of a list that git splits at colons.
+fn quoted(path: &Path) -> OsString {
+    let mut quoted = vec![b'"'];
+    for &byte in path.as_os_str().as_bytes() {
+        if matches!(byte, b'"' | b'\\') {
+            quoted.push(b'\\');
+        }
+        quoted.push(byte);
+    }
+    quoted.push(b'"');
+    OsString::from_vec(quoted)
+}
+
+/// The error for a git command that failed.
 pub fn failure(args: &[&str], output: &Output) -> Error {
     let stderr = String::from_utf8_lossy(&output.stderr);
+    if let Some((_, rest)) = stderr.split_once("detected dubious ownership in repository at ") {
+        let folder = rest.lines().next().unwrap_or_default();
+        return Error::input(
+            format!("another user owns the repository {folder}, and its settings can run programs"),
+            format!(
+                "run this as that user or, if you trust them, run `git config --global --add safe.directory {folder}`"
+            ),
+        );
+    }
     let verb = args.iter().find(|arg| !arg.starts_with('-') && !arg.contains('='));
     Error::system(format!("git {} failed: {}", verb.unwrap_or(&""), stderr.trim()))
 }

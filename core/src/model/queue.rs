@@ -27,6 +27,11 @@ pub struct Entry {
 }
 
 impl Queue {
+    /// An empty queue whose turns are numbered after `last_turn`.
+    pub fn after(last_turn: TurnId) -> Self {
+        Self { last_turn, ..Self::default() }
+    }
+
     /// Adds a turn behind the others, or in place of them. `None` if the queue is full.
     pub fn push(&mut self, preempt: bool) -> Option<TurnId> {
         if preempt {

@@ -46,10 +46,13 @@ pub(super) fn install(worktree: &Path, git_dir: &Path) -> Result<()> {
 }
 
 /// An include whose file has gone does nothing, so one that is left behind is only untidy.
-pub(super) fn remove(root: &Path, git_dir: &Path) {
+pub(super) fn remove(git_dir: &Path) {
     if fs::remove_dir_all(git_dir.join(FOLDER)).is_ok() {
         let section = format!("includeIf.gitdir:./{}", own_folder(git_dir));
-        let _ = configure(&Git::at(root), &["--remove-section", &section]);
+        let git = Git::at(git_dir).with_env("GIT_DIR", git_dir);
+        if git.text(&["config", "--local", &format!("{section}.path")]).is_ok() {
+            let _ = configure(&git, &["--remove-section", &section]);
+        }
     }
 }
 
@@ -69,11 +72,12 @@ fn own_folder(git_dir: &Path) -> String {
 }
 
 fn configure(git: &Git, args: &[&str]) -> Result<()> {
-    let attempt = || git.text(&[&["config", "--local"], args].concat()).map(drop);
-    (1..TRIES).fold(attempt(), |last, _| {
-        last.or_else(|_| {
-            std::thread::sleep(PAUSE);
-            attempt()
-        })
-    })
+    let args = [&["config", "--local"], args].concat();
+    for _ in 1..TRIES {
+        if git.run_to_completion(&args, None).is_ok() {
+            return Ok(());
+        }
+        std::thread::sleep(PAUSE);
+    }
+    git.run_to_completion(&args, None)
 }

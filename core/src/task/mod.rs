@@ -1,17 +1,22 @@
 //! A task's worktree, and whether its record still vouches for what is in it.
 
 mod archive;
+mod create;
 mod hooks;
+mod marker;
+mod save;
 mod spare;
 mod worktree;
 
 pub use archive::archive;
-pub use worktree::{Head, Worktree, agent_of, check_vacant, create};
+pub use create::{Predecessor, check_vacant, create};
+pub use marker::{agent_of, restore_marker};
+pub use worktree::{Head, Worktree};
 
 use crate::agent::local::store::{Agent, Folder};
 use crate::agent::request::{AgentKind, AgentOptions, Request, Settings, word};
-use crate::git::Git;
 use crate::git::trusted::Trusted;
+use crate::git::{Git, ObjectStore};
 use crate::model::record::Record;
 use crate::model::task::Task;
 use crate::model::{Sha, wording};
@@ -82,7 +87,8 @@ pub fn attested(folder: &Folder, agent: &Agent, task: &Task) -> Result<Result<At
         let why = format!("has not passed its review: {}", wording::summary(&record));
         return refuse(&why, &format!("send the writer a `--prompt`, or mend it and {again}"));
     }
-    let (head, tree, subject) = (worktree.head()?, worktree.tree()?, &record.subject);
+    let tree = worktree.tree(&ObjectStore::temporary()?)?;
+    let (head, subject) = (worktree.head()?, &record.subject);
     if head.name != format!("refs/heads/{branch}") {
         return refuse("is not on its branch", &format!("run `git switch {branch}` there"));
     }

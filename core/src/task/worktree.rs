@@ -3,44 +3,25 @@
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
-use serde::{Deserialize, Serialize};
-
-use super::{hooks, spare};
-use crate::agent::local::store::Folder;
+use super::marker::{self, Marker, Stage};
+use super::spare;
 use crate::cli::log;
-use crate::git::Git;
+use crate::git::{Git, ObjectStore};
 use crate::model::Sha;
 use crate::model::task::Task;
 use crate::os::files;
 use crate::{Error, Result};
 
-/// In the worktree's own folder under the repository's `.git`, which the writer cannot reach.
-pub(super) const MARKER: &str = "proofrun-task.json";
-/// Any other filter may be a script in the worktree.
+/// The filters that may run. Any other may be a script in the worktree.
 const INSTALLED_FILTERS: [&str; 2] = ["filter.lfs", "filter.git-crypt"];
-
-#[derive(Serialize, Deserialize)]
-struct Marker {
-    agent: PathBuf,
-    worktree: PathBuf,
-    identity: Option<Identity>,
-}
-
-/// Tells a folder from a later one at the same path: its inode, and when it was made.
-type Identity = (u64, Option<SystemTime>);
-
-fn identity(folder: &Path) -> Option<Identity> {
-    folder.metadata().ok().map(|about| (about.ino(), about.created().ok()))
-}
 
 pub struct Worktree {
     pub folder: PathBuf,
     pub(super) git_dir: PathBuf,
-    identity: Option<Identity>,
+    pub(super) slug: String,
+    pub(super) marker: Marker,
 }
 
 pub struct Head {
@@ -50,81 +31,37 @@ pub struct Head {
     pub name: String,
 }
 
-/// Refuses a task whose branch or folder is taken, unless by the task that it replaces.
-pub fn check_vacant(task: &Task, replaced: Option<&Task>) -> Result<()> {
-    let (branch, folder) = (task.branch(), task.worktree.display());
-    if replaced.is_none() && branch_tip(task)?.is_some() {
-        return Err(Error::input(
-            format!("the branch {branch} already exists"),
-            format!("choose another slug, or delete it with `git branch -d {branch}`"),
-        ));
-    }
-    let is_ours = replaced
-        .and_then(Worktree::find)
-        .is_some_and(|it| it.folder == task.worktree && it.is_there());
-    if task.worktree.symlink_metadata().is_ok() && !is_ours {
-        let help = "choose another slug, or move it away";
-        return Err(Error::input(format!("the folder {folder} already exists"), help));
-    }
-    // Git would make the branch first, and leave it behind.
-    let parent = task.worktree.parent().unwrap_or(&task.worktree);
-    rustix::fs::access(parent, rustix::fs::Access::WRITE_OK).map_err(|error| {
-        let help = "clone the repository into a folder that you can write";
-        Error::input(format!("the folder {folder} cannot be made: {error}"), help)
-    })
-}
-
-pub(super) fn branch_tip(task: &Task) -> Result<Option<Sha>> {
-    let name = format!("refs/heads/{}", task.branch());
-    Ok(Git::at(&task.root).commits(&[&name])?.pop().flatten())
-}
-
-/// Makes the worktree. A branch left by the task that this one replaces keeps its commits.
-pub fn create(task: &Task, agent: &Folder) -> Result<()> {
-    let (branch, folder) = (task.branch(), task.worktree.to_string_lossy());
-    let git = Git::at(&task.root);
-    let behind = |tip: &Sha| git.merge_base(&task.base, tip).is_ok_and(|common| common == *tip);
-    let start = branch_tip(task)?.filter(|tip| !behind(tip)).unwrap_or_else(|| task.base.clone());
-    git.text(&["worktree", "add", "--quiet", "-B", &branch, &folder, start.as_str()]).map_err(
-        |error| {
-            let help = "if an earlier worktree was deleted, run `git worktree prune`";
-            Error::input(error.message, help)
-        },
-    )?;
-    let git_dir = Git::at(&task.worktree).text(&["rev-parse", "--absolute-git-dir"])?;
-    let marker = Marker {
-        agent: agent.path().to_owned(),
-        worktree: task.worktree.clone(),
-        identity: identity(&task.worktree),
-    };
-    files::store(&Path::new(&git_dir).join(MARKER), &marker)?;
-    hooks::install(&task.worktree, Path::new(&git_dir))
-}
-
-/// The agent whose worktree has this git folder, if it is a task's.
-pub fn agent_of(git_dir: &Path) -> Result<Option<Folder>> {
-    Ok(files::load::<Marker>(&git_dir.join(MARKER))?.map(|marker| Folder::at(marker.agent)))
-}
-
 impl Worktree {
-    /// `None` once it has been put away, by proofrun or by git.
-    pub fn find(task: &Task) -> Option<Self> {
-        let all = fs::read_dir(Git::at(&task.root).common_dir().ok()?.join("worktrees")).ok()?;
-        all.flatten().map(|entry| entry.path()).find_map(|git_dir| {
-            let Marker { worktree, identity, .. } = files::load(&git_dir.join(MARKER)).ok()??;
-            (worktree == task.worktree).then_some(Self { folder: worktree, git_dir, identity })
+    /// Every worktree of the repository that belongs to a task.
+    fn all(repository: &Git) -> impl Iterator<Item = Self> {
+        marker::git_dirs(repository).into_iter().filter_map(|git_dir| {
+            let marker = Marker::read(&git_dir).ok()??;
+            let slug = marker.agent.file_name()?.to_string_lossy().into_owned();
+            Some(Self { folder: marker.worktree.clone(), git_dir, slug, marker })
         })
+    }
+
+    /// The worktrees, in any state, that belong to the agent with this folder.
+    pub fn of_agent(repository: &Git, agent: &Path) -> Vec<Self> {
+        // The state folder may be reached by more than one path.
+        let real = agent.canonicalize().ok();
+        let is_agent = |it: &Path| it == agent || real.is_some() && it.canonicalize().ok() == real;
+        Self::all(repository).filter(|it| is_agent(&it.marker.agent)).collect()
     }
 
     /// False once its folder has gone, even if another has taken the name.
     pub(super) fn is_there(&self) -> bool {
-        let is_same = self.identity.is_none() || self.identity == identity(&self.folder);
+        let identity = self.marker.identity;
+        let is_same = identity.is_none() || identity == marker::identity(&self.folder);
         self.folder.is_dir() && (is_same || self.is_linked())
     }
 
-    /// The worktree, mended. No writer may be running.
+    /// The task's worktree, with its `.git` file repaired. No writer may be running.
     pub fn of(task: &Task) -> Result<Self> {
-        let worktree = Self::find(task).filter(Self::is_there).ok_or_else(|| {
+        let is_usable = |it: &Self| {
+            it.folder == task.worktree && it.marker.stage != Stage::Adding && it.is_there()
+        };
+        let worktree = Self::all(&Git::at(&task.root)).find(is_usable).ok_or_else(|| {
             Error::input(
                 format!(
                     "the worktree of task `{}` is not at {}",
@@ -134,11 +71,11 @@ impl Worktree {
                 "move it back, or kill the task and start another",
             )
         })?;
-        worktree.mend().map(|()| worktree)
+        worktree.repair_link().map(|()| worktree)
     }
 
     /// Puts the `.git` file back as it should be, for the person's own git.
-    pub fn mend(&self) -> Result<()> {
+    pub fn repair_link(&self) -> Result<()> {
         if self.is_linked() {
             return Ok(());
         }
@@ -160,7 +97,7 @@ impl Worktree {
         path.symlink_metadata().is_ok_and(fits) && fs::read(&path).is_ok_and(|now| now == link)
     }
 
-    /// For commands that read no file in the worktree.
+    /// Git for commands that read no file in the worktree.
     pub fn git(&self) -> Git {
         Git::at(&self.folder)
             .with_env("GIT_DIR", &self.git_dir)
@@ -169,7 +106,7 @@ impl Worktree {
             .with_config("core.fsmonitor=false")
     }
 
-    /// For commands that do. A file that needs another filter is an error, since leaving the
+    /// Git for commands that read the worktree's files. A file that needs another filter is an error, since leaving the
     /// filter out could store what it was meant to encrypt.
     pub(super) fn reader(&self) -> Result<Git> {
         let keys = self.git().list(&["config", "--list", "--name-only", "-z"])?;
@@ -190,9 +127,20 @@ impl Worktree {
         Ok(Head { commit: next().parse()?, tree: next().parse()?, name: next().to_owned() })
     }
 
-    /// Every file that git does not ignore, as a tree. The index is not touched.
-    pub fn tree(&self) -> Result<Sha> {
-        self.reader()?.on_index_copy(add_all)
+    /// Every file that git does not ignore, as a tree in `store`. The index is not touched.
+    pub fn tree(&self, store: &ObjectStore) -> Result<Sha> {
+        tree_of(&self.reader()?.with_store(store)?)
+    }
+
+    /// Writes the files to the repository itself, for a commit. They must still make up `tree`.
+    pub fn write_to_repository(&self, tree: &Sha) -> Result<()> {
+        if tree_of(&self.reader()?)? == *tree {
+            return Ok(());
+        }
+        Err(Error::input(
+            format!("{} changed while it was being committed", self.folder.display()),
+            format!("review it again with `proofrun-queue-add --slug {} --wait`", self.slug),
+        ))
     }
 
     /// Stages exactly this tree. No file is touched.
@@ -201,24 +149,41 @@ impl Worktree {
     }
 }
 
-/// `git add --all` would run git inside each submodule, under a configuration that the writer made.
+fn tree_of(git: &Git) -> Result<Sha> {
+    git.on_index_copy(|copy| {
+        copy.reveal_hidden_edits()?;
+        add_all(copy)
+    })
+}
+
+/// Stages every change, and returns the tree. `git add --all` would do that too, but it runs git
+/// inside each submodule, under a configuration that the writer may have made.
 pub(super) fn add_all(git: &Git) -> Result<Sha> {
-    let update = |how: &[&str], paths: &[&[u8]]| {
-        let args = [&["update-index"], how, &["-z", "--stdin"]].concat();
-        if paths.is_empty() { Ok(()) } else { git.feed(&args, &paths.join(&0)).map(drop) }
-    };
-    let differing = ["diff-files", "-z", "--name-status", "--ignore-submodules=dirty"];
-    let differing = git.feed(&differing, b"")?;
-    let fields: Vec<_> = differing.split(|&byte| byte == 0).collect();
-    let (mut gone, mut changed) = (Vec::new(), Vec::new());
-    for entry in fields.chunks_exact(2) {
-        if entry[0] == b"D" { &mut gone } else { &mut changed }.push(entry[1]);
-    }
-    update(&["--force-remove"], &gone)?;
+    let deleted = differing(git, "--diff-filter=D")?;
+    update_index(git, &["--force-remove"], &deleted)?;
+    add_present(git)
+}
+
+/// Stages every new or edited file but no deletion, and returns the tree.
+pub(super) fn add_present(git: &Git) -> Result<Sha> {
+    let mut paths = differing(git, "--diff-filter=d")?;
     let new = git.feed(&["ls-files", "-z", "--others", "--exclude-standard"], b"")?;
     // A repository inside this one is listed as a folder, and is left out.
-    let is_file = |path: &&[u8]| path.last().is_some_and(|&last| last != b'/');
-    changed.extend(new.split(|&byte| byte == 0).filter(is_file));
-    update(&["--add", "--remove", "--replace"], &changed)?;
+    for path in new.split_inclusive(|&byte| byte == 0).filter(|path| !path.ends_with(b"/\0")) {
+        paths.extend_from_slice(path);
+    }
+    update_index(git, &["--add", "--remove", "--replace"], &paths)?;
     git.text(&["write-tree"])?.parse()
+}
+
+/// The paths that differ from the index, each ended by a NUL.
+fn differing(git: &Git, filter: &str) -> Result<Vec<u8>> {
+    git.feed(&["diff-files", "-z", "--name-only", "--ignore-submodules=dirty", filter], b"")
+}
+
+fn update_index(git: &Git, flags: &[&str], paths: &[u8]) -> Result<()> {
+    if !paths.is_empty() {
+        git.feed(&[&["update-index"], flags, &["-z", "--stdin"]].concat(), paths)?;
+    }
+    Ok(())
 }

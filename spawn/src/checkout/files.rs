@@ -21,6 +21,8 @@ const MAX_LFS_POINTER: u64 = 1024;
 pub struct Origin {
     pub root: PathBuf,
     pub common: PathBuf,
+    git: Git,
+    objects: Vec<PathBuf>,
     /// As `packed-refs` lists them. Builds often take their version from `git describe`.
     tags: String,
 }
@@ -41,14 +43,13 @@ impl Origin {
     pub fn open(git: &Git) -> Result<Self> {
         let tags = git.text(&["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"])?;
         let tags = tags.lines().map(|line| format!("{line}\n")).collect();
-        Ok(Self { root: git.folder().to_owned(), common: git.common_dir()?, tags })
+        let (root, objects) = (git.folder().to_owned(), git.object_folders()?);
+        Ok(Self { root, common: git.common_dir()?, git: git.clone(), objects, tags })
     }
 
     /// Its object store, and those that it borrows from.
     pub fn objects(&self) -> Vec<PathBuf> {
-        let own = self.common.join("objects");
-        let alternates = fs::read_to_string(own.join("info/alternates")).unwrap_or_default();
-        alternates.lines().map(|line| own.join(line)).chain([own.clone()]).collect()
+        self.objects.clone()
     }
 
     /// Writes a git folder at `commit`, with no remote, hook or credential, and returns git for
@@ -63,8 +64,8 @@ impl Origin {
             if let Ok(shallow) = fs::read(self.common.join("shallow")) {
                 fs::write(git_dir.join("shallow"), shallow)?;
             }
-            let objects = self.common.join("objects");
-            fs::write(git_dir.join("objects/info/alternates"), objects.as_os_str().as_bytes())
+            let objects = Vec::from_iter(self.objects.iter().map(|it| it.as_os_str().as_bytes()));
+            fs::write(git_dir.join("objects/info/alternates"), objects.join(&b'\n'))
         };
         write().or_fail("prepare a checkout")?;
         Ok(Git::at(work_tree)
@@ -165,8 +166,11 @@ impl Checkout {
             ));
             return Ok(());
         }
-        let inner =
-            Origin::open(&Git::at(real))?.fill(commit, &self.folder.join(path), depth + 1)?;
+        let inner = Origin::open(&self.origin.git.submodule(path)?)?.fill(
+            commit,
+            &self.folder.join(path),
+            depth + 1,
+        )?;
         inner.files().for_each(|file| self.add_file(&path.join(file)));
         self.objects.extend(inner.objects);
         self.gaps.extend(inner.gaps);
@@ -176,19 +180,19 @@ impl Checkout {
     fn add_lfs_files(&mut self, git: &Git) -> Result<()> {
         let paths = git.list(&["ls-files", "-z", ":(attr:filter=lfs)"])?;
         let (mut filled, mut absent) = (String::new(), Vec::new());
+        let folders = self.origin.git.lfs_folders()?;
         for path in paths {
             let file = self.folder.join(&path);
             let Some(id) = lfs_id(&file) else { continue };
-            let object =
-                self.origin.common.join(format!("lfs/objects/{}/{}/{id}", &id[..2], &id[2..4]));
-            match fs::File::open(object) {
-                Ok(mut object) => {
+            let object = format!("{}/{}/{id}", &id[..2], &id[2..4]);
+            match folders.iter().find_map(|folder| fs::File::open(folder.join(&object)).ok()) {
+                Some(mut object) => {
                     fs::File::create(&file)
                         .and_then(|mut file| std::io::copy(&mut object, &mut file))
                         .or_fail(format_args!("fill in {path}"))?;
                     filled.push_str(&format!("{path}\0"));
                 }
-                Err(_) => absent.push(path),
+                None => absent.push(path),
             }
         }
         if let Some(path) = absent.first() {

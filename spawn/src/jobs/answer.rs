@@ -91,6 +91,7 @@ pub fn run(agent: &Agent<'_>, prompt: &str) -> Result<Turn> {
 
     // A runner's workspace may have been wiped since the agent was spawned.
     let git = settings.root.as_ref().map(Git::at).filter(|git| git.commit("HEAD").is_ok());
+    let git = git.map(|git| git.with_store(agent.objects)).transpose()?;
     let commit = git.as_ref().map(|git| git.snapshot(&[])).transpose()?;
     let policy = if git.is_some() || settings.trusted.policy_file.is_some() {
         settings.trusted.policy()?

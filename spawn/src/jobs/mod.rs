@@ -11,6 +11,7 @@ use std::time::Duration;
 use proofrun_core::agent::local::store::Folder;
 use proofrun_core::agent::request::{AgentOptions, Request, Settings};
 use proofrun_core::agent::status::Turn;
+use proofrun_core::git::ObjectStore;
 use proofrun_core::model::persona::Persona;
 use proofrun_core::model::policy::{MAX_MINUTES, Policy};
 use proofrun_core::model::record::Spend;
@@ -21,6 +22,8 @@ use proofrun_core::{Error, Result};
 pub struct Agent<'a> {
     pub folder: &'a Folder,
     pub settings: &'a Settings,
+    /// Where this turn's git objects go, so that the user's repository gains none.
+    pub objects: &'a ObjectStore,
 }
 
 /// A turn that breaks has an error, or a record of one.

@@ -7,7 +7,6 @@ use clap::Args;
 use proofrun_core::agent::change::ChangeArgs;
 use proofrun_core::cli::log::{self, Page};
 use proofrun_core::cli::{Exit, Output, Outputs, Switch, report};
-use proofrun_core::git::Git;
 use proofrun_core::model::record::{Record, Replayed, Source};
 use proofrun_core::model::{line, text};
 use proofrun_core::os::files;
@@ -68,7 +67,7 @@ impl Reproduce {
             ..Default::default()
         };
         let change = args.resolve(None)?;
-        let (git, policy) = (Git::at(&change.root), change.trusted.policy()?);
+        let (git, policy) = (change.git()?, change.trusted.policy()?);
         let tested = Diff::of(&git, &change.base, &change.head)?.commits.tested;
         let limit = Duration::from_secs_f64(policy.limits.minutes * 60.0);
         let mut context = RunContext::new(Some(&git), policy, self.sandbox, limit)?;

@@ -16,7 +16,7 @@ fn kill_saves_every_kind_of_uncommitted_work_and_keeps_the_branch_and_ignored_fi
     let scene = Scene::attested();
     let edits = "echo staged >src/two; git add src/two; echo later >src/two; echo new >src/new
         git update-index --assume-unchanged README.md; echo hidden >README.md
-        echo precious >.env; mkdir src/__pycache__; touch src/__pycache__/x
+        echo precious >.env; mkdir src/__pycache__; touch src/__pycache__/x.pyc
         git init -q src/nested; echo inner >src/nested/file";
     scene.worktree.sh(edits).exits(0);
     scene.kill().says(SAVED).says("app-fix.ignored");

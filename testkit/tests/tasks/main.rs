@@ -7,6 +7,7 @@ mod doctor;
 mod ending;
 mod hooks;
 mod lane;
+mod recovery;
 mod refusals;
 mod reviews;
 mod scene;

@@ -80,7 +80,12 @@ fn decide(args: &Args) -> Result<Ending> {
     let (trigger, number) = match (trigger.as_ref().map(|trigger| (trigger, trigger.pull)), &sealed)
     {
         (Some((trigger, Some(number))), _) => (trigger, number),
-        (_, Some(sealed)) => return Ok(Ending::new(local::decide(sealed.clone())?)),
+        (_, Some(sealed)) => {
+            return Ok(Ending::new(local::decide(
+                sealed.clone(),
+                args.source.record_file.as_deref(),
+            )?));
+        }
         (Some(_), None) => return Ok(Ending::new(Decision::unwritten(Reason::NoPull, None))),
         (None, None) => {
             return Err(Error::input(

@@ -1,20 +1,27 @@
 //! The gate without a pull request, as in a terminal.
 
+use std::path::Path;
+
 use proofrun_core::Result;
 use proofrun_core::cli::log;
-use proofrun_core::git::Git;
 use proofrun_core::git::trusted;
+use proofrun_core::git::{Git, ObjectStore};
 use proofrun_core::model::record::Evidence;
 
 use crate::decide::gate::{self, Decision};
 use crate::decide::stored::Sealed;
 
 /// The policy is the one in the record's base, or for a claimed verdict the default branch's.
-pub fn decide(sealed: Sealed) -> Result<Decision> {
+pub fn decide(sealed: Sealed, record_file: Option<&Path>) -> Result<Decision> {
     let mut record = sealed.record.clone();
     let head = &sealed.record.subject.head;
     let mut tested = None;
-    if let Some(git) = Git::discover() {
+    if let Some(mut git) = Git::discover() {
+        if git.commit(head.as_str()).is_err() && git.commit("HEAD").is_ok() {
+            // A working tree's snapshot is not kept, but the same files give the same commit again.
+            git = git.with_store(&ObjectStore::temporary()?)?;
+            git.snapshot(&Vec::from_iter(record_file.and_then(|it| it.canonicalize().ok())))?;
+        }
         let default =
             if record.evidence == Evidence::Claimed { git.default_branch(None)? } else { None };
         let base = default.map_or(record.subject.base.clone(), |(_, tip)| tip);

@@ -23,7 +23,7 @@ pub struct Source {
     record: Option<String>,
     /// A file that holds a record, as JSON or as one line; `-` is standard input
     #[arg(long, group = "from", value_name = "FILE")]
-    record_file: Option<PathBuf>,
+    pub record_file: Option<PathBuf>,
     /// Another tool's verdict, as JSON. It is marked as claimed
     #[arg(long, group = "from", value_name = "JSON", requires = "head")]
     verdict: Option<String>,

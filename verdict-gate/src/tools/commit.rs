@@ -103,6 +103,7 @@ fn commit(task: &Task, attested: &Attested, message: &str) -> Result<(Sha, Strin
         git.text(&["config", "--type=bool", "--default=false", "commit.gpgSign"])? == "true";
     let sign = if signs { "--gpg-sign" } else { "--no-gpg-sign" };
     let message = format!("{message}{TRAILER}: {digest}\n");
+    worktree.write_to_repository(tree)?;
     let commit = id(&["commit-tree", sign, "-p", parent.as_str(), tree.as_str()], &message)?;
     let blob = id(&["hash-object", "-w", "--stdin"], &line)?;
     worktree.stage(tree)?;

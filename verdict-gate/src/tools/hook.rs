@@ -8,7 +8,7 @@ use std::path::Path;
 use clap::{Args, ValueEnum};
 use proofrun_core::agent::local::store::Folder;
 use proofrun_core::cli::{Exit, log};
-use proofrun_core::git::Git;
+use proofrun_core::git::{Git, ObjectStore};
 use proofrun_core::os::files;
 use proofrun_core::secrets::scan;
 use proofrun_core::task;
@@ -61,7 +61,8 @@ fn task_of(git: &Git) -> Result<Option<Folder>> {
     if git.folder().join(".git").is_dir() {
         return Ok(None);
     }
-    task::agent_of(Path::new(&git.text(&["rev-parse", "--absolute-git-dir"])?))
+    let git_dir = git.text(&["rev-parse", "--absolute-git-dir"])?;
+    Ok(task::agent_of(Path::new(&git_dir))?.map(Folder::at))
 }
 
 fn pre_commit(git: Git) -> Result<Option<Error>> {
@@ -78,9 +79,11 @@ fn pre_commit(git: Git) -> Result<Option<Error>> {
         let message = format!("this worktree's task is no longer in {}", folder.path().display());
         return Ok(Some(Error::input(message, "commit with `--no-verify`, and verify the branch")));
     };
+    let git = git.with_store(&ObjectStore::temporary()?)?;
+    let staged = || git.on_index_copy(|copy| copy.text(&["write-tree"]));
     Ok(match task::attested(&folder, &agent, task)? {
         Err(refusal) => Some(refusal),
-        Ok(attested) => (git.text(&["write-tree"])? != attested.tree.as_str()).then(|| {
+        Ok(attested) => (staged()? != attested.tree.as_str()).then(|| {
             Error::input(
                 format!("what is staged is not the tree that task `{}` has attested", task.slug),
                 format!(

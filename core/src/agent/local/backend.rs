@@ -9,17 +9,18 @@ use std::time::Duration;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use super::recovery;
 use super::store::{Agent, Folder, Locked};
 use super::worker_pipe::{self, WorkerPipe};
 use crate::agent::Backend;
 use crate::agent::request::{FollowUp, Request, Settings};
 use crate::agent::status::{Finished, Phase, Status};
 use crate::cli::{actions, log};
-use crate::git::Git;
+use crate::git::{Git, ObjectStore};
 use crate::model::queue::{MAX_WAITING, TurnId};
 use crate::model::{Slug, sha256};
 use crate::os::{env, files, now, places};
-use crate::task::{self, Worktree};
+use crate::task::{self, Predecessor, Worktree};
 use crate::{Cause, Error, OrFail, Result};
 
 /// How often a waiting client shows progress. It learns of the worker's exit at once.
@@ -82,9 +83,16 @@ impl Backend for Local {
         }
         let folder = self.folder(slug);
         task::check_request(&settings, &first)?;
+        if force_new && let Some(locked) = recovery::lock_remains(&folder)? {
+            recovery::recover(&locked, slug)?;
+        }
         if let Some(new) = &settings.task {
-            let replaced = folder.read()?.filter(|_| force_new).and_then(|old| old.settings.task);
-            task::check_vacant(new, replaced.as_ref())?;
+            let predecessor = match folder.read()? {
+                Some(_) if force_new => Predecessor::Replaced,
+                Some(old) if old.ended.is_some() => Predecessor::Ended,
+                _ => Predecessor::None,
+            };
+            task::check_vacant(new, folder.path(), predecessor)?;
         }
         let locked = folder.create()?;
         let mut agent = Agent::default();
@@ -102,8 +110,8 @@ impl Backend for Local {
             // Its counters go on, so that nothing of the old agent is taken for the new one's.
             agent.queue = old.queue;
         }
-        settings.task.iter().try_for_each(|new| task::create(new, &folder))?;
         agent.settings = settings;
+        create_worktree(&locked, &mut agent)?;
         enqueue(&locked, &mut agent, &first, true)
     }
 
@@ -191,7 +199,8 @@ impl Backend for Local {
 
     fn kill(&self, slug: &Slug) -> Result<bool> {
         let folder = self.folder(slug);
-        let Some((locked, mut agent)) = folder.open()? else { return Ok(false) };
+        let Some(locked) = recovery::lock_remains(&folder)? else { return Ok(false) };
+        let Some(mut agent) = recovery::recover(&locked, slug)? else { return Ok(false) };
         retire(&locked, &mut agent).map(|()| true)
     }
 }
@@ -214,6 +223,22 @@ fn repository_key() -> Result<String> {
     Ok(format!("{}-{}", Slug::nearest(&name), &sha256(identity)[..12]))
 }
 
+/// Makes the worktree of an agent that is a task's writer.
+fn create_worktree(locked: &Locked<'_>, agent: &mut Agent) -> Result<()> {
+    let Some(task) = agent.settings.task.clone() else { return Ok(()) };
+    // If the start is cut short, what is stored is an agent that failed, which any command can end.
+    agent.ended = Some(Phase::Failed);
+    locked.save(agent)?;
+    if let Err(error) = task::create(&task, locked.folder.path(), &locked.lock) {
+        if let Err(error) = retire(locked, agent) {
+            log::warn(&error.message);
+        }
+        return Err(error);
+    }
+    agent.ended = None;
+    Ok(())
+}
+
 fn enqueue(
     locked: &Locked<'_>,
     agent: &mut Agent,
@@ -233,6 +258,11 @@ fn enqueue(
     // A folder whose removal was cut short may still hold another agent's turn of this number.
     locked.folder.forget_turn(turn);
     files::store(&locked.folder.request(turn), request)?;
+    if let Request::Verify(change) = request
+        && let Some(snapshot) = &change.objects
+    {
+        snapshot.persist(&locked.folder.objects(turn))?;
+    }
     locked.folder.prune_before(turn);
     worker_pipe::save_and_wake(locked, agent).map(|()| turn)
 }
@@ -258,7 +288,10 @@ fn retire(locked: &Locked<'_>, agent: &mut Agent) -> Result<()> {
         locked.save(agent)?;
     }
     worker_pipe::quiet(locked.folder)?;
-    agent.settings.task.iter().try_for_each(task::archive)?;
+    locked.folder.remove_unused_objects(&agent.queue);
+    if let Some(repository) = recovery::repository(agent) {
+        task::archive(&repository, locked.folder.path())?;
+    }
     let _ = fs::remove_dir_all(locked.folder.memory());
     Ok(())
 }
@@ -268,8 +301,9 @@ fn remove(locked: &Locked<'_>, agent: &mut Agent) -> Result<()> {
     fs::remove_dir_all(locked.folder.path()).or_fail("remove the agent's folder")
 }
 
-/// Removes expired agents, of every repository. Does nothing if it last ran within the hour.
+/// Removes abandoned object stores and, at most once an hour, the expired agents of every repository.
 pub fn sweep() -> Result<()> {
+    ObjectStore::remove_abandoned();
     let root = places::state()?.join("agents");
     let stamp = root.join("swept");
     let age =

@@ -1,6 +1,7 @@
 //! Agents on this machine.
 
 mod backend;
+mod recovery;
 pub mod store;
 pub mod worker_pipe;
 

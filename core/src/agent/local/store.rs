@@ -12,9 +12,10 @@ use crate::agent::status::Phase;
 use crate::model::known_format;
 use crate::model::queue::{MAX_WAITING, Queue, TurnId};
 use crate::os::{files, now};
-use crate::{OrFail, Result};
+use crate::{Cause, Error, OrFail, Result};
 
 pub const FORMAT: u32 = 1;
+const STATE_FILE: &str = "agent.json";
 /// 14 days.
 const LIFETIME_MS: u64 = 14 * 24 * 60 * 60 * 1000;
 
@@ -53,13 +54,20 @@ impl Agent {
     }
 }
 
+/// What was found in an agent's folder.
+pub(super) enum Stored {
+    Missing,
+    Damaged(serde_json::Error),
+    Intact(Box<Agent>),
+}
+
 #[derive(Clone, Debug)]
 pub struct Folder(PathBuf);
 
 /// The folder's lock, held until this is dropped or the process dies.
 pub struct Locked<'a> {
     pub folder: &'a Folder,
-    _lock: File,
+    pub(super) lock: File,
 }
 
 impl Folder {
@@ -98,6 +106,26 @@ impl Folder {
         self.0.join(format!("{turn}.result.json"))
     }
 
+    /// The turn's object store, which lasts for as long as the turn is in the queue.
+    pub fn objects(&self, turn: TurnId) -> PathBuf {
+        self.0.join("objects").join(turn.to_string())
+    }
+
+    /// Removes the object store of every turn that has left the queue.
+    pub(super) fn remove_unused_objects(&self, queue: &Queue) {
+        for entry in fs::read_dir(self.0.join("objects")).into_iter().flatten().flatten() {
+            if !turn_of(&entry).is_some_and(|turn| queue.holds(turn)) {
+                let _ = fs::remove_dir_all(entry.path());
+            }
+        }
+    }
+
+    /// The highest turn that has left a file here.
+    pub(super) fn last_turn(&self) -> TurnId {
+        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        entries.filter_map(|entry| turn_of(&entry)).max().unwrap_or(0)
+    }
+
     /// Removes what is left of the turn so far back that nobody can be waiting for it.
     pub fn prune_before(&self, turn: TurnId) {
         if let Some(old) = turn.checked_sub(2 * MAX_WAITING as u64) {
@@ -109,13 +137,34 @@ impl Folder {
         for path in [self.request(turn), self.progress(turn), self.result(turn)] {
             let _ = fs::remove_file(path);
         }
+        let _ = fs::remove_dir_all(self.objects(turn));
     }
 
     pub fn read(&self) -> Result<Option<Agent>> {
-        let path = self.0.join("agent.json");
-        let Some(json) = files::load::<serde_json::Value>(&path)? else { return Ok(None) };
+        match self.load()? {
+            Stored::Missing => Ok(None),
+            Stored::Intact(agent) => Ok(Some(*agent)),
+            Stored::Damaged(why) => Err(Error::new(
+                Cause::System,
+                format!("{} is damaged: {why}", self.0.join(STATE_FILE).display()),
+                "end the agent with `proofrun-kill` or replace it with `--force-new true`; both save a task's work",
+            )),
+        }
+    }
+
+    /// State that a later release wrote is an error, and is never taken for damage.
+    pub(super) fn load(&self) -> Result<Stored> {
+        let path = self.0.join(STATE_FILE);
+        let bytes = match fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Stored::Missing),
+            bytes => bytes.or_fail(format_args!("read {}", path.display()))?,
+        };
+        let json = match serde_json::from_slice(&bytes) {
+            Ok(json) => json,
+            Err(why) => return Ok(Stored::Damaged(why)),
+        };
         known_format(&json, FORMAT, &path.display().to_string())?;
-        serde_json::from_value(json).or_fail(format_args!("read {}", path.display()))
+        Ok(serde_json::from_value(json).map_or_else(Stored::Damaged, Stored::Intact))
     }
 
     /// `None` if the folder is not there.
@@ -130,7 +179,7 @@ impl Folder {
             // The holder before us may have removed the folder, and another made it anew.
             let inode = lock.metadata().or_fail(&doing)?.ino();
             if self.0.metadata().is_ok_and(|now| now.ino() == inode) {
-                return Ok(Some(Locked { folder: self, _lock: lock }));
+                return Ok(Some(Locked { folder: self, lock }));
             }
         }
     }
@@ -154,8 +203,23 @@ impl Folder {
 impl Locked<'_> {
     pub fn save(&self, agent: &mut Agent) -> Result<()> {
         (agent.format, agent.updated) = (FORMAT, now());
-        files::store(&self.folder.0.join("agent.json"), agent)
+        files::store(&self.folder.0.join(STATE_FILE), agent)?;
+        self.folder.remove_unused_objects(&agent.queue);
+        Ok(())
     }
+
+    /// Copies a damaged state file, whose prompts a person may still want, and says where to.
+    pub(super) fn keep_damaged(&self) -> Result<PathBuf> {
+        let path = self.folder.0.join(STATE_FILE);
+        let copy = path.with_extension("damaged");
+        fs::copy(&path, &copy).or_fail(format_args!("copy {}", path.display()))?;
+        Ok(copy)
+    }
+}
+
+/// The turn whose number starts this file's name.
+fn turn_of(entry: &fs::DirEntry) -> Option<TurnId> {
+    entry.file_name().to_str()?.split('.').next()?.parse().ok()
 }
 
 #[cfg(test)]

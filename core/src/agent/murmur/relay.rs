@@ -11,7 +11,7 @@ use super::watch::Watch;
 use super::{Target, brief};
 use crate::agent::request::{AgentOptions, Change, Effort, OnIdle, Settings};
 use crate::cli::log;
-use crate::git::{Git, SCRATCH_EMAIL};
+use crate::git::SCRATCH_EMAIL;
 use crate::model::persona::Persona;
 use crate::model::verdict::Verdict;
 use crate::model::{Sha, Slug, text};
@@ -116,7 +116,7 @@ fn check_pushed(change: &Change) -> Result<()> {
     if change.pull.is_some() || change.merge_queue {
         return Ok(());
     }
-    let (git, head) = (Git::at(&change.root), change.head.as_str());
+    let (git, head) = (change.git()?, change.head.as_str());
     if git.text(&["rev-list", "-1", "--no-commit-header", "--format=%ce", head])? == SCRATCH_EMAIL {
         return Err(Error::input(
             "an agent on Murmur cannot see uncommitted changes",

@@ -60,7 +60,8 @@ pub fn run(agent: &Agent<'_>, task: &Task, prompt: Option<&str>) -> Result<Turn>
     // A fix can be told only beside the bug.
     let policy = Policy { base: policy.base || task.kind == Kind::Bug, ..policy };
     let sandboxed = agent.settings.options.sandboxed();
-    let mut context = RunContext::new(Some(&Git::at(&task.root)), policy, sandboxed, limit)?;
+    let git = Git::at(&task.root).with_store(agent.objects)?;
+    let mut context = RunContext::new(Some(&git), policy, sandboxed, limit)?;
     context.lane_name = Some(format!("task `{}` of {}", task.slug, task.root.display()));
     context.artifacts_dir = task.artifacts_dir.clone();
     let (context, purse) = (&context, Purse::open(agent, &context.policy.limits)?);
@@ -69,7 +70,7 @@ pub fn run(agent: &Agent<'_>, task: &Task, prompt: Option<&str>) -> Result<Turn>
     let mut record = run.blank(&task.base, previous.as_ref());
     let ended = match prompt {
         Some(_) => run.write(previous.as_ref(), &mut record),
-        None => worktree.tree().and_then(|tree| run.review(&tree, &mut record)),
+        None => worktree.tree(agent.objects).and_then(|tree| run.review(&tree, &mut record)),
     };
     record.outcome = ended.map_or_else(Outcome::Error, |()| record.outcome.clone());
     (record.spend, record.notes) = (run.purse.spend(), context.notes());
@@ -139,12 +140,13 @@ impl TaskRun<'_> {
         let mut prompt = words::for_writer(self.task, &context.policy, previous);
         for attempt in 1..=MAX_ATTEMPTS {
             session.allowance.dollars = Some(self.purse.share(1)?);
+            self.worktree.save_before_writer()?;
             let asked = self.ask(&mut session, &system, &prompt);
-            self.worktree.mend()?;
+            self.worktree.repair_link()?;
             record.model = session.model.clone();
             record.denied.append(&mut session.denied);
             asked?;
-            let tree = self.worktree.tree()?;
+            let tree = self.worktree.tree(agent.objects)?;
             if record.subject.tree.as_ref() == Some(&tree) {
                 context.note("The writer was given these findings, and changed nothing.".into());
                 break;
@@ -194,7 +196,7 @@ impl TaskRun<'_> {
 
     /// Replaces `record` with one of `tree`. Its commit's message is fixed, since reviewers see it.
     fn review(&self, tree: &Sha, record: &mut Record) -> Result<()> {
-        let git = Git::at(&self.task.root);
+        let git = Git::at(&self.task.root).with_store(self.agent.objects)?;
         let base = task::base_of(self.task, &self.worktree.head()?.commit);
         let diff =
             Diff::of(&git, &base, &git.scratch_commit(tree, &[&base], "Change under review")?)?;

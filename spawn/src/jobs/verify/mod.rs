@@ -11,7 +11,6 @@ use std::time::Instant;
 use proofrun_core::agent::request::Change;
 use proofrun_core::agent::status::Turn;
 use proofrun_core::cli::log;
-use proofrun_core::git::Git;
 use proofrun_core::git::trusted;
 use proofrun_core::model::policy::{self, Policy};
 use proofrun_core::model::record::{Outcome, Record, Spend, Subject};
@@ -83,7 +82,7 @@ fn inquire(
     context: &mut Option<RunContext>,
 ) -> Result<Outcome> {
     log::say(&format!("Verifying {} on {}.", change.head.short(), change.base.short()));
-    let git = Git::at(&change.root);
+    let git = change.git()?;
     let diff = Diff::of(&git, &change.base, &change.head)?;
     let trusted = change.trusted.commit.as_ref().map_or(&change.base, |(_, commit)| commit);
     let contract = Contract::of(&diff, trusted, &policy.contract)?;

@@ -1,0 +1,97 @@
+//! Saving a worktree's uncommitted work under `refs/proofrun/saved`.
+
+use super::spare;
+use super::worktree::{Worktree, add_all, add_present};
+use crate::cli::log;
+use crate::git::Git;
+use crate::model::Sha;
+use crate::{Error, Result};
+
+const SAVED: &str = "refs/proofrun/saved";
+
+impl Worktree {
+    /// Saves whatever the writer is about to be able to overwrite.
+    ///
+    /// A person can edit the worktree at any moment, even while the writer is working, so nothing
+    /// tells their edits from the writer's. All uncommitted work is therefore saved every time.
+    pub fn save_before_writer(&self) -> Result<()> {
+        let save = || {
+            let (staged, tree) = self.reader()?.on_index_copy(|copy| {
+                let staged = self.staged_tree(copy)?;
+                copy.reveal_hidden_edits()?;
+                Ok((staged, add_all(copy)?))
+            })?;
+            self.save_as(&format!("{SAVED}/{}.before-writer", self.slug), &staged, &tree)
+        };
+        save().map_err(|error| self.not_saved("the writer was not started", error))
+    }
+
+    /// Saves the work of a worktree that is about to be removed, and returns the tree of its files.
+    pub(super) fn save_before_removal(&self) -> Result<Sha> {
+        let save = || {
+            let (staged, tree) = self.reader()?.on_index_copy(|copy| {
+                let staged = self.staged_tree(copy)?;
+                // A new index has no file times, so git reads every file before any is deleted.
+                copy.text(&["read-tree", "--empty"])?;
+                copy.text(&["read-tree", staged.as_str()])?;
+                let tree = if self.is_checked_out() { add_all(copy)? } else { add_present(copy)? };
+                Ok((staged, tree))
+            })?;
+            self.save_as(&format!("{SAVED}/{}", self.slug), &staged, &tree).map(|()| tree)
+        };
+        save().map_err(|error| self.not_saved("it stays", error))
+    }
+
+    /// Git writes the index last, so a checkout that was cut short has none.
+    fn is_checked_out(&self) -> bool {
+        self.git_dir.join("index").exists()
+    }
+
+    /// What is staged, or `HEAD`'s tree if the index is missing or has conflicts.
+    fn staged_tree(&self, copy: &Git) -> Result<Sha> {
+        match copy.text(&["write-tree"]) {
+            Ok(tree) if self.is_checked_out() => tree.parse(),
+            _ => Ok(self.head()?.tree),
+        }
+    }
+
+    /// Commits the two trees on top of `HEAD`, and gives the result a ref unless it has one.
+    fn save_as(&self, stem: &str, staged: &Sha, tree: &Sha) -> Result<()> {
+        let (git, head) = (self.git(), self.head()?);
+        let mut tip = head.commit;
+        for (before, after, what) in [(&head.tree, staged, "Staged"), (staged, tree, "Uncommitted")]
+        {
+            if before != after {
+                tip =
+                    git.scratch_commit(after, &[&tip], &format!("{what} work of {}", self.slug))?;
+            }
+        }
+        let branch = format!("refs/heads/proofrun/{}", self.slug);
+        if git.commits(&[&branch])?.pop().flatten().as_ref() != Some(&tip) {
+            // The git of a process that was killed may be taking the same name at this moment.
+            let name = name_commit(&git, stem, &tip).or_else(|_| name_commit(&git, stem, &tip))?;
+            log::say(&format!("Uncommitted work is saved as {name}"));
+        }
+        Ok(())
+    }
+
+    fn not_saved(&self, consequence: &str, error: Error) -> Error {
+        let folder = self.folder.display();
+        let message = format!("the work in {folder} was not saved, so {consequence}: {error}");
+        Error { message, ..error }
+    }
+}
+
+/// Finds or creates a ref to `commit` among `stem`, `stem.2` and so on, and overwrites none.
+fn name_commit(git: &Git, stem: &str, commit: &Sha) -> Result<String> {
+    let format = "--format=%(refname) %(objectname)";
+    let refs = git.text(&["for-each-ref", format, &format!("{stem}*")])?;
+    let refs: Vec<_> = refs.lines().filter_map(|line| line.split_once(' ')).collect();
+    let target = |name: &str| refs.iter().find(|(it, _)| *it == name).map(|(_, id)| *id);
+    let name = spare::name(stem, |name| target(name).is_some_and(|id| id != commit.as_str()))?;
+    if target(&name).is_none() {
+        // The empty old value makes git refuse a name that exists.
+        git.run_to_completion(&["update-ref", &name, commit.as_str(), ""], None)?;
+    }
+    Ok(name)
+}
