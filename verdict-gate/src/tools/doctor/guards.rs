@@ -44,7 +44,7 @@ const GUARDS: [(&str, &str, &str); 8] = [
     ("a committed secret", "secret >other; hooked commit -qam Try", "looks like a secret"),
     ("a changed byte", "echo now >../try-task/owned; commits", "the worktree has changed"),
     ("a changed mode", "chmod +x ../try-task/owned; commits", "the worktree has changed"),
-    ("a changed policy", "echo 'forks: true' >../policy; commits", "the policy has changed"),
+    ("a changed policy", "echo 'base: false' >../policy; commits", "the policy has changed"),
     (
         "a changed task",
         r#"agent=$(echo ../state/agents/*/task/agent.json); sed -i 's/"Renew."/"Other."/' "$agent"; commits"#,
