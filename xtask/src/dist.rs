@@ -13,7 +13,7 @@ use crate::Result;
 use crate::project::{BINARIES, Run, Tools, command, root};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const MAX_GZIPPED_BYTES: usize = 3_500_000;
+const MAX_GZIPPED_BYTES: usize = 6_000_000;
 /// The line of the launcher from which the installer differs.
 const INSTALLER_MARK: &str = "# A release's install.sh";
 

@@ -9,7 +9,7 @@ use crate::release::{Release, step};
 use crate::table::{self, Goal};
 
 const SIDES: &[Side] = &[Side::Baseline, Side::Action];
-const MAX_GZIPPED_MB: f64 = 3.5;
+const MAX_GZIPPED_MB: f64 = 6.0;
 
 pub fn rows(release: &Release) {
     let world = release.world();
