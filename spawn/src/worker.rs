@@ -13,7 +13,6 @@ use proofrun_core::agent::status::{Phase, Turn};
 use proofrun_core::git::ObjectStore;
 use proofrun_core::model::queue::{Entry, TurnId, WorkerId};
 use proofrun_core::os::files;
-use proofrun_core::secrets::redact;
 use proofrun_core::{Error, OrFail, Result, cli};
 use rustix::process::{self, Signal};
 
@@ -65,7 +64,7 @@ fn take_turn(folder: &Folder, agent: &Agent, entry: Entry) -> Result<Turn> {
         return Ok(turn);
     }
     cli::exit_on_panic(move |error| {
-        drop(redact::all(&Turn::from(error)).map(|turn| files::store(&result, &turn)))
+        drop(Turn::from(error).redacted().map(|turn| files::store(&result, &turn)))
     });
     if entry.starts > MAX_STARTS {
         return Err(Error::system(format!("the worker died {MAX_STARTS} times during this turn")));
@@ -79,7 +78,7 @@ fn take_turn(folder: &Folder, agent: &Agent, entry: Entry) -> Result<Turn> {
         change.objects = Some(objects.clone());
     }
     let agent = jobs::Agent { folder, settings: &agent.settings, objects };
-    redact::all(&jobs::run(&agent, &request))
+    jobs::run(&agent, &request).redacted()
 }
 
 /// Under the lock, so that a turn which has been ended writes nothing.

@@ -8,6 +8,7 @@ use super::request::Settings;
 use crate::Error;
 use crate::model::Slug;
 use crate::model::record::{Record, Spend};
+use crate::secrets::redact;
 
 /// Murmur's phases, which local agents share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +49,15 @@ pub struct Turn {
     pub record_file: Option<PathBuf>,
     /// A folder of what the checks saved, if they saved anything.
     pub artifacts: Option<PathBuf>,
+}
+
+impl Turn {
+    /// The same turn with no secret in it. Its paths are proofrun's own, and stay as they are.
+    pub fn redacted(mut self) -> crate::Result<Self> {
+        let record = self.record.take().as_ref().map(redact::record).transpose()?;
+        let (record_file, artifacts) = (self.record_file.take(), self.artifacts.take());
+        Ok(Self { record, record_file, artifacts, ..redact::all(&self)? })
+    }
 }
 
 impl From<Error> for Turn {

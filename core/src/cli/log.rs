@@ -5,7 +5,7 @@ use std::io::Write;
 use anstyle::{AnsiColor, Style};
 
 use super::actions;
-use crate::secrets::redact;
+use crate::secrets::{escapes, redact};
 use crate::{Error, OrFail, Result};
 
 pub const PLAIN: Style = Style::new();
@@ -80,14 +80,14 @@ pub fn print_raw(text: &str) -> Result<()> {
 }
 
 fn defuse(text: &str) -> String {
-    let text = redact::text(text);
+    let text = escapes::strip(text.as_bytes());
+    let text = redact::excerpt(&text, 0..text.len());
     let lines = text.split('\n').map(|line| {
-        let line = anstream::adapter::strip_str(line).to_string();
         let line = line.replace(|c: char| c.is_control() && c != '\t', "");
         let is_command = line.trim_start().starts_with("::");
         if is_command { line.replacen("::", ": :", 1) } else { line }.replace("##[", "# #[")
     });
-    // Again, since taking out a colour code can make a secret whole.
+    // Again, since taking out a control character can make a secret whole.
     redact::text(&lines.collect::<Vec<_>>().join("\n")).into_owned()
 }
 

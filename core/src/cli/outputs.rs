@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::log;
 use crate::model::{sha256, text};
 use crate::os::env;
-use crate::secrets::redact;
+use crate::secrets::{escapes, redact};
 use crate::{Error, OrFail, Result};
 
 /// GitHub drops a summary of more than 1 MiB whole.
@@ -41,7 +41,8 @@ impl Outputs {
 
     /// Adds Markdown to the job summary, if there is one.
     pub fn summary(&self, markdown: &str) -> Result<()> {
-        let markdown = redact::text(markdown);
+        let markdown = escapes::strip(markdown.as_bytes());
+        let markdown = redact::excerpt(&markdown, 0..markdown.len());
         append("GITHUB_STEP_SUMMARY", &format!("{}\n", text::shorten(&markdown, MAX_SUMMARY)))
     }
 

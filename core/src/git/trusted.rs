@@ -20,7 +20,14 @@ pub struct Trusted {
 }
 
 impl Trusted {
+    /// Reading the policy also makes this process redact what its `sandbox.env` passes.
     pub fn policy(&self) -> Result<Policy> {
+        let policy = self.read_policy()?;
+        crate::os::note_passed_variables(&policy);
+        Ok(policy)
+    }
+
+    fn read_policy(&self) -> Result<Policy> {
         if let Some(file) = &self.policy_file {
             let bytes = files::read(file, policy::MAX_BYTES)?;
             return Policy::parse(&bytes, &file.display().to_string());

@@ -6,4 +6,4 @@ pub mod files;
 pub mod places;
 
 pub use clock::now;
-pub use environment::env;
+pub use environment::{env, note_passed_variables, passed_variables};

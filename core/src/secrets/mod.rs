@@ -1,6 +1,12 @@
 //! Holding, finding and hiding secrets.
 
+pub mod escapes;
+mod fields;
+mod find;
+mod known;
+mod readings;
 pub mod redact;
+mod rules;
 pub mod scan;
 mod secret;
 

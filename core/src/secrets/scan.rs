@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, Read};
 
-use super::redact;
+use super::{known, redact};
 use crate::git::{self, Git};
 use crate::{OrFail, OrNotRun, Result};
 
@@ -42,7 +42,9 @@ impl Added {
         let line_at =
             |end: usize| self.line + memchr::memchr_iter(b'\n', &self.text[..end]).count();
         let room = MAX_LEAKS.saturating_sub(self.leaks.len());
-        for finding in redact::find(&self.text).into_iter().take(room) {
+        // Code may well name a region or a host that the policy also passes in.
+        let findings = redact::find(&self.text).into_iter().filter(|it| it.kind != known::PASSED);
+        for finding in findings.take(room) {
             self.leaks.insert((self.path.clone(), line_at(finding.range.start), finding.kind));
         }
         let done = self.text.len().saturating_sub(keep);

@@ -1,12 +1,14 @@
 //! Reading what commands saved in `$PROOFRUN_ARTIFACTS`, from outside their sandbox.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use proofrun_core::os::files;
-use proofrun_core::secrets::redact;
+use proofrun_core::secrets::{escapes, redact};
 use proofrun_core::{OrFail, Result};
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 
@@ -54,16 +56,30 @@ pub fn read(folder: &Path, artifact: &Artifact) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
-/// Copies these files to `destination`. One that holds a secret is kept as redacted text.
+/// Copies these files to `destination`, with no secret in their names or their content.
 pub fn copy(folder: &Path, artifacts: &[Artifact], destination: &Path) -> Result<()> {
     for artifact in artifacts {
-        let Some(mut bytes) = read(folder, artifact) else { continue };
-        if !redact::find(&bytes).is_empty() {
-            bytes = redact::excerpt(&bytes, 0..bytes.len()).into_bytes();
-        }
-        let path = destination.join(&artifact.name);
+        let Some(bytes) = read(folder, artifact) else { continue };
+        let name = artifact.name.as_os_str().as_bytes();
+        let mut name = redact::bytes(name, 0..name.len());
+        let content = cleaned(bytes).unwrap_or_else(|| {
+            name.extend(b".withheld.txt");
+            b"This file was left out. It holds a secret, and it is not text, so redaction would \
+              have damaged it.\n"
+                .to_vec()
+        });
+        let path = destination.join(OsStr::from_bytes(&name));
         files::make_private(path.parent().unwrap_or(destination))?;
-        fs::write(&path, bytes).or_fail(format_args!("write {}", path.display()))?;
+        fs::write(&path, content).or_fail(format_args!("write {}", path.display()))?;
     }
     Ok(())
+}
+
+/// Text loses its terminal escapes and its secrets. Any other file is kept whole or not at all.
+fn cleaned(bytes: Vec<u8>) -> Option<Vec<u8>> {
+    if bytes.contains(&0) || str::from_utf8(&bytes).is_err() {
+        return redact::find(&bytes).is_empty().then_some(bytes);
+    }
+    let text = escapes::strip(&bytes);
+    Some(redact::bytes(&text, 0..text.len()))
 }

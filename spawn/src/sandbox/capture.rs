@@ -1,5 +1,6 @@
-//! Keeping the two ends of a stream of any length, redacted.
+//! Keeping the two ends of a stream of any length, cleaned and redacted.
 
+use proofrun_core::secrets::escapes::Cleaner;
 use proofrun_core::secrets::redact::{self, MAX_SECRET};
 
 /// Both agent CLIs pass a tool's result whole up to about 45 KB.
@@ -10,13 +11,31 @@ const HELD: usize = HALF + MAX_SECRET;
 
 #[derive(Default)]
 pub struct Capture {
+    cleaner: Cleaner,
+    ends: Ends,
+}
+
+impl Capture {
+    /// Takes output as the command wrote it.
+    pub fn feed(&mut self, bytes: &[u8]) {
+        self.cleaner.feed(bytes, &mut |text| self.ends.push(text));
+    }
+
+    pub fn finish(mut self) -> String {
+        self.cleaner.finish(&mut |text| self.ends.push(text));
+        self.ends.redacted()
+    }
+}
+
+#[derive(Default)]
+struct Ends {
     head: Vec<u8>,
     tail: Vec<u8>,
     total: u64,
 }
 
-impl Capture {
-    pub fn feed(&mut self, bytes: &[u8]) {
+impl Ends {
+    fn push(&mut self, bytes: &[u8]) {
         self.total += bytes.len() as u64;
         let (first, rest) = bytes.split_at(bytes.len().min(HELD - self.head.len()));
         self.head.extend_from_slice(first);
@@ -26,7 +45,7 @@ impl Capture {
         }
     }
 
-    pub fn finish(self) -> String {
+    fn redacted(self) -> String {
         let held = [self.head, self.tail].concat();
         if held.len() <= MAX_OUTPUT {
             return redact::excerpt(&held, 0..held.len());

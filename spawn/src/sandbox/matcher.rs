@@ -1,57 +1,104 @@
-//! Finding texts in a stream of any length. A match never splits a run of ASCII letters and
-//! digits, so `1000` is not in `10000`.
+//! Finding texts in output of any length, once it has been cleaned of terminal escapes.
+//!
+//! A match never splits a word or a number, so `520` is not in `5200`, `-520` or `520.99`.
 
 use memchr::memmem::Finder;
+use proofrun_core::secrets::escapes::Cleaner;
+
+/// How many bytes before and after a place decide whether it splits a word or a number.
+const BEFORE: usize = 4;
+const AFTER: usize = 2;
 
 pub struct Matcher<'a> {
-    unfound: Vec<(&'a str, Finder<'a>)>,
-    /// The end of the stream so far: enough for the longest text and the byte before it.
-    window: Vec<u8>,
-    /// The window's first byte is only there to show what came before the second.
-    trimmed: bool,
+    cleaner: Cleaner,
+    search: Search<'a>,
 }
 
 impl<'a> Matcher<'a> {
     pub fn new(texts: impl IntoIterator<Item = &'a String>) -> Self {
-        let unfound = texts.into_iter().map(|text| (text.as_str(), Finder::new(text))).collect();
-        Self { unfound, window: Vec::new(), trimmed: false }
+        let finder = |text: &str| Finder::new(&text.replace("\r\n", "\n")).into_owned();
+        let unfound = texts.into_iter().map(|text| (text.as_str(), finder(text))).collect();
+        Self {
+            cleaner: Cleaner::default(),
+            search: Search { unfound, window: Vec::new(), from: 0 },
+        }
     }
 
+    /// Takes output as the command wrote it.
     pub fn feed(&mut self, bytes: &[u8]) {
-        let Some(longest) = self.unfound.iter().map(|(text, _)| text.len()).max() else { return };
-        self.window.extend_from_slice(bytes);
-        self.search(false);
-        let excess = self.window.len().saturating_sub(longest + 1);
-        self.window.drain(..excess);
-        self.trimmed |= excess > 0;
+        if !self.search.unfound.is_empty() {
+            self.cleaner.feed(bytes, &mut |text| self.search.push(text));
+        }
     }
 
     /// The texts that were not in the stream.
     pub fn finish(mut self) -> Vec<&'a str> {
-        self.search(true);
-        self.unfound.into_iter().map(|(text, _)| text).collect()
+        self.cleaner.finish(&mut |text| self.search.push(text));
+        self.search.look(true);
+        self.search.unfound.into_iter().map(|(text, _)| text).collect()
+    }
+}
+
+struct Search<'a> {
+    unfound: Vec<(&'a str, Finder<'static>)>,
+    /// The end of the stream so far: enough for the longest text and the bytes around it.
+    window: Vec<u8>,
+    /// Bytes before this place in the window are only there to show what came before a match.
+    from: usize,
+}
+
+impl Search<'_> {
+    fn push(&mut self, bytes: &[u8]) {
+        let Some(longest) = self.unfound.iter().map(|(text, _)| text.len()).max() else { return };
+        self.window.extend_from_slice(bytes);
+        self.look(false);
+        let excess = self.window.len().saturating_sub(BEFORE + longest + AFTER);
+        if excess > 0 {
+            self.window.drain(..excess);
+            self.from = BEFORE;
+        }
     }
 
-    fn search(&mut self, ended: bool) {
-        let (window, from) = (&self.window, usize::from(self.trimmed));
-        self.unfound.retain(|(_, finder)| !occurs(finder, window, from, ended));
+    fn look(&mut self, ended: bool) {
+        self.unfound.retain(|(_, finder)| !occurs(finder, &self.window, self.from, ended));
     }
 }
 
 fn occurs(finder: &Finder<'_>, window: &[u8], mut from: usize, ended: bool) -> bool {
-    let is_word = |at: usize| window.get(at).is_some_and(u8::is_ascii_alphanumeric);
-    let splits_word = |at: usize| at > 0 && is_word(at - 1) && is_word(at);
     while let Some(offset) = window.get(from..).and_then(|rest| finder.find(rest)) {
         let (start, end) = (from + offset, from + offset + finder.needle().len());
-        if !splits_word(start) && !splits_word(end) && (ended || end < window.len()) {
+        if (ended || end + AFTER <= window.len()) && !splits(window, start) && !splits(window, end)
+        {
             return true;
         }
         from = start + 1;
-        while splits_word(from) {
+        while from < window.len() && splits(window, from) {
             from += 1;
         }
     }
     false
+}
+
+/// Whether the place before `text[at]` lies inside a word or a number.
+fn splits(text: &[u8], at: usize) -> bool {
+    let (before, after) = text.split_at(at);
+    // After a word, as in `order-7`, or repeated, as in `...7`, a mark is only punctuation.
+    let opens_number = |mark: &str| {
+        before.strip_suffix(mark.as_bytes()).is_some_and(|rest| {
+            !rest.last().is_some_and(|it| it.is_ascii_alphanumeric() || mark.as_bytes() == [*it])
+        })
+    };
+    match (before, after) {
+        ([.., last], [next, ..])
+            if last.is_ascii_alphanumeric() && next.is_ascii_alphanumeric() =>
+        {
+            true
+        }
+        ([.., b'0'..=b'9'], [b'.', b'0'..=b'9', ..])
+        | ([.., b'0'..=b'9', b'.'], [b'0'..=b'9', ..]) => true,
+        (_, [b'0'..=b'9', ..]) => ["-", "\u{2212}", "."].into_iter().any(opens_number),
+        _ => false,
+    }
 }
 
 #[cfg(test)]
@@ -71,7 +118,14 @@ mod tests {
             ("1000", "10000", false),
             ("1000", "21000", false),
             ("1000", "10000 1000", true),
-            ("1000", "1000.5", true),
+            ("520", "-520 \u{2212}520 520.99 0.520 .520", false),
+            ("520.", "520.99", false),
+            ("520", "It costs 520.", true),
+            ("520", "order-520", true),
+            ("520", "waiting...520", true),
+            ("-520", "total -520", true),
+            ("PASS", "\x1b[32mPASS\x1b[0m", true),
+            ("a\r\nb", "a\r\nb", true),
             ("ok", "broken", false),
             (":1000", "\"cents\":1000}", true),
             ("é", "café", true),
@@ -89,13 +143,8 @@ mod tests {
             let mut pick = |length, from: &[u8]| -> Vec<u8> {
                 (0..rng.usize(length)).map(|_| from[rng.usize(..from.len())]).collect()
             };
-            let (text, output) = (pick(1..4, b"a1 ."), pick(0..24, b"aa1 .\xff"));
-            let joined = |at: usize| {
-                at > 0
-                    && output
-                        .get(at - 1..=at)
-                        .is_some_and(|two| two.iter().all(u8::is_ascii_alphanumeric))
-            };
+            let (text, output) = (pick(1..4, b"a1 .-"), pick(0..24, b"a11 .-\xff"));
+            let joined = |at: usize| splits(&output, at);
             let expected = (0..output.len()).any(|at| {
                 output[at..].starts_with(&text) && !joined(at) && !joined(at + text.len())
             });

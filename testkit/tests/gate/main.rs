@@ -14,6 +14,7 @@ mod proxy;
 mod queue;
 mod rendering;
 mod scene;
+mod secrets;
 mod simulation;
 mod stored;
 mod transport;

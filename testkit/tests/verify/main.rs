@@ -10,6 +10,7 @@ mod policy;
 mod processes;
 mod reuse;
 mod sandbox;
+mod secrets;
 mod snapshots;
 mod toolchains;
 mod vendors;

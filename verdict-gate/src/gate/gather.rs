@@ -132,6 +132,9 @@ impl Query<'_> {
                 comments,
                 reports,
             };
+            if let Ok(policy) = &facts.policy {
+                proofrun_core::os::note_passed_variables(policy);
+            }
             if let Some((head, statuses)) = statuses {
                 facts.statuses.insert(head, join(statuses)?);
             }

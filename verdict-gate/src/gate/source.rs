@@ -51,7 +51,7 @@ impl Source {
             Sealed::new(files::read_record(file)?)?
         } else if let Some(collected) = self.collect.run(self.head.as_ref(), trigger)? {
             match collected {
-                Collected::Record(record) => Sealed::new(*record)?,
+                Collected::Record(record) => Sealed::new(redact::record(&record)?)?,
                 Collected::Claim { json, commit, agent } => return claimed(&json, &commit, agent),
             }
         } else {
@@ -82,7 +82,7 @@ impl Source {
 }
 
 fn claimed(json: &str, head: &Sha, agent: String) -> Result<Option<Given>> {
-    Ok(Some(Given::Claim(redact::all(&claim::read(json, head)?)?, now(), agent)))
+    Ok(Some(Given::Claim(claim::read(json, head)?, now(), agent)))
 }
 
 impl Given {
@@ -114,7 +114,8 @@ impl Given {
             preview: None,
         };
         let record = Record::new(created, subject, agent, Outcome::Verdict(verdict.clone()));
-        let record = Record { evidence: Evidence::Claimed, basis: Basis::Agent, ..record };
+        let record =
+            redact::record(&Record { evidence: Evidence::Claimed, basis: Basis::Agent, ..record })?;
         let created = facts.and_then(|facts| first_heard(facts, &record)).unwrap_or(created);
         Sealed::new(Record { created, ..record })
     }

@@ -162,7 +162,8 @@ impl TaskRun<'_> {
             } else {
                 let summary = text::one_line(&redact::text(wording::summary(record)), 300);
                 log::say(&format!("Sending the findings back: {summary}"));
-                prompt = words::for_writer(self.task, &context.policy, Some(&redact::all(record)?));
+                prompt =
+                    words::for_writer(self.task, &context.policy, Some(&redact::record(record)?));
             }
         }
         Ok(())

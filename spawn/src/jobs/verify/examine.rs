@@ -126,7 +126,8 @@ fn storable(verdict: Verdict) -> Result<Verdict, String> {
         if let Some(finding) = redact::find(text.as_bytes()).first() {
             return Err(format!(
                 "{place} holds what looks like a secret ({}). Redaction would change it, and a stored \
-                 command must replay as it is. Use a value that looks like no real key.",
+                 command must replay as it is. Refer to a passed value by its variable, \
+                 or use a value that looks like no real key.",
                 finding.kind
             ));
         }

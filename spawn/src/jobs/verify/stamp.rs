@@ -54,7 +54,7 @@ pub fn policy_alone(head: &Sha, results: &[Replayed]) -> Verdict {
 
 /// Redacts the record, and makes sure that it fits in a line.
 pub fn turn(record: Record, previous: Option<&Record>) -> Result<Turn> {
-    let mut record = redact::all(&record)?;
+    let mut record = redact::record(&record)?;
     if let Err(error) = line::encode(&record) {
         // The earlier failures did fit, and must not be lost.
         record.failures = previous.map(|previous| previous.failures.clone()).unwrap_or_default();

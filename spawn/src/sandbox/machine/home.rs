@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use proofrun_core::os::{files, places};
+use proofrun_core::os::files;
 use proofrun_core::{OrFail, Result};
 
 use crate::sandbox::settings::Settings;

@@ -1,0 +1,116 @@
+//! The secrets in this process's environment.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::readings;
+use crate::os::{env, passed_variables};
+
+/// Variables that hold a model key.
+pub const MODEL_KEYS: [&str; 8] = [
+    "PROOFRUN_API_KEY",
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "CODEX_API_KEY",
+    "OPENAI_API_KEY",
+    "MURMUR_API_KEY",
+];
+/// Variables that hold a GitHub token.
+pub const GITHUB_TOKENS: [&str; 4] =
+    ["GITHUB_TOKEN", "GH_TOKEN", "GH_ENTERPRISE_TOKEN", "PROOFRUN_MERGE_TOKEN"];
+
+const CREDENTIAL: &str = "secret from the environment";
+/// A passed value that nothing marks as a credential. It may be only a region or a host.
+pub const PASSED: &str = "value of a `sandbox.env` variable";
+
+/// A long line is also known in pieces of this many bytes, so that no cut can hide it.
+const PIECE: usize = 1024;
+
+/// Each text to hide, with its kind.
+pub type Known = BTreeMap<Vec<u8>, &'static str>;
+
+pub fn values() -> Arc<Known> {
+    /// With the number of passed variables that it was made from, which only grows.
+    static CACHE: Mutex<Option<(usize, Arc<Known>)>> = Mutex::new(None);
+    let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
+    let passed = passed_variables();
+    match &*cache {
+        Some((count, known)) if *count == passed.len() => known.clone(),
+        _ => cache.insert((passed.len(), Arc::new(gather(&passed)))).1.clone(),
+    }
+}
+
+/// Whether a value is too short or too common to be told from other text.
+pub fn is_ordinary(value: &[u8]) -> bool {
+    let is_word = value.len() <= 20 && value.iter().all(u8::is_ascii_lowercase);
+    let unsigned = value.strip_prefix(b"-").unwrap_or(value);
+    let mut parts = unsigned.splitn(2, |byte| *byte == b'.');
+    value.len() < 8 || is_word || parts.all(|part| part.iter().all(u8::is_ascii_digit))
+}
+
+fn gather(passed: &[(String, Arc<str>)]) -> Known {
+    let mut known = Known::new();
+    for (name, policy) in passed {
+        let Some(value) = env(name) else { continue };
+        let words = ["KEY", "TOKEN", "SECRET", "PASS", "PWD", "CREDENTIAL", "AUTH"];
+        let is_credential = words.iter().any(|word| name.to_uppercase().contains(word));
+        let kind = if is_credential { CREDENTIAL } else { PASSED };
+        for (text, kind) in forms(value.trim(), kind) {
+            // What the policy spells out is public already, and its commands must stay whole.
+            let quoted = serde_json::json!(String::from_utf8_lossy(&text)).to_string();
+            if !is_ordinary(&text) && !policy.contains(&quoted[1..quoted.len() - 1]) {
+                known.insert(text, kind);
+            }
+        }
+    }
+    let repository = env("GITHUB_REPOSITORY").unwrap_or_default();
+    for (name, value) in std::env::vars_os() {
+        let Some((name, value)) = name.to_str().zip(value.to_str().map(str::trim)) else {
+            continue;
+        };
+        let is_ours = MODEL_KEYS.contains(&name) || GITHUB_TOKENS.contains(&name);
+        let looks_secret =
+            ["_KEY", "_TOKEN", "_SECRET", "_PASSWORD"].iter().any(|ending| name.ends_with(ending))
+                && value.len() >= 16
+                && !value.starts_with('/')
+                && !repository.contains(value);
+        if looks_secret || is_ours && value.len() >= 8 {
+            let parts = forms(value, CREDENTIAL).into_iter();
+            known.extend(parts.filter(|(text, _)| !is_ordinary(text)));
+            known.insert(value.into(), CREDENTIAL);
+        }
+    }
+    known
+}
+
+/// A value, and the parts of it that may be printed alone.
+fn forms(value: &str, kind: &'static str) -> Vec<(Vec<u8>, &'static str)> {
+    // A form's encoding writes a space as `+`.
+    let mut forms = vec![(value.into(), kind), (value.replace(' ', "+").into(), kind)];
+    // The first and last lines of a PEM file are the same in every such file.
+    for line in value.lines().map(str::trim).filter(|line| !line.starts_with("-----")) {
+        forms.extend(line.as_bytes().chunks(PIECE).map(|piece| (piece.to_vec(), kind)));
+    }
+    for password in passwords(value) {
+        forms.push((password.into(), CREDENTIAL));
+        if let Some(decoded) = readings::percent_decoded(password.as_bytes()) {
+            forms.push((decoded.bytes, CREDENTIAL));
+        }
+    }
+    forms
+}
+
+/// The passwords in URLs of any scheme, and in connection strings such as `host=a password=b`.
+fn passwords(value: &str) -> Vec<&str> {
+    let in_logins = value.split("://").skip(1).filter_map(|rest| {
+        let (login, _) = rest.split_whitespace().next()?.rsplit_once('@')?;
+        Some(login.split_once(':').map_or(login, |(_, password)| password))
+    });
+    let in_pairs = value.split([' ', ';', '&', '?']).filter_map(|pair| {
+        let (name, password) = pair.split_once('=')?;
+        ["password", "pwd"].iter().any(|it| name.eq_ignore_ascii_case(it)).then_some(password)
+    });
+    in_logins.chain(in_pairs).collect()
+}

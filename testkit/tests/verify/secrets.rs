@@ -1,0 +1,106 @@
+//! No secret leaves a run, and cleaning its output changes no honest result.
+
+use std::fs;
+
+use testkit::till::{CORRECT, INCORRECT, fails, passes, verdict};
+
+use crate::{sandboxed, till};
+
+#[test]
+fn output_is_matched_without_escapes_and_a_number_matches_whole() {
+    let till = till("");
+    till.discount();
+    for (output, expect, exit) in [
+        (r"\e[32mPASS\e[0m", "PASS", 0),
+        (r"\e]0;never ended\nPA\e[1mSS", "PASS", 0),
+        (r"one\r\ntwo", "one\ntwo", 0),
+        ("It costs 520.", "520", 0),
+        ("-520 520.99 0.520", "520", 2),
+        (r"520\e[2m.99", "520", 2),
+    ] {
+        till.script("show", &format!("printf -- '{output}'")).commit("Show it");
+        let run = till.verify_as(&verdict(CORRECT, [passes("./show", expect)])).exits(exit);
+        if exit != 0 {
+            run.says("did not print");
+        }
+    }
+}
+
+#[test]
+fn a_verdict_may_name_a_fixture_but_must_use_a_passed_value_by_its_variable() {
+    let till = till("sandbox: {env: [DATABASE_URL]}");
+    let url = "postgres://postgres:postgres@localhost/orders";
+    till.world().set_env("DATABASE_URL", url);
+    till.discount();
+    let verify = |database: &str| {
+        let run = format!("echo {database} as postgres; ./price 20");
+        till.verify_as(&verdict(CORRECT, [passes(&run, "1900")]))
+    };
+    verify(url).exits(2).says("by its variable").never_says(url);
+    verify("postgres://postgres:postgres@localhost/scratch").exits(0);
+    verify("$DATABASE_URL").exits(0);
+    let output = &till.record()["results"][0]["observed"]["output"];
+    assert_eq!(output, "[redacted] as postgres\ncents 1900\n");
+}
+
+#[test]
+fn a_value_that_the_policy_spells_out_stays_in_its_checks() {
+    let run = "test $REGION = eu-west-1 && ./price 1";
+    let till = till(&format!("sandbox: {{env: [REGION]}}\nchecks: [{{name: here, run: '{run}'}}]"));
+    till.discount();
+    till.verify().flag("agent", "none").env("REGION", "eu-west-1").exits(0);
+    assert_eq!(till.record()["results"][0]["check"]["run"], run);
+}
+
+#[test]
+fn text_artifacts_are_cleaned_and_binary_ones_are_never_altered() {
+    let till = till("sandbox: {env: [PGPASSWORD]}");
+    till.script(
+        "save",
+        r#"cd "$PROOFRUN_ARTIFACTS"
+        printf '\e[31m%s\e[0m\r\n' "$PGPASSWORD" >log
+        printf '\0\e[31m\xff\r\n' >clean.bin
+        printf '\0%s' "$PGPASSWORD" >dump.bin
+        touch "$PGPASSWORD.txt""#,
+    );
+    till.overcharge();
+    let verify = till.verify_as(&verdict(INCORRECT, [fails("./save; ./price 10", "1000", "1100")]));
+    let folder = verify.env("PGPASSWORD", "Dummy-pw-1").in_actions().exits(1).output("artifacts");
+    let read = |name: &str| fs::read(format!("{folder}/{name}")).ok();
+    assert_eq!(read("log").unwrap(), b"[redacted]\r\n");
+    assert_eq!(read("clean.bin").unwrap(), b"\0\x1b[31m\xff\r\n");
+    assert!(read("dump.bin").is_none() && read("dump.bin.withheld.txt").is_some());
+    assert!(read("[redacted].txt").is_some());
+}
+
+#[test]
+fn a_run_gets_mirrors_by_name_and_nothing_else_from_their_files() {
+    let till = till("");
+    let world = till.world();
+    let ca = world.write("certs/ca.pem", "the private ca");
+    let npmrc = format!(
+        "# //npm.test/:_authToken=HIDDEN\nregistry=https://me:HIDDEN@npm.test/\ncafile={}\n",
+        ca.display()
+    );
+    world.set_env("NPM_CONFIG_USERCONFIG", world.write("ci/npmrc", npmrc));
+    world.set_env("NPM_CONFIG_OTP", "HIDDEN").set_env("UV_PUBLISH_USERNAME", "HIDDEN");
+    world.write("home/.config/mise/config.toml", "[env]\nA = 'HIDDEN'\n[tools]\nnode = '22'\n");
+    world.write(
+        "home/.config/uv/uv.toml",
+        "index = [{ url = 'https://uv.test', password = 'HIDDEN' }]\n",
+    );
+    world.write(
+        "home/.m2/settings.xml",
+        "<settings><servers><server><password>HIDDEN</password></server></servers>
+        <mirrors><mirror><url>https://maven.test</url></mirror></mirrors></settings>",
+    );
+    // Upper case is folded, so that redaction could not hide a leak from this test.
+    let files = "~/.npmrc ~/.config/mise/config.toml ~/.config/uv/uv.toml ~/.m2/settings.xml";
+    sandboxed(&till, &format!("(env; cat {files} {}) | tr A-Z a-z", ca.display()))
+        .says("registry=https://npm.test/")
+        .says("the private ca")
+        .says("node = \"22\"")
+        .says("https://uv.test")
+        .says("<url>https://maven.test</url>")
+        .never_says("hidden");
+}
