@@ -49,7 +49,7 @@ inputs:
 outputs:
   record:
     description: "The record as one line, for the gate."
-    value: ${{ steps.deliver.outputs.record || steps.spawn.outputs.record }}
+    value: ${{ steps.deliver.outputs.record || steps.spawn.outputs.record || steps.plan.outputs.receipt }}
   record-file:
     description: "Where the whole record was written, if it was asked for."
     value: ${{ steps.deliver.outputs.record-file || steps.spawn.outputs.record-file }}
@@ -116,6 +116,7 @@ runs:
         PROOFRUN_INPUT_PULL: ${{ steps.plan.outputs.pull }}
         PROOFRUN_INPUT_BASE_BRANCH: ${{ steps.plan.outputs.base-branch }}
         PROOFRUN_INPUT_TRUSTED: ${{ steps.plan.outputs.trusted }}
+        PROOFRUN_INPUT_SPENT: ${{ steps.plan.outputs.spent }}
         PROOFRUN_INPUT_MERGE_QUEUE: ${{ steps.plan.outputs.merge-queue }}
         PROOFRUN_INPUT_AGENT: ${{ inputs.agent }}
         PROOFRUN_INPUT_AGENT_COMMAND: ${{ inputs.agent-command }}
@@ -145,6 +146,7 @@ runs:
         PROOFRUN_INPUT_PULL: ${{ steps.plan.outputs.pull }}
         PROOFRUN_INPUT_BASE_BRANCH: ${{ steps.plan.outputs.base-branch }}
         PROOFRUN_INPUT_TRUSTED: ${{ steps.plan.outputs.trusted }}
+        PROOFRUN_INPUT_SPENT: ${{ steps.plan.outputs.spent }}
         PROOFRUN_INPUT_MERGE_QUEUE: ${{ steps.plan.outputs.merge-queue }}
         PROOFRUN_INPUT_AGENT: ${{ inputs.agent }}
         PROOFRUN_INPUT_AGENT_COMMAND: ${{ inputs.agent-command }}

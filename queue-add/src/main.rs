@@ -6,6 +6,7 @@ use clap::Parser;
 use proofrun_core::agent::Backend;
 use proofrun_core::agent::args::{API_KEY, BackendArgs, PromptArgs};
 use proofrun_core::agent::change::ChangeArgs;
+use proofrun_core::agent::metering::metered;
 use proofrun_core::agent::publish::{outputs_after, publish};
 use proofrun_core::agent::request::{AgentOptions, FollowUp, Request};
 use proofrun_core::cli::{self, App, Exit, Output, Outputs, SecretInput, Switch, log};
@@ -98,7 +99,9 @@ impl App for QueueAdd {
         outputs.set("delivered", turn.is_some())?;
         match turn {
             Some(turn) if self.wait => {
-                return publish(backend.wait(slug, turn)?, self.change.record_is_success, outputs);
+                let for_gate = self.change.record_is_success;
+                let finished = metered(for_gate, slug, outputs, || backend.wait(slug, turn))?;
+                return publish(finished, for_gate, outputs);
             }
             Some(_) => log::say(&format!("Sent to agent `{slug}`.")),
             None => log::say(&format!("Agent `{slug}` is not running, so nothing was sent.")),

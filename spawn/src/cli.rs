@@ -6,6 +6,7 @@ use clap::{Args, Parser, Subcommand};
 use proofrun_core::agent::args::{API_KEY, BackendArgs, PromptArgs};
 use proofrun_core::agent::change::ChangeArgs;
 use proofrun_core::agent::local::Local;
+use proofrun_core::agent::metering::metered;
 use proofrun_core::agent::murmur;
 use proofrun_core::agent::publish::{OUTPUTS, publish};
 use proofrun_core::agent::request::{AgentKind, AgentOptions, OnIdle, Request, Settings};
@@ -116,7 +117,8 @@ impl Spawn {
             log::say(&format!("Agent `{slug}` has started."));
             return Ok(Exit::Yes);
         }
-        let finished = backend.wait(&slug, turn);
+        let finished =
+            metered(self.change.record_is_success, &slug, outputs, || backend.wait(&slug, turn));
         if is_local && self.slug.is_none() && self.on_idle == OnIdle::Terminate {
             Local::here()?.forget(&slug)?;
         }

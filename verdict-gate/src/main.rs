@@ -1,11 +1,11 @@
-//! Reports a record on its pull request, and merges what passed. Never runs a change's code.
-//! A module imports only those above it.
+//! Reports a record on its pull request, and merges what passed. It never runs a change's code.
+//! Each module imports only those listed above it.
+
+mod github;
 
 mod decide;
 
 mod report;
-
-mod github;
 
 mod gate;
 

@@ -48,6 +48,8 @@ pub struct ChangeArgs {
     pub base_branch: Option<String>,
     #[arg(long, hide = true)]
     pub trusted: Option<String>,
+    #[arg(long, hide = true)]
+    pub spent: Option<f64>,
     #[arg(long, hide = true, default_value = "false")]
     pub merge_queue: Switch,
     #[arg(long, hide = true, default_value = "false")]
@@ -120,6 +122,7 @@ impl ChangeArgs {
             claim,
             fresh: self.fresh,
             previous,
+            spent: self.spent.unwrap_or_default(),
             preview: self.preview_url.as_deref().map(|url| url.trim_end_matches('/').to_owned()),
             record_file,
             artifacts_dir: self.artifacts_dir.as_deref().map(absolute).transpose()?,

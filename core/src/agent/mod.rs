@@ -4,6 +4,7 @@ pub mod args;
 pub mod change;
 pub mod local;
 pub mod login;
+pub mod metering;
 pub mod murmur;
 pub mod publish;
 pub mod request;

@@ -135,6 +135,9 @@ pub struct Change {
     pub claim: Option<String>,
     pub fresh: bool,
     pub previous: Option<Record>,
+    /// The dollars that the gate has counted for the pull request, cancelled runs included.
+    #[serde(default)]
+    pub spent: f64,
     pub preview: Option<String>,
     pub record_file: Option<PathBuf>,
     pub artifacts_dir: Option<PathBuf>,
@@ -149,6 +152,15 @@ impl Change {
     pub fn git(&self) -> Result<Git> {
         let store = self.objects.clone().map_or_else(ObjectStore::temporary, Ok)?;
         Git::at(&self.root).with_store(&store)
+    }
+}
+
+impl Change {
+    /// The gate's total, as it applies to this agent. The total can include estimates for runs
+    /// that left no figure, and those must not stop an agent that never reports a cost.
+    pub fn spent_with(&self, options: &AgentOptions) -> f64 {
+        let reports_cost = options.kind() == AgentKind::Claude && options.relay.is_none();
+        if reports_cost { self.spent } else { 0.0 }
     }
 }
 

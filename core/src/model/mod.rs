@@ -8,6 +8,7 @@ pub mod persona;
 pub mod policy;
 mod policy_hash;
 pub mod queue;
+pub mod receipt;
 pub mod record;
 pub mod reuse;
 mod sha;

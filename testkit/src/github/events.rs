@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::time::{Duration, SystemTime};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -38,6 +39,11 @@ static WEBHOOKS: LazyLock<Vec<Webhook>> = LazyLock::new(|| {
         .expect("a list of webhooks")
 });
 
+/// A time by the real clock, as GitHub writes it.
+pub fn time_ago(age: Duration) -> String {
+    humantime::format_rfc3339_seconds(SystemTime::now() - age).to_string()
+}
+
 fn overlay(under: &mut Value, over: Value) {
     match (under, over) {
         (Value::Object(under), Value::Object(over)) => {
@@ -72,7 +78,9 @@ impl Pull {
 
     /// A `pull_request` event, such as `opened`, for the pull request as it is now.
     pub fn event(&self, action: &str) -> Event {
-        let (pull, author) = self.with(|state, pull| (state.pull_json(pull), pull.author.clone()));
+        let (mut pull, author) =
+            self.with(|state, pull| (state.pull_json(pull), pull.author.clone()));
+        pull["updated_at"] = time_ago(Duration::ZERO).into();
         self.example(
             "pull_request",
             action,
@@ -104,7 +112,7 @@ impl Pull {
     pub fn merge_group_event(&self) -> Event {
         let group = self.with(|state, pull| {
             let (base, head) = (state.base(pull), pull.queued.as_ref().expect("a queued pull request"));
-            json!({"head_sha": head, "head_ref": queue_ref(pull, &base), "head_commit": {"id": head},
+            json!({"head_sha": head, "head_ref": queue_ref(pull, &base), "head_commit": {"id": head, "timestamp": time_ago(Duration::ZERO)},
                 "base_sha": base, "base_ref": format!("refs/heads/{}", pull.base)})
         });
         self.example("merge_group", "checks_requested", "maintainer", json!({"merge_group": group}))

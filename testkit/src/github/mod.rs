@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use bare::Edit;
-pub use events::Event;
+pub use events::{Event, time_ago};
 pub use faults::{Effect, Exchange, round_trips};
 pub use pull::Pull;
 pub use routes::operations;

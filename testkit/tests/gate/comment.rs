@@ -76,22 +76,50 @@ fn two_gates_that_both_create_a_comment_leave_one_with_the_newer_record() {
     for newer_passes in [false, true, false, true] {
         let pr = Scene::new();
         let records = if newer_passes { [pr.fail(), pr.pass()] } else { [pr.pass(), pr.fail()] };
-        for write in ["POST /comments", "POST /statuses/"] {
-            let both = Arc::new(Barrier::new(2));
-            pr.github.fault(
-                write,
-                2,
-                Effect::before(move || {
-                    both.wait();
-                }),
-            );
-        }
+        // Neither gate's first write is served until both have read that there is no comment.
+        let both = Arc::new(Barrier::new(2));
+        pr.github.fault("POST /repos/", 2, Effect::before(move || _ = both.wait()));
         for gate in records.each_ref().map(|record| pr.gate(record).start()) {
             gate.wait();
         }
         assert_eq!(pr.stored()["created"], records[1]["created"]);
         assert_eq!(pr.state(), if newer_passes { "success" } else { "failure" });
     }
+}
+
+#[test]
+fn gates_on_either_side_of_a_merge_do_not_delete_each_others_comment() {
+    let pr = Scene::new();
+    let record = pr.pass();
+    pr.gate(&record).gives(0, "verified");
+    let oldest = pr.report();
+    pr.say(BOT, &oldest.body);
+
+    // One gate has read the open pull request and is about to delete the duplicate. Meanwhile the
+    // pull request is merged, and a second gate finds it closed with both comments still there.
+    let (racer, same) = (pr.clone(), record.clone());
+    let race = move || {
+        racer.edit(|pull| (pull.closed, pull.merge_commit) = (true, Some("1".repeat(40))));
+        racer.gate(&same).gives(0, "already-merged");
+    };
+    pr.github.fault("DELETE /comments/", 1, Effect::before(race));
+    pr.gate(&record).exits(0);
+    pr.github.clear_faults();
+    assert_eq!(pr.comments().iter().map(|it| it.id).collect::<Vec<_>>(), [oldest.id]);
+}
+
+#[test]
+fn on_a_closed_pull_request_the_oldest_comment_is_kept_with_the_newest_report() {
+    let pr = Scene::new();
+    pr.gate(&pr.fail()).gives(1, "incorrect");
+    let (oldest, newer) = (pr.report(), pr.pass());
+    pr.gate(&newer).gives(0, "verified");
+    pr.say(BOT, &pr.report().body);
+    pr.github.state().comments[0].body = oldest.body;
+    pr.edit(|pull| pull.closed = true);
+    pr.gate(&newer).gives(1, "closed");
+    assert_eq!((pr.report().id, &pr.stored()["created"]), (oldest.id, &newer["created"]));
+    pr.shows(&["Confirmed correct"]);
 }
 
 #[test]

@@ -17,12 +17,13 @@ pub fn published(package: &str, file: &str) -> Value {
 pub fn traffic() -> Vec<Exchange> {
     let pr = Scene::with_policy("health: /");
     let preview = Server::start(|_| Some(Response::new(200, "text/plain", "")));
-    pr.github.state().rules = Rules {
+    let rules = Rules {
         required: vec!["proofrun".into()],
         approvals: 1,
         up_to_date: true,
         ..Rules::default()
     };
+    pr.github.state().rules = rules.clone();
     pr.edit(|pull| {
         (pull.reviews, pull.labels) = (vec![("maintainer".into(), "APPROVED")], vec!["bug".into()])
     });
@@ -47,7 +48,9 @@ pub fn traffic() -> Vec<Exchange> {
     pr.github.state().rules = Rules { queue: true, ..Rules::default() };
     let second = Scene { pull: pr.github.open("second", &[("second", "")]), ..pr.clone() };
     second.gate(&second.pass()).merging().gives(0, "queued");
-    for path in ["", "/contents/price.py"] {
+    // `doctor` makes the first and the last of these calls.
+    pr.github.state().rules = rules;
+    for path in ["", "/contents/price.py", "/rules/branches/main"] {
         let url = format!("{}/repos/acme/shop{path}", pr.github.api_url());
         pr.world
             .command("curl")

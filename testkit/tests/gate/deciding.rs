@@ -77,14 +77,14 @@ fn what_cannot_be_tested_or_would_break_the_policy_blocks() {
 }
 
 #[test]
-fn a_slow_pass_for_an_older_head_changes_nothing() {
+fn a_slow_pass_for_an_older_head_leaves_the_status_and_the_report() {
     let pr = Scene::new();
     let slow = pr.gate(&pr.pass()).merging();
     pr.push(&[("price.py", "print(110)\n")]);
     pr.gate(&pr.fail()).gives(1, "incorrect");
-    pr.writes();
+    let (words, stored) = (pr.words(), pr.stored());
     assert!(slow.gives(1, "superseded").summary.contains("Superseded"));
-    assert_eq!(pr.writes(), 0);
+    assert_eq!((pr.words(), pr.stored(), pr.github.state().statuses.len()), (words, stored, 1));
 }
 
 #[test]
@@ -211,12 +211,12 @@ fn no_record_blocks_only_when_a_verification_was_due() {
 }
 
 #[test]
-fn a_closed_pull_request_is_left_alone() {
+fn a_closed_pull_request_gets_no_status_and_no_merge() {
     let pr = Scene::new();
     let gate = pr.gate(&pr.pass()).merging();
     pr.edit(|pull| pull.closed = true);
     gate.gives(1, "closed");
-    assert_eq!(pr.writes(), 0);
+    assert_eq!((pr.state().as_str(), pr.merges().len()), ("none", 0));
 }
 
 #[test]

@@ -16,5 +16,6 @@ mod rendering;
 mod scene;
 mod secrets;
 mod simulation;
+mod spend;
 mod stored;
 mod transport;

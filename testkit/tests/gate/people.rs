@@ -137,7 +137,7 @@ fn dependabots_missing_key_is_explained_although_its_token_cannot_write() {
     pr.gate(&pr.pass())
         .env("GITHUB_TOKEN", READ_TOKEN)
         .gives(2, "gate-error")
-        .says("statuses: write");
+        .says("pull-requests: write");
 }
 
 #[test]

@@ -37,7 +37,7 @@ fn a_queue_is_joined_pinned_and_the_status_is_reported_on_the_merge_group() {
     );
     pr.shows(&["**Queued.**"]);
 
-    let (group, comment) = (pr.merge_group_event(), pr.report());
+    let (group, comment) = (pr.merge_group_event(), pr.words());
     let plan = pr.plan(&group).gives(0, "merge-queue");
     assert_eq!(
         [plan.output("head"), plan.output("base"), plan.output("merge-queue")],
@@ -56,7 +56,7 @@ fn a_queue_is_joined_pinned_and_the_status_is_reported_on_the_merge_group() {
     let older = gate_group(&pr, &group, pr.subject(), passing);
     gate_group(&pr, &group, pr.subject(), failing).gives(1, "incorrect");
     older.gives(2, "record-lost");
-    assert_eq!((shown().as_str(), pr.report(), pr.merges().len()), ("failure", comment, 0));
+    assert_eq!((shown().as_str(), pr.words(), pr.merges().len()), ("failure", comment, 0));
 
     pr.push(&[("more", "")]);
     pr.plan(&group).gives(0, "superseded");

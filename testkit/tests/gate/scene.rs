@@ -133,6 +133,11 @@ impl Scene {
         self.status("proofrun").map_or("none".into(), |status| status.state)
     }
 
+    /// The part of the comment that people see.
+    pub fn words(&self) -> String {
+        self.report().body.rsplit_once("\n\n").unwrap().0.into()
+    }
+
     /// The newest record hidden in the comment.
     pub fn stored(&self) -> Value {
         let body = self.report().body;

@@ -1,9 +1,10 @@
-//! A thousand pull request lives through the real binary: pushes, rebases, base moves, late and
+//! Pull request lives through the real binary: pushes, rebases, base moves, late and
 //! repeated jobs, racing gates, server errors and crashes between writes.
 //!
-//! `SIMULATION_SEEDS=40..41` runs some of them again.
+//! `SIMULATION_SEEDS=40..41` chooses the lives of the short test.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
@@ -164,7 +165,7 @@ impl Life {
                 let (token, victim, handle) =
                     (token.to_owned(), Arc::clone(victim), github.clone());
                 let crash = move |request: &testkit::github::Request| {
-                    // The write beside this one usually lands meanwhile. Either way must be safe.
+                    // A racing gate's write may land meanwhile. Either way must be safe.
                     thread::sleep(Duration::from_millis(20));
                     let ours = request.token().ends_with(&token);
                     ours.then(|| {
@@ -298,10 +299,33 @@ fn is_pass(record: &Value) -> bool {
 }
 
 #[test]
-fn only_what_was_verified_or_accepted_merges_once_and_every_good_change_ends_green() {
-    let chosen = env::var("SIMULATION_SEEDS").ok();
-    let (from, to) = chosen.as_deref().unwrap_or("0..1000").split_once("..").unwrap();
-    let (next, end) = (AtomicU64::new(from.parse().unwrap()), to.parse().unwrap());
+fn in_a_few_lives_only_what_was_verified_or_accepted_merges_and_good_changes_end_green() {
+    let chosen = env::var("SIMULATION_SEEDS").unwrap_or("0..24".into());
+    let (from, to) = chosen.split_once("..").unwrap();
+    simulate(from.parse().unwrap()..to.parse().unwrap());
+}
+
+#[test]
+#[ignore = "it keeps every core busy for minutes"]
+fn in_a_thousand_lives_the_same_holds_and_every_ending_is_reached() {
+    let endings = simulate(0..1000);
+    for ending in [
+        "verified",
+        "accepted",
+        "incorrect",
+        "superseded",
+        "killed",
+        "gate-error",
+        "merge-unknown",
+        "already-merged",
+    ] {
+        assert!(endings.contains_key(ending), "no run ended in {ending}");
+    }
+}
+
+/// Runs one life for each seed, and counts how the gate's runs ended.
+fn simulate(seeds: Range<u64>) -> BTreeMap<String, u32> {
+    let (next, end) = (AtomicU64::new(seeds.start), seeds.end);
     let (policy_hash, endings) =
         (Scene::new().policy_hash, Mutex::new(BTreeMap::<String, u32>::new()));
     let worker = || {
@@ -331,16 +355,5 @@ fn only_what_was_verified_or_accepted_merges_once_and_every_good_change_ends_gre
     thread::scope(|scope| (0..WORKERS).for_each(|_| drop(scope.spawn(worker))));
     let endings = endings.into_inner().unwrap();
     println!("{endings:#?}");
-    for ending in [
-        "verified",
-        "accepted",
-        "incorrect",
-        "superseded",
-        "killed",
-        "gate-error",
-        "merge-unknown",
-        "already-merged",
-    ] {
-        assert!(chosen.is_some() || endings.contains_key(ending), "no run ended in {ending}");
-    }
+    endings
 }

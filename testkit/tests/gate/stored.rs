@@ -57,7 +57,7 @@ fn a_half_written_record_does_not_cost_the_proven_failure_before_it() {
         crash(&pr, &fixed, lost);
         assert_eq!(previous(&pr), Some(failure));
         if lost == WRITES[0] {
-            // The comment notes a merge, but without a passing status none was sent.
+            // No merge was sent, so a moved base does not put the outcome in doubt.
             pr.github.commit("main", &[("news", "")]);
         }
         pr.gate(&fixed).merging().gives(0, "verified");

@@ -1,49 +1,52 @@
-//! Round trips, rate limits, redirects and Enterprise Server.
+//! The order of writes, rate limits, redirects and Enterprise Server.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use testkit::github::{Effect, MERGE_TOKEN, Reply};
+use testkit::github::{Effect, Exchange, MERGE_TOKEN, Reply};
 use testkit::http::Server;
-use testkit::{eventually, json};
+use testkit::json;
 
 use crate::scene::{GateCmd, Scene};
 
-/// Asserts that the gate's requests come in these waves. No reply is sent until its whole wave has
-/// arrived, so a request that waits for another in its own wave never comes.
-fn merges_in_waves(pr: &Scene, waves: &'static [usize]) {
-    let gate = pr.gate(&pr.pass()).merging().input("github-timeout", "30s");
-    let arrived = AtomicUsize::new(0);
-    let hold = move || {
-        let position = arrived.fetch_add(1, Ordering::SeqCst);
-        let mut ends = (1..=waves.len()).map(|count| waves[..count].iter().sum::<usize>());
-        let end = ends.find(|end| position < *end).unwrap_or_default();
-        eventually("the whole wave has arrived", || arrived.load(Ordering::SeqCst) >= end);
-    };
-    pr.github.take_log();
-    pr.github.fault("* /", usize::MAX, Effect::before(hold));
-    gate.gives(0, "verified");
-    assert_eq!((pr.github.take_log().len(), pr.merges().len()), (waves.iter().sum(), 1));
+/// The gate's writes, and its reads of the statuses, in order.
+fn steps(pr: &Scene) -> Vec<&'static str> {
+    let names = [
+        ("GET /statuses", "read"),
+        ("POST /statuses/", "status"),
+        ("* /comments/", "comment"),
+        ("POST /comments", "comment"),
+        ("PUT /merge", "merge"),
+    ];
+    let log = pr.github.take_log();
+    let name = |sent: &Exchange| Some(names.iter().find(|it| sent.request.matches(it.0))?.1);
+    let mut steps: Vec<_> = log.iter().filter_map(name).collect();
+    steps.dedup();
+    steps
 }
 
 #[test]
-fn the_usual_path_is_read_write_merge() {
+fn a_block_sets_its_status_first_and_a_pass_last_and_is_read_back_before_the_merge() {
     let pr = Scene::new();
     pr.github.state().rules.required = vec!["proofrun".into(), "test".into()];
-    pr.gate(&pr.fail()).gives(1, "incorrect");
+    pr.gate(&pr.fail()).merging().gives(1, "incorrect");
+    assert_eq!(steps(&pr), ["read", "status", "comment", "read"]);
     pr.push(&[("price.py", "print(102)\n")]);
     pr.run_workflow("ci.yml", &[("test", Some("success"))]);
-    merges_in_waves(&pr, &[11, 2, 2]);
+    pr.gate(&pr.pass()).merging().gives(0, "verified");
+    assert_eq!(steps(&pr), ["read", "comment", "status", "read", "comment", "merge"]);
 }
 
 #[test]
-fn three_thousand_files_and_a_thousand_comments_add_one_round_trip() {
-    let names: Vec<_> = (0..3000).map(|n| format!("src/{n}.py")).collect();
-    let pr = Scene::with("", &names.iter().map(|name| (name.as_str(), "")).collect::<Vec<_>>());
-    pr.gate(&pr.fail()).gives(1, "incorrect");
-    (1..1000).for_each(|_| drop(pr.say("author", "Remark")));
-    merges_in_waves(&pr, &[11, 29 + 9, 2, 2]);
+fn a_failure_that_is_reported_while_a_pass_is_being_written_stops_the_merge() {
+    let pr = Scene::new();
+    let (older, newer, racer) = (pr.pass(), pr.fail(), pr.clone());
+    let race = move || drop(racer.gate(&newer).gives(1, "incorrect"));
+    pr.github.fault("POST /statuses/", 1, Effect::before(race));
+    pr.gate(&older).merging().gives(1, "incorrect");
+    pr.github.clear_faults();
+    assert_eq!((pr.state().as_str(), pr.github.count("PUT /merge")), ("failure", 0));
 }
 
 #[test]

@@ -37,10 +37,11 @@ fn a_push_wakes_the_verifier_closing_ends_it_and_reopening_starts_clean() {
 }
 
 #[test]
-fn a_push_preempts_the_turn_in_progress_and_the_older_run_changes_nothing() {
+fn a_push_preempts_the_turn_in_progress_and_the_older_run_adds_only_its_cost() {
     let it = Stage::new("verify-and-merge");
     let pull = it.open("shop-discount");
-    it.model.push([Step::run("sleep 86400")]);
+    // An answer about the wrong commit is paid for and sent back.
+    it.model.push([discount_works(&pull.base(), LOCAL), Step::run("sleep 86400")]);
     let older = it.on(&pull.event("opened")).start();
     let sleeping = || it.world.processes().iter().any(|it| it.command == "sleep 86400");
     eventually("the agent's command runs", || sleeping() || !older.is_running());
@@ -53,7 +54,10 @@ fn a_push_preempts_the_turn_in_progress_and_the_older_run_changes_nothing() {
     older.wait().says("reason=superseded");
 
     assert_eq!(status(&pull), "success");
-    assert!(pull.report().body.contains("Ten lattes get a tenth off"));
+    let report = pull.report().body;
+    assert!(report.contains("Ten lattes get a tenth off"));
+    let spend = report.lines().find(|line| line.contains("proofrun-spend")).unwrap();
+    assert_eq!(spend.matches(':').count(), 2, "both runs are counted: {spend}");
     it.world.assert_no_processes();
 }
 

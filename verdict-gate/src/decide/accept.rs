@@ -3,9 +3,9 @@
 use proofrun_core::model::Sha;
 
 use super::command::Command;
+use super::encoded::EncodedRecord;
 use super::facts::Facts;
 use super::stamp::Stamp;
-use super::stored::Sealed;
 
 /// How the description of an accepted commit's status starts.
 pub const ACCEPTED_BY: &str = "Accepted by ";
@@ -17,7 +17,7 @@ pub struct Acceptance {
     pub why: String,
 }
 
-pub fn find(facts: &Facts, record: Option<&Sealed>) -> Option<Acceptance> {
+pub fn find(facts: &Facts, record: Option<&EncodedRecord>) -> Option<Acceptance> {
     facts.commands().find_map(|(comment, login, command)| {
         let Command::Accept { sha, why } = command else { return None };
         // Against another base branch, the same commit is another patch.
@@ -41,21 +41,22 @@ fn may_accept(facts: &Facts, login: &str) -> bool {
         || facts.policy.as_ref().ok().is_none_or(|policy| policy.accept.by_author)
 }
 
-/// An acceptance follows its patch to another commit, but not into a failure that nobody saw.
-fn covers(facts: &Facts, accepted: &Sha, record: Option<&Sealed>) -> bool {
+/// An acceptance also covers another commit with the same patch, unless that commit has a failure
+/// which the accepted one did not.
+fn covers(facts: &Facts, accepted: &Sha, record: Option<&EncodedRecord>) -> bool {
     if accepted == facts.tested() {
         return true;
     }
-    let record = record.filter(|sealed| facts.is_for_base(&sealed.record));
+    let record = record.filter(|encoded| facts.is_for_base(&encoded.record));
     let then =
         facts.own_statuses(accepted).filter_map(Stamp::read).max_by_key(|stamp| stamp.created);
-    let patch = record.and_then(|sealed| sealed.record.subject.patch_id.as_ref());
+    let patch = record.and_then(|encoded| encoded.record.subject.patch_id.as_ref());
     // With no patch ids to compare, a merge group still holds the head that joined the queue.
     let same_patch = then
         .as_ref()
         .and_then(|then| then.has_patch(patch))
         .unwrap_or(*accepted == facts.pull.head.sha);
-    let fails_now = record.is_some_and(|sealed| Stamp::of(sealed).failing);
+    let fails_now = record.is_some_and(|encoded| Stamp::of(encoded).failing);
     same_patch && (!fails_now || then.is_some_and(|then| then.failing))
 }
 
@@ -63,7 +64,7 @@ fn covers(facts: &Facts, accepted: &Sha, record: Option<&Sealed>) -> bool {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Ignored {
     pub why: &'static str,
-    /// Nobody else may put anything in the comment.
+    /// Only a writer's command is mentioned in the gate's comment.
     pub from_writer: bool,
 }
 

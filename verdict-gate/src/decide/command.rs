@@ -2,6 +2,8 @@
 
 use proofrun_core::model::Sha;
 
+use crate::github::types::Comment;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Command {
     Accept { sha: Sha, why: String },
@@ -29,6 +31,13 @@ impl Command {
             ("verify", Ok(sha)) => Ok(Self::Verify { sha }),
             _ => Err("the commands are `accept` and `verify`"),
         })
+    }
+
+    /// Returns a person's login and their command. An edited comment does not count, because anyone
+    /// with write access can edit another person's.
+    pub fn in_comment(comment: &Comment) -> Option<(&str, Self)> {
+        let command = Self::parse(&comment.body)?.ok()?;
+        (comment.created_at == comment.updated_at).then_some((comment.person()?, command))
     }
 
     pub fn sha(&self) -> &Sha {

@@ -1,76 +1,25 @@
 //! What to do about merging a change that passed.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use proofrun_core::model::Sha;
-use serde::Deserialize;
-use serde_json::Value;
 
-use super::facts::{Facts, User};
+use super::checks::{CheckState, OwnWorkflow, other_checks};
+use super::facts::Facts;
 use super::reason::{Finding, Reason};
+use crate::github::types::{
+    CheckRun, MergeState, Review, ReviewDecision, ReviewState, StatusState, WorkflowRun,
+};
 
 pub const MAX_UPDATES: u32 = 3;
 
-/// What is read only when there is a merge token.
+/// The further facts that a merge depends on. They are read only if there is a merge token.
 pub struct Readiness {
     /// Oldest first.
     pub reviews: Vec<Review>,
     pub checks: Vec<CheckRun>,
     pub runs: Vec<WorkflowRun>,
-    /// The rulesets' rules for the base branch.
-    pub rules: Vec<Rule>,
-    pub base: Branch,
-}
-
-#[derive(Deserialize)]
-pub struct Review {
-    pub user: Option<User>,
-    pub state: String,
-}
-
-#[derive(Deserialize)]
-pub struct CheckRun {
-    id: u64,
-    name: String,
-    conclusion: Option<String>,
-    check_suite: Option<Id>,
-    app: Option<Id>,
-}
-
-#[derive(Deserialize)]
-pub struct Id {
-    pub id: u64,
-}
-
-#[derive(Deserialize)]
-pub struct WorkflowRun {
-    id: u64,
-    workflow_id: u64,
-    check_suite_id: Option<u64>,
-    path: String,
-    event: String,
-    conclusion: Option<String>,
-}
-
-#[derive(Deserialize)]
-pub struct Rule {
-    #[serde(rename = "type")]
-    kind: String,
-    #[serde(default)]
-    pub parameters: Value,
-}
-
-pub struct Branch {
-    pub tip: Sha,
-    /// Classic protection, whose rules only an admin can read.
-    pub has_hidden_rules: bool,
-}
-
-/// The workflow that the gate is running in. Its jobs are not other checks.
-#[derive(Clone, Default)]
-pub struct OwnWorkflow {
-    pub run: Option<u64>,
-    pub path: Option<String>,
+    pub base_tip: Sha,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,24 +31,8 @@ pub enum Step {
     Settle(Finding),
     /// Other checks are running.
     Wait(Finding),
+    /// Something that a person has to change stands in the way.
     Hold(Finding),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum State {
-    Passed,
-    Pending,
-    Failed,
-}
-
-impl State {
-    fn of(word: Option<&str>) -> Self {
-        match word {
-            Some("success" | "neutral" | "skipped") => Self::Passed,
-            None | Some("pending") => Self::Pending,
-            Some(_) => Self::Failed,
-        }
-    }
 }
 
 /// `passed` is why the change passed.
@@ -109,29 +42,30 @@ pub fn next(facts: &Facts, passed: Reason, ready: &Readiness, own: &OwnWorkflow)
     } else if let Some(finding) = held(facts, passed, ready) {
         return Step::Hold(finding);
     }
-    let checks = other_checks(facts, ready, own);
+    let checks = other_checks(facts, &ready.checks, &ready.runs, own);
     let named = |wanted, reason: Reason| {
         let finding =
             reason.with(checks.iter().filter(|(_, state)| **state == wanted).map(|(name, _)| name));
         Some(finding).filter(|finding| !finding.detail.is_empty())
     };
-    if let Some(failing) = named(State::Failed, Reason::ChecksFailing) {
+    if let Some(failing) = named(CheckState::Failed, Reason::ChecksFailing) {
         return Step::Hold(failing);
-    } else if let Some(pending) = named(State::Pending, Reason::ChecksPending) {
+    } else if let Some(pending) = named(CheckState::Pending, Reason::ChecksPending) {
         return Step::Wait(pending);
     }
-    match facts.pull.mergeable_state.as_str() {
+    match facts.pull.mergeable_state {
         // The queue applies the rules itself, to every token.
         _ if facts.timeline.has_queue => Step::Enqueue,
-        "clean" | "unstable" | "has_hooks" => Step::Merge,
-        "blocked" if lacks_only_our_status(facts, ready, &checks) => Step::Merge,
-        "blocked" => Step::Settle(Reason::BranchRule.into()),
+        MergeState::Clean | MergeState::Unstable | MergeState::HasHooks => Step::Merge,
+        MergeState::Blocked => Step::Settle(Reason::BranchRule.into()),
         // Dependabot stops maintaining a branch that anyone else has pushed to.
-        "behind" if facts.pull.is_dependabots() || facts.memory.updates >= MAX_UPDATES => {
+        MergeState::Behind
+            if facts.pull.is_dependabots() || facts.memory.updates >= MAX_UPDATES =>
+        {
             Step::Hold(Reason::Behind.into())
         }
-        "behind" => Step::Update,
-        _ => Step::Settle(
+        MergeState::Behind => Step::Update,
+        MergeState::Dirty | MergeState::Unknown => Step::Settle(
             Reason::MergeRefused.with(["GitHub has not yet worked out whether it can be merged."]),
         ),
     }
@@ -142,11 +76,11 @@ pub fn next(facts: &Facts, passed: Reason, ready: &Readiness, own: &OwnWorkflow)
 fn may_have_landed(facts: &Facts, ready: &Readiness) -> bool {
     let head = &facts.pull.head.sha;
     let noted = facts.memory.merging.as_ref().filter(|(sent, _)| sent == head);
-    noted.is_some_and(|(_, base)| *base != ready.base.tip)
-        && facts.own_statuses(head).any(|status| status.state == "success")
+    noted.is_some_and(|(_, base)| *base != ready.base_tip)
+        && facts.own_statuses(head).any(|status| status.state == StatusState::Success)
 }
 
-/// What waiting will not change.
+/// Returns the reason to hold the merge back, if there is one that waiting will not remove.
 fn held(facts: &Facts, passed: Reason, ready: &Readiness) -> Option<Finding> {
     let (pull, timeline) = (&facts.pull, &facts.timeline);
     let Ok(policy) = &facts.policy else {
@@ -160,118 +94,119 @@ fn held(facts: &Facts, passed: Reason, ready: &Readiness) -> Option<Finding> {
     let labels: Vec<_> = pull.labels.iter().map(|label| &label.name).filter(holds).collect();
     let objectors: Vec<_> =
         objectors(&ready.reviews).filter(|login| facts.writers.contains(*login)).collect();
-    Some(match timeline.review_decision.as_deref() {
+    Some(match timeline.review_decision {
         _ if timeline.queued => Reason::Queued.into(),
         _ if passed == Reason::StandDown && !policy.merge.stand_downs => Reason::MergeByHand
             .with(["Nothing was run, and the policy's `merge.stand-downs` is off."]),
         _ if pull.draft => Reason::Draft.into(),
         _ if !labels.is_empty() => Reason::HoldLabel.with(labels),
-        decision if !objectors.is_empty() || decision == Some("CHANGES_REQUESTED") => {
+        decision if !objectors.is_empty() || decision == Some(ReviewDecision::ChangesRequested) => {
             Reason::ChangesRequested.with(objectors)
         }
-        Some("REVIEW_REQUIRED") => Reason::ReviewRequired.into(),
-        _ if pull.mergeable_state == "dirty" => Reason::MergeConflict.into(),
+        Some(ReviewDecision::ReviewRequired) => Reason::ReviewRequired.into(),
+        _ if pull.mergeable_state == MergeState::Dirty => Reason::MergeConflict.into(),
         _ => return None,
     })
 }
 
 /// Those whose last opinion asks for changes.
 pub fn objectors(reviews: &[Review]) -> impl Iterator<Item = &str> {
-    let opinions =
-        reviews.iter().filter(|review| !matches!(review.state.as_str(), "COMMENTED" | "PENDING"));
+    let opinions = reviews.iter().filter(|review| review.state != ReviewState::NoOpinion);
     let last: BTreeMap<_, _> = opinions
-        .filter_map(|review| Some((review.user.as_ref()?.login.as_str(), &review.state)))
+        .filter_map(|review| Some((review.user.as_ref()?.login.as_str(), review.state)))
         .collect();
-    last.into_iter().filter(|(_, state)| *state == "CHANGES_REQUESTED").map(|(login, _)| login)
+    last.into_iter()
+        .filter(|(_, state)| *state == ReviewState::ChangesRequested)
+        .map(|(login, _)| login)
 }
 
-/// The newest result of each check that is not this verifier's. Of two with one name, the worse.
-fn other_checks(facts: &Facts, ready: &Readiness, own: &OwnWorkflow) -> BTreeMap<String, State> {
-    let is_own = |run: &WorkflowRun| {
-        Some(run.id) == own.run || run.path.split('@').next() == own.path.as_deref()
-    };
-    let counts = |run: &WorkflowRun| {
-        let mut siblings = ready.runs.iter().filter(|other| other.workflow_id == run.workflow_id);
-        !siblings.any(|other| is_own(other) || (other.event == run.event && other.id > run.id))
-    };
-    let mut newest: HashMap<_, (u64, State)> = HashMap::new();
-    let mut note = |source, name: &str, id, word| {
-        let known = newest.entry((source, name.to_owned())).or_insert((id, State::of(word)));
-        *known = (*known).max((id, State::of(word)));
-    };
-    for check in &ready.checks {
-        let suite = check.check_suite.as_ref().map(|suite| suite.id);
-        let run = ready.runs.iter().find(|run| suite.is_some() && run.check_suite_id == suite);
-        if run.is_none_or(counts) {
-            let source = (run.map(|run| run.id), check.app.as_ref().map(|app| app.id));
-            note(source, &check.name, check.id, check.conclusion.as_deref());
-        }
-    }
-    // A workflow has jobs still to start until it ends, and can fail before its first.
-    for run in ready.runs.iter().filter(|run| counts(run)) {
-        let has_jobs = ready
-            .checks
-            .iter()
-            .any(|check| check.check_suite.as_ref().map(|suite| suite.id) == run.check_suite_id);
-        if run.conclusion.is_none() || !has_jobs {
-            note((Some(run.id), None), &run.path, run.id, run.conclusion.as_deref());
-        }
-    }
-    for status in facts.statuses_on(facts.tested()) {
-        let context = status.context.to_lowercase();
-        if context.split('/').next() != Some(facts.name.as_str()) {
-            note((None, None), &context, status.id, Some(&status.state));
-        }
-    }
-    let mut checks = BTreeMap::new();
-    for ((_, name), (_, state)) in newest {
-        checks.entry(name).and_modify(|known| *known = state.max(*known)).or_insert(state);
-    }
-    checks
-}
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
 
-/// Whether the status about to be written is certainly all that GitHub is waiting for. That saves
-/// asking again; a rule that is not understood here is left to GitHub's own answer.
-fn lacks_only_our_status(
-    facts: &Facts,
-    ready: &Readiness,
-    checks: &BTreeMap<String, State>,
-) -> bool {
-    let context = facts.context();
-    let required = |rule: &Rule| -> Vec<String> {
-        let listed = rule.parameters["required_status_checks"].as_array().into_iter().flatten();
-        listed.map(|check| check["context"].as_str().unwrap_or_default().to_owned()).collect()
-    };
-    let is_met = |rule: &Rule| match rule.kind.as_str() {
-        "creation" | "deletion" | "non_fast_forward" => true,
-        "required_status_checks" => {
-            let passed = |name: &String| {
-                name.eq_ignore_ascii_case(&context)
-                    || checks.keys().any(|seen| seen.eq_ignore_ascii_case(name))
-            };
-            rule.parameters["strict_required_status_checks_policy"] == false
-                && required(rule).iter().all(passed)
+    use super::super::fixtures::{BASE, HEAD, OTHER, add_status, facts, from};
+    use super::*;
+    use MergeState::{Behind, Blocked, Dirty, Unknown, Unstable};
+    use Step::{Enqueue, Hold, Merge, Settle, Update, Wait};
+
+    type Change = fn(&mut Facts, &mut Readiness);
+
+    fn review(login: &str, state: &str) -> Review {
+        from(json!({"user": {"login": login, "type": "User"}, "state": state}))
+    }
+
+    fn check(id: u64, conclusion: Option<&str>) -> CheckRun {
+        from(json!({"id": id, "name": "test", "conclusion": conclusion}))
+    }
+
+    fn note_merge(facts: &mut Facts, base: &str) {
+        add_status(facts, "proofrun", StatusState::Success, "");
+        facts.memory.merging = Some(from(json!([HEAD, base])));
+    }
+
+    #[test]
+    fn a_pass_is_merged_only_when_nothing_stands_in_the_way() {
+        let cases: [(Change, Step); 21] = [
+            (|_, _| {}, Merge),
+            (|it, _| it.pull.mergeable_state = Unstable, Merge),
+            (|it, _| it.pull.mergeable_state = Blocked, Settle(Reason::BranchRule.into())),
+            (|it, _| it.pull.mergeable_state = Dirty, Hold(Reason::MergeConflict.into())),
+            (|it, _| it.pull.mergeable_state = Behind, Update),
+            (
+                |it, _| (it.pull.mergeable_state, it.memory.updates) = (Behind, MAX_UPDATES),
+                Hold(Reason::Behind.into()),
+            ),
+            (|it, _| (it.pull.mergeable_state, it.timeline.has_queue) = (Unknown, true), Enqueue),
+            (|it, _| it.timeline.queued = true, Hold(Reason::Queued.into())),
+            (|it, _| it.pull.draft = true, Hold(Reason::Draft.into())),
+            (
+                |it, _| it.pull.labels = from(json!([{"name": "Do-Not-Merge"}])),
+                Hold(Reason::HoldLabel.with(["Do-Not-Merge"])),
+            ),
+            (
+                |it, _| it.timeline.review_decision = Some(ReviewDecision::ReviewRequired),
+                Hold(Reason::ReviewRequired.into()),
+            ),
+            (
+                |_, it| {
+                    it.reviews = ["CHANGES_REQUESTED", "COMMENTED"]
+                        .map(|state| review("maintainer", state))
+                        .into()
+                },
+                Hold(Reason::ChangesRequested.with(["maintainer"])),
+            ),
+            (
+                |_, it| {
+                    it.reviews = ["CHANGES_REQUESTED", "APPROVED"]
+                        .map(|state| review("maintainer", state))
+                        .into()
+                },
+                Merge,
+            ),
+            (|_, it| it.reviews = vec![review("outsider", "CHANGES_REQUESTED")], Merge),
+            (|_, it| it.checks = vec![check(1, None)], Wait(Reason::ChecksPending.with(["test"]))),
+            (
+                |_, it| it.checks = vec![check(1, Some("timed_out"))],
+                Hold(Reason::ChecksFailing.with(["test"])),
+            ),
+            (|_, it| it.checks = vec![check(2, Some("skipped")), check(1, Some("failure"))], Merge),
+            (
+                |it, _| add_status(it, "lint", StatusState::Error, ""),
+                Hold(Reason::ChecksFailing.with(["lint"])),
+            ),
+            (|it, _| add_status(it, "proofrun/staging", StatusState::Failure, ""), Merge),
+            (|it, _| note_merge(it, BASE), Merge),
+            (|it, _| note_merge(it, OTHER), Settle(Reason::MergeUnknown.into())),
+        ];
+        for (row, (change, step)) in cases.into_iter().enumerate() {
+            let (mut facts, base_tip) = (facts(), from(json!(BASE)));
+            let mut ready = Readiness { reviews: vec![], checks: vec![], runs: vec![], base_tip };
+            change(&mut facts, &mut ready);
+            assert_eq!(
+                next(&facts, Reason::Verified, &ready, &OwnWorkflow::default()),
+                step,
+                "row {row}"
+            );
         }
-        "pull_request" => rule.parameters.as_object().into_iter().flatten().all(|(name, value)| {
-            match name.as_str() {
-                "required_approving_review_count" => {
-                    *value == 0 || facts.timeline.review_decision.as_deref() == Some("APPROVED")
-                }
-                "dismiss_stale_reviews_on_push" => true,
-                _ => {
-                    *value == false
-                        || value.as_array().is_some_and(|list| {
-                            list.is_empty() || list.len() == 3 && name == "allowed_merge_methods"
-                        })
-                }
-            }
-        }),
-        _ => false,
-    };
-    let awaited =
-        ready.rules.iter().flat_map(required).any(|name| name.eq_ignore_ascii_case(&context));
-    awaited
-        && !facts.shows_success()
-        && !ready.base.has_hidden_rules
-        && ready.rules.iter().all(is_met)
+    }
 }

@@ -5,8 +5,8 @@ use std::fmt;
 use proofrun_core::model::Sha;
 use proofrun_core::model::record::Standing;
 
-use super::facts::Status;
-use super::stored::Sealed;
+use super::encoded::EncodedRecord;
+use crate::github::types::Status;
 
 /// 128 bits of each hash, since a description holds only 140 characters.
 const DIGITS: usize = 32;
@@ -21,10 +21,10 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    pub fn of(sealed: &Sealed) -> Self {
-        let record = &sealed.record;
+    pub fn of(encoded: &EncodedRecord) -> Self {
+        let record = &encoded.record;
         Self {
-            digest: sealed.digest[..DIGITS].to_owned(),
+            digest: encoded.digest[..DIGITS].to_owned(),
             created: record.created,
             failing: matches!(record.standing(), Standing::Incorrect | Standing::Unresolved),
             patch: record.subject.patch_id.as_ref().map(|id| id.as_str()[..DIGITS].to_owned()),
@@ -44,8 +44,8 @@ impl Stamp {
         })
     }
 
-    pub fn vouches_for(&self, sealed: &Sealed) -> bool {
-        sealed.digest.starts_with(&self.digest)
+    pub fn vouches_for(&self, encoded: &EncodedRecord) -> bool {
+        encoded.digest.starts_with(&self.digest)
     }
 
     /// `None` if either patch is unknown.

@@ -1,11 +1,13 @@
 //! What an event asks for. Beyond that it is only a hint, since decisions use live state.
 
+use std::time::UNIX_EPOCH;
+
 use proofrun_core::cli::actions::Event;
 use proofrun_core::model::Sha;
 use proofrun_core::{Error, Result};
 use serde::Deserialize;
 
-use super::facts::Comment;
+use crate::github::types::Comment;
 
 #[derive(Clone, Debug, Default)]
 pub struct Trigger {
@@ -13,6 +15,10 @@ pub struct Trigger {
     pub pull: Option<u64>,
     pub head: Option<Sha>,
     pub base_branch: Option<String>,
+    /// Whether the pull request was a draft when the event happened.
+    pub draft: bool,
+    /// When the event happened, in milliseconds since 1970.
+    pub time: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -81,7 +87,8 @@ impl Trigger {
             }
             _ => (Kind::Manual, None, None),
         };
-        Ok(Self { kind, pull, head, base_branch })
+        let draft = event.payload["pull_request"]["draft"] == true;
+        Ok(Self { kind, pull, head, base_branch, draft, time: time_of(event) })
     }
 
     pub fn comment(&self) -> Option<&Comment> {
@@ -92,6 +99,13 @@ impl Trigger {
     pub fn group(&self) -> Option<&Sha> {
         if let Kind::MergeGroup { head, .. } = &self.kind { Some(head) } else { None }
     }
+}
+
+fn time_of(event: &Event) -> Option<u64> {
+    let fields =
+        ["/comment/created_at", "/pull_request/updated_at", "/merge_group/head_commit/timestamp"];
+    let time = humantime::parse_rfc3339(fields.iter().find_map(|field| event.text(field))?).ok()?;
+    Some(time.duration_since(UNIX_EPOCH).ok()?.as_millis() as u64)
 }
 
 /// Read from the right, since the base branch's name can look like an entry too.

@@ -7,11 +7,11 @@ use proofrun_core::agent::args::BackendArgs;
 use proofrun_core::agent::local::Local;
 use proofrun_core::agent::murmur;
 use proofrun_core::agent::status::{Phase, Status};
-use proofrun_core::model::record::Record;
 use proofrun_core::model::{Sha, Slug, answer, text};
 use proofrun_core::secrets::redact;
 use proofrun_core::{Cause, Error, Result};
 
+use super::given::Given;
 use super::target::duration;
 use crate::decide::command::Command;
 use crate::decide::trigger::{Kind, Trigger};
@@ -30,19 +30,9 @@ pub struct Collect {
     backend: BackendArgs,
 }
 
-pub enum Collected {
-    Record(Box<Record>),
-    /// An answer that names the commit that it is about.
-    Claim {
-        json: String,
-        commit: Sha,
-        agent: String,
-    },
-}
-
 impl Collect {
     /// `None` if no agent was named. The commit in question is `head`, or else the event's.
-    pub fn run(&self, head: Option<&Sha>, trigger: Option<&Trigger>) -> Result<Option<Collected>> {
+    pub fn run(&self, head: Option<&Sha>, trigger: Option<&Trigger>) -> Result<Option<Given>> {
         let Some(slug) = &self.slug else {
             let stray = Error::input("`--workspace` has no agent to collect", "add `--slug`");
             return if self.backend.given() { Err(stray) } else { Ok(None) };
@@ -59,15 +49,11 @@ impl Collect {
                 let last = target.connect()?.collect(slug, head, self.agent_wait)?;
                 claim(last.answer()?, murmur::NAME.into())?
             }
-            None => last_result(self.at_rest(slug)?)?,
+            None => last_result(self.wait_until_idle(slug)?)?,
         };
-        let commit = match &collected {
-            Collected::Record(record) => &record.subject.head,
-            Collected::Claim { commit, .. } => commit,
-        };
-        match head.filter(|head| *head != commit) {
+        match head.zip(collected.head()).filter(|(head, commit)| head != commit) {
             None => Ok(Some(collected)),
-            Some(head) => Err(Error::new(
+            Some((head, commit)) => Err(Error::new(
                 Cause::Verdict,
                 format!("the last verdict of agent `{slug}` is for {commit}, not for {head}"),
                 "send it that commit with `queue-add --head`, then run this again",
@@ -75,7 +61,7 @@ impl Collect {
         }
     }
 
-    fn at_rest(&self, slug: &Slug) -> Result<Status> {
+    fn wait_until_idle(&self, slug: &Slug) -> Result<Status> {
         let (local, started) = (Local::here()?, Instant::now());
         loop {
             let status = local.status(slug)?.ok_or_else(|| {
@@ -99,11 +85,14 @@ impl Collect {
     }
 }
 
-/// A turn that broke hides the record before it, which it may have been sent to overturn.
-fn last_result(status: Status) -> Result<Collected> {
+/// If the last turn broke, the record before it is not used, because that turn may have been
+/// sent to overturn it.
+fn last_result(status: Status) -> Result<Given> {
     let turn = status.last.unwrap_or_default();
     match (turn.record, turn.error, status.record) {
-        (Some(record), ..) | (None, None, Some(record)) => Ok(Collected::Record(record.into())),
+        (Some(record), ..) | (None, None, Some(record)) => {
+            Given::from_record(redact::record(&record)?)
+        }
         (None, Some(error), _) => Err(error),
         (None, None, None) => {
             claim(&turn.structured.unwrap_or(turn.response), status.settings.options.name())
@@ -112,7 +101,7 @@ fn last_result(status: Status) -> Result<Collected> {
 }
 
 /// An agent's output outlasts pushes, so only the commit that it names ties it to one.
-fn claim(answer: &str, agent: String) -> Result<Collected> {
+fn claim(answer: &str, agent: String) -> Result<Given> {
     let json = answer::json_in(answer).unwrap_or_default();
     let commit =
         json["commit"].as_str().and_then(|commit| commit.parse().ok()).ok_or_else(|| {
@@ -122,7 +111,7 @@ fn claim(answer: &str, agent: String) -> Result<Collected> {
                 "spawn it with `--head`, or ask it for JSON whose `commit` is the head's full SHA",
             )
         })?;
-    Ok(Collected::Claim { json: json.to_string(), commit, agent })
+    Given::from_claim(&json.to_string(), &commit, agent)
 }
 
 fn excerpt(answer: &str) -> String {

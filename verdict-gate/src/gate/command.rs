@@ -9,11 +9,11 @@ use proofrun_core::{Error, Result};
 
 use super::gather::Query;
 use super::local;
-use super::rounds::{Ending, Rounds};
+use super::rounds::{GateResult, Rounds};
 use super::source::Source;
 use super::target::{GITHUB_TOKEN, Target, duration};
+use crate::decide::checks::OwnWorkflow;
 use crate::decide::gate::Decision;
-use crate::decide::merge::OwnWorkflow;
 use crate::decide::reason::Reason;
 use crate::report::Report;
 
@@ -64,7 +64,7 @@ fn html_comment(raw: &str) -> Result<String> {
 }
 
 pub fn run(args: &Args, outputs: &mut Outputs) -> Result<Exit> {
-    let exit = decide(args).and_then(|ending| finish(ending, outputs));
+    let exit = decide(args).and_then(|result| finish(result, outputs));
     if exit.is_err() {
         outputs.set("decision", "block")?;
         outputs.set("reason", Reason::GateError.as_str())?;
@@ -73,26 +73,20 @@ pub fn run(args: &Args, outputs: &mut Outputs) -> Result<Exit> {
     exit
 }
 
-fn decide(args: &Args) -> Result<Ending> {
+fn decide(args: &Args) -> Result<GateResult> {
     let trigger = args.target.trigger()?;
     let given = args.source.read(trigger.as_ref())?;
-    let sealed = given.as_ref().map(|given| given.sealed(None)).transpose()?;
-    let (trigger, number) = match (trigger.as_ref().map(|trigger| (trigger, trigger.pull)), &sealed)
-    {
-        (Some((trigger, Some(number))), _) => (trigger, number),
-        (_, Some(sealed)) => {
-            return Ok(Ending::new(local::decide(
-                sealed.clone(),
-                args.source.record_file.as_deref(),
-            )?));
-        }
-        (Some(_), None) => return Ok(Ending::new(Decision::unwritten(Reason::NoPull, None))),
-        (None, None) => {
-            return Err(Error::input(
+    let Some((trigger, number)) = trigger.as_ref().and_then(|it| Some((it, it.pull?))) else {
+        return match (given.record(None)?, &trigger) {
+            (Some(encoded), _) => {
+                local::decide(encoded, args.source.record_file.as_deref()).map(GateResult::new)
+            }
+            (None, Some(_)) => Ok(GateResult::new(Decision::unreported(Reason::NoPull, None))),
+            (None, None) => Err(Error::input(
                 "there is no record and no pull request",
                 "pass `--record-file FILE`, as `proofrun-spawn` writes it",
-            ));
-        }
+            )),
+        };
     };
     let (github, merge_token) = (args.target.connect()?, env(MERGE_TOKEN.env));
     let query = Query {
@@ -101,7 +95,6 @@ fn decide(args: &Args) -> Result<Ending> {
         trigger,
         number,
         author: None,
-        given: sealed.as_ref().map(|sealed| &sealed.record),
         wants_paths: true,
         wants_readiness: merge_token.is_some() && trigger.group().is_none(),
     };
@@ -114,7 +107,7 @@ fn decide(args: &Args) -> Result<Ending> {
         .map(|(server, run)| format!("{server}/{}/actions/runs/{run}", github.repository()));
     let rounds = Rounds {
         query,
-        given: given.as_ref(),
+        given: &given,
         merge_token: merge_token.as_deref(),
         merge_wait: args.merge_wait,
         workflow: OwnWorkflow { run, path },
@@ -124,27 +117,23 @@ fn decide(args: &Args) -> Result<Ending> {
     rounds.run()
 }
 
-fn finish(ending: Ending, outputs: &mut Outputs) -> Result<Exit> {
-    let report = Report {
-        decision: &ending.decision,
-        facts: ending.facts.as_ref(),
-        hold: ending.hold.as_ref(),
-    };
+fn finish(result: GateResult, outputs: &mut Outputs) -> Result<Exit> {
+    let report = Report { decision: &result.decision, facts: result.facts.as_ref() };
     if env("GITHUB_STEP_SUMMARY").is_some() {
         outputs.summary(&report.summary())?;
     }
     outputs.show(&report.terminal())?;
-    if let Some(error) = ending.error {
+    if let Some(error) = result.error {
         return Err(error);
     }
-    if let Some(commit) = &ending.merge_commit {
+    if let Some(commit) = &result.merge_commit {
         log::say(&format!("Merged as {commit}"));
     }
-    let reason = ending.hold.as_ref().unwrap_or(&ending.decision.finding).reason;
-    outputs.set("decision", if ending.decision.passes() { "pass" } else { "block" })?;
+    let reason = result.decision.reason();
+    outputs.set("decision", if result.decision.passes() { "pass" } else { "block" })?;
     outputs.set("reason", reason.as_str())?;
-    outputs.set("merged", ending.merged)?;
-    outputs.set("merge-commit", ending.merge_commit.unwrap_or_default())?;
-    outputs.set("comment-url", ending.comment_url.unwrap_or_default())?;
+    outputs.set("merged", result.merged)?;
+    outputs.set("merge-commit", result.merge_commit.unwrap_or_default())?;
+    outputs.set("comment-url", result.comment_url.unwrap_or_default())?;
     Ok(reason.exit())
 }

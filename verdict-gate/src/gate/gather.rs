@@ -1,22 +1,22 @@
-//! Reading a pull request's live state. On the usual path that is one round trip: the reads that
-//! need the head or the base branch go out beside the others, on a guess.
+//! Reading a pull request's live state: first the pull request, then what depends on its head.
 
 use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
 use std::thread;
 
+use proofrun_core::model::Slug;
 use proofrun_core::model::policy::{self, Policy};
-use proofrun_core::model::record::Record;
-use proofrun_core::model::{Sha, Slug};
 use proofrun_core::{Cause, Error, Result};
 
 use crate::decide::command::Command;
-use crate::decide::facts::{Comment, Facts, Pull};
+use crate::decide::facts::Facts;
+use crate::decide::memory::{self, Memory};
 use crate::decide::merge::{self, Readiness};
-use crate::decide::stored::{self, Memory};
 use crate::decide::trigger::Trigger;
-use crate::github::{Files, GitHub, join, side_by_side};
+use crate::github::types::{Comment, Pull};
+use crate::github::{GitHub, in_parallel, join};
 
-/// How many people's permissions, and accepted commits' statuses, are looked up: the latest.
+/// Permissions are looked up for this many people, and statuses for this many commits.
 const MAX_LOOKUPS: usize = 30;
 const MAX_READS: usize = 4;
 
@@ -25,104 +25,59 @@ pub struct Query<'a> {
     pub name: &'a Slug,
     pub trigger: &'a Trigger,
     pub number: u64,
-    /// Whose comment holds the records, if not the token's own.
+    /// The login whose comment holds the records, if it is not the token's own.
     pub author: Option<&'a str>,
-    /// The record in hand. Without one, the stored records always matter.
-    pub given: Option<&'a Record>,
     pub wants_paths: bool,
     pub wants_readiness: bool,
 }
 
-/// A failure to read what only a merge needs must not keep the verdict from being reported.
 pub struct Gathered {
     pub facts: Facts,
+    /// Only a merge needs this, so failing to read it does not stop the verdict from being reported.
     pub readiness: Option<Result<Readiness>>,
-}
-
-struct Guess {
-    head: Option<Sha>,
-    base: Option<String>,
 }
 
 impl Query<'_> {
     pub fn gather(&self) -> Result<Gathered> {
-        let subject = self.given.map(|record| &record.subject);
-        let named = || Some(self.trigger.comment()?.command()?.1.sha().clone());
-        let mut guess = Guess {
-            head: self
-                .trigger
-                .head
-                .clone()
-                .or(subject.map(|subject| subject.head.clone()))
-                .or_else(named),
-            base: self
-                .trigger
-                .base_branch
-                .clone()
-                .or(subject.and_then(|subject| subject.base_branch.clone())),
-        };
-        let mut earlier: Option<Pull> = None;
         for _ in 0..MAX_READS {
-            let (mut gathered, files) = self.read(&guess)?;
-            let pull = gathered.facts.pull.clone();
-            // The file list names no commit. Unless it shows its own, the head is read on both sides of it.
-            let steady = earlier.is_some_and(|earlier| earlier.head.sha == pull.head.sha);
-            let fits = files.as_ref().is_none_or(|files| files.are_of(&pull.head.sha));
-            gathered.facts.paths = files.and_then(|files| files.paths(pull.changed_files));
-            let listed = !self.wants_paths || (fits && gathered.facts.paths.is_some());
-            let guessed = guess.head.as_ref() == Some(&pull.head.sha)
-                && guess.base.as_ref() == Some(&pull.base.branch);
-            if (steady || listed) && (guessed || !self.wants_readiness) {
-                self.follow_up(&mut gathered)?;
+            if let Some(mut gathered) = self.read_head(self.read_pull()?)? {
+                self.read_people(&mut gathered)?;
                 return Ok(gathered);
             }
-            guess =
-                Guess { head: Some(pull.head.sha.clone()), base: Some(pull.base.branch.clone()) };
-            earlier = Some(pull);
         }
         Err(Error::new(
             Cause::Network,
-            "the pull request keeps changing while it is read",
-            "run this again",
+            "the pull request's head kept changing while it was being read",
+            "re-run this job once the pushes have stopped",
         ))
     }
 
-    fn read(&self, guess: &Guess) -> Result<(Gathered, Option<Files>)> {
+    /// This verifier's own comments, oldest first.
+    pub fn reports_among(&self, comments: &[Comment], viewer: &str) -> Vec<Comment> {
+        let author = self.author.unwrap_or(viewer);
+        comments.iter().filter(|it| memory::is_report(it, self.name, author)).cloned().collect()
+    }
+
+    fn read_pull(&self) -> Result<Facts> {
         let (github, number) = (self.github, self.number);
-        let commenter = self
-            .trigger
-            .comment()
-            .filter(|comment| Command::parse(&comment.body).is_some())
-            .and_then(Comment::person);
         thread::scope(|scope| {
             let timeline = scope.spawn(|| github.timeline(number));
             let comments = scope.spawn(|| github.comments(number));
             let policy = scope.spawn(|| github.policy_file());
-            let files = self.wants_paths.then(|| scope.spawn(|| github.files(number)));
-            let statuses = guess
-                .head
-                .as_ref()
-                .map(|head| (head.clone(), scope.spawn(|| github.statuses(head))));
-            let writer = commenter.map(|login| (login, scope.spawn(|| github.can_write(login))));
-            let target =
-                guess.head.as_ref().zip(guess.base.as_ref()).filter(|_| self.wants_readiness);
-            let readiness = target.map(|(head, base)| scope.spawn(|| self.readiness(head, base)));
-
             let (pull, timeline, comments) =
                 (github.pull(number)?, join(timeline)?, join(comments)?);
-            let author = self.author.unwrap_or(&timeline.viewer);
-            let reports: Vec<_> = comments
-                .iter()
-                .filter(|comment| stored::is_report(comment, self.name, author))
-                .cloned()
-                .collect();
-            let mut facts = Facts {
+            let reports = self.reports_among(&comments, &timeline.viewer);
+            let policy = match join(policy)? {
+                Some(bytes) => Policy::parse(&bytes, policy::PATH),
+                None => Ok(Policy::default()),
+            };
+            if let Ok(policy) = &policy {
+                proofrun_core::os::note_passed_variables(policy);
+            }
+            Ok(Facts {
                 name: self.name.clone(),
                 trigger: self.trigger.clone(),
-                policy: join(policy)?.map_or_else(
-                    || Ok(Policy::default()),
-                    |bytes| Policy::parse(&bytes, policy::PATH),
-                ),
+                policy,
                 paths: None,
                 memory: Memory::read(&reports),
                 statuses: HashMap::new(),
@@ -131,75 +86,74 @@ impl Query<'_> {
                 timeline,
                 comments,
                 reports,
-            };
-            if let Ok(policy) = &facts.policy {
-                proofrun_core::os::note_passed_variables(policy);
-            }
-            if let Some((head, statuses)) = statuses {
-                facts.statuses.insert(head, join(statuses)?);
-            }
-            if let Some((login, writer)) = writer {
-                facts.writers.extend(join(writer)?.then(|| login.to_owned()));
-            }
-            Ok((Gathered { facts, readiness: readiness.map(join) }, files.map(join).transpose()?))
-        })
-    }
-
-    fn readiness(&self, head: &Sha, base: &str) -> Result<Readiness> {
-        let github = self.github;
-        thread::scope(|scope| {
-            let checks = scope.spawn(|| github.check_runs(head));
-            let runs = scope.spawn(|| github.workflow_runs(head));
-            let rules = scope.spawn(|| github.rules(base));
-            let base = scope.spawn(|| github.branch(base));
-            let reviews = github.reviews(self.number)?;
-            Ok(Readiness {
-                reviews,
-                checks: join(checks)?,
-                runs: join(runs)?,
-                rules: join(rules)?,
-                base: join(base)?,
             })
         })
     }
 
-    /// What the first answers show to matter: who may command or object, and other commits' statuses.
-    fn follow_up(&self, Gathered { facts, readiness }: &mut Gathered) -> Result<()> {
-        let commanders =
-            facts.comments.iter().rev().filter_map(Comment::command).map(|(login, _)| login);
-        let objectors =
-            readiness.iter().flatten().flat_map(|ready| merge::objectors(&ready.reviews));
-        let mut logins = latest(commanders.filter(|login| !facts.writers.contains(*login)));
-        logins.extend(objectors);
-        let allowed = side_by_side(&logins, |login| self.github.can_write(login))?;
-        let writers: Vec<_> = logins
-            .iter()
-            .zip(allowed)
-            .filter(|(_, allowed)| *allowed)
-            .map(|(login, _)| (*login).to_owned())
-            .collect();
-        facts.writers.extend(writers);
-
-        let stored = facts.memory.records.iter().map(|sealed| &sealed.record);
-        let matter = self.given.is_none_or(|given| {
-            stored.clone().any(|stored| stored::inherit(given, stored).is_some())
+    /// Returns `None` if the head moved while its files were being listed.
+    fn read_head(&self, mut facts: Facts) -> Result<Option<Gathered>> {
+        let (github, pull) = (self.github, &facts.pull);
+        let stored = facts.memory.records.iter().map(|encoded| &encoded.record.subject.head);
+        let commits = first_distinct([facts.tested()].into_iter().chain(stored).cloned());
+        let (statuses, files, readiness) = thread::scope(|scope| {
+            let files = self.wants_paths.then(|| scope.spawn(|| github.files(self.number)));
+            let readiness = self.wants_readiness.then(|| scope.spawn(|| self.readiness(pull)));
+            let statuses = in_parallel(&commits, |sha| github.statuses(sha));
+            (statuses, files.map(join), readiness.map(join))
         });
-        let stored = stored.filter(|_| matter).map(|record| record.subject.head.clone());
-        let accepted =
-            facts.commands().filter(|(.., command)| matches!(command, Command::Accept { .. }));
-        let commits = [facts.tested().clone()]
-            .into_iter()
-            .chain(stored)
-            .chain(accepted.map(|(.., command)| command.sha().clone()));
-        let commits = latest(commits.filter(|sha| !facts.statuses.contains_key(sha)));
-        let statuses = side_by_side(&commits, |sha| self.github.statuses(sha))?;
+        if let Some(files) = files.transpose()? {
+            // The list is of whatever the head is now, and it does not always say which that is.
+            let is_of_head = files.are_of(&pull.head.sha);
+            facts.paths = files.paths(pull.changed_files);
+            let is_certain = is_of_head && facts.paths.is_some();
+            if !is_certain && github.pull(self.number)?.head.sha != pull.head.sha {
+                return Ok(None);
+            }
+        }
+        facts.statuses.extend(commits.into_iter().zip(statuses?));
+        Ok(Some(Gathered { facts, readiness }))
+    }
+
+    fn readiness(&self, pull: &Pull) -> Result<Readiness> {
+        let (github, head) = (self.github, &pull.head.sha);
+        thread::scope(|scope| {
+            let checks = scope.spawn(|| github.check_runs(head));
+            let runs = scope.spawn(|| github.workflow_runs(head));
+            let base_tip = scope.spawn(|| github.branch_tip(&pull.base.branch));
+            Ok(Readiness {
+                reviews: github.reviews(self.number)?,
+                checks: join(checks)?,
+                runs: join(runs)?,
+                base_tip: join(base_tip)?,
+            })
+        })
+    }
+
+    /// Finds out who may command or object, then reads the statuses of the commits they accepted.
+    fn read_people(&self, Gathered { facts, readiness }: &mut Gathered) -> Result<()> {
+        let event = self.trigger.comment().filter(|it| Command::parse(&it.body).is_some());
+        let commands = facts.comments.iter().rev().filter_map(Command::in_comment);
+        let mut logins = first_distinct(commands.map(|(login, _)| login));
+        logins.extend(event.and_then(Comment::person).filter(|login| !logins.contains(login)));
+        if let Some(Ok(ready)) = readiness {
+            logins.extend(merge::objectors(&ready.reviews));
+        }
+        let allowed = in_parallel(&logins, |login| self.github.can_write(login))?;
+        let writers = logins.into_iter().zip(allowed).filter(|(_, allowed)| *allowed);
+        facts.writers = writers.map(|(login, _)| login.to_owned()).collect();
+
+        let accepted = facts.commands().filter_map(|(.., command)| match command {
+            Command::Accept { sha, .. } if !facts.statuses.contains_key(&sha) => Some(sha),
+            _ => None,
+        });
+        let commits = first_distinct(accepted);
+        let statuses = in_parallel(&commits, |sha| self.github.statuses(sha))?;
         facts.statuses.extend(commits.into_iter().zip(statuses));
         Ok(())
     }
 }
 
-/// The first few distinct items.
-fn latest<T: Clone + Eq + std::hash::Hash>(items: impl Iterator<Item = T>) -> Vec<T> {
+fn first_distinct<T: Clone + Eq + Hash>(items: impl Iterator<Item = T>) -> Vec<T> {
     let mut seen = HashSet::new();
     items.filter(|item| seen.insert(item.clone())).take(MAX_LOOKUPS).collect()
 }

@@ -8,13 +8,13 @@ use proofrun_core::git::trusted;
 use proofrun_core::git::{Git, ObjectStore};
 use proofrun_core::model::record::Evidence;
 
+use crate::decide::encoded::EncodedRecord;
 use crate::decide::gate::{self, Decision};
-use crate::decide::stored::Sealed;
 
 /// The policy is the one in the record's base, or for a claimed verdict the default branch's.
-pub fn decide(sealed: Sealed, record_file: Option<&Path>) -> Result<Decision> {
-    let mut record = sealed.record.clone();
-    let head = &sealed.record.subject.head;
+pub fn decide(encoded: EncodedRecord, record_file: Option<&Path>) -> Result<Decision> {
+    let mut record = encoded.record.clone();
+    let head = &encoded.record.subject.head;
     let mut tested = None;
     if let Some(mut git) = Git::discover() {
         if git.commit(head.as_str()).is_err() && git.commit("HEAD").is_ok() {
@@ -40,5 +40,5 @@ pub fn decide(sealed: Sealed, record_file: Option<&Path>) -> Result<Decision> {
         );
         gate::own_finding(&record)
     };
-    Ok(Decision::unwritten(finding, Some(sealed)))
+    Ok(Decision::unreported(finding, Some(encoded)))
 }

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use proofrun_core::model::policy::MergeMethod;
 
-use crate::decide::facts::Pull;
 use crate::decide::reason::{Finding, Reason};
+use crate::github::types::Pull;
 use crate::github::{Failure, GitHub};
 
-/// Pauses before each look at a pull request whose merge was not answered.
-const LOOKS_MS: [u64; 3] = [0, 500, 2000];
+/// The pauses before each read of a pull request whose merge was not answered.
+const READS_MS: [u64; 3] = [0, 500, 2000];
 
 pub struct Merger<'a> {
     pub reader: &'a GitHub,
@@ -21,7 +21,7 @@ pub struct Merger<'a> {
 
 pub enum Sent {
     Merged(Option<String>),
-    /// Nothing happened. Decide again from live state, and in the end report this.
+    /// Nothing happened, so the gate decides again. If it runs out of tries, it reports this.
     Again(Finding),
     Stopped(Finding),
 }
@@ -34,7 +34,7 @@ impl Merger<'_> {
         };
         if failure.is_unsure() || failure.says("already in progress") {
             let unknown = || Sent::Stopped(Reason::MergeUnknown.with([&failure.error]));
-            return self.look(pull, &LOOKS_MS).unwrap_or_else(unknown);
+            return self.find_merge(pull, &READS_MS).unwrap_or_else(unknown);
         }
         let refused = Reason::MergeRefused.with(failure.error.sentences());
         match failure.status {
@@ -49,7 +49,7 @@ impl Merger<'_> {
                 Sent::Stopped(Reason::BranchRule.with([&failure.error]))
             }
             // Another gate may have got there first.
-            Some(405) => self.look(pull, &LOOKS_MS[..1]).unwrap_or(Sent::Stopped(refused)),
+            Some(405) => self.find_merge(pull, &READS_MS[..1]).unwrap_or(Sent::Stopped(refused)),
             _ if failure.says("workflow") => {
                 Sent::Stopped(Reason::MergeRefused.with([
                     &failure.error.message,
@@ -60,7 +60,7 @@ impl Merger<'_> {
         }
     }
 
-    fn look(&self, pull: &Pull, pauses: &[u64]) -> Option<Sent> {
+    fn find_merge(&self, pull: &Pull, pauses: &[u64]) -> Option<Sent> {
         pauses.iter().find_map(|pause| {
             thread::sleep(Duration::from_millis(*pause));
             let now = self.reader.pull(pull.number).ok()?;

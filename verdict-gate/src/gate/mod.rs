@@ -3,6 +3,7 @@
 mod collect;
 mod command;
 pub mod gather;
+mod given;
 mod local;
 mod merge;
 mod publish;

@@ -1,145 +1,170 @@
-//! Writing the status and the comment, side by side, and checking that no other gate did too.
+//! Writing the status and the comment.
 
+use std::cmp::Reverse;
 use std::thread;
+use std::time::Duration;
 
-use proofrun_core::Result;
+use proofrun_core::{Cause, Error};
 
+use super::gather::Query;
+use crate::decide::charge;
 use crate::decide::facts::Facts;
-use crate::decide::gate::Writes;
-use crate::decide::stored::{self, Memory};
-use crate::github::{Failure, GitHub, NewStatus, join, side_by_side};
+use crate::decide::gate::{Decision, Writes};
+use crate::decide::ledger::Charge;
+use crate::decide::memory::{self, Memory};
+use crate::github::Failure;
+use crate::github::types::{Comment, NewStatus};
 use crate::report::Report;
 
+/// How often the hidden lines are written before the gate gives up.
+const MAX_ATTEMPTS: usize = 5;
+/// A racing gate that read the comment before it was written overwrites it within about this long.
+const RACE_WINDOW: Duration = Duration::from_secs(1);
+const NO_VERDICT: &str = "### No verdict yet\n\nA run ended before its result could be reported. What it cost counts toward this pull request's limit.\n\n";
+
 pub struct Publisher<'a> {
-    pub github: &'a GitHub,
+    pub query: &'a Query<'a>,
     pub facts: &'a Facts,
     pub run_url: Option<&'a str>,
     pub wake_marker: &'a str,
 }
 
-#[derive(Default)]
-pub struct Published {
-    pub comment_url: Option<String>,
-    /// The status that this run posted.
-    status: Option<u64>,
-    /// The comment that this run created.
-    created: Option<u64>,
-    wrote: bool,
-}
-
-pub enum Trouble {
-    /// The comment may or may not be there: read again before writing again.
-    Unsure(Failure),
-    Failed(Failure),
-}
-
 impl Publisher<'_> {
-    /// Writes only what differs from what is there.
-    pub fn publish(&self, report: Report<'_>, memory: &Memory) -> Result<Published, Trouble> {
-        let writes = report.decision.writes;
-        let mut published = Published {
-            comment_url: self.facts.reports.first().map(|comment| comment.html_url.clone()),
-            ..Published::default()
-        };
-        let (status, comment) = thread::scope(|scope| {
-            let status =
-                (writes != Writes::Nothing).then(|| scope.spawn(move || self.status(report)));
-            let comment = if writes == Writes::StatusAndComment {
-                self.comment(report, memory, &mut published)
-            } else {
-                Ok(())
-            };
-            (status.map(join).transpose(), comment)
-        });
-        published.status = status.map_err(Trouble::Failed)?.flatten();
-        published.wrote |= published.status.is_some();
-        comment?;
-        self.tidy(writes).map_err(Trouble::Failed)?;
-        Ok(published)
+    /// Whether GitHub already has the decision's status, and one comment with its record and spend.
+    /// The comment's words and its notes about merging may still differ.
+    pub fn is_stored(&self, decision: &Decision, memory: &Memory) -> bool {
+        let (reports, stored) = (&self.facts.reports, &self.facts.memory);
+        let has_record = decision
+            .record
+            .as_ref()
+            .is_none_or(|record| stored.records.iter().any(|it| it.digest == record.digest));
+        let has_comment = reports.len() == 1 && has_record && stored.ledger == memory.ledger;
+        self.new_status(decision).is_none()
+            && (has_comment || decision.writes != Writes::StatusAndComment)
     }
 
-    fn status(&self, report: Report<'_>) -> Result<Option<u64>, Failure> {
-        let facts = self.facts;
-        let status = NewStatus {
-            context: facts.context(),
-            state: report.state(),
-            description: report.description(),
-            target_url: self.run_url.unwrap_or(&facts.pull.html_url).to_owned(),
-        };
-        let shown = facts.own_statuses(facts.tested()).next();
-        if shown.is_some_and(|shown| {
-            shown.state == status.state && shown.description.as_ref() == Some(&status.description)
-        }) {
-            return Ok(None);
+    /// Writes what differs from what is there, and returns the comment's address.
+    ///
+    /// The order leaves the pull request blocked if the gate stops half-way. A pass gets its status
+    /// only once its record is in the comment. A block gets its status first, and its comment even
+    /// if that failed, since either one stops an older pass from being used.
+    pub fn publish(&self, decision: &Decision, memory: &Memory) -> Result<Option<String>, Failure> {
+        if decision.passes() {
+            let url = self.comment(decision, memory)?;
+            self.status(decision)?;
+            Ok(url)
+        } else {
+            let status = self.status(decision);
+            let url = self.comment(decision, memory);
+            status.and(url)
         }
-        Ok(Some(self.github.post_status(facts.tested(), &status)?.id))
     }
 
-    fn comment(
-        &self,
-        report: Report<'_>,
-        memory: &Memory,
-        published: &mut Published,
-    ) -> Result<(), Trouble> {
-        let body = report
-            .comment(&stored::marker(&self.facts.name), &format!("{memory}{}", self.wake_marker));
-        let existing = self.facts.reports.first();
-        let written = match existing {
-            Some(comment) if comment.body == body => return Ok(()),
-            Some(comment) => self.github.edit_comment(comment.id, &body),
-            None => self.github.create_comment(self.facts.pull.number, &body),
-        };
-        let comment = written.map_err(|failure| {
-            let unsure =
-                if existing.is_some() { failure.status == Some(404) } else { failure.is_unsure() };
-            if unsure { Trouble::Unsure(failure) } else { Trouble::Failed(failure) }
-        })?;
-        (published.comment_url, published.wrote) = (Some(comment.html_url), true);
-        published.created = existing.is_none().then_some(comment.id);
+    /// For a run that does not report in the comment, this counts its cost there and changes
+    /// nothing that people see. It also removes duplicates from a closed pull request, where no
+    /// later report will.
+    pub fn store_without_report(&self, charge: Option<Charge>) -> Result<(), Failure> {
+        let (facts, github) = (self.facts, self.query.github);
+        let charge = charge.filter(|it| !facts.pull.merged && !charge::ledger(facts).has(it.run));
+        if charge.is_none() && (facts.pull.is_open() || facts.reports.len() < 2) {
+            return Ok(());
+        }
+        let message = "another gate kept overwriting the comment";
+        let mut failure = Error::new(Cause::Network, message, "re-run this job").into();
+        for _ in 0..MAX_ATTEMPTS {
+            // The comment is read again just before each write, because a report that another gate
+            // writes between the two would be undone.
+            let comments = github.comments(facts.pull.number)?;
+            let reports = self.query.reports_among(&comments, &facts.timeline.viewer);
+            let mut memory = Memory::read(&reports);
+            let is_counted =
+                |it: Charge| memory.ledger.as_ref().is_some_and(|ledger| ledger.has(it.run));
+            if reports.len() < 2 && charge.is_none_or(is_counted) {
+                return Ok(());
+            }
+            memory.keep(None);
+            if let Some(charge) = charge {
+                memory.ledger.get_or_insert_with(|| charge::ledger(facts)).add(charge);
+            }
+            match self
+                .write_comment(&reports, &(self.newest_words(&reports) + &self.hidden(&memory)))
+            {
+                Ok(_) => {}
+                Err(error) if calls_for_another_read(&error) => failure = error,
+                Err(error) => return Err(error),
+            }
+            thread::sleep(RACE_WINDOW);
+        }
+        Err(failure)
+    }
+
+    /// The visible part of the report that has the newest record.
+    fn newest_words(&self, reports: &[Comment]) -> String {
+        let created = |report| Memory::read([report]).records.first().map(|it| it.record.created);
+        let newest = reports.iter().min_by_key(|report| Reverse(created(*report)));
+        match newest.map(memory::visible_part) {
+            Some(words) if !words.is_empty() => words.to_owned(),
+            _ => format!("{}\n{NO_VERDICT}", memory::marker(&self.facts.name)),
+        }
+    }
+
+    fn hidden(&self, memory: &Memory) -> String {
+        format!("{memory}{}", self.wake_marker)
+    }
+
+    /// The status to post, unless the commit shows it already or the decision has none.
+    fn new_status(&self, decision: &Decision) -> Option<NewStatus> {
+        let facts = self.facts;
+        let report = Report { decision, facts: Some(facts) };
+        let (state, description) = (report.state(), report.description());
+        let is_shown = facts.own_statuses(facts.tested()).next().is_some_and(|shown| {
+            shown.state == state && shown.description.as_ref() == Some(&description)
+        });
+        (decision.writes != Writes::Nothing && !is_shown).then(|| NewStatus {
+            context: facts.context(),
+            state,
+            description,
+            target_url: self.run_url.unwrap_or(&facts.pull.html_url).to_owned(),
+        })
+    }
+
+    fn status(&self, decision: &Decision) -> Result<(), Failure> {
+        if let Some(status) = self.new_status(decision) {
+            self.query.github.post_status(self.facts.tested(), &status)?;
+        }
         Ok(())
     }
 
-    /// Deletes the duplicates that racing gates leave. Every gate keeps the oldest comment, which
-    /// has just been given the newest record. On a closed pull request nothing was, so the one
-    /// with the newest record stays.
-    fn tidy(&self, writes: Writes) -> Result<(), Failure> {
-        let reports = &self.facts.reports;
-        let kept = match writes {
-            _ if reports.len() < 2 => None,
-            Writes::StatusAndComment => reports.first(),
-            _ if self.facts.pull.is_open() => None,
-            _ => reports.iter().max_by_key(|report| {
-                Memory::read([*report]).records.first().map(|sealed| sealed.record.created)
-            }),
-        };
-        let extras: Vec<_> =
-            reports.iter().filter(|report| kept.is_some_and(|kept| kept.id != report.id)).collect();
-        side_by_side(&extras, |report| self.github.delete_comment(report.id)).map(drop)
+    fn comment(&self, decision: &Decision, memory: &Memory) -> Result<Option<String>, Failure> {
+        let facts = self.facts;
+        if decision.writes != Writes::StatusAndComment {
+            return Ok(facts.reports.first().map(|comment| comment.html_url.clone()));
+        }
+        let report = Report { decision, facts: Some(facts) };
+        let body = report.comment(&memory::marker(&facts.name), &self.hidden(memory));
+        self.write_comment(&facts.reports, &body).map(Some)
     }
 
-    /// Whether another gate wrote between this one's reading and now. GitHub has no
-    /// compare-and-swap, so each writer looks afterwards, and the last one to look sees both.
-    pub fn was_raced(&self, published: &Published) -> Result<bool> {
-        let facts = self.facts;
-        if !published.wrote {
-            return Ok(false);
+    /// Puts `body` in the oldest of `reports`, and then deletes the others.
+    ///
+    /// Every gate must keep the oldest, whatever else it has read. Two gates that chose different
+    /// comments to keep would each delete the other's, and leave none.
+    fn write_comment(&self, reports: &[Comment], body: &str) -> Result<String, Failure> {
+        let github = self.query.github;
+        let Some((oldest, duplicates)) = reports.split_first() else {
+            return Ok(github.create_comment(self.facts.pull.number, body)?.html_url);
+        };
+        if oldest.body != body {
+            github.edit_comment(oldest.id, body)?;
         }
-        thread::scope(|scope| {
-            let comments =
-                published.created.map(|_| scope.spawn(|| self.github.comments(facts.pull.number)));
-            let known = |id| {
-                published.status == Some(id)
-                    || facts.own_statuses(facts.tested()).any(|status| status.id == id)
-            };
-            let (statuses, context) = (self.github.statuses(facts.tested())?, facts.context());
-            let comments = comments.map(join).transpose()?.unwrap_or_default();
-            let mut reports = comments
-                .iter()
-                .filter(|comment| stored::is_report(comment, &facts.name, &facts.timeline.viewer));
-            Ok(statuses
-                .iter()
-                .any(|status| status.context.eq_ignore_ascii_case(&context) && !known(status.id))
-                || reports.any(|report| Some(report.id) != published.created))
-        })
+        for duplicate in duplicates {
+            github.delete_comment(duplicate.id)?;
+        }
+        Ok(oldest.html_url.clone())
     }
+}
+
+/// Whether a write may have been carried out after all, or its comment has just been deleted.
+pub fn calls_for_another_read(failure: &Failure) -> bool {
+    failure.is_unsure() || failure.status == Some(404)
 }

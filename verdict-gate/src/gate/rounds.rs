@@ -1,5 +1,9 @@
-//! The gate on a pull request: read, decide, write, merge. Whatever goes unexpectedly (a racing
-//! gate, a moved base, a running check) is met by another round from live state.
+//! The gate on a pull request. Each round reads the live state, decides, and does the next thing
+//! that is missing: first it reports, and then it merges.
+//!
+//! GitHub has no compare-and-swap, so a round that stores a decision never merges. The next round
+//! reads it back, and so sees whatever a racing gate wrote meanwhile. A moved base or a running
+//! check is met by another round too.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -7,26 +11,30 @@ use std::time::{Duration, Instant};
 use proofrun_core::cli::log;
 use proofrun_core::model::policy::MergeMethod;
 use proofrun_core::model::record::Subject;
-use proofrun_core::{Error, Result};
+use proofrun_core::{Cause, Error, Result};
 
 use super::gather::{Gathered, Query};
+use super::given::Given;
 use super::merge::{Merger, Sent};
-use super::publish::{Published, Publisher, Trouble};
-use super::source::Given;
+use super::publish::{Publisher, calls_for_another_read};
+use crate::decide::charge;
+use crate::decide::checks::OwnWorkflow;
+use crate::decide::encoded::EncodedRecord;
 use crate::decide::facts::Facts;
 use crate::decide::gate::{self, Decision, Writes};
-use crate::decide::merge::{self, OwnWorkflow, Step};
+use crate::decide::merge::{self, Readiness, Step};
 use crate::decide::reason::{Finding, Reason};
-use crate::github::join;
-use crate::report::Report;
+use crate::github::Failure;
 
-/// The pause before each further round that is not a wait for other checks.
+/// The pauses before trying again after GitHub has failed, refused or not yet caught up.
 const RETRIES_MS: [u64; 4] = [0, 500, 1500, 3000];
+/// The pauses before reading back what was stored. Only a race needs more than the first.
+const READ_BACKS_MS: [u64; 6] = [0, 0, 200, 500, 1500, 3000];
 const POLLS: std::ops::RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(60);
 
 pub struct Rounds<'a> {
     pub query: Query<'a>,
-    pub given: Option<&'a Given>,
+    pub given: &'a Given,
     pub merge_token: Option<&'a str>,
     pub merge_wait: Duration,
     pub workflow: OwnWorkflow,
@@ -34,25 +42,23 @@ pub struct Rounds<'a> {
     pub wake_marker: &'a str,
 }
 
-/// How things stand after a round.
-pub struct Ending {
+/// What a run of the gate came to.
+pub struct GateResult {
+    /// Absent if there is no pull request.
     pub facts: Option<Facts>,
     pub decision: Decision,
-    /// Why a change that passed is not merged.
-    pub hold: Option<Finding>,
     pub merged: bool,
     pub merge_commit: Option<String>,
     pub comment_url: Option<String>,
-    /// The decision could not be written.
+    /// Why the decision could not be written.
     pub error: Option<Error>,
 }
 
-impl Ending {
+impl GateResult {
     pub fn new(decision: Decision) -> Self {
         Self {
             facts: None,
             decision,
-            hold: None,
             merged: false,
             merge_commit: None,
             comment_url: None,
@@ -63,172 +69,213 @@ impl Ending {
 
 enum Next {
     Stop,
+    ReadBack,
     Retry,
     Poll,
-    /// One more round, to put the merge's answer in the comment.
+    /// One more round, to put GitHub's answer to the merge in the comment.
     Explain,
 }
 
 /// What earlier rounds have settled.
 #[derive(Default)]
 struct Progress {
-    repeated: bool,
+    retried: bool,
     last_try: bool,
     out_of_time: bool,
     /// The comment's note of a merge in flight is this run's own, and that merge did not land.
-    owns_intent: bool,
-    /// The answer to a merge that is not to be sent again.
+    owns_merge_note: bool,
+    /// The answer to a merge that must not be sent again.
     stopped: Option<Finding>,
+    /// The record that was decided on. Its copy in the comment may have had output cut to fit.
+    record: Option<EncodedRecord>,
 }
 
 impl Rounds<'_> {
-    pub fn run(&self) -> Result<Ending> {
-        let (started, mut retries) =
-            (Instant::now(), RETRIES_MS.into_iter().map(Duration::from_millis));
-        let (mut progress, mut done) = (Progress::default(), None);
+    pub fn run(&self) -> Result<GateResult> {
+        let (started, mut progress) = (Instant::now(), Progress::default());
+        let mut retries = RETRIES_MS.into_iter().map(Duration::from_millis);
+        let mut read_backs = READ_BACKS_MS.into_iter().map(Duration::from_millis);
+        let mut previous: Option<GateResult> = None;
         loop {
             let left = self.merge_wait.saturating_sub(started.elapsed());
             (progress.last_try, progress.out_of_time) = (retries.len() == 0, left.is_zero());
-            let (ending, next) = match (self.round(&mut progress), done) {
-                (Ok(round), None) => round,
-                // Once the merge is answered, a further round only brings the comment up to date.
-                (_, Some(done)) => return Ok(done),
+            let (mut result, next) = match (self.round(&mut progress), previous) {
+                // Once a withdrawn acceptance has been reported, there is nothing left to report.
+                (Ok((now, _)), Some(previous)) if now.decision.reason() == Reason::NotVerified => {
+                    return Ok(previous);
+                }
+                (Ok(round), _) => round,
+                (Err(error), Some(previous)) => {
+                    return Ok(GateResult { error: Some(error), ..previous });
+                }
                 (Err(error), None) => return Err(error),
             };
             let pause = match next {
                 Next::Stop => None,
-                Next::Explain => Some(Duration::ZERO),
-                Next::Retry => retries.next(),
+                Next::Explain => {
+                    if let Err(error) = self.round(&mut progress) {
+                        log::warn(&format!("the comment does not say how the merge went: {error}"));
+                    }
+                    None
+                }
+                Next::ReadBack if read_backs.len() == 0 => {
+                    let message = "another gate kept overwriting the status or the comment";
+                    result.error = Some(Error::new(Cause::Network, message, "re-run this job"));
+                    None
+                }
+                Next::ReadBack => read_backs.next(),
+                Next::Retry => {
+                    progress.retried = true;
+                    retries.next()
+                }
                 Next::Poll => {
                     Some((started.elapsed() / 2).clamp(*POLLS.start(), *POLLS.end()).min(left))
                 }
             };
-            let Some(pause) = pause else { return Ok(ending) };
-            done = (ending.merged || progress.stopped.is_some()).then_some(ending);
-            progress.repeated = true;
+            let Some(pause) = pause else { return Ok(result) };
+            previous = Some(result);
             thread::sleep(pause);
         }
     }
 
-    fn round(&self, progress: &mut Progress) -> Result<(Ending, Next)> {
+    fn round(&self, progress: &mut Progress) -> Result<(GateResult, Next)> {
         let Gathered { mut facts, readiness } = self.query.gather()?;
-        let given = self.given.map(|given| given.sealed(Some(&facts))).transpose()?;
+        let given = self.given.record(Some(&facts))?;
         if let Some(foreign) = given.as_ref().filter(|given| !facts.owns(&given.record)) {
             return Err(refuse_foreign(&facts, &foreign.record.subject));
         }
-        if progress.owns_intent {
+        if progress.owns_merge_note {
             facts.memory.merging = None;
         }
-        let mut ending = Ending::new(gate::decide(&facts, given.as_ref())?);
-        let decision = &ending.decision;
-        let step = readiness
-            .as_ref()
-            .filter(|_| decision.passes() && decision.writes == Writes::StatusAndComment);
-        let step = step.map(|readiness| match (&progress.stopped, readiness) {
-            (Some(finding), _) => Step::Hold(finding.clone()),
-            (None, Err(error)) => Step::Hold(Reason::MergeRefused.with(error.sentences())),
-            (None, Ok(ready)) => {
-                match merge::next(&facts, decision.finding.reason, ready, &self.workflow) {
-                    Step::Settle(finding) if progress.last_try => Step::Hold(finding),
-                    // One more look is enough to see whether a racing gate merged it.
-                    Step::Settle(finding)
-                        if progress.repeated && finding.reason == Reason::MergeUnknown =>
-                    {
-                        Step::Hold(finding)
-                    }
-                    Step::Wait(finding) if progress.out_of_time => Step::Hold(finding),
-                    step => step,
-                }
+        let mut result = GateResult::new(gate::decide(&facts, given.as_ref())?);
+        if let Some(record) = &mut result.decision.record {
+            if let Some(whole) = progress.record.take().filter(|it| it.digest == record.digest) {
+                *record = whole;
             }
-        });
-        // What is about to be sent is noted first, so that a crash can neither repeat nor hide it.
-        let mut memory = facts.memory.clone();
-        memory.keep(decision.record.as_ref());
-        match (&step, &readiness) {
-            (Some(Step::Merge), Some(Ok(ready))) => {
-                memory.merging = Some((facts.pull.head.sha.clone(), ready.base.tip.clone()));
-                progress.owns_intent = true;
-            }
-            (Some(Step::Update), _) => memory.updates += 1,
-            (Some(Step::Hold(finding) | Step::Wait(finding)), _) => {
-                ending.hold = Some(finding.clone())
-            }
-            _ => {}
+            progress.record = Some(record.clone());
         }
-        let publisher = Publisher {
-            github: self.query.github,
-            facts: &facts,
-            run_url: self.run_url.as_deref(),
-            wake_marker: self.wake_marker,
-        };
-        let report = Report { decision, facts: Some(&facts), hold: ending.hold.as_ref() };
-        let next = match publisher.publish(report, &memory) {
-            Ok(published) => self.act(&publisher, &published, step, progress, &mut ending),
-            Err(Trouble::Failed(failure))
+        let next = match self.carry_out(&facts, readiness, progress, &mut result) {
+            Ok(next) => next,
+            Err(failure)
                 if failure.is_forbidden()
                     && is_read_only_by_design(&facts)
-                    && !decision.passes() =>
+                    && !result.decision.passes() =>
             {
                 log::warn(
                     "this run's token is read-only, so the report is in the job summary alone",
                 );
                 Next::Stop
             }
-            Err(Trouble::Unsure(failure)) => {
-                ending.error = Some(failure.error);
-                Next::Retry
-            }
-            Err(Trouble::Failed(failure)) => {
-                ending.error = Some(failure.error);
-                Next::Stop
+            Err(failure) => {
+                let next = if calls_for_another_read(&failure) { Next::Retry } else { Next::Stop };
+                result.error = Some(failure.error);
+                next
             }
         };
-        if ending.decision.finding.reason == Reason::AlreadyMerged {
-            (ending.merged, ending.merge_commit) = (true, facts.pull.merge_commit_sha.clone());
+        if result.decision.finding.reason == Reason::AlreadyMerged {
+            (result.merged, result.merge_commit) = (true, facts.pull.merge_commit_sha.clone());
         }
-        Ok((Ending { facts: Some(facts), ..ending }, next))
+        Ok((GateResult { facts: Some(facts), ..result }, next))
     }
 
-    /// The third round trip: the merge, beside the look for a racing gate.
-    fn act(
+    fn carry_out(
         &self,
-        publisher: &Publisher<'_>,
-        published: &Published,
-        step: Option<Step>,
+        facts: &Facts,
+        readiness: Option<Result<Readiness>>,
         progress: &mut Progress,
-        ending: &mut Ending,
-    ) -> Next {
-        let (raced, sent) = thread::scope(|scope| {
-            let raced = scope.spawn(|| publisher.was_raced(published));
-            let sent = step.as_ref().and_then(|step| self.send(publisher.facts, step));
-            (join(raced), sent)
-        });
-        ending.comment_url.clone_from(&published.comment_url);
-        let raced = raced.unwrap_or_else(|error| {
-            log::warn(&format!("could not check for a racing gate: {error}"));
-            false
-        });
-        match (sent, step) {
-            (Some(Sent::Merged(commit)), _) => {
-                (ending.merged, ending.merge_commit) = (true, commit)
-            }
-            (Some(Sent::Again(finding)), _) if !progress.last_try => {
-                ending.hold = Some(finding);
-                return Next::Retry;
-            }
-            (Some(Sent::Again(finding) | Sent::Stopped(finding)), _) => {
-                progress.owns_intent &= finding.reason != Reason::MergeUnknown;
-                (ending.hold, progress.stopped) = (Some(finding.clone()), Some(finding));
-                return Next::Explain;
-            }
-            (None, Some(Step::Settle(_))) => return Next::Retry,
-            (None, Some(Step::Wait(finding))) => {
-                log::say(&format!("Waiting for {}", finding.detail.join(", ")));
-                return Next::Poll;
-            }
-            (None, _) => {}
+        result: &mut GateResult,
+    ) -> Result<Next, Failure> {
+        let decision = &mut result.decision;
+        let reports = decision.writes == Writes::StatusAndComment;
+        let readiness = readiness.filter(|_| reports && decision.passes());
+        let step = readiness.as_ref().map(|ready| self.step(facts, decision, ready, progress));
+        if let Some(Step::Hold(finding) | Step::Wait(finding)) = &step {
+            decision.hold = Some(finding.clone());
         }
-        if raced { Next::Retry } else { Next::Stop }
+        let charge = self.given.handover(self.workflow.run).and_then(|it| charge::of(facts, it));
+        let mut memory = facts.memory.clone();
+        memory.keep(decision.record.as_ref());
+        if let Some(charge) = charge {
+            memory.ledger.get_or_insert_with(|| charge::ledger(facts)).add(charge);
+        }
+
+        let publisher = Publisher {
+            query: &self.query,
+            facts,
+            run_url: self.run_url.as_deref(),
+            wake_marker: self.wake_marker,
+        };
+        if !publisher.is_stored(decision, &memory) {
+            result.comment_url = publisher.publish(decision, &memory)?;
+            return Ok(Next::ReadBack);
+        }
+        // What is about to be sent is noted first, so that a crash can neither repeat nor hide it.
+        match (&step, readiness) {
+            (Some(Step::Merge), Some(Ok(ready))) => {
+                memory.merging = Some((facts.pull.head.sha.clone(), ready.base_tip));
+                progress.owns_merge_note = true;
+            }
+            (Some(Step::Update), _) => memory.updates += 1,
+            _ => {}
+        }
+        result.comment_url = publisher.publish(decision, &memory)?;
+        if !reports {
+            publisher.store_without_report(charge)?;
+        }
+        Ok(step.map_or(Next::Stop, |step| self.take(step, facts, progress, result)))
+    }
+
+    /// The next step toward a merge, given what earlier rounds have tried.
+    fn step(
+        &self,
+        facts: &Facts,
+        decision: &Decision,
+        readiness: &Result<Readiness>,
+        progress: &Progress,
+    ) -> Step {
+        let ready = match (&progress.stopped, readiness) {
+            (Some(finding), _) => return Step::Hold(finding.clone()),
+            (None, Err(error)) => {
+                return Step::Hold(Reason::MergeRefused.with(error.sentences()));
+            }
+            (None, Ok(ready)) => ready,
+        };
+        match merge::next(facts, decision.finding.reason, ready, &self.workflow) {
+            Step::Settle(finding) if progress.last_try => Step::Hold(finding),
+            // One more read is enough to see whether a racing gate merged it.
+            Step::Settle(finding) if progress.retried && finding.reason == Reason::MergeUnknown => {
+                Step::Hold(finding)
+            }
+            Step::Wait(finding) if progress.out_of_time => Step::Hold(finding),
+            step => step,
+        }
+    }
+
+    fn take(
+        &self,
+        step: Step,
+        facts: &Facts,
+        progress: &mut Progress,
+        result: &mut GateResult,
+    ) -> Next {
+        match (self.send(facts, &step), step) {
+            (Some(Sent::Merged(commit)), _) => {
+                (result.merged, result.merge_commit) = (true, commit);
+                Next::Stop
+            }
+            (Some(Sent::Again(_)), _) if !progress.last_try => Next::Retry,
+            (Some(Sent::Again(finding) | Sent::Stopped(finding)), _) => {
+                progress.owns_merge_note &= finding.reason != Reason::MergeUnknown;
+                (result.decision.hold, progress.stopped) = (Some(finding.clone()), Some(finding));
+                Next::Explain
+            }
+            (None, Step::Settle(_)) => Next::Retry,
+            (None, Step::Wait(finding)) => {
+                log::say(&format!("Waiting for {}", finding.detail.join(", ")));
+                Next::Poll
+            }
+            (None, _) => Next::Stop,
+        }
     }
 
     fn send(&self, facts: &Facts, step: &Step) -> Option<Sent> {

@@ -31,13 +31,13 @@ pub struct GitHub {
 
 pub(super) struct Call<'a> {
     pub method: &'a str,
-    /// Under the repository.
+    /// The path that follows the repository's.
     pub path: &'a str,
     /// The permission to name if it is refused.
     pub needs: &'a str,
     pub body: Option<Value>,
     pub accept: &'a str,
-    /// Sending it twice does no harm.
+    /// Whether it is safe to send it twice.
     pub repeatable: bool,
 }
 
@@ -130,7 +130,7 @@ impl GitHub {
         })
     }
 
-    /// The same connections, as someone else.
+    /// Returns a client that shares these connections and uses another token.
     pub fn with_token(&self, token: &str) -> Self {
         Self { token: token.trim().into(), ..self.clone() }
     }
@@ -200,7 +200,7 @@ impl GitHub {
                 body: body.as_deref().map(str::as_bytes),
                 timeout,
             };
-            let (failure, told) = match self.http.send(&request) {
+            let (failure, requested) = match self.http.send(&request) {
                 Ok(response) if call.path == GRAPHQL && is_limited(&response) => {
                     refused(call, &Response { status: 429, ..response })
                 }
@@ -214,7 +214,7 @@ impl GitHub {
                 Cause::Network | Cause::Timeout => call.repeatable,
                 _ => false,
             };
-            let pause = backoff.next().map(|usual| told.unwrap_or(usual));
+            let pause = backoff.next().map(|usual| requested.unwrap_or(usual));
             let Some(pause) = pause.filter(|pause| {
                 again && *pause < deadline.saturating_duration_since(Instant::now())
             }) else {
@@ -279,8 +279,8 @@ fn refusal(call: &Call<'_>, status: u16, message: &str) -> Failure {
             Cause::Input,
             "upgrade proofrun, or set `github-api-version` to one that GitHub supports".into(),
         ),
-        500.. => (Cause::Network, "run this again".into()),
-        _ => (Cause::Input, "mend that, then run this again".into()),
+        500.. => (Cause::Network, "wait for GitHub to recover, then re-run this job".into()),
+        _ => (Cause::Input, String::new()),
     };
     let (path, message) =
         (call.path.split('?').next().unwrap_or_default(), text::one_line(message, 500));

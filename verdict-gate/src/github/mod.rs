@@ -1,12 +1,11 @@
-//! The GitHub client: calls, with no decisions.
+//! The GitHub client and GitHub's own types. Nothing here makes a decision.
 
 mod client;
 mod pages;
 mod protection;
 mod reads;
+pub mod types;
 mod writes;
 
 pub use client::{API_VERSION, Failure, GitHub};
-pub use pages::{join, side_by_side};
-pub use reads::Files;
-pub use writes::NewStatus;
+pub use pages::{in_parallel, join};

@@ -1,4 +1,4 @@
-//! Requests side by side, and lists of more than one page.
+//! Parallel reads, and lists of more than one page.
 
 use std::panic::resume_unwind;
 use std::thread::{self, ScopedJoinHandle};
@@ -6,6 +6,7 @@ use std::thread::{self, ScopedJoinHandle};
 use proofrun_core::http::Response;
 use proofrun_core::{Cause, Error};
 use serde::de::DeserializeOwned;
+use url::Url;
 
 use super::client::{Call, Failure, GitHub, parse};
 
@@ -17,8 +18,8 @@ pub fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
     thread.join().unwrap_or_else(|panic| resume_unwind(panic))
 }
 
-/// `work` on each item at once. The results keep the items' order.
-pub fn side_by_side<I: Sync, T: Send, E: Send>(
+/// Calls `work` on the items in parallel. The results keep the items' order.
+pub fn in_parallel<I: Sync, T: Send, E: Send>(
     items: &[I],
     work: impl Fn(&I) -> Result<T, E> + Sync,
 ) -> Result<Vec<T>, E> {
@@ -41,7 +42,7 @@ impl GitHub {
         Ok(self.pages::<Vec<T>>(path, needs)?.into_iter().flatten().collect())
     }
 
-    /// The first page says how many there are, and the rest are read side by side.
+    /// The first page says how many there are, and the rest are read in parallel.
     pub(super) fn pages<P: DeserializeOwned + Send>(
         &self,
         path: &str,
@@ -64,7 +65,7 @@ impl GitHub {
                 return Err(Error::new(Cause::Input, message, "open a new pull request").into());
             }
             for (page, its_last) in
-                side_by_side(&(pages.len() as u32 + 1..=last).collect::<Vec<_>>(), read)?
+                in_parallel(&(pages.len() as u32 + 1..=last).collect::<Vec<_>>(), read)?
             {
                 pages.push(page);
                 last = last.max(its_last);
@@ -76,6 +77,7 @@ impl GitHub {
 
 /// Only the numbers in `Link` are used, so that it cannot lead the token to another host.
 fn last_page(response: &Response) -> u32 {
-    let numbers = response.header("link").unwrap_or_default().split(['?', '&', '>']);
-    numbers.filter_map(|parameter| parameter.strip_prefix("page=")?.parse().ok()).max().unwrap_or(1)
+    let links = response.header("link").unwrap_or_default().split(['<', '>']);
+    let page = |url: Url| url.query_pairs().find(|(name, _)| name == "page")?.1.parse().ok();
+    links.filter_map(|link| page(Url::parse(link).ok()?)).max().unwrap_or(1)
 }

@@ -1,13 +1,15 @@
 //! What the gate and the plan ask GitHub.
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 use proofrun_core::Result;
 use proofrun_core::model::{Sha, policy};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::client::{Call, Failure, GitHub};
-use crate::decide::facts::{Comment, Pull, Status, Timeline};
-use crate::decide::merge::{Branch, CheckRun, Id, Review, Rule, WorkflowRun};
+use super::types::{
+    CheckRun, Comment, DeploymentStatus, Id, Pull, Review, Status, Timeline, WorkflowRun,
+};
 
 const PULLS: &str = "pull-requests: read";
 
@@ -58,18 +60,14 @@ impl Files {
     }
 }
 
-/// For a path. A branch's name keeps its slashes.
-pub(super) fn escape(name: &str) -> String {
-    let byte = |b: u8| {
-        if b.is_ascii_alphanumeric() || b"-_./".contains(&b) {
-            char::from(b).to_string()
-        } else {
-            format!("%{b:02X}")
-        }
-    };
-    name.bytes().map(byte).collect()
+/// Encodes a name for a path or a query. A branch's name keeps its slashes.
+pub(super) fn escape(name: &str) -> PercentEncode<'_> {
+    const ESCAPED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'/');
+    utf8_percent_encode(name, ESCAPED)
 }
 
+/// Turns "not found" into `None`.
 fn found<T>(result: Result<T, Failure>) -> Result<Option<T>> {
     match result {
         Err(Failure { status: Some(404 | 422), .. }) => Ok(None),
@@ -94,7 +92,7 @@ impl GitHub {
         Ok(Timeline {
             viewer: text(&data["viewer"]["login"]).unwrap_or_default(),
             retargeted_at: text(&pull["timelineItems"]["nodes"][0]["createdAt"]),
-            review_decision: text(&pull["reviewDecision"]),
+            review_decision: Deserialize::deserialize(&pull["reviewDecision"]).ok(),
             has_queue: pull["isMergeQueueEnabled"] == true,
             queued: pull["isInMergeQueue"] == true,
             group: text(&pull["mergeQueueEntry"]["headCommit"]["oid"])
@@ -140,18 +138,9 @@ impl GitHub {
             .is_some_and(|reply| reply["permission"] == "admin" || reply["permission"] == "write"))
     }
 
-    pub fn branch(&self, name: &str) -> Result<Branch> {
+    pub fn branch_tip(&self, name: &str) -> Result<Sha> {
         let reply: Value = self.get(&format!("/branches/{}", escape(name)), "contents: read")?;
-        let tip = reply["commit"]["sha"].as_str().unwrap_or_default().parse()?;
-        Ok(Branch { tip, has_hidden_rules: reply["protection"]["enabled"] != false })
-    }
-
-    /// Empty on a plan without rulesets. The rules only ever save a second look.
-    pub fn rules(&self, branch: &str) -> Result<Vec<Rule>> {
-        match self.list(&format!("/rules/branches/{}", escape(branch)), "metadata: read") {
-            Err(failure) if failure.is_forbidden() => Ok(Vec::new()),
-            listed => Ok(found(listed)?.unwrap_or_default()),
-        }
+        reply["commit"]["sha"].as_str().unwrap_or_default().parse()
     }
 
     pub fn check_runs(&self, sha: &Sha) -> Result<Vec<CheckRun>> {
@@ -174,12 +163,12 @@ impl GitHub {
         Ok(pages.into_iter().flat_map(|page| page.workflow_runs).collect())
     }
 
-    /// The state and address of a commit's newest deployment, once it has a status.
+    /// The latest status of a commit's newest deployment.
     pub fn deployment(
         &self,
         sha: &Sha,
         environment: Option<&str>,
-    ) -> Result<Option<(String, String)>> {
+    ) -> Result<Option<DeploymentStatus>> {
         const NEEDS: &str = "deployments: read";
         let filter =
             environment.map(|name| format!("&environment={}", escape(name))).unwrap_or_default();
@@ -187,9 +176,8 @@ impl GitHub {
         let Some(newest) = deployments.iter().map(|deployment| deployment.id).max() else {
             return Ok(None);
         };
-        let statuses: Vec<Value> = self.get(&format!("/deployments/{newest}/statuses"), NEEDS)?;
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let status = statuses.iter().max_by_key(|status| status["id"].as_u64());
-        Ok(status.map(|status| (text(&status["state"]), text(&status["environment_url"]))))
+        let statuses: Vec<DeploymentStatus> =
+            self.get(&format!("/deployments/{newest}/statuses"), NEEDS)?;
+        Ok(statuses.into_iter().max_by_key(|status| status.id))
     }
 }

@@ -2,25 +2,16 @@
 
 use proofrun_core::model::Sha;
 use proofrun_core::model::policy::MergeMethod;
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::client::{Call, Failure, GitHub, parse};
-use crate::decide::facts::{Comment, Pull, Status};
+use super::types::{Comment, NewStatus, Pull, Status};
 
 const COMMENTS: &str = "pull-requests: write";
 const MERGES: &str = "contents: write";
 const ENQUEUE: &str = "mutation($input: EnqueuePullRequestInput!) {
   enqueuePullRequest(input: $input) { mergeQueueEntry { position } }
 }";
-
-#[derive(Serialize)]
-pub struct NewStatus {
-    pub context: String,
-    pub state: &'static str,
-    pub description: String,
-    pub target_url: String,
-}
 
 impl GitHub {
     pub fn post_status(&self, sha: &Sha, status: &NewStatus) -> Result<Status, Failure> {
@@ -31,7 +22,7 @@ impl GitHub {
         })?)?)
     }
 
-    /// Sent once: a second attempt could make a second comment.
+    /// This is never retried, because a second attempt could make a second comment.
     pub fn create_comment(&self, number: u64, body: &str) -> Result<Comment, Failure> {
         let (path, body) = (format!("/issues/{number}/comments"), Some(json!({"body": body})));
         Ok(parse(&self.rest(&Call {
@@ -41,9 +32,14 @@ impl GitHub {
         })?)?)
     }
 
+    /// This is never retried, because the comment may have changed since `body` was made from it.
     pub fn edit_comment(&self, id: u64, body: &str) -> Result<Comment, Failure> {
         let (path, body) = (format!("/issues/comments/{id}"), Some(json!({"body": body})));
-        Ok(parse(&self.rest(&Call { body, ..Call::new("PATCH", &path, COMMENTS) })?)?)
+        Ok(parse(&self.rest(&Call {
+            body,
+            repeatable: false,
+            ..Call::new("PATCH", &path, COMMENTS)
+        })?)?)
     }
 
     pub fn delete_comment(&self, id: u64) -> Result<(), Failure> {
@@ -53,7 +49,7 @@ impl GitHub {
         }
     }
 
-    /// Sent once, pinned to the head. Gives the new commit.
+    /// Merges exactly the head in `pull`, and returns the new commit. This is never retried.
     pub fn merge(&self, pull: &Pull, method: MergeMethod) -> Result<Option<String>, Failure> {
         let reply =
             self.put_once(pull, "merge", json!({"sha": pull.head.sha, "merge_method": method}))?;

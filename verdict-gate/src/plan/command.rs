@@ -1,24 +1,24 @@
 //! `plan`: from an event to what the verify job should do.
 
 use std::path::Path;
-use std::thread;
 
 use proofrun_core::cli::log::{self, Page};
 use proofrun_core::cli::{Exit, Output, Outputs, SecretInput};
 use proofrun_core::git::Git;
 use proofrun_core::model::Slug;
-use proofrun_core::os::files;
+use proofrun_core::model::receipt::Receipt;
+use proofrun_core::os::{files, now};
 use proofrun_core::{Error, OrFail, Result};
 
 use super::fetch;
 use super::preview::Preview;
-use crate::decide::accept;
 use crate::decide::facts::Facts;
 use crate::decide::plan::{self, Action};
 use crate::decide::trigger::Kind;
+use crate::decide::{accept, charge};
 use crate::gate::gather::Query;
 use crate::gate::target::{DEFAULT_NAME, GITHUB_TOKEN, Target};
-use crate::github::{GitHub, join};
+use crate::github::GitHub;
 
 pub const SECRETS: &[SecretInput] = &[GITHUB_TOKEN];
 
@@ -44,6 +44,11 @@ pub const OUTPUTS: &[Output] = &[
     Output {
         name: "prompt-file",
         help: "A file that holds the change's claim: its title and description",
+    },
+    Output { name: "spent", help: "The dollars that this pull request's runs have cost so far" },
+    Output {
+        name: "receipt",
+        help: "What tells the gate that a job which ends here has cost nothing",
     },
     Output { name: "preview-url", help: "The preview's address, once it answers" },
 ];
@@ -75,7 +80,6 @@ pub fn run(args: &Args, outputs: &mut Outputs) -> Result<Exit> {
         trigger: &trigger,
         number,
         author: args.comment_author.as_deref(),
-        given: None,
         wants_paths: args.preview.is_wanted(),
         wants_readiness: false,
     };
@@ -85,11 +89,13 @@ pub fn run(args: &Args, outputs: &mut Outputs) -> Result<Exit> {
         log::warn(&format!("the command was ignored: {}", ignored.why));
     }
     if action == Action::Verify {
+        // This comes before the fetch and the wait for a preview, which can both take minutes.
+        outputs.set("receipt", Receipt { started: now(), dollars: Some(0.0) }.to_string())?;
         prepare(args, &github, &facts, outputs)?;
     }
     outputs.set("slug", slug(&facts).as_str())?;
     outputs.set("pull", number)?;
-    // Last, so that a plan that fails half-way starts nothing.
+    // The action is set last, so that a plan that fails half-way starts nothing.
     announce(outputs, action, reason)
 }
 
@@ -113,13 +119,11 @@ fn slug(facts: &Facts) -> Slug {
 fn prepare(args: &Args, github: &GitHub, facts: &Facts, outputs: &mut Outputs) -> Result<()> {
     let (git, pull, head) = (Git::here()?, &facts.pull, facts.tested());
     let (branch, default) = (&pull.base.branch, &pull.base.repo.default_branch);
-    let (trusted, tip) = thread::scope(|scope| {
-        let tip = (branch != default).then(|| scope.spawn(|| github.branch(branch)));
-        Ok::<_, Error>((github.branch(default)?.tip, tip.map(join).transpose()?))
-    })?;
+    let trusted = github.branch_tip(default)?;
     let base = match &facts.trigger.kind {
         Kind::MergeGroup { base, .. } => base.clone(),
-        _ => tip.map_or(trusted.clone(), |branch| branch.tip),
+        _ if branch == default => trusted.clone(),
+        _ => github.branch_tip(branch)?,
     };
     fetch::ensure(&git, &pull.base.repo.clone_url, github.token(), &[head, &base, &trusted])?;
 
@@ -132,14 +136,15 @@ fn prepare(args: &Args, github: &GitHub, facts: &Facts, outputs: &mut Outputs) -
     let folder = files::scratch()?.keep();
     let claim = format!("{}\n\n{}", pull.title, pull.body.as_deref().unwrap_or_default());
     let previous = facts
-        .believed()
+        .vouched_records()
         .next()
-        .map(|sealed| serde_json::to_string(&sealed.record))
+        .map(|encoded| serde_json::to_string(&encoded.record))
         .transpose()
         .or_fail("write the record")?;
     let previous = previous.map(|json| write(&folder, "previous.json", &json)).transpose()?;
     outputs.set("prompt-file", write(&folder, "claim.md", claim.trim_end())?)?;
     outputs.set("previous", previous.unwrap_or_default())?;
+    outputs.set("spent", charge::ledger(facts).total_dollars())?;
     outputs.set("preview-url", preview.unwrap_or_default())?;
     outputs.set("base", base.as_str())?;
     outputs.set("base-branch", branch.as_str())?;

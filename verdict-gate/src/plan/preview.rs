@@ -7,9 +7,11 @@ use proofrun_core::cli::log;
 use proofrun_core::http::{self, Http, Request};
 use proofrun_core::model::Sha;
 use proofrun_core::{Cause, Error, Result};
+use url::Url;
 
 use crate::gate::target::duration;
 use crate::github::GitHub;
+use crate::github::types::DeploymentState;
 
 const MAX_URL: usize = 2048;
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -32,10 +34,13 @@ fn source(raw: &str) -> Result<String> {
     if raw.eq_ignore_ascii_case(DEPLOYMENT) { Ok(DEPLOYMENT.into()) } else { address(raw) }
 }
 
-/// Checks append paths to it, and reports show it.
+/// The address must be plain, because checks append paths to it and reports show it.
 fn address(raw: &str) -> Result<String> {
-    let has_login = raw.split('/').nth(2).is_some_and(|host| host.contains('@'));
-    if raw.len() > MAX_URL || http::origin(raw).is_err() || raw.contains(['?', '#']) || has_login {
+    let is_plain = |url: Url| {
+        let has_login = !url.username().is_empty() || url.password().is_some();
+        !has_login && url.query().is_none() && url.fragment().is_none()
+    };
+    if raw.len() > MAX_URL || http::origin(raw).is_err() || !Url::parse(raw).is_ok_and(is_plain) {
         let help = "give an http:// or https:// address with no login, query or fragment, or the word `deployment`";
         return Err(Error::input("the preview's address is not a plain URL", help));
     }
@@ -78,17 +83,22 @@ impl Preview {
             Error::new(
                 Cause::Setup,
                 format!("the deployment of {commit} {what}"),
-                "mend the deployment, then re-run this job",
+                "fix the deployment, then re-run this job",
             )
         };
-        match github.deployment(head, self.preview_environment.as_deref())? {
-            None => Ok(Err(format!("{commit} has no deployment"))),
-            Some((state, url)) => match state.as_str() {
-                "success" if url.is_empty() => Err(broken("has no `environment_url`")),
-                "success" => address(&url).map(Ok),
-                "failure" | "error" => Err(broken("failed")),
-                _ => Ok(Err(format!("the deployment of {commit} is {state}"))),
-            },
+        let Some(status) = github.deployment(head, self.preview_environment.as_deref())? else {
+            return Ok(Err(format!("{commit} has no deployment")));
+        };
+        match (status.state, status.environment_url.as_deref()) {
+            (DeploymentState::Success, None | Some("")) => Err(broken("has no `environment_url`")),
+            (DeploymentState::Success, Some(url)) => address(url).map(Ok),
+            (DeploymentState::Failure, _) => Err(broken("failed")),
+            (DeploymentState::Inactive, _) => {
+                Ok(Err(format!("the deployment of {commit} is inactive")))
+            }
+            (DeploymentState::InProgress, _) => {
+                Ok(Err(format!("the deployment of {commit} is in progress")))
+            }
         }
     }
 

@@ -3,18 +3,18 @@
 use proofrun_core::model::record::{Evidence, Outcome};
 use proofrun_core::model::{policy, wording};
 
-use super::Report;
+use super::view::Report;
 use crate::decide::command::PLACEHOLDER;
 use crate::decide::merge::MAX_UPDATES;
 use crate::decide::reason::{Finding, Reason};
 
-/// Trusted words, in which only backticks are markup.
+/// These are proofrun's own words, so they are not escaped. Only backticks are markup.
 pub struct Advice {
     pub title: &'static str,
     /// Empty where the record speaks for itself.
     pub happened: String,
     pub next: String,
-    /// What to copy.
+    /// A command for the reader to copy.
     pub command: Option<String>,
 }
 
@@ -32,11 +32,11 @@ impl Report<'_> {
 
     /// A merge group's record is not in the comment, and a claimed one has no commands.
     pub(super) fn replay_command(&self) -> Option<String> {
-        let (facts, sealed) = (self.facts?, self.decision.record.as_ref()?);
-        let record = &sealed.record;
+        let (facts, encoded) = (self.facts?, self.decision.record.as_ref()?);
+        let record = &encoded.record;
         let stored =
             record.subject.head == facts.pull.head.sha && record.evidence == Evidence::Replayed;
-        let (number, digest) = (facts.pull.number, &sealed.digest[..12]);
+        let (number, digest) = (facts.pull.number, &encoded.digest[..12]);
         (stored && record.results.len() + record.failures.len() > 0).then(|| {
             format!("gh pr view {number} --json comments | proofrun-spawn replay --digest {digest}")
         })
@@ -214,10 +214,10 @@ impl Report<'_> {
                 "Resolve the conflict and push.",
             ),
             Reason::MergeByHand => by_hand(""),
-            Reason::MergeRefused => held("The merge could not be made.", "Mend that"),
+            Reason::MergeRefused => held("The merge could not be made.", "Remove that obstacle"),
             Reason::MergeUnknown => plain(
                 "Merge outcome unknown",
-                "A merge may have been sent and not answered. It is not sent again, lest the change land twice.",
+                "A merge may have been sent and not answered. It is not sent again, because the change could land twice.",
                 "Look at the base branch. If the change is there, close this pull request; if not, merge it by hand.",
             ),
         }

@@ -5,10 +5,10 @@ use proofrun_core::model::record::Record;
 use proofrun_core::model::{text, wording};
 use proofrun_core::secrets::redact;
 
-use super::Report;
 use super::advice::Advice;
 use super::evidence::{self, Row};
 use super::markdown::{fence, fold, inline, list};
+use super::view::Report;
 use crate::decide::accept;
 use crate::decide::gate::own_finding;
 use crate::decide::reason::{Finding, Reason};
@@ -91,7 +91,7 @@ impl Report<'_> {
             Some(help) => format!("**Next step:** {}\n\n", inline(&sentence(help), 600)),
             None => next_step(&advice),
         };
-        if let Some(hold) = self.hold {
+        if let Some(hold) = &self.decision.hold {
             let advice = self.advice(hold);
             page += &format!(
                 "**{}.** {}\n\n{}",
@@ -172,7 +172,7 @@ impl Report<'_> {
         let mut parts = vec![format!(
             "{}: `{}`",
             self.facts.map_or("proofrun", |facts| facts.name.as_str()),
-            self.hold.unwrap_or(&self.decision.finding).reason.as_str()
+            self.decision.reason().as_str()
         )];
         parts.extend(
             self.record().into_iter().flat_map(wording::cost).map(|part| inline(&part, 80)),

@@ -1,29 +1,12 @@
-//! A decision in words: the status, the comment, the job summary and the terminal. All pure.
+//! A decision in words: the status, the comment, the job summary and the terminal.
+//! Nothing here does any I/O.
 
 mod advice;
-pub mod comment;
+mod comment;
 mod evidence;
 mod markdown;
-pub mod status;
-pub mod terminal;
+mod status;
+mod terminal;
+mod view;
 
-use proofrun_core::model::record::Record;
-
-use crate::decide::facts::Facts;
-use crate::decide::gate::Decision;
-use crate::decide::reason::Finding;
-
-#[derive(Clone, Copy)]
-pub struct Report<'a> {
-    pub decision: &'a Decision,
-    /// Absent in a terminal.
-    pub facts: Option<&'a Facts>,
-    /// Why a change that passed is not merged.
-    pub hold: Option<&'a Finding>,
-}
-
-impl Report<'_> {
-    fn record(&self) -> Option<&Record> {
-        self.decision.record.as_ref().map(|sealed| &sealed.record)
-    }
-}
+pub use view::Report;

@@ -2,18 +2,19 @@
 
 use proofrun_core::cli::Exit;
 
-use super::Report;
+use super::view::Report;
 use crate::decide::accept::ACCEPTED_BY;
 use crate::decide::stamp::Stamp;
+use crate::github::types::StatusState;
 
 const MAX_DESCRIPTION: usize = 140;
 
 impl Report<'_> {
-    pub fn state(&self) -> &'static str {
+    pub fn state(&self) -> StatusState {
         match self.decision.finding.reason.exit() {
-            Exit::Yes => "success",
-            Exit::No => "failure",
-            Exit::CouldNotTell => "error",
+            Exit::Yes => StatusState::Success,
+            Exit::No => StatusState::Failure,
+            Exit::CouldNotTell => StatusState::Error,
         }
     }
 
@@ -26,7 +27,7 @@ impl Report<'_> {
             .decision
             .record
             .as_ref()
-            .map(|sealed| Stamp::of(sealed).to_string())
+            .map(|encoded| Stamp::of(encoded).to_string())
             .unwrap_or_default();
         words.chars().take(MAX_DESCRIPTION - stamp.chars().count()).chain(stamp.chars()).collect()
     }

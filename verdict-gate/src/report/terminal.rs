@@ -3,13 +3,13 @@
 use proofrun_core::cli::log::{BAD, BOLD, DIM, GOOD, PLAIN, Page, UNSURE};
 use proofrun_core::cli::{Exit, report};
 
-use super::Report;
+use super::view::Report;
 use crate::decide::accept;
 
 impl Report<'_> {
     pub fn terminal(&self) -> Page {
         let mut page = self.record().map(report::page).unwrap_or_default();
-        let reason = self.hold.unwrap_or(&self.decision.finding).reason;
+        let reason = self.decision.reason();
         let style = match reason.exit() {
             Exit::Yes => GOOD,
             Exit::No => BAD,
@@ -24,7 +24,7 @@ impl Report<'_> {
         if let Some(accepted) = &self.decision.acceptance {
             page.block("", PLAIN, &format!("Accepted by {}: {}", accepted.by, accepted.why));
         }
-        for finding in [&self.decision.finding].into_iter().chain(self.hold) {
+        for finding in [&self.decision.finding].into_iter().chain(&self.decision.hold) {
             let advice = self.advice(finding);
             page.block(
                 "",

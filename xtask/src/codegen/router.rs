@@ -20,6 +20,10 @@ const AGENT_INPUTS: [&str; 11] = [
     "artifacts-dir",
 ];
 const RECORD_OUTPUTS: [&str; 4] = ["record", "record-file", "outcome", "artifacts"];
+/// Each step's value replaces the one before, so that a job which stops at any step tells the gate
+/// what it has cost. The plan's is a receipt for nothing.
+const RECORD: &str =
+    "steps.deliver.outputs.record || steps.spawn.outputs.record || steps.plan.outputs.receipt";
 const PLAN_OUTPUTS: [&str; 3] = ["action", "reason", "slug"];
 
 /// Each step's id, name, condition, command and fixed flags.
@@ -78,6 +82,7 @@ pub fn action(all: &Interfaces, router: &Interface) -> Result<String> {
     let plan = all.get(PLAN)?;
     let mut yaml = head(router, |name| match PLAN_OUTPUTS.contains(&name) {
         true => format!("steps.plan.outputs.{name}"),
+        false if name == "record" => RECORD.into(),
         false => format!("steps.deliver.outputs.{name} || steps.spawn.outputs.{name}"),
     });
     yaml += "    # The only step that has the GitHub token. It runs none of the change's code.\n";

@@ -49,7 +49,10 @@ pub fn run(agent: &Agent<'_>, change: &Change) -> Result<Turn> {
     let (ledger, before) =
         (agent.ledger()?, previous.as_ref().map(|it| it.spend.clone()).unwrap_or_default());
     record.spend = Spend {
-        total_dollars: ledger.total_dollars.max(before.total_dollars),
+        total_dollars: ledger
+            .total_dollars
+            .max(before.total_dollars)
+            .max(change.spent_with(&agent.settings.options)),
         attempts: ledger.attempts.max(before.attempts),
         ..Spend::default()
     };

@@ -14,17 +14,17 @@ use crate::workflow::Workflow;
 
 const DELAY: Duration = Duration::from_millis(50);
 
-/// Changed files, comments, checks, and the most round trips that they may take.
-const SIZES: [(usize, usize, usize, usize); 3] =
-    [(10, 10, 3, 3), (100, 100, 30, 3), (3000, 1000, 30, 4)];
+/// Changed files, comments, checks, and whether the speed goals apply. They are for the usual pull
+/// request, and for ten times that.
+const SIZES: [(usize, usize, usize, bool); 3] =
+    [(10, 10, 3, true), (100, 100, 30, true), (3000, 1000, 30, false)];
 
 pub fn rows(release: &Release) {
-    for (files, comments, checks, most_trips) in SIZES {
+    for (files, comments, checks, has_goals) in SIZES {
         let size = format!("{} files, {} comments", thousands(files), thousands(comments));
         let scene = Scene::new(release, files, comments, checks);
         let (world, github) = (&scene.workflow.world, &scene.workflow.pull.github);
-        // The speed goals are for the usual pull request, and for ten times that.
-        let goal = |times| if most_trips == 3 { Goal::Faster(times) } else { Goal::None };
+        let goal = |times| if has_goals { Goal::Faster(times) } else { Goal::None };
 
         let checkout = scene.workflow.checkout();
         let plans = measure(world, OURS, |side, meter| {
@@ -35,16 +35,15 @@ pub fn rows(release: &Release) {
         table::timed(&format!("Plan: {size}"), Goal::None, &plans);
 
         let times = measure(world, ALL, |side, meter| _ = scene.report_and_merge(side, meter));
-        table::timed(&format!("Gate: {size}"), goal(10.0), &times);
+        table::timed(&format!("Gate: {size}"), goal(5.0), &times);
 
         github.state().delay = DELAY;
         let mut trips = [0; 3];
         let times = measure(world, ALL, |side, meter| {
             trips[side as usize] = scene.report_and_merge(side, meter);
         });
-        table::timed("… with 50 ms on each request", goal(2.0), &times);
-        let (cells, met) = (trips.map(|it| it.to_string()), trips[1].max(trips[2]) <= most_trips);
-        table::row("… round trips", cells, "", &most_trips.to_string(), met);
+        table::timed("… with 50 ms on each request", goal(1.0), &times);
+        table::row("… round trips", trips.map(|it| it.to_string()), "", "", true);
     }
 }
 

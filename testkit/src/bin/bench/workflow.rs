@@ -10,7 +10,7 @@ use crate::{project, table};
 
 /// The outputs of `plan` that the root action hands on.
 const HANDED_ON: &str =
-    "slug prompt-file base head fresh previous pull base-branch trusted merge-queue";
+    "slug prompt-file base head fresh previous spent pull base-branch trusted merge-queue";
 
 /// A till on the fake GitHub, with a pull request from its branch.
 pub struct Workflow {

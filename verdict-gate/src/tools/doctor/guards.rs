@@ -7,7 +7,8 @@ use proofrun_core::model::text;
 use proofrun_core::os::{env, files, places};
 use proofrun_core::{Error, OrNotRun, Result};
 
-use super::{Doctor, Finding};
+use super::args::Doctor;
+use super::finding::{Finding, or_ok};
 
 /// Leaves a task that has passed, and the hooks set aside, since its guards must hold without them.
 /// The sandbox has a probe of its own, and these commands are ours.
@@ -72,7 +73,7 @@ pub fn probe(_: &Doctor) -> Result<Vec<Finding>> {
         }
     }
     let all = GUARDS.map(|(what, ..)| what).join(", ");
-    Ok(super::or_ok(findings, format!("each was refused: {all}")))
+    Ok(or_ok(findings, format!("each was refused: {all}")))
 }
 
 /// Whether it succeeded, and what it printed. Nothing of the person's or a workflow's applies.

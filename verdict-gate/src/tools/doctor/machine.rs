@@ -12,7 +12,8 @@ use proofrun_core::os::{env, files, places};
 use proofrun_core::{Error, OrFail, Result};
 use serde_json::json;
 
-use super::{Doctor, Finding, Level};
+use super::args::Doctor;
+use super::finding::{Finding, Level};
 
 const OLDEST_GIT: [u32; 2] = [2, 39];
 

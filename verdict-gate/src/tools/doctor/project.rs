@@ -11,7 +11,8 @@ use proofrun_core::model::{Slug, text};
 use proofrun_core::os::files;
 use proofrun_core::{Error, Result};
 
-use super::{Doctor, Finding, Level, or_ok};
+use super::args::Doctor;
+use super::finding::{Finding, Level, or_ok};
 
 pub fn policy(_: &Doctor) -> Result<Vec<Finding>> {
     let git = Git::here()?;

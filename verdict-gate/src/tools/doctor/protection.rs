@@ -5,8 +5,10 @@ use std::time::Duration;
 use proofrun_core::Result;
 use proofrun_core::git::Git;
 use proofrun_core::os::env;
+use url::Url;
 
-use super::{Doctor, Finding, Level};
+use super::args::Doctor;
+use super::finding::{Finding, Level};
 use crate::github::{API_VERSION, GitHub};
 
 const CALL_LIMIT: Duration = Duration::from_secs(20);
@@ -44,10 +46,15 @@ pub fn probe(doctor: &Doctor) -> Result<Vec<Finding>> {
 
 /// `OWNER/NAME`, from a remote's URL. A token for another server must not go to github.com.
 fn on_github(url: &str) -> Option<String> {
-    let (host, path) =
-        url.split_once("://").map_or(url, |(_, rest)| rest).split_once([':', '/'])?;
-    let repository = path.trim_end_matches('/').trim_end_matches(".git");
-    (host.rsplit('@').next() == Some("github.com")).then(|| repository.to_owned())
+    // Git reads `host:path` as short for `ssh://host/path`.
+    let url = if url.contains("://") {
+        url.to_owned()
+    } else {
+        format!("ssh://{}", url.replacen(':', "/", 1))
+    };
+    let url = Url::parse(&url).ok()?;
+    let repository = url.path().trim_matches('/').trim_end_matches(".git");
+    (url.host_str() == Some("github.com")).then(|| repository.to_owned())
 }
 
 #[cfg(test)]

@@ -7,22 +7,15 @@ use proofrun_core::Result;
 use proofrun_core::git::Git;
 use proofrun_core::model::{Sha, yaml};
 use proofrun_core::os::files;
-use serde_json::Value;
 
+use super::args::Doctor;
+use super::finding::{Finding, Level, or_ok};
 use super::project::names_in;
-use super::{Doctor, Finding, Level, or_ok};
+use super::workflow_file::{Access, Action, Job, Permissions, Workflow};
 
 const FOLDER: &str = ".github/workflows";
 const MAX_BYTES: usize = 1024 * 1024;
 const GATE: &str = "verdict-gate";
-
-/// A step's `uses: SOURCE/FOLDER@REFERENCE`. A local action's source is `.`.
-struct Step<'a> {
-    source: String,
-    folder: &'a str,
-    reference: Option<&'a str>,
-    with: &'a Value,
-}
 
 pub fn probe(_: &Doctor) -> Result<Vec<Finding>> {
     let folder = Git::here()?.folder().join(FOLDER);
@@ -39,7 +32,7 @@ pub fn probe(_: &Doctor) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
-/// Nothing, for a workflow that does not use proofrun.
+/// Returns no findings for a workflow that does not use proofrun.
 fn file(path: &Path, name: &str) -> Result<Vec<Finding>> {
     let text = files::read_text(path, MAX_BYTES)?;
     if !text.to_lowercase().contains("proofrun") && !text.contains(GATE) {
@@ -52,9 +45,8 @@ fn file(path: &Path, name: &str) -> Result<Vec<Finding>> {
     Ok(or_ok(findings, format!("{name} is pinned, and has the permissions that it needs")))
 }
 
-fn review(workflow: &Value) -> Option<Vec<Finding>> {
-    let jobs = workflow["jobs"].as_object()?;
-    let all: Vec<_> = jobs.values().flat_map(steps).collect();
+fn review(workflow: &Workflow) -> Option<Vec<Finding>> {
+    let all: Vec<_> = workflow.jobs.values().flat_map(Job::actions).collect();
     // A fork or a private copy may have any name, but it has the gate.
     let ours = all.iter().filter(|step| step.folder == GATE || step.source.ends_with("/proofrun"));
     let sources: BTreeSet<_> = ours.map(|step| step.source.as_str()).collect();
@@ -80,7 +72,7 @@ fn review(workflow: &Value) -> Option<Vec<Finding>> {
         "its steps use different releases of proofrun".into(),
         "pin them all to one commit",
     );
-    let verifies = |step: &Step<'_>| sources.contains(&*step.source) && step.folder.is_empty();
+    let verifies = |step: &Action<'_>| sources.contains(&*step.source) && step.folder.is_empty();
     report(
         all.iter().any(verifies) && !ours.iter().any(|step| step.folder == GATE),
         Level::Problem,
@@ -88,42 +80,41 @@ fn review(workflow: &Value) -> Option<Vec<Finding>> {
         "add a job that gives the `record` output to the verdict-gate action",
     );
     report(
-        all.iter().any(verifies) && workflow["on"].to_string().contains("\"pull_request_target\""),
+        all.iter().any(verifies) && workflow.runs_on("pull_request_target"),
         Level::Problem,
         "`pull_request_target` runs a stranger's change with this repository's secrets".into(),
         "use `pull_request`, and `forks: true` in the policy",
     );
-    for (name, job) in jobs {
-        let permissions = job.get("permissions").unwrap_or(&workflow["permissions"]);
-        let steps = steps(job);
+    for (name, job) in &workflow.jobs {
+        let permissions = job.permissions.as_ref().or(workflow.permissions.as_ref());
+        let steps = job.actions();
         let gates = steps.iter().any(|step| step.folder == GATE);
         let mut problem = |found: bool, message: &str, fix: &str| {
             report(found, Level::Problem, format!("job `{name}` {message}"), fix);
         };
-        let level = if gates { "write" } else { "read" };
-        let needed = [("contents", "read"), ("pull-requests", level), ("statuses", level)];
+        let level = if gates { Access::Write } else { Access::Read };
+        let needed = [("contents", Access::Read), ("pull-requests", level), ("statuses", level)];
         for (scope, level) in needed.iter().filter(|_| gates || steps.iter().any(verifies)) {
-            let lacks = !grants(permissions, scope, level);
+            let lacks = permissions.is_none_or(|given| given.access(scope) < *level);
             problem(
                 lacks,
-                &format!("lacks `{scope}: {level}`"),
+                &format!("lacks `{scope}: {}`", level.as_str()),
                 "add it to the job's `permissions`",
             );
         }
         problem(
-            gates && !job["needs"].is_null() && !runs_after_failure(&job["if"]),
+            gates && job.is_skipped_after_a_failure(),
             "is skipped when the job before it fails",
             "start its `if` with `always() &&`",
         );
         if steps.iter().any(verifies) {
-            let scopes = permissions.as_object().into_iter().flatten();
             problem(
-                permissions == "write-all" || scopes.into_iter().any(|(_, level)| level == "write"),
+                permissions.is_some_and(Permissions::can_write),
                 "runs the change, and can write",
                 "give it only read permissions, and run the gate in a job of its own",
             );
             let checkout = steps.iter().find(|step| step.source == "actions/checkout");
-            let set = |name, value| checkout.is_some_and(|step| is(&step.with[name], value));
+            let set = |name, value| checkout.is_some_and(|step| step.has_input(name, value));
             problem(
                 !set("fetch-depth", "0") || !set("persist-credentials", "false"),
                 "does not check out the whole history without credentials",
@@ -132,32 +123,4 @@ fn review(workflow: &Value) -> Option<Vec<Finding>> {
         }
     }
     Some(findings)
-}
-
-fn steps(job: &Value) -> Vec<Step<'_>> {
-    let steps = job["steps"].as_array().into_iter().flatten();
-    let steps = steps.filter_map(|step| {
-        let uses = step["uses"].as_str().filter(|uses| !uses.starts_with("docker://"))?;
-        let (path, reference) = uses.split_once('@').map_or((uses, None), |(p, r)| (p, Some(r)));
-        let slash = path.match_indices('/').nth(usize::from(!path.starts_with("./")));
-        let (source, folder) = path.split_at(slash.map_or(path.len(), |(at, _)| at));
-        let folder = folder.trim_matches('/');
-        Some(Step { source: source.to_lowercase(), folder, reference, with: &step["with"] })
-    });
-    steps.collect()
-}
-
-fn grants(permissions: &Value, scope: &str, level: &str) -> bool {
-    let all = permissions.as_str().and_then(|all| all.strip_suffix("-all"));
-    all.or(permissions[scope].as_str()).is_some_and(|given| given == level || given == "write")
-}
-
-fn runs_after_failure(condition: &Value) -> bool {
-    let condition = condition.as_str().unwrap_or_default();
-    condition.contains("always()") || condition.contains("!cancelled()")
-}
-
-/// An input may be quoted or not.
-fn is(input: &Value, value: &str) -> bool {
-    input.to_string().trim_matches('"').eq_ignore_ascii_case(value)
 }

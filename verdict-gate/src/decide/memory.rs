@@ -1,0 +1,108 @@
+//! What the gate stores in hidden lines at the end of its comment.
+
+use std::cmp::Reverse;
+use std::fmt;
+
+use proofrun_core::model::{Sha, Slug};
+
+use super::encoded::EncodedRecord;
+use super::ledger::Ledger;
+use crate::github::types::Comment;
+
+/// A gate can stop between writing the comment and the status. No status then vouches for the
+/// comment's newest record, so the comment keeps earlier ones to fall back on.
+const MAX_KEPT: usize = 3;
+const MAX_KEPT_BYTES: usize = 44_000;
+
+#[derive(Clone, Debug, Default)]
+pub struct Memory {
+    /// Newest first, and not yet checked against any status.
+    pub records: Vec<EncodedRecord>,
+    /// What the pull request has cost. Absent until a run has cost something.
+    pub ledger: Option<Ledger>,
+    /// How often the gate has updated the branch.
+    pub updates: u32,
+    /// A merge that may have been sent: the head, and the base's tip just before.
+    pub merging: Option<(Sha, Sha)>,
+}
+
+/// The first line of a verifier's comment.
+pub fn marker(name: &Slug) -> String {
+    format!("<!-- proofrun:{name} -->")
+}
+
+pub fn is_report(comment: &Comment, name: &Slug, author: &str) -> bool {
+    comment.body.lines().next() == Some(&marker(name))
+        && comment.user.as_ref().is_some_and(|user| user.login.eq_ignore_ascii_case(author))
+}
+
+/// The part of a report that people see, up to and including its last blank line.
+pub fn visible_part(report: &Comment) -> &str {
+    let body = report.body.trim_end();
+    let ends = ["\n\n", "\n\r\n"].map(|blank| body.rfind(blank).map(|at| at + blank.len()));
+    &body[..ends.into_iter().flatten().max().unwrap_or(0)]
+}
+
+impl Memory {
+    /// Reads only the lines after the last blank one, where no text from a change or an agent goes.
+    pub fn read<'a>(reports: impl IntoIterator<Item = &'a Comment>) -> Self {
+        let mut memory = Self::default();
+        let hidden = |report: &'a Comment| {
+            report.body.trim_end().lines().rev().take_while(|line| !line.is_empty()).take(16)
+        };
+        for line in reports.into_iter().flat_map(hidden) {
+            match line.split(' ').collect::<Vec<_>>()[..] {
+                ["<!--", "proofrun-record", text, "-->"] => {
+                    memory.records.extend(EncodedRecord::decode(text).ok())
+                }
+                ["<!--", "proofrun-updates", count, "-->"] => {
+                    memory.updates = memory.updates.max(count.parse().unwrap_or(0))
+                }
+                ["<!--", "proofrun-merging", head, base, "-->"] => {
+                    memory.merging = head.parse().ok().zip(base.parse().ok())
+                }
+                ["<!--", "proofrun-spend", text, "-->"] => {
+                    if let Some(ledger) = Ledger::parse(text) {
+                        memory.ledger.get_or_insert_default().absorb(ledger);
+                    }
+                }
+                _ => {}
+            }
+        }
+        // The lines were read from the bottom up, and of two equally new the upper one comes first.
+        memory.records.reverse();
+        memory.records.sort_by_key(|encoded| Reverse(encoded.record.created));
+        memory
+    }
+
+    /// Puts `newest` first, and drops what no longer fits.
+    pub fn keep(&mut self, newest: Option<&EncodedRecord>) {
+        let earlier = std::mem::replace(&mut self.records, newest.into_iter().cloned().collect());
+        for encoded in earlier {
+            let size: usize =
+                self.records.iter().chain([&encoded]).map(|kept| kept.line.len()).sum();
+            let known = self.records.iter().any(|kept| kept.digest == encoded.digest);
+            if !known && self.records.len() < MAX_KEPT && size <= MAX_KEPT_BYTES {
+                self.records.push(encoded);
+            }
+        }
+    }
+}
+
+impl fmt::Display for Memory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for encoded in &self.records {
+            writeln!(f, "<!-- proofrun-record {} -->", encoded.line)?;
+        }
+        if let Some(ledger) = &self.ledger {
+            writeln!(f, "<!-- proofrun-spend {ledger} -->")?;
+        }
+        if self.updates > 0 {
+            writeln!(f, "<!-- proofrun-updates {} -->", self.updates)?;
+        }
+        if let Some((head, base)) = &self.merging {
+            writeln!(f, "<!-- proofrun-merging {head} {base} -->")?;
+        }
+        Ok(())
+    }
+}

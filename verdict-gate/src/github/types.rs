@@ -1,0 +1,254 @@
+//! GitHub's objects, with the fields that proofrun reads. The fields are named as in its replies.
+
+use proofrun_core::model::Sha;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Pull {
+    pub number: u64,
+    pub node_id: String,
+    pub html_url: String,
+    pub title: String,
+    pub body: Option<String>,
+    pub user: Option<User>,
+    pub state: PullState,
+    #[serde(default)]
+    pub draft: bool,
+    pub merged: bool,
+    pub merge_commit_sha: Option<String>,
+    pub mergeable_state: MergeState,
+    pub changed_files: usize,
+    pub labels: Vec<Label>,
+    pub head: Head,
+    pub base: Base,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Label {
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Head {
+    pub sha: Sha,
+    /// Absent once a fork is deleted.
+    pub repo: Option<Repository>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Base {
+    #[serde(rename = "ref")]
+    pub branch: String,
+    /// This can lag behind the branch's tip.
+    pub sha: Sha,
+    pub repo: Repository,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Repository {
+    pub id: u64,
+    pub full_name: String,
+    pub default_branch: String,
+    pub clone_url: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct User {
+    pub login: String,
+    #[serde(rename = "type")]
+    pub kind: UserKind,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Comment {
+    pub id: u64,
+    pub html_url: String,
+    pub user: Option<User>,
+    #[serde(default)]
+    pub body: String,
+    /// Times are in UTC and all of one width, so they can be compared as text.
+    pub created_at: String,
+    pub updated_at: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Status {
+    pub id: u64,
+    pub context: String,
+    pub state: StatusState,
+    pub description: Option<String>,
+}
+
+/// The facts about a pull request that only the GraphQL API gives.
+#[derive(Clone, Debug, Default)]
+pub struct Timeline {
+    /// Who the token posts as.
+    pub viewer: String,
+    pub retargeted_at: Option<String>,
+    pub review_decision: Option<ReviewDecision>,
+    pub has_queue: bool,
+    pub queued: bool,
+    /// The merge group's commit, once the queue has built it, if the token may see it.
+    pub group: Option<Sha>,
+}
+
+impl Pull {
+    pub fn is_open(&self) -> bool {
+        self.state == PullState::Open
+    }
+
+    pub fn is_fork(&self) -> bool {
+        self.head.repo.as_ref().is_none_or(|head| head.id != self.base.repo.id)
+    }
+
+    pub fn is_by(&self, login: &str) -> bool {
+        self.user.as_ref().is_some_and(|user| user.login.eq_ignore_ascii_case(login))
+    }
+
+    pub fn is_dependabots(&self) -> bool {
+        self.is_by("dependabot[bot]")
+    }
+}
+
+impl Comment {
+    /// The author's login, unless that is a bot.
+    pub fn person(&self) -> Option<&str> {
+        self.user
+            .as_ref()
+            .filter(|user| user.kind == UserKind::User)
+            .map(|user| user.login.as_str())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PullState {
+    Open,
+    #[serde(other)]
+    Closed,
+}
+
+/// Whether GitHub would let a pull request be merged now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MergeState {
+    Clean,
+    /// A check that is not required has not passed.
+    Unstable,
+    HasHooks,
+    Blocked,
+    Behind,
+    /// It conflicts with its base.
+    Dirty,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub enum UserKind {
+    User,
+    /// A bot or an organisation.
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StatusState {
+    Success,
+    Pending,
+    Failure,
+    #[serde(other)]
+    Error,
+}
+
+#[derive(Serialize)]
+pub struct NewStatus {
+    pub context: String,
+    pub state: StatusState,
+    pub description: String,
+    pub target_url: String,
+}
+
+#[derive(Deserialize)]
+pub struct Review {
+    pub user: Option<User>,
+    pub state: ReviewState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum ReviewState {
+    Approved,
+    ChangesRequested,
+    Dismissed,
+    /// A comment or an unfinished review, which leaves its author's opinion as it was.
+    #[serde(other)]
+    NoOpinion,
+}
+
+/// What the reviews add up to under the base branch's rules.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum ReviewDecision {
+    Approved,
+    ChangesRequested,
+    #[serde(other)]
+    ReviewRequired,
+}
+
+#[derive(Deserialize)]
+pub struct CheckRun {
+    pub id: u64,
+    pub name: String,
+    /// Absent until it has finished.
+    pub conclusion: Option<Conclusion>,
+    pub check_suite: Option<Id>,
+    pub app: Option<Id>,
+}
+
+#[derive(Deserialize)]
+pub struct WorkflowRun {
+    pub id: u64,
+    pub workflow_id: u64,
+    pub check_suite_id: Option<u64>,
+    pub path: String,
+    pub event: String,
+    /// Absent until it has finished.
+    pub conclusion: Option<Conclusion>,
+}
+
+/// How a check run or a workflow run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Conclusion {
+    Success,
+    Neutral,
+    Skipped,
+    /// Every other ending blocks a merge.
+    #[serde(other)]
+    Failure,
+}
+
+#[derive(Deserialize)]
+pub struct Id {
+    pub id: u64,
+}
+
+#[derive(Deserialize)]
+pub struct DeploymentStatus {
+    pub id: u64,
+    pub state: DeploymentState,
+    pub environment_url: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DeploymentState {
+    Success,
+    #[serde(alias = "error")]
+    Failure,
+    Inactive,
+    #[serde(other)]
+    InProgress,
+}

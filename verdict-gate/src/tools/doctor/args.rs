@@ -1,0 +1,20 @@
+//! The flags of `doctor`, which every probe gets.
+
+use clap::Args;
+use proofrun_core::agent::args::BackendArgs;
+use proofrun_core::agent::request::AgentKind;
+use proofrun_core::model::Slug;
+
+use crate::gate::target::DEFAULT_NAME;
+
+#[derive(Args)]
+pub struct Doctor {
+    /// The local agent to check. Default: claude
+    #[arg(long, conflicts_with = "workspace")]
+    pub(super) agent: Option<AgentKind>,
+    /// The verifier's name, which is the status that the default branch should require
+    #[arg(long, default_value = DEFAULT_NAME)]
+    pub(super) name: Slug,
+    #[command(flatten)]
+    pub(super) backend: BackendArgs,
+}
