@@ -14,6 +14,12 @@ use crate::{Error, OrFail, Result};
 /// GitHub drops a summary of more than 1 MiB whole.
 const MAX_SUMMARY: usize = 1_000_000;
 
+/// The outputs that proofrun stamps itself. Later steps act on them, so they are never redacted.
+/// A record was redacted before it was encoded, and its base64 can look like a key.
+const STAMPED: &str = "action agent-ref artifacts base base-branch branch comment-url commit
+    decision digest head merge-commit outcome phase previous prompt-file reason record record-file
+    slug trusted";
+
 pub struct Outputs {
     json: bool,
     values: Map<String, Value>,
@@ -24,13 +30,11 @@ impl Outputs {
         Self { json, values: Map::new() }
     }
 
-    /// Strings are written as they are, and other values as JSON. Both are redacted.
+    /// Strings are written as they are, and other values as JSON. Both are redacted, unless
+    /// the output is one that proofrun stamps.
     pub fn set(&mut self, name: &'static str, value: impl Into<Value>) -> Result<()> {
-        let value = match value.into() {
-            // A record was redacted before it was encoded, and its base64 can look like a key.
-            Value::String(line) if crate::model::line::find_all(&line).eq([&*line]) => line.into(),
-            value => redact::all(&value)?,
-        };
+        let is_stamped = STAMPED.split_whitespace().any(|stamped| stamped == name);
+        let value = if is_stamped { value.into() } else { redact::all(&value.into())? };
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         // No text contains its own hash, so no value can end itself early.
         let end = sha256(&text);

@@ -25,6 +25,16 @@ const CREDENTIAL: &str = "secret from the environment";
 /// A passed value that nothing marks as a credential. It may be only a region or a host.
 pub const PASSED: &str = "value of a `sandbox.env` variable";
 
+/// What names a job and its commit. Reports and links are made of these, and they are no secret.
+const PUBLIC: [&str; 6] = [
+    "GITHUB_REPOSITORY",
+    "GITHUB_SERVER_URL",
+    "GITHUB_SHA",
+    "GITHUB_REF",
+    "GITHUB_HEAD_REF",
+    "GITHUB_BASE_REF",
+];
+
 /// A long line is also known in pieces of this many bytes, so that no cut can hide it.
 const PIECE: usize = 1024;
 
@@ -65,7 +75,6 @@ fn gather(passed: &[(String, Arc<str>)]) -> Known {
             }
         }
     }
-    let repository = env("GITHUB_REPOSITORY").unwrap_or_default();
     for (name, value) in std::env::vars_os() {
         let Some((name, value)) = name.to_str().zip(value.to_str().map(str::trim)) else {
             continue;
@@ -74,13 +83,15 @@ fn gather(passed: &[(String, Arc<str>)]) -> Known {
         let looks_secret =
             ["_KEY", "_TOKEN", "_SECRET", "_PASSWORD"].iter().any(|ending| name.ends_with(ending))
                 && value.len() >= 16
-                && !value.starts_with('/')
-                && !repository.contains(value);
+                && !value.starts_with('/');
         if looks_secret || is_ours && value.len() >= 8 {
             let parts = forms(value, CREDENTIAL).into_iter();
             known.extend(parts.filter(|(text, _)| !is_ordinary(text)));
             known.insert(value.into(), CREDENTIAL);
         }
+    }
+    for public in PUBLIC.into_iter().filter_map(env) {
+        known.retain(|text, _| memchr::memmem::find(public.as_bytes(), text).is_none());
     }
     known
 }
