@@ -1,6 +1,7 @@
 //! Types and rules. Nothing here touches a file, a clock or the network.
 
 pub mod answer;
+mod any_case;
 pub mod line;
 mod observed;
 pub mod paths;

@@ -284,11 +284,18 @@ impl Policy {
             )?;
         }
         let Limits { minutes, turns, dollars, dollars_per_pull } = self.limits;
+        for (key, limit) in [
+            ("minutes", minutes),
+            ("turns", turns.into()),
+            ("dollars", dollars),
+            ("dollars-per-pull", dollars_per_pull),
+        ] {
+            require(limit > 0.0, format!("`limits.{key}` is {limit}"), "make it more than 0")?;
+        }
         require(
-            [minutes, turns.into(), dollars, dollars_per_pull].iter().all(|limit| *limit > 0.0)
-                && minutes <= MAX_MINUTES,
-            "one of the `limits` is out of range".into(),
-            &format!("make each more than 0, and `minutes` at most {MAX_MINUTES}"),
+            minutes <= MAX_MINUTES,
+            format!("`limits.minutes` is {minutes}, which is more than a day"),
+            &format!("make it at most {MAX_MINUTES}"),
         )?;
         require(
             self.health.starts_with('/'),

@@ -4,62 +4,51 @@ use clap::ValueEnum;
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 
+use crate::model::any_case::AnyCase;
 use crate::{Error, Result};
+
+/// How alike a valid key and an unknown one must be, from 0 to 1, for it to be suggested.
+const MIN_LIKENESS: f64 = 0.6;
 
 /// `name` is the file's, for the error. Keys may be in any letter case, and numbers and
 /// booleans in quotes.
 pub fn parse<T: DeserializeOwned>(text: &str, name: &str) -> Result<T> {
-    let mut lines: Vec<String> = text.split('\n').map(str::to_owned).collect();
-    loop {
-        let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
-        let error = match serde_saphyr::from_str_with_options(&lines.join("\n"), options) {
-            Ok(value) => return Ok(value),
-            Err(error) => error,
-        };
-        let serde_saphyr::Error::SerdeUnknownField { field, expected, location } = &error else {
-            if error.location().and_then(|at| unquote(&mut lines, at.line(), at.column())).is_some()
-            {
-                continue;
-            }
-            if let serde_saphyr::Error::NullIntoString { location } = &error {
-                let message = format!("{name}: a value is missing at line {}", location.line());
-                return Err(Error::input(message, "fill it in, or remove its key"));
-            }
-            return Err(Error::input(format!("{name}: {error}"), help(text)));
-        };
-        let number = location.line() as usize;
-        let same = expected.iter().find(|key| key.eq_ignore_ascii_case(field));
-        let line = lines.get_mut(number.saturating_sub(1));
-        let column = (location.column() as usize).saturating_sub(1);
-        if let Some((key, line)) = same.zip(line)
-            && let Some((start, _)) = line.char_indices().nth(column)
-            && line[start..].starts_with(field.as_str())
-        {
-            line.replace_range(start..start + field.len(), key);
-            continue;
-        }
-        let distance = |key: &&&str| strsim::damerau_levenshtein(&field.to_lowercase(), key);
-        let nearest = expected.iter().min_by_key(distance).copied().unwrap_or_default();
-        return Err(Error::input(
-            format!("{name}: unknown key `{field}` at line {number}"),
-            format!("did you mean `{nearest}`? The keys there are: {}", expected.join(", ")),
-        ));
+    let options = serde_saphyr::options! {
+        strict_booleans: true,
+        coerce_quoted_scalars: true,
+        with_snippet: false,
+    };
+    let parsed = serde_saphyr::with_deserializer_from_str_with_options(text, options, |yaml| {
+        T::deserialize(AnyCase::new(yaml))
+    });
+    parsed.map_err(|error| match error {
+        serde_saphyr::Error::SerdeUnknownField { field, expected, location } => Error::input(
+            format!("{name}: unknown key `{field}` at line {}", location.line()),
+            unknown_key_help(&field, &expected),
+        ),
+        serde_saphyr::Error::NullIntoString { location } => Error::input(
+            format!("{name}: a value is missing at line {}", location.line()),
+            "fill it in, or remove its key",
+        ),
+        error => Error::input(format!("{name}: {error}"), syntax_help(text)),
+    })
+}
+
+fn unknown_key_help(unknown: &str, keys: &[&str]) -> String {
+    let likeness = |key: &str| {
+        strsim::normalized_damerau_levenshtein(&unknown.to_lowercase(), &key.to_lowercase())
+    };
+    let nearest = keys.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let all = keys.join(", ");
+    match nearest.filter(|key| likeness(key) >= MIN_LIKENESS) {
+        Some(key) => format!("did you mean `{key}`? The keys there are: {all}"),
+        None => format!("remove it, or use one of the keys there: {all}"),
     }
 }
 
-/// Takes the quotes off a number or a boolean that starts at this place, if one does.
-fn unquote(lines: &mut [String], line: u64, column: u64) -> Option<()> {
-    let line = lines.get_mut((line as usize).checked_sub(1)?)?;
-    let (start, quote) = line.char_indices().nth((column as usize).checked_sub(1)?)?;
-    let (inner, _) = line[start..].strip_prefix(['"', '\''])?.split_once(quote)?;
-    let bare = inner.to_lowercase();
-    let is_scalar = bare.parse::<f64>().is_ok() || bare.parse::<bool>().is_ok();
-    let range = start..start + inner.len() + 2;
-    is_scalar.then(|| line.replace_range(range, &format!(" {bare} ")))
-}
-
-/// What pasting leaves behind is invisible, or makes the parser stop on another line.
-fn help(text: &str) -> String {
+/// Looks for what pasting leaves behind, which is hard to see and often makes the parser stop on
+/// another line.
+fn syntax_help(text: &str) -> String {
     let pasted = text.lines().zip(1..).find_map(|(line, number)| {
         let indent = &line[..line.len() - line.trim_start().len()];
         let what = match line {
