@@ -1,13 +1,17 @@
-//! Turning a command line and an action's inputs into one list of flags.
+//! Reading a binary's flags, and its action's inputs, which stand in for flags that were not given.
 //!
-//! An empty value means the default, a word from a fixed set may be in any letter case, and a list
-//! has one entry a line, with `#` comments.
+//! Both follow the conventions of Actions: an empty value means the default, a word from a fixed set
+//! may be in any letter case, and a list has one entry a line, with `#` comments. clap has no way to
+//! drop or rewrite a value as it parses, so it runs twice. The first pass finds each flag's text,
+//! and the second checks the tidied text against the flags' types and rules.
 
 use std::any::TypeId;
 use std::error::Error as _;
 
+use clap::builder::Resettable::Reset;
 use clap::error::{ContextKind, ErrorKind};
-use clap::{Arg, ArgAction, ArgMatches, Command};
+use clap::parser::ValueSource;
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use super::log;
 use crate::{Error, Result};
@@ -25,10 +29,10 @@ pub fn parse(command: &mut Command) -> Result<Option<ArgMatches>> {
             Error::input(format!("the argument {word:?} is not UTF-8"), "rename or retype it")
         })
     });
-    let words = gather(command, words.collect::<Result<_>>()?, |name| {
+    let input = |name: &str| {
         std::env::var(format!("{ENV_PREFIX}{}", name.to_uppercase().replace('-', "_"))).ok()
-    });
-    match command.try_get_matches_from_mut(words) {
+    };
+    match matches(command, words.collect::<Result<_>>()?, &input) {
         Ok(matches) => Ok(Some(matches)),
         Err(error) if error.use_stderr() => Err(refusal(&error)),
         Err(help) => log::print_raw(&help.render().ansi().to_string()).map(|()| None),
@@ -48,49 +52,87 @@ pub fn refusal(error: &clap::Error) -> Error {
     Error::input(lines.collect::<Vec<_>>().join("\n"), "`--help` lists the flags and their values")
 }
 
-fn gather(
-    root: &Command,
-    words: Vec<String>,
-    input: impl Fn(&str) -> Option<String>,
-) -> Vec<String> {
-    let (mut command, mut given, mut flags) = (root, Vec::new(), Vec::new());
-    let mut words = words.into_iter().peekable();
-    flags.extend(words.next());
-    while let Some(word) = words.next_if(|word| word != "--") {
-        let (name, attached) = word.split_once('=').map_or((&*word, None), |(n, v)| (n, Some(v)));
-        let Some(arg) = options(command).find(|arg| arg.get_long() == name.strip_prefix("--"))
-        else {
-            command = command.find_subcommand(&word).unwrap_or(command);
-            flags.push(word);
-            continue;
-        };
-        given.push(arg.get_id());
-        let is_switch = arg.get_value_parser().type_id() == TypeId::of::<bool>();
-        // Free text may start with a dash; anything else that does is the next flag.
-        let is_value = |next: &String| arg.is_allow_hyphen_values_set() || !next.starts_with("--");
-        match attached.map(str::to_owned).or_else(|| words.next_if(is_value)) {
-            Some(value) => {
-                flags.extend(spell(arg, &value));
-                while is_list(arg)
-                    && let Some(more) = words.next_if(|w| !w.starts_with('-'))
-                {
-                    flags.extend(spell(arg, &more));
-                }
-            }
-            None if is_switch => flags.extend(spell(arg, "true")),
-            None => flags.push(word),
+/// Looks up an action's input by the name of its flag.
+type Inputs<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+fn matches(
+    command: &mut Command,
+    mut words: Vec<String>,
+    inputs: Inputs<'_>,
+) -> Result<ArgMatches, clap::Error> {
+    *command = with_value_counts(std::mem::take(command));
+    let first_pass = untyped(command.clone()).try_get_matches_from(&words);
+    // Building gives each subcommand the global flags.
+    command.build();
+    match first_pass {
+        Ok(given) => {
+            words.truncate(1);
+            words.extend(tidied(command, &given, inputs));
         }
+        Err(error) if error.kind() != ErrorKind::DisplayHelp => return Err(error),
+        // Only the real command knows the values and defaults that its help lists.
+        Err(_) => {}
     }
-    for arg in options(command).filter(|arg| !given.contains(&arg.get_id())) {
-        flags.extend(arg.get_long().and_then(&input).iter().flat_map(|value| spell(arg, value)));
-    }
-    flags.extend(words);
-    flags
+    command.try_get_matches_from_mut(words)
 }
 
-fn options(command: &Command) -> impl Iterator<Item = &Arg> {
-    let arguments = command.get_arguments();
-    arguments.filter(|arg| arg.get_long().is_some() && arg.get_action().takes_values())
+/// Lets a switch stand alone for `true`, and a list take several words.
+fn with_value_counts(command: Command) -> Command {
+    command.mut_subcommands(with_value_counts).mut_args(|arg| {
+        if arg.is_positional() || !arg.get_action().takes_values() {
+            arg
+        } else if is_list(&arg) {
+            arg.num_args(1..)
+        } else if arg.get_value_parser().type_id() == TypeId::of::<bool>() {
+            arg.num_args(0..=1).default_missing_value("true")
+        } else {
+            arg.allow_negative_numbers(true)
+        }
+    })
+}
+
+/// The same command, but every flag takes any text and none depends on another.
+fn untyped(mut command: Command) -> Command {
+    let groups: Vec<_> = command.get_groups().map(|group| group.get_id().clone()).collect();
+    for id in groups {
+        command = command.mut_group(id, |group| group.required(false).multiple(true));
+    }
+    command.mut_subcommands(untyped).mut_args(|arg| {
+        if !arg.get_action().takes_values() {
+            return arg;
+        }
+        let arg = arg.required(false).requires(Reset).conflicts_with(Reset).group(Reset);
+        let arg = arg.default_value(Reset).value_delimiter(Reset);
+        let arg = if arg.is_positional() { arg } else { arg.action(ArgAction::Append) };
+        arg.value_parser(value_parser!(String))
+    })
+}
+
+/// The command line that means what `given` and the inputs mean together.
+fn tidied(command: &Command, given: &ArgMatches, inputs: Inputs<'_>) -> Vec<String> {
+    if let Some((name, given)) = given.subcommand()
+        && let Some(subcommand) = command.find_subcommand(name)
+    {
+        return [vec![name.to_owned()], tidied(subcommand, given, inputs)].concat();
+    }
+    let (mut flags, mut positionals) = (Vec::new(), Vec::new());
+    for arg in command.get_arguments() {
+        let id = arg.get_id().as_str();
+        let is_given = given.value_source(id) == Some(ValueSource::CommandLine);
+        let texts = || given.get_many::<String>(id).into_iter().flatten();
+        match (arg.get_long(), arg.get_action().takes_values(), is_given) {
+            (None, ..) => positionals.extend(texts().cloned()),
+            (Some(name), false, _) => flags.extend(is_given.then(|| format!("--{name}"))),
+            (Some(_), true, true) => flags.extend(texts().flat_map(|text| spell(arg, text))),
+            (Some(name), true, false) => {
+                flags.extend(spell(arg, &inputs(name).unwrap_or_default()))
+            }
+        }
+    }
+    if !positionals.is_empty() {
+        flags.push("--".into());
+    }
+    [flags, positionals].concat()
 }
 
 fn is_list(arg: &Arg) -> bool {
@@ -110,4 +152,91 @@ fn spell(arg: &Arg, value: &str) -> Vec<String> {
     let values = values.into_iter().filter(|value| !value.trim().is_empty());
     let values = values.map(|value| if is_word { value.to_lowercase() } else { value.to_owned() });
     values.map(|value| format!("--{}={value}", arg.get_long().unwrap_or_default())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+    use super::*;
+
+    #[derive(Debug, PartialEq, Parser)]
+    #[command(args_conflicts_with_subcommands = true)]
+    struct Flags {
+        #[arg(long, default_value = "main")]
+        base: String,
+        #[arg(long, default_value = "false")]
+        wait: Switch,
+        #[arg(long)]
+        owned: Vec<String>,
+        #[arg(long, requires = "owned", value_delimiter = ',', value_parser = ["ui", "lock"])]
+        risk: Vec<String>,
+        #[arg(short, long, allow_hyphen_values = true, conflicts_with = "file")]
+        prompt: Option<String>,
+        #[arg(long)]
+        file: Option<String>,
+        #[command(subcommand)]
+        tool: Option<Tool>,
+    }
+
+    #[derive(Debug, PartialEq, Subcommand)]
+    enum Tool {
+        Show {
+            #[arg(long)]
+            slug: String,
+            rest: Vec<String>,
+        },
+    }
+
+    fn read(words: &[&str], inputs: &[(&str, &str)]) -> Result<Flags, ErrorKind> {
+        let words = ["program"].iter().chain(words).map(ToString::to_string).collect();
+        let input = |name: &str| Some(inputs.iter().find(|(key, _)| *key == name)?.1.to_owned());
+        let found = matches(&mut Flags::command(), words, &input).map_err(|error| error.kind())?;
+        Ok(Flags::from_arg_matches(&found).unwrap())
+    }
+
+    #[test]
+    fn a_flag_and_an_input_are_tidied_alike() {
+        let clean = read(&["--wait", "--owned", "a", "b c", "--risk=ui,lock", "-p", "- x\n"], &[]);
+        let clean = clean.unwrap();
+        assert!(clean.wait && clean.base == "main" && clean.owned == ["a", "b c"], "{clean:?}");
+        assert_eq!((clean.risk.len(), clean.prompt.as_deref()), (2, Some("- x\n")));
+        let untidy = [
+            ("base", " "),
+            ("wait", "True\n"),
+            ("owned", "# ours\r\n a\r\n\r\nb c\r\n"),
+            ("risk", "UI\nLock"),
+            ("prompt", "- x\n"),
+            ("file", ""),
+        ];
+        let flags = untidy.map(|(name, text)| [format!("--{name}"), text.to_owned()]);
+        let flags: Vec<_> = flags.iter().flatten().map(String::as_str).collect();
+        assert_eq!(read(&[], &untidy).unwrap(), clean);
+        assert_eq!(read(&flags, &[]).unwrap(), clean);
+    }
+
+    #[test]
+    fn a_flag_wins_over_its_input_and_only_the_subcommands_inputs_count() {
+        let inputs = [("base", "next"), ("owned", "a"), ("slug", "fix")];
+        let flags = read(&["--base=", "--owned", "b"], &inputs).unwrap();
+        assert!(flags.base == "main" && flags.owned == ["b"], "{flags:?}");
+        let show = Tool::Show { slug: "fix".into(), rest: vec!["--x".into(), String::new()] };
+        assert_eq!(read(&["show", "--", "--x", ""], &inputs).unwrap().tool, Some(show));
+    }
+
+    #[test]
+    fn the_rules_apply_to_flags_and_inputs_together() {
+        assert!(read(&["--risk", "ui"], &[("owned", "a")]).is_ok());
+        for (words, inputs, kind) in [
+            (&["--risk", "ui"][..], &[("owned", "")][..], ErrorKind::MissingRequiredArgument),
+            (&["--file", "a"], &[("prompt", "b")], ErrorKind::ArgumentConflict),
+            (&["--base", "a", "--base", "b"], &[], ErrorKind::ArgumentConflict),
+            (&["--base", "--wait"], &[], ErrorKind::InvalidValue),
+            (&[], &[("wait", "yes")], ErrorKind::InvalidValue),
+            (&["--bsae", ""], &[], ErrorKind::UnknownArgument),
+            (&["--wait", "--help"], &[], ErrorKind::DisplayHelp),
+        ] {
+            assert_eq!(read(words, inputs), Err(kind), "{words:?} {inputs:?}");
+        }
+    }
 }
