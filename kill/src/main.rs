@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use proofrun_core::Result;
-use proofrun_core::agent::args::{API_KEY, BackendArgs};
+use proofrun_core::agent::flags::{API_KEY, BackendArgs};
 use proofrun_core::cli::{self, App, Exit, Output, Outputs, SecretInput, Switch, log};
 use proofrun_core::model::Slug;
 

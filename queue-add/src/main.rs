@@ -3,14 +3,14 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use proofrun_core::agent::Backend;
-use proofrun_core::agent::args::{API_KEY, BackendArgs, PromptArgs};
-use proofrun_core::agent::change::ChangeArgs;
+use proofrun_core::agent::flags::{API_KEY, BackendArgs, ChangeArgs, PromptArgs};
 use proofrun_core::agent::metering::metered;
-use proofrun_core::agent::publish::{outputs_after, publish};
+use proofrun_core::agent::outputs::{outputs_after, publish};
 use proofrun_core::agent::request::{AgentOptions, FollowUp, Request};
+use proofrun_core::agent::{Backend, StatusReader};
 use proofrun_core::cli::{self, App, Exit, Output, Outputs, SecretInput, Switch, log};
 use proofrun_core::model::Slug;
+use proofrun_core::model::queue::TurnId;
 use proofrun_core::{Error, Result};
 
 const OUTPUTS: [Output; 10] = outputs_after([Output {
@@ -45,22 +45,37 @@ struct QueueAdd {
 }
 
 impl QueueAdd {
-    /// `None` if the agent is not there to take it.
-    fn request(&self, backend: &dyn Backend) -> Result<Option<Request>> {
+    /// Sends the follow-up. Returns the back end that took it and its turn, if the agent is running.
+    fn send(&self) -> Result<Option<(Box<dyn Backend>, TurnId)>> {
+        let Some(request) = self.request(&*self.backend.reader()?)? else { return Ok(None) };
+        let backend = self.backend.open_for(&request, self.wait)?;
+        let follow_up = FollowUp {
+            request,
+            preempt: self.preempt,
+            options: self.options.clone(),
+            // The root action passes all its inputs each time, so one removed from it must go.
+            reset_options: self.change.record_is_success,
+            wait: self.wait,
+        };
+        Ok(backend.queue_add(&self.slug, follow_up)?.map(|turn| (backend, turn)))
+    }
+
+    /// What to send, or `None` if there is no agent to take it.
+    fn request(&self, agents: &dyn StatusReader) -> Result<Option<Request>> {
         let prompt = self.prompt.read()?;
         let flag = self.change.first_given().or(self.change.policy.as_ref().map(|_| "policy"));
         if flag.is_none() {
             let is_local = self.backend.murmur()?.is_none();
             if !self.prompt.given()
                 && is_local
-                && backend.status(&self.slug)?.is_some_and(|it| it.settings.task.is_some())
+                && agents.status(&self.slug)?.is_some_and(|it| it.settings.task.is_some())
             {
                 return Ok(Some(Request::Review));
             }
             let nothing = Error::input("there is nothing to send", "give `--prompt` or `--head`");
             return prompt.map(|prompt| Some(Request::Prompt(prompt))).ok_or(nothing);
         }
-        let Some(status) = backend.status(&self.slug)? else { return Ok(None) };
+        let Some(status) = agents.status(&self.slug)? else { return Ok(None) };
         let mut change = self.change.clone();
         change.base = change.base.or(status.settings.base);
         change.policy = change.policy.or(status.settings.trusted.policy_file);
@@ -78,17 +93,8 @@ impl App for QueueAdd {
     }
 
     fn run(self, outputs: &mut Outputs) -> Result<Exit> {
-        let (backend, slug) = (self.backend.open()?, &self.slug);
-        let follow_up = self.request(&*backend)?.map(|request| FollowUp {
-            request,
-            preempt: self.preempt,
-            options: self.options.clone(),
-            // The root action passes all its inputs each time, so one removed from it must go.
-            reset_options: self.change.record_is_success,
-            wait: self.wait,
-        });
-        let turn = follow_up.map_or(Ok(None), |follow_up| backend.queue_add(slug, follow_up))?;
-        if turn.is_none() && !self.tolerate_not_running {
+        let (slug, sent) = (&self.slug, self.send()?);
+        if sent.is_none() && !self.tolerate_not_running {
             log::error(&Error::input(
                 format!("agent `{slug}` is not running"),
                 "spawn it with `--on-idle sleep`, or set `--tolerate-not-running true`",
@@ -96,9 +102,9 @@ impl App for QueueAdd {
             return Ok(Exit::No);
         }
         outputs.set("agent-ref", slug.as_str())?;
-        outputs.set("delivered", turn.is_some())?;
-        match turn {
-            Some(turn) if self.wait => {
+        outputs.set("delivered", sent.is_some())?;
+        match sent {
+            Some((backend, turn)) if self.wait => {
                 let for_gate = self.change.record_is_success;
                 let finished = metered(for_gate, slug, outputs, || backend.wait(slug, turn))?;
                 return publish(finished, for_gate, outputs);

@@ -3,15 +3,15 @@
 use std::path::Path;
 
 use clap::{Args, Parser, Subcommand};
-use proofrun_core::agent::args::{API_KEY, BackendArgs, PromptArgs};
-use proofrun_core::agent::change::ChangeArgs;
+use proofrun_core::agent::flags::{API_KEY, BackendArgs, ChangeArgs, PromptArgs};
 use proofrun_core::agent::local::Local;
 use proofrun_core::agent::metering::metered;
 use proofrun_core::agent::murmur;
-use proofrun_core::agent::publish::{OUTPUTS, publish};
-use proofrun_core::agent::request::{AgentKind, AgentOptions, OnIdle, Request, Settings};
+use proofrun_core::agent::outputs::{OUTPUTS, publish};
+use proofrun_core::agent::request::{AgentOptions, OnIdle, Request, Settings};
 use proofrun_core::cli::{App, Exit, Output, Outputs, SecretInput, Switch, log};
 use proofrun_core::git::Git;
+use proofrun_core::model::agent_kind::AgentKind;
 use proofrun_core::model::{Slug, text};
 use proofrun_core::os::files;
 use proofrun_core::{Error, Result};
@@ -108,8 +108,8 @@ impl Spawn {
         if is_local {
             Self::check_local(&settings, &request)?;
         }
-        let unnamed = || Slug::nearest(&format!("run-{:08x}", fastrand::u32(..)));
-        let (slug, backend) = (self.slug.clone().unwrap_or_else(unnamed), self.backend.open()?);
+        let slug = self.slug.clone().unwrap_or_else(Local::temporary_slug);
+        let backend = self.backend.open_for(&request, self.wait)?;
         let schema = settings.output_schema.clone().filter(|_| !is_local);
         let turn = backend.spawn(&slug, settings, request, self.force_new, self.wait)?;
         outputs.set("agent-ref", slug.as_str())?;
@@ -160,11 +160,7 @@ impl Spawn {
                 settings.trusted.policy_file = self.change.policy.clone();
             } else {
                 settings.root = Git::discover().map(|git| git.folder().to_owned());
-                settings.trusted = match self.backend.murmur()? {
-                    // Murmur has its own personas, so git is not asked for the default branch.
-                    Some(_) => self.change.trust(None)?,
-                    None => self.change.trusted_by_default()?,
-                };
+                settings.trusted = self.change.trusted_by_default()?;
             }
             return Ok((settings, Request::Prompt(prompt)));
         }
@@ -183,19 +179,16 @@ impl Spawn {
         Ok((settings, Request::Verify(change.into())))
     }
 
-    /// Everything that would make a local agent's first turn fail, before anything is started.
+    /// Refuses whatever would make a local agent's first turn fail, before anything is started.
     fn check_local(settings: &Settings, request: &Request) -> Result<()> {
         if matches!(request, Request::Prompt(_)) && settings.task.is_none() {
             settings.trusted.policy()?;
         }
         settings.options.check_local()?;
         answer::expectation(settings.expected_output.as_deref())?;
-        settings
-            .options
-            .agent_persona
-            .as_ref()
-            .map(|name| settings.trusted.persona(name))
-            .transpose()?;
+        if let Some(name) = &settings.options.agent_persona {
+            settings.trusted.persona(name)?;
+        }
         Ok(())
     }
 }

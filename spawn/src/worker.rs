@@ -1,7 +1,7 @@
 //! The process that works through a local agent's queue, and then exits.
 //!
-//! It is never asked to wind down. A preempt ends it where it stands, exactly as a crash would,
-//! and its supervisors clean up. So there is one way to recover, and it is in constant use.
+//! It has no graceful shutdown. A preempt kills it at once, exactly as a crash would, and its
+//! supervisors clean up. So there is only one way to recover, and every preempt exercises it.
 
 use std::fs::File;
 use std::io::Read;
@@ -29,7 +29,7 @@ pub fn main(folder: &Folder, worker: WorkerId) -> Result<()> {
         let _ = process::kill_current_process_group(Signal::TERM);
         process::kill_process(process::getpid(), Signal::KILL)
     });
-    sandbox::process::share_with_supervisors(worker_pipe::quiet(folder)?);
+    sandbox::process::share_with_supervisors(worker_pipe::wait_for_processes(folder)?);
     let sweep = std::thread::spawn(local::sweep);
 
     let mut finished: Option<(TurnId, Turn)> = None;
@@ -46,7 +46,7 @@ pub fn main(folder: &Folder, worker: WorkerId) -> Result<()> {
             if agent.ended.is_some() {
                 let _ = std::fs::remove_dir_all(folder.memory());
             }
-            worker_pipe::hang_up(&locked);
+            worker_pipe::detach(&locked);
             break;
         };
         drop(locked);
@@ -81,11 +81,13 @@ fn take_turn(folder: &Folder, agent: &Agent, entry: Entry) -> Result<Turn> {
     jobs::run(&agent, &request).redacted()
 }
 
-/// Under the lock, so that a turn which has been ended writes nothing.
+/// Stores a turn's result. This happens under the lock, so a turn that was preempted writes nothing.
 fn publish(locked: &Locked<'_>, agent: &mut Agent, id: TurnId, mut turn: Turn) -> Result<()> {
     if let Some(record) = &turn.record {
         files::store(&locked.folder.record(), record)?;
-        if let Some(Err(error)) = turn.record_file.as_ref().map(|path| files::store(path, record)) {
+        if let Some(path) = &turn.record_file
+            && let Err(error) = files::store(path, record)
+        {
             turn = error.into();
         }
     }

@@ -2,7 +2,7 @@
 
 use clap::{Parser, Subcommand};
 use proofrun_core::Result;
-use proofrun_core::agent::args::API_KEY;
+use proofrun_core::agent::flags::API_KEY;
 use proofrun_core::cli::{App, Exit, Output, Outputs, SecretInput};
 
 use crate::tools::{commit, doctor, hook, init, schema, status};

@@ -5,19 +5,24 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 
-use super::murmur::Relay;
+use super::target::Target;
 use crate::cli::Switch;
 use crate::git::trusted::Trusted;
 use crate::git::{Git, ObjectStore};
+use crate::model::agent_kind::{AgentKind, Effort, word};
 use crate::model::record::Record;
 use crate::model::task::Task;
 use crate::model::{Sha, Slug, text};
 use crate::{Error, Result};
 
+/// The `agent` in a record whose verdict came from Murmur.
+pub const MURMUR: &str = "murmur";
+/// What the longest request for a verdict leaves of the most that Murmur's CLI takes.
+const MAX_EARLIER_CHECKS: usize = 28_000;
 /// The most that a command may be, well within what Linux passes as one argument.
 pub const MAX_COMMAND: usize = 64 * 1024;
 
-/// Fixed when the agent is spawned, apart from `options` and a task's follow-ups.
+/// An agent's settings. They are fixed when it is spawned, apart from `options` and a task's follow-ups.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
@@ -64,35 +69,34 @@ pub struct AgentOptions {
     /// Whether commands run under Landlock. Default: true
     #[arg(long, value_name = "BOOL")]
     pub sandbox: Option<Switch>,
-    /// The agent on Murmur that this one passes its questions to.
+    /// If this is set, the driver is Murmur, and `agent` is not used.
     #[arg(skip)]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub relay: Option<Box<Relay>>,
+    #[serde(rename = "relay", skip_serializing_if = "Option::is_none")]
+    pub murmur: Option<Box<MurmurDriver>>,
     /// `PROOFRUN_API_KEY` is another vendor's, so this agent must not send it to its own.
     #[arg(skip)]
     #[serde(skip)]
     pub second_vendor: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum AgentKind {
-    #[default]
-    Claude,
-    Codex,
-    Command,
-    None,
+/// The agent on Murmur that a local evaluation asks for its verdict.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MurmurDriver {
+    /// The request for a verdict.
+    pub prompt: String,
+    /// What the agent on Murmur is spawned with.
+    pub settings: Settings,
+    pub target: Target,
+    pub slug: Slug,
+    #[serde(rename = "opening")]
+    pub delivery: Delivery,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Effort {
-    None,
-    Low,
-    Medium,
-    High,
-    Xhigh,
-    Max,
+/// How the first question reaches an agent on Murmur.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Delivery {
+    Spawn { force_new: bool },
+    FollowUp { preempt: bool },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
@@ -105,12 +109,7 @@ pub enum OnIdle {
     KeepAlive,
 }
 
-/// The word that a person types for one of the enums above.
-pub fn word(value: impl ValueEnum) -> String {
-    value.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
-}
-
-/// One turn.
+/// What an agent is asked to do in one turn.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Request {
@@ -153,13 +152,11 @@ impl Change {
         let store = self.objects.clone().map_or_else(ObjectStore::temporary, Ok)?;
         Git::at(&self.root).with_store(&store)
     }
-}
 
-impl Change {
     /// The gate's total, as it applies to this agent. The total can include estimates for runs
     /// that left no figure, and those must not stop an agent that never reports a cost.
     pub fn spent_with(&self, options: &AgentOptions) -> f64 {
-        let reports_cost = options.kind() == AgentKind::Claude && options.relay.is_none();
+        let reports_cost = options.kind().reports_cost() && options.murmur.is_none();
         if reports_cost { self.spent } else { 0.0 }
     }
 }
@@ -174,6 +171,45 @@ pub struct FollowUp {
     pub wait: bool,
 }
 
+impl Settings {
+    /// Refuses a turn that an agent with these settings cannot take.
+    pub fn check_request(&self, request: &Request) -> Result<()> {
+        let (message, help) = match (&self.task, request) {
+            (None, Request::Review) => ("there is nothing to send", "give `--prompt` or `--head`"),
+            (None, _) => return Ok(()),
+            (Some(_), Request::Verify(_)) => (
+                "a task reviews its own worktree, and no other commit",
+                "give `--prompt` for the writer or, to review the worktree again, only `--slug`",
+            ),
+            _ if self.options.kind() == AgentKind::None => {
+                ("`--agent none` cannot write a change", "choose an agent")
+            }
+            (Some(task), Request::Prompt(prompt)) => return task.clone().follow_up(prompt),
+            (Some(_), Request::Review) => return Ok(()),
+        };
+        Err(Error::input(message, help))
+    }
+
+    /// Refuses a new writer for a task. The reviewer was chosen to differ from the first writer, so
+    /// a new one could have a vendor review its own work.
+    pub fn check_writer(&self, follow_up: &AgentOptions) -> Result<()> {
+        let writer = self.options.kind();
+        if self.task.is_none() || follow_up.agent.is_none_or(|agent| agent == writer) {
+            return Ok(());
+        }
+        let message = format!("a task keeps its writer, which is {}", word(writer));
+        Err(Error::input(message, "leave out `--agent`, or start another task"))
+    }
+}
+
+impl MurmurDriver {
+    /// The first question, with what the checks of earlier verdicts do on this commit.
+    pub fn prompt_with(&self, earlier: &str) -> String {
+        let earlier = text::shorten(earlier, MAX_EARLIER_CHECKS);
+        format!("{}\n\n{earlier}", self.prompt).trim_end().to_owned()
+    }
+}
+
 impl AgentOptions {
     pub fn kind(&self) -> AgentKind {
         self.agent.unwrap_or_default()
@@ -181,14 +217,15 @@ impl AgentOptions {
 
     /// A record's `agent`.
     pub fn name(&self) -> String {
-        if self.relay.is_some() { super::murmur::NAME.into() } else { word(self.kind()) }
+        if self.murmur.is_some() { MURMUR.into() } else { word(self.kind()) }
     }
 
     pub fn sandboxed(&self) -> bool {
         self.sandbox.unwrap_or(true)
     }
 
-    /// `self`, with its gaps filled from `earlier`. One vendor's model means nothing to another.
+    /// Fills the gaps in `self` from `earlier`. A model, effort or command is not carried over to
+    /// another kind of agent.
     pub fn over(self, earlier: Self) -> Self {
         let same = self.agent.is_none_or(|kind| kind == earlier.kind());
         Self {
@@ -198,23 +235,23 @@ impl AgentOptions {
             model: self.model.or(earlier.model.filter(|_| same)),
             reasoning_effort: self.reasoning_effort.or(earlier.reasoning_effort.filter(|_| same)),
             sandbox: self.sandbox.or(earlier.sandbox),
-            relay: earlier.relay,
+            murmur: earlier.murmur,
             second_vendor: self.second_vendor,
         }
     }
 
     /// Refuses, by name, what the chosen local agent cannot honour.
     pub fn check_local(&self) -> Result<()> {
-        use AgentKind::{Claude, Codex, Command};
-        let (kind, effort) = (self.kind(), self.reasoning_effort);
-        let idle = kind == AgentKind::None;
+        let kind = self.kind();
+        let no_agent = kind == AgentKind::None;
+        let effort = self.reasoning_effort.filter(|effort| !kind.supports(*effort));
+        let effort_flag = format!("reasoning-effort {}", effort.map(word).unwrap_or_default());
         let unhonoured = [
-            ("agent-command", self.agent_command.is_some() && kind != Command),
-            ("agent-persona", self.agent_persona.is_some() && idle),
-            ("model", self.model.is_some() && idle),
-            ("reasoning-effort", effort.is_some() && idle),
-            ("reasoning-effort none", effort == Some(Effort::None) && kind == Claude),
-            ("reasoning-effort max", effort == Some(Effort::Max) && kind == Codex),
+            ("agent-command", self.agent_command.is_some() && kind != AgentKind::Command),
+            ("agent-persona", self.agent_persona.is_some() && no_agent),
+            ("model", self.model.is_some() && no_agent),
+            ("reasoning-effort", effort.is_some() && no_agent),
+            (&effort_flag, effort.is_some()),
         ];
         if let Some((flag, _)) = unhonoured.iter().find(|(_, given)| *given) {
             return Err(Error::input(
@@ -224,7 +261,7 @@ impl AgentOptions {
         }
         match &self.agent_command {
             Some(command) => text::within(MAX_COMMAND, command.len(), "`--agent-command`"),
-            None if kind == Command => Err(Error::input(
+            None if kind == AgentKind::Command => Err(Error::input(
                 "`--agent command` has no command to run",
                 "give one with `--agent-command`",
             )),

@@ -37,7 +37,7 @@ impl Phase {
     }
 }
 
-/// A turn that ran to its end. Redacted.
+/// A turn that ran to its end. Secrets have been redacted from it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Turn {

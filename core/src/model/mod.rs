@@ -1,5 +1,6 @@
 //! Types and rules. Nothing here touches a file, a clock or the network.
 
+pub mod agent_kind;
 pub mod answer;
 mod any_case;
 pub mod line;

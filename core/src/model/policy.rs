@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::{Deserialize, Serialize};
 
+use crate::model::agent_kind::{self, AgentKind};
 use crate::model::paths::Patterns;
 use crate::model::{text, yaml};
 use crate::{Error, Result};
@@ -139,19 +140,13 @@ pub struct Sandbox {
 #[serde(default, deny_unknown_fields)]
 pub struct Tasks {
     /// The default for `--agent` in a task.
-    #[serde(deserialize_with = "yaml::word")]
-    pub writer: Vendor,
+    #[serde(deserialize_with = "agent_kind::vendor")]
+    #[schemars(schema_with = "agent_kind::vendor_schema")]
+    pub writer: AgentKind,
     /// The default for `--reviewer`.
-    #[serde(deserialize_with = "yaml::word")]
-    pub reviewer: Vendor,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema, ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Vendor {
-    #[default]
-    Claude,
-    Codex,
+    #[serde(deserialize_with = "agent_kind::vendor")]
+    #[schemars(schema_with = "agent_kind::vendor_schema")]
+    pub reviewer: AgentKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, ValueEnum)]

@@ -7,6 +7,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::model::agent_kind::AgentKind;
 use crate::model::paths::Patterns;
 use crate::model::policy::{Policy, Risk};
 use crate::model::verdict::Verdict;
@@ -28,7 +29,7 @@ pub struct Task {
     pub owned: Vec<String>,
     /// Those that were named. More may follow from the changed paths.
     pub risks: BTreeSet<Risk>,
-    pub reviewer: Reviewer,
+    pub reviewer: AgentKind,
     pub reviewer_command: Option<String>,
     pub allow_same_vendor: bool,
     /// The repository's main checkout.
@@ -55,14 +56,6 @@ pub enum Kind {
     Harness,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Reviewer {
-    Claude,
-    Codex,
-    Command,
-}
-
 /// The part of a record that binds it to a task.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Attestation {
@@ -80,7 +73,7 @@ pub struct Attestation {
 pub struct Review {
     /// Absent for the adversarial review.
     pub risk: Option<Risk>,
-    pub agent: Reviewer,
+    pub agent: AgentKind,
     pub model: Option<String>,
     pub verdict: Verdict,
 }
@@ -166,6 +159,21 @@ pub fn link_escapes(path: &str, target: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// The first release computed this hash, and attested work is bound to it.
+    #[test]
+    fn the_hash_of_a_format_1_task_is_unchanged() {
+        let stored = json!({
+            "slug": "fix", "kind": "bug", "prompts": ["Add."], "owned": ["src"], "risks": ["ui"],
+            "reviewer": "command", "reviewer_command": "true", "allow_same_vendor": false,
+            "root": "/app", "worktree": "/app-fix", "base": "a".repeat(40),
+            "onto": "refs/heads/main", "trusted": "refs/heads/main",
+        });
+        let task: Task = serde_json::from_value(stored).unwrap();
+        assert_eq!(task.hash(), "c01a3fab4395228350c31d592a4a46650f607c7fc0d693b1ece8f435c418f66c");
+        let reviewers = [AgentKind::Claude, AgentKind::Codex, AgentKind::Command];
+        assert_eq!(json!(reviewers), json!(["claude", "codex", "command"]));
+    }
 
     #[test]
     fn an_owned_path_is_taken_from_the_root_and_stays_inside_it() {

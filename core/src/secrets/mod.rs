@@ -4,6 +4,7 @@ pub mod escapes;
 mod fields;
 mod find;
 mod known;
+mod login;
 mod readings;
 pub mod redact;
 mod rules;

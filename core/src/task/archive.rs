@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use super::marker::{self, Stage};
 use super::worktree::Worktree;
-use super::{hooks, spare};
+use super::{hooks, unused_name};
 use crate::cli::log;
 use crate::git::Git;
 use crate::{OrFail, Result};
@@ -55,7 +55,8 @@ fn remove(worktree: &Worktree, saved: &[u8]) -> Result<()> {
         return unregister(worktree);
     }
     // One rename frees the folder's name, so a half-emptied folder is never taken for the work.
-    let kept = PathBuf::from(spare::move_to(folder, &format!("{}.ignored", folder.display()))?);
+    let kept =
+        PathBuf::from(unused_name::move_to(folder, &format!("{}.ignored", folder.display()))?);
     unregister(worktree)?;
     let paths = saved.split(|&byte| byte == 0).map(OsStr::from_bytes);
     let _ = fs::remove_file(kept.join(".git"));

@@ -15,9 +15,9 @@ use crate::{OrFail, Result};
 
 const SCRIPT: &str = include_str!("hook.sh");
 const PROGRAM: &str = "proofrun-verdict-gate";
-/// In the worktree's git folder.
+/// The hooks' folder, inside the worktree's git folder.
 const FOLDER: &str = "proofrun-hooks";
-/// All that git runs in a worktree.
+/// Every hook that git runs in a worktree.
 const HOOKS: &str = "applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit \
     prepare-commit-msg commit-msg post-commit pre-rebase post-checkout post-merge pre-push \
     reference-transaction pre-auto-gc post-rewrite sendemail-validate post-index-change \
@@ -45,7 +45,7 @@ pub(super) fn install(worktree: &Path, git_dir: &Path) -> Result<()> {
     Ok(())
 }
 
-/// An include whose file has gone does nothing, so one that is left behind is only untidy.
+/// Removes the hooks. A failure is ignored, because an include whose file has gone does nothing.
 pub(super) fn remove(git_dir: &Path) {
     if fs::remove_dir_all(git_dir.join(FOLDER)).is_ok() {
         let section = format!("includeIf.gitdir:./{}", own_folder(git_dir));
@@ -57,7 +57,7 @@ pub(super) fn remove(git_dir: &Path) {
 }
 
 fn write_hooks(folder: &Path) -> std::io::Result<()> {
-    // Copies and not links, so that a tool which overwrites one hook leaves the others.
+    // They are copies and not links, so that a tool which overwrites one hook leaves the others.
     for hook in HOOKS.split_whitespace().map(|name| folder.join(name)) {
         fs::write(&hook, SCRIPT)?;
         fs::set_permissions(&hook, Permissions::from_mode(0o755))?;
@@ -66,7 +66,7 @@ fn write_hooks(folder: &Path) -> std::io::Result<()> {
     places::binary(PROGRAM).map_or(Ok(()), |it| symlink(it, folder.join("bin").join(PROGRAM)))
 }
 
-/// From the repository's `.git`. Git keeps a glob's characters out of the name.
+/// The git folder's path from the repository's `.git`. Git never puts a glob character in its name.
 fn own_folder(git_dir: &Path) -> String {
     format!("worktrees/{}", git_dir.file_name().unwrap_or_default().display())
 }

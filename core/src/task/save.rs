@@ -1,6 +1,6 @@
 //! Saving a worktree's uncommitted work under `refs/proofrun/saved`.
 
-use super::spare;
+use super::unused_name;
 use super::worktree::{Worktree, add_all, add_present};
 use crate::cli::log;
 use crate::git::Git;
@@ -88,7 +88,8 @@ fn name_commit(git: &Git, stem: &str, commit: &Sha) -> Result<String> {
     let refs = git.text(&["for-each-ref", format, &format!("{stem}*")])?;
     let refs: Vec<_> = refs.lines().filter_map(|line| line.split_once(' ')).collect();
     let target = |name: &str| refs.iter().find(|(it, _)| *it == name).map(|(_, id)| *id);
-    let name = spare::name(stem, |name| target(name).is_some_and(|id| id != commit.as_str()))?;
+    let name =
+        unused_name::first(stem, |name| target(name).is_some_and(|id| id != commit.as_str()))?;
     if target(&name).is_none() {
         // The empty old value makes git refuse a name that exists.
         git.run_to_completion(&["update-ref", &name, commit.as_str(), ""], None)?;

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::marker::{self, Marker, Stage};
-use super::spare;
+use super::unused_name;
 use crate::cli::log;
 use crate::git::{Git, ObjectStore};
 use crate::model::Sha;
@@ -81,7 +81,7 @@ impl Worktree {
         }
         let path = self.folder.join(".git");
         if path.symlink_metadata().is_ok_and(|it| it.is_dir()) {
-            let kept = spare::move_to(&path, &format!("{}.git", self.folder.display()))?;
+            let kept = unused_name::move_to(&path, &format!("{}.git", self.folder.display()))?;
             log::say(&format!("A repository that was made in the worktree is kept in {kept}"));
         }
         files::replace(&path, self.link())

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use proofrun_core::agent::login::{CLAUDE, CLAUDE_CLOUDS, CLAUDE_GATEWAY};
-use proofrun_core::agent::request::{AgentOptions, word};
+use proofrun_core::agent::request::AgentOptions;
+use proofrun_core::model::agent_kind::{CLAUDE, CLAUDE_CLOUDS, CLAUDE_GATEWAY, word};
 use proofrun_core::os::{env, files};
 use proofrun_core::secrets::Secret;
 use proofrun_core::{Cause, Error, Result};

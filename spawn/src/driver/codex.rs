@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use proofrun_core::agent::login::CODEX;
-use proofrun_core::agent::request::{AgentOptions, word};
+use proofrun_core::agent::request::AgentOptions;
+use proofrun_core::model::agent_kind::{CODEX, word};
 use proofrun_core::os::{env, files};
 use proofrun_core::secrets::Secret;
 use proofrun_core::{OrFail, Result};

@@ -4,7 +4,8 @@ use std::io::{Seek, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
-use proofrun_core::agent::request::{AgentOptions, word};
+use proofrun_core::agent::request::AgentOptions;
+use proofrun_core::model::agent_kind::word;
 use proofrun_core::model::record::Observed;
 use proofrun_core::model::text;
 use proofrun_core::os::{env, files};

@@ -12,8 +12,9 @@ mod session;
 
 use std::path::{Path, PathBuf};
 
-use proofrun_core::agent::request::{AgentKind, AgentOptions};
+use proofrun_core::agent::request::AgentOptions;
 use proofrun_core::model::Sha;
+use proofrun_core::model::agent_kind::AgentKind;
 use proofrun_core::{Error, Result};
 use serde_json::Value;
 
@@ -74,8 +75,8 @@ pub trait Driver: Send {
 
 /// `memory` is a folder for the driver to keep its conversation in.
 fn choose(options: &AgentOptions, memory: &Path) -> Result<Box<dyn Driver>> {
-    if let Some(relay) = &options.relay {
-        return Ok(Box::new(murmur::Murmur::new(relay)));
+    if let Some(agent) = &options.murmur {
+        return Ok(Box::new(murmur::Murmur::new(agent)));
     }
     Ok(match options.kind() {
         AgentKind::Claude => Box::new(claude::Claude::new(options, memory.join("claude"))),

@@ -3,19 +3,58 @@
 use std::cell::Cell;
 use std::path::PathBuf;
 
-use proofrun_core::agent::murmur::Relay;
-use proofrun_core::{Error, Result};
+use proofrun_core::agent::murmur::{AnswerTracker, CallError, CallErrorKind, Client};
+use proofrun_core::agent::request::{AgentOptions, Delivery, MurmurDriver, OnIdle, Settings};
+use proofrun_core::cli::log;
+use proofrun_core::{Cause, Error, Result};
 
 use super::{Allowance, Driver, Question, RunTool, Usage};
 
 pub struct Murmur {
-    relay: Relay,
+    agent: MurmurDriver,
+    /// Once this is set, every further question asks the agent to repair its answer.
     asked: Cell<bool>,
 }
 
 impl Murmur {
-    pub fn new(relay: &Relay) -> Self {
-        Self { relay: relay.clone(), asked: Cell::new(false) }
+    pub fn new(agent: &MurmurDriver) -> Self {
+        Self { agent: agent.clone(), asked: Cell::new(false) }
+    }
+
+    fn send_first(&self, client: &Client, prompt: &str) -> Result<AnswerTracker> {
+        let MurmurDriver { slug, settings, delivery, .. } = &self.agent;
+        let force_new = match *delivery {
+            Delivery::Spawn { force_new } => force_new,
+            Delivery::FollowUp { preempt } => {
+                match client.follow_up(slug, prompt, &settings.options, preempt) {
+                    Ok(Some(tracker)) => return Ok(tracker),
+                    // The agent ended while the policy's checks ran.
+                    Ok(None) => true,
+                    // A new agent can take options that a follow-up cannot, and the prompt needs
+                    // nothing from the earlier conversation.
+                    Err(CallError { kind: CallErrorKind::Unsupported, error }) if preempt => {
+                        log::say(&format!("{error}, so the agent is replaced."));
+                        true
+                    }
+                    Err(failure) => return Err(failure.error),
+                }
+            }
+        };
+        // The agent has to outlive its answer, which may be sent back.
+        let on_idle = match settings.on_idle {
+            OnIdle::KeepAlive => OnIdle::KeepAlive,
+            OnIdle::Sleep | OnIdle::Terminate => OnIdle::Sleep,
+        };
+        client.spawn(slug, prompt, &Settings { on_idle, ..settings.clone() }, force_new)?;
+        Ok(AnswerTracker::default())
+    }
+
+    fn send_repair(&self, client: &Client, prompt: &str) -> Result<AnswerTracker> {
+        let slug = &self.agent.slug;
+        client.follow_up(slug, prompt, &AgentOptions::default(), false)?.ok_or_else(|| {
+            let message = format!("agent `{slug}` ended before it could correct its answer");
+            Error::new(Cause::Agent, message, "run this again")
+        })
     }
 }
 
@@ -34,6 +73,12 @@ impl Driver for Murmur {
     ) -> Result<String> {
         tool.close();
         let head = question.commit.ok_or_else(|| Error::system("the question names no commit"))?;
-        self.relay.ask(question.prompt, head, !self.asked.replace(true), tool.context.remaining()?)
+        let (client, limit) = (Client::connect(&self.agent.target)?, tool.context.remaining()?);
+        let tracker = if self.asked.replace(true) {
+            self.send_repair(&client, question.prompt)?
+        } else {
+            self.send_first(&client, question.prompt)?
+        };
+        Ok(client.wait(&self.agent.slug, tracker.about(head), Some(limit))?.answer()?.to_owned())
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
-use proofrun_core::agent::change::ChangeArgs;
+use proofrun_core::agent::flags::ChangeArgs;
 use proofrun_core::cli::log::{self, Page};
 use proofrun_core::cli::{Exit, Output, Outputs, Switch, report};
 use proofrun_core::model::record::{Record, Replayed, Source};

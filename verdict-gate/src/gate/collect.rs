@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use proofrun_core::agent::Backend;
-use proofrun_core::agent::args::BackendArgs;
+use proofrun_core::agent::StatusReader;
+use proofrun_core::agent::flags::BackendArgs;
 use proofrun_core::agent::local::Local;
-use proofrun_core::agent::murmur;
+use proofrun_core::agent::murmur::Client;
+use proofrun_core::agent::request::MURMUR;
 use proofrun_core::agent::status::{Phase, Status};
 use proofrun_core::model::{Sha, Slug, answer, text};
 use proofrun_core::secrets::redact;
@@ -46,8 +47,8 @@ impl Collect {
         let head = head.or(trigger.and_then(|trigger| trigger.head.as_ref()));
         let collected = match self.backend.murmur()? {
             Some(target) => {
-                let last = target.connect()?.collect(slug, head, self.agent_wait)?;
-                claim(last.answer()?, murmur::NAME.into())?
+                let last = Client::connect(&target)?.collect(slug, head, self.agent_wait)?;
+                claim(last.answer()?, MURMUR.into())?
             }
             None => last_result(self.wait_until_idle(slug)?)?,
         };

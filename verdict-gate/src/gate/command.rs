@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use proofrun_core::agent::args::API_KEY;
+use proofrun_core::agent::flags::API_KEY;
 use proofrun_core::cli::{Exit, Output, Outputs, SecretInput, log};
 use proofrun_core::os::env;
 use proofrun_core::{Error, Result};

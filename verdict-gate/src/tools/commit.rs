@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clap::Args;
-use proofrun_core::agent::Backend;
+use proofrun_core::agent::StatusReader;
 use proofrun_core::agent::local::Local;
 use proofrun_core::cli::log::{self, Page};
 use proofrun_core::cli::{Exit, Output, Outputs, Switch};
@@ -11,7 +11,7 @@ use proofrun_core::git::Git;
 use proofrun_core::model::task::{TRAILER, Task};
 use proofrun_core::model::{Sha, Slug, line, text};
 use proofrun_core::secrets::redact;
-use proofrun_core::task::{self, Attested};
+use proofrun_core::task::Attested;
 use proofrun_core::{Error, Result};
 
 const MAX_MESSAGE: usize = 64 * 1024;
@@ -51,7 +51,7 @@ impl Commit {
         // Under the agent's lock, so that no turn can start between the check and the commit.
         let (locked, mut agent) = folder.open()?.ok_or_else(missing)?;
         let task = agent.settings.task.clone().ok_or_else(missing)?;
-        let attested = task::attested(&folder, &agent, &task)?.and_then(|attested| {
+        let attested = folder.attested(&agent, &task)?.and_then(|attested| {
             let done = Error::input(
                 format!("task `{slug}` has nothing to commit: {} has its tree", task.branch()),
                 "push the branch, or send the writer a follow-up",

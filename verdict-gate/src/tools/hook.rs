@@ -81,7 +81,7 @@ fn pre_commit(git: Git) -> Result<Option<Error>> {
     };
     let git = git.with_store(&ObjectStore::temporary()?)?;
     let staged = || git.on_index_copy(|copy| copy.text(&["write-tree"]));
-    Ok(match task::attested(&folder, &agent, task)? {
+    Ok(match folder.attested(&agent, task)? {
         Err(refusal) => Some(refusal),
         Ok(attested) => (staged()? != attested.tree.as_str()).then(|| {
             Error::input(

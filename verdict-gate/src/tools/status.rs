@@ -1,8 +1,8 @@
 //! `status`: this repository's agents, or one agent in full. Starts and wakes nothing.
 
 use clap::Args;
-use proofrun_core::agent::Backend;
-use proofrun_core::agent::args::BackendArgs;
+use proofrun_core::agent::StatusReader;
+use proofrun_core::agent::flags::BackendArgs;
 use proofrun_core::agent::local::Local;
 use proofrun_core::agent::status::{Phase, Status as Agent};
 use proofrun_core::cli::log::{self, BAD, BOLD, DIM, PLAIN, Page};
@@ -31,7 +31,7 @@ pub struct Status {
 impl Status {
     pub fn run(self, outputs: &mut Outputs) -> Result<Exit> {
         let Some(slug) = &self.slug else { return self.list(outputs) };
-        let Some(agent) = self.backend.open()?.status(slug)? else {
+        let Some(agent) = self.backend.reader()?.status(slug)? else {
             log::say(&format!("There is no agent `{slug}`."));
             return outputs.set("agents", json!([])).map(|()| Exit::No);
         };

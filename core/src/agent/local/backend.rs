@@ -9,24 +9,25 @@ use std::time::Duration;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use super::lifecycle::{cancel, create_worktree, end, enqueue, remove};
 use super::recovery;
-use super::store::{Agent, Folder, Locked};
+use super::store::{Agent, Folder};
 use super::worker_pipe::{self, WorkerPipe};
-use crate::agent::Backend;
+use crate::agent::backend::{Backend, StatusReader};
 use crate::agent::request::{FollowUp, Request, Settings};
 use crate::agent::status::{Finished, Phase, Status};
 use crate::cli::{actions, log};
-use crate::git::{Git, ObjectStore};
-use crate::model::queue::{MAX_WAITING, TurnId};
+use crate::git::Git;
+use crate::model::queue::TurnId;
 use crate::model::{Slug, sha256};
 use crate::os::{env, files, now, places};
-use crate::task::{self, Predecessor, Worktree};
+use crate::task::{self, Predecessor};
 use crate::{Cause, Error, OrFail, Result};
 
 /// How often a waiting client shows progress. It learns of the worker's exit at once.
 const TICK: Duration = Duration::from_millis(50);
 /// How many workers one wait starts before it gives up.
-const MAX_REVIVALS: u32 = 8;
+const MAX_RESTARTS: u32 = 8;
 
 /// One repository's agents.
 pub struct Local {
@@ -36,6 +37,11 @@ pub struct Local {
 impl Local {
     pub fn here() -> Result<Self> {
         Ok(Self { root: places::state()?.join("agents").join(repository_key()?) })
+    }
+
+    /// A name for an agent that nobody named, and that is forgotten once it has answered.
+    pub fn temporary_slug() -> Slug {
+        Slug::nearest(&format!("run-{:08x}", fastrand::u32(..)))
     }
 
     pub fn folder(&self, slug: &Slug) -> Folder {
@@ -82,7 +88,7 @@ impl Backend for Local {
             Self::check_can_detach()?;
         }
         let folder = self.folder(slug);
-        task::check_request(&settings, &first)?;
+        settings.check_request(&first)?;
         if force_new && let Some(locked) = recovery::lock_remains(&folder)? {
             recovery::recover(&locked, slug)?;
         }
@@ -103,11 +109,11 @@ impl Backend for Local {
                     "send it a follow-up with queue-add, or replace it with `--force-new true`",
                 ));
             }
-            retire(&locked, &mut old)?;
+            end(&locked, &mut old)?;
             for path in [folder.record(), folder.ledger()] {
                 let _ = fs::remove_file(path);
             }
-            // Its counters go on, so that nothing of the old agent is taken for the new one's.
+            // Turn and worker numbers carry on, so that no old result is taken for a new one.
             agent.queue = old.queue;
         }
         agent.settings = settings;
@@ -131,12 +137,12 @@ impl Backend for Local {
         if let Some(persona) = &follow_up.options.agent_persona {
             settings.trusted.persona(persona)?;
         }
-        task::check_writer(settings, &follow_up.options)?;
+        settings.check_writer(&follow_up.options)?;
         let earlier =
             if follow_up.reset_options { Default::default() } else { settings.options.clone() };
         settings.options = follow_up.options.over(earlier);
         settings.options.check_local()?;
-        task::check_request(settings, &follow_up.request)?;
+        settings.check_request(&follow_up.request)?;
         enqueue(&locked, &mut agent, &follow_up.request, follow_up.preempt).map(Some)
     }
 
@@ -146,7 +152,7 @@ impl Backend for Local {
         for signal in [SIGINT, SIGTERM, SIGHUP] {
             signal_hook::flag::register(signal, cancelled.clone()).or_fail("watch for signals")?;
         }
-        let (mut progress, mut revivals) = (Progress::default(), 0);
+        let (mut progress, mut restarts) = (Progress::default(), 0);
         loop {
             let Some((locked, mut agent)) = folder.open()? else {
                 return Ok(Finished { phase: Phase::Canceled, turn: None });
@@ -164,18 +170,29 @@ impl Backend for Local {
             }
             let pipe = WorkerPipe::find(&folder);
             if pipe.is_none() {
-                revivals += 1;
-                if revivals > MAX_REVIVALS {
-                    return Err(Error::system("the agent's worker keeps dying"));
+                restarts += 1;
+                if restarts > MAX_RESTARTS {
+                    return Err(Error::system("the agent's worker keeps dying").with_help("check that the machine has memory to spare, and that all four binaries are from one release"));
                 }
                 worker_pipe::save_and_wake(&locked, &mut agent)?;
             }
             drop(locked);
             progress.show(&folder, turn);
-            pipe.inspect(|pipe| pipe.pause(TICK));
+            if let Some(pipe) = pipe {
+                pipe.pause(TICK);
+            }
         }
     }
 
+    fn kill(&self, slug: &Slug) -> Result<bool> {
+        let folder = self.folder(slug);
+        let Some(locked) = recovery::lock_remains(&folder)? else { return Ok(false) };
+        let Some(mut agent) = recovery::recover(&locked, slug)? else { return Ok(false) };
+        end(&locked, &mut agent).map(|()| true)
+    }
+}
+
+impl StatusReader for Local {
     fn status(&self, slug: &Slug) -> Result<Option<Status>> {
         let folder = self.folder(slug);
         let Some((_locked, agent)) = folder.open()?.filter(|(_, agent)| !agent.expired(now()))
@@ -195,13 +212,6 @@ impl Backend for Local {
             settings: agent.settings,
             updated: agent.updated,
         }))
-    }
-
-    fn kill(&self, slug: &Slug) -> Result<bool> {
-        let folder = self.folder(slug);
-        let Some(locked) = recovery::lock_remains(&folder)? else { return Ok(false) };
-        let Some(mut agent) = recovery::recover(&locked, slug)? else { return Ok(false) };
-        retire(&locked, &mut agent).map(|()| true)
     }
 }
 
@@ -223,109 +233,6 @@ fn repository_key() -> Result<String> {
     Ok(format!("{}-{}", Slug::nearest(&name), &sha256(identity)[..12]))
 }
 
-/// Makes the worktree of an agent that is a task's writer.
-fn create_worktree(locked: &Locked<'_>, agent: &mut Agent) -> Result<()> {
-    let Some(task) = agent.settings.task.clone() else { return Ok(()) };
-    // If the start is cut short, what is stored is an agent that failed, which any command can end.
-    agent.ended = Some(Phase::Failed);
-    locked.save(agent)?;
-    if let Err(error) = task::create(&task, locked.folder.path(), &locked.lock) {
-        if let Err(error) = retire(locked, agent) {
-            log::warn(&error.message);
-        }
-        return Err(error);
-    }
-    agent.ended = None;
-    Ok(())
-}
-
-fn enqueue(
-    locked: &Locked<'_>,
-    agent: &mut Agent,
-    request: &Request,
-    preempt: bool,
-) -> Result<TurnId> {
-    let turn = agent.queue.push(preempt).ok_or_else(|| {
-        Error::input(
-            format!("the agent already has {MAX_WAITING} follow-ups waiting"),
-            "let it catch up, or replace them with `--preempt true`",
-        )
-    })?;
-    // First, so that a client killed part-way leaves a stalled agent and never a stale worker.
-    if preempt {
-        worker_pipe::interrupt(locked);
-    }
-    // A folder whose removal was cut short may still hold another agent's turn of this number.
-    locked.folder.forget_turn(turn);
-    files::store(&locked.folder.request(turn), request)?;
-    if let Request::Verify(change) = request
-        && let Some(snapshot) = &change.objects
-    {
-        snapshot.persist(&locked.folder.objects(turn))?;
-    }
-    locked.folder.prune_before(turn);
-    worker_pipe::save_and_wake(locked, agent).map(|()| turn)
-}
-
-/// Withdraws one turn. If it is running, its processes are gone when this returns.
-fn cancel(locked: &Locked<'_>, agent: &mut Agent, turn: TurnId) -> Result<()> {
-    if agent.queue.cancel(turn) {
-        worker_pipe::interrupt(locked);
-        worker_pipe::quiet(locked.folder)?;
-        // Its next turn says so if the worktree has gone.
-        let _ = agent.settings.task.as_ref().map(Worktree::of);
-    }
-    agent.settle(Phase::Canceled);
-    worker_pipe::save_and_wake(locked, agent)
-}
-
-/// Ends an agent and all its processes. Kill, `force-new` and expiry all come through here.
-fn retire(locked: &Locked<'_>, agent: &mut Agent) -> Result<()> {
-    worker_pipe::interrupt(locked);
-    if agent.ended.is_none() {
-        agent.queue.clear();
-        agent.ended = Some(Phase::Canceled);
-        locked.save(agent)?;
-    }
-    worker_pipe::quiet(locked.folder)?;
-    locked.folder.remove_unused_objects(&agent.queue);
-    if let Some(repository) = recovery::repository(agent) {
-        task::archive(&repository, locked.folder.path())?;
-    }
-    let _ = fs::remove_dir_all(locked.folder.memory());
-    Ok(())
-}
-
-fn remove(locked: &Locked<'_>, agent: &mut Agent) -> Result<()> {
-    retire(locked, agent)?;
-    fs::remove_dir_all(locked.folder.path()).or_fail("remove the agent's folder")
-}
-
-/// Removes abandoned object stores and, at most once an hour, the expired agents of every repository.
-pub fn sweep() -> Result<()> {
-    ObjectStore::remove_abandoned();
-    let root = places::state()?.join("agents");
-    let stamp = root.join("swept");
-    let age =
-        stamp.metadata().and_then(|stamp| stamp.modified()).ok().and_then(|t| t.elapsed().ok());
-    if age.is_some_and(|age| age < Duration::from_secs(3600)) {
-        return Ok(());
-    }
-    fs::write(&stamp, ".").or_fail("mark the sweep")?;
-    let children = |path: PathBuf| fs::read_dir(path).into_iter().flatten().flatten();
-    for entry in children(root).flat_map(|repository| children(repository.path())) {
-        let folder = Folder::at(entry.path());
-        // One that cannot be read or saved, such as a later release's, is left as it is.
-        if folder.read().is_ok_and(|agent| agent.is_some_and(|agent| agent.expired(now())))
-            && let Ok(Some((locked, mut agent))) = folder.open()
-            && agent.expired(now())
-        {
-            let _ = remove(&locked, &mut agent);
-        }
-    }
-    Ok(())
-}
-
 /// Follows a turn's log.
 #[derive(Default)]
 struct Progress {
@@ -336,7 +243,9 @@ struct Progress {
 impl Progress {
     fn show(&mut self, folder: &Folder, turn: TurnId) {
         self.file = self.file.take().or_else(|| File::open(folder.progress(turn)).ok());
-        let _ = self.file.as_mut().map(|file| file.read_to_end(&mut self.unshown));
+        if let Some(file) = &mut self.file {
+            let _ = file.read_to_end(&mut self.unshown);
+        }
         if let Some(end) = memchr::memrchr(b'\n', &self.unshown) {
             log::say(&String::from_utf8_lossy(self.unshown.drain(..=end).as_slice()));
         }

@@ -11,15 +11,17 @@ use crate::agent::request::{OnIdle, Settings};
 use crate::agent::status::Phase;
 use crate::model::known_format;
 use crate::model::queue::{MAX_WAITING, Queue, TurnId};
+use crate::model::task::Task;
 use crate::os::{files, now};
+use crate::task::{self, Attested};
 use crate::{Cause, Error, OrFail, Result};
 
 pub const FORMAT: u32 = 1;
 const STATE_FILE: &str = "agent.json";
-/// 14 days.
+/// An agent that has been at rest for 14 days expires.
 const LIFETIME_MS: u64 = 14 * 24 * 60 * 60 * 1000;
 
-/// `agent.json`. Its format covers the whole folder.
+/// The content of `agent.json`. Its format covers the whole folder.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Agent {
     pub format: u32,
@@ -126,7 +128,7 @@ impl Folder {
         entries.filter_map(|entry| turn_of(&entry)).max().unwrap_or(0)
     }
 
-    /// Removes what is left of the turn so far back that nobody can be waiting for it.
+    /// Removes the files of a turn that is so far before `turn` that nobody can be waiting for it.
     pub fn prune_before(&self, turn: TurnId) {
         if let Some(old) = turn.checked_sub(2 * MAX_WAITING as u64) {
             self.forget_turn(old);
@@ -193,7 +195,26 @@ impl Folder {
         }
     }
 
-    /// The agent, under its lock.
+    /// Checks that the work of `agent`'s task may be committed. The inner error says why not.
+    pub fn attested(&self, agent: &Agent, task: &Task) -> Result<Result<Attested>> {
+        let slug = &task.slug;
+        if agent.ended.is_some() {
+            let help = format!("its work is on {} or refs/proofrun/saved/", task.branch());
+            return Ok(Err(Error::input(format!("task `{slug}` has ended"), help)));
+        }
+        if !agent.queue.is_empty() {
+            return Ok(Err(Error::input(
+                format!("task `{slug}` still has a turn to finish"),
+                format!(
+                    "wait for it, or review it again with `proofrun-queue-add --slug {slug} --wait`"
+                ),
+            )));
+        }
+        let policy_file = agent.settings.trusted.policy_file.as_deref();
+        task::attested(task, files::load(&self.record())?, policy_file)
+    }
+
+    /// Locks the folder and reads the agent.
     pub fn open(&self) -> Result<Option<(Locked<'_>, Agent)>> {
         let Some(locked) = self.lock()? else { return Ok(None) };
         Ok(self.read()?.map(|agent| (locked, agent)))

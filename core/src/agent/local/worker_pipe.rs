@@ -40,20 +40,20 @@ impl WorkerPipe {
 }
 
 /// Tells the worker, if there is one, to stop. Returns at once.
-pub fn interrupt(locked: &Locked<'_>) {
+pub(super) fn interrupt(locked: &Locked<'_>) {
     if let Some(WorkerPipe(mut pipe)) = WorkerPipe::find(locked.folder) {
         let _ = pipe.write_all(b".");
     }
-    hang_up(locked);
+    detach(locked);
 }
 
-/// From now on the agent has no worker, even if the old one is still exiting.
-pub fn hang_up(locked: &Locked<'_>) {
+/// Removes the pipe. From then on the agent has no worker, even if the old one is still exiting.
+pub fn detach(locked: &Locked<'_>) {
     let _ = fs::remove_file(locked.folder.path().join(PIPE));
 }
 
 /// Saves the agent, and makes sure that a worker will see to its queue.
-pub fn save_and_wake(locked: &Locked<'_>, agent: &mut Agent) -> Result<()> {
+pub(super) fn save_and_wake(locked: &Locked<'_>, agent: &mut Agent) -> Result<()> {
     if agent.queue.is_empty() || WorkerPipe::find(locked.folder).is_some() {
         return locked.save(agent);
     }
@@ -61,7 +61,7 @@ pub fn save_and_wake(locked: &Locked<'_>, agent: &mut Agent) -> Result<()> {
     let worker = agent.queue.replace_worker();
     locked.save(agent)?;
 
-    hang_up(locked);
+    detach(locked);
     let path = locked.folder.path().join(PIPE);
     rustix::fs::mkfifoat(CWD, &path, Mode::RUSR | Mode::WUSR).or_fail("make the worker's pipe")?;
     let pipe = OpenOptions::new().read(true).write(true).open(&path).or_fail("open the pipe")?;
@@ -81,7 +81,7 @@ pub fn save_and_wake(locked: &Locked<'_>, agent: &mut Agent) -> Result<()> {
 }
 
 /// Waits until no process of an earlier worker is left, and returns the lock that says so.
-pub fn quiet(folder: &Folder) -> Result<File> {
+pub fn wait_for_processes(folder: &Folder) -> Result<File> {
     let path = folder.path().join("processes.lock");
     let lock = File::create(&path).or_fail(format_args!("open {}", path.display()))?;
     let started = Instant::now();
@@ -91,7 +91,12 @@ pub fn quiet(folder: &Folder) -> Result<File> {
                 std::thread::sleep(Duration::from_millis(1));
             }
             Err(TryLockError::WouldBlock) => {
-                return Err(Error::system("some of the agent's processes will not end"));
+                return Err(Error::system("some of the agent's processes will not end").with_help(
+                    format!(
+                        "find them with `fuser {}`, end them, then run this again",
+                        path.display()
+                    ),
+                ));
             }
             taken => return taken.map(|()| lock).or_fail("wait for the agent's processes"),
         }

@@ -5,12 +5,13 @@ use std::io::{ErrorKind, Read, Seek};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::fault::{Fault, Reply};
-use super::route::{Route, Snapshot, expected_output};
-use crate::agent::request::{AgentOptions, Settings, word};
+use super::error::{CallError, Reply};
+use super::transport::{RemoteStatus, Transport, expected_output};
+use crate::agent::request::{AgentOptions, Settings};
 use crate::cli::ENV_PREFIX;
 use crate::http;
 use crate::model::Slug;
+use crate::model::agent_kind::word;
 use crate::secrets::{Secret, redact};
 use crate::{Cause, Error, OrFail, Result};
 
@@ -29,21 +30,25 @@ pub struct Cli {
 }
 
 /// A command that ran to its end.
-struct Ran {
+struct CliOutput {
     succeeded: bool,
     stdout: String,
     stderr: String,
 }
 
-impl Ran {
+impl CliOutput {
     fn stdout(self, slug: &Slug) -> Reply<String> {
-        if self.succeeded { Ok(self.stdout) } else { Err(Fault::said(&self.stderr, slug)) }
+        if self.succeeded {
+            Ok(self.stdout)
+        } else {
+            Err(CallError::from_message(&self.stderr, slug))
+        }
     }
 }
 
 impl Cli {
-    /// `words`, the workspace, `flags`, then the slug and any prompt.
-    fn run(&self, words: &[&str], flags: &[(&str, &str)], operands: &[&str]) -> Result<Ran> {
+    /// Runs the CLI with `words`, the workspace, `flags` and then `operands` as its arguments.
+    fn run(&self, words: &[&str], flags: &[(&str, &str)], operands: &[&str]) -> Result<CliOutput> {
         let mut arguments: Vec<_> = words.iter().map(|&word| word.to_owned()).collect();
         let flags = [("workspace", self.workspace.as_str())].into_iter().chain(flags.to_vec());
         arguments.extend(flags.map(|(name, value)| format!("--{name}={value}")));
@@ -60,7 +65,7 @@ impl Cli {
         let scratch = || tempfile::tempfile().or_fail("make a temporary file");
         let (stdout, stderr) = (scratch()?, scratch()?);
         let succeeded = finish(self.start(&arguments, &stdout, &stderr)?)?;
-        Ok(Ran { succeeded, stdout: read(stdout)?, stderr: read(stderr)? })
+        Ok(CliOutput { succeeded, stdout: read(stdout)?, stderr: read(stderr)? })
     }
 
     fn start(&self, arguments: &[String], stdout: &File, stderr: &File) -> Result<Child> {
@@ -71,7 +76,7 @@ impl Cli {
             command.stdout(stdout.try_clone().or_fail("share a file")?);
             command.stderr(stderr.try_clone().or_fail("share a file")?);
             for (name, _) in std::env::vars_os() {
-                if !is_its_business(&name.to_string_lossy()) {
+                if !may_pass(&name.to_string_lossy()) {
                     command.env_remove(name);
                 }
             }
@@ -89,13 +94,14 @@ impl Cli {
     }
 }
 
-fn is_its_business(variable: &str) -> bool {
+/// Whether Murmur's CLI may inherit this variable.
+fn may_pass(variable: &str) -> bool {
     let secret =
         redact::MODEL_KEYS.contains(&variable) || redact::GITHUB_TOKENS.contains(&variable);
     !secret && !variable.starts_with("ACTIONS_") && !variable.starts_with(ENV_PREFIX)
 }
 
-/// Whether it succeeded.
+/// Waits for the CLI, and returns whether it succeeded.
 fn finish(mut child: Child) -> Result<bool> {
     let started = Instant::now();
     while started.elapsed() < CALL_LIMIT {
@@ -116,16 +122,16 @@ fn read(mut file: File) -> Result<String> {
 }
 
 /// The persona, the model and the effort. An empty flag leaves Murmur's choice alone.
-fn spell(options: &AgentOptions) -> [String; 3] {
+fn option_flags(options: &AgentOptions) -> [String; 3] {
     let persona = options.agent_persona.as_ref().map(Slug::to_string);
     [persona, options.model.clone(), options.reasoning_effort.map(word)]
         .map(Option::unwrap_or_default)
 }
 
-impl Route for Cli {
+impl Transport for Cli {
     fn spawn(&self, slug: &Slug, prompt: &str, settings: &Settings, force_new: bool) -> Reply<()> {
         let ([persona, model, effort], on_idle) =
-            (spell(&settings.options), word(settings.on_idle));
+            (option_flags(&settings.options), word(settings.on_idle));
         let mut flags = vec![
             ("agent", persona.as_str()),
             ("out", expected_output(settings)),
@@ -147,23 +153,23 @@ impl Route for Cli {
         options: &AgentOptions,
         preempt: bool,
     ) -> Reply<()> {
-        let [persona, model, effort] = spell(options);
+        let [persona, model, effort] = option_flags(options);
         let words = ["queue", "add", "--json", &format!("--preempt={preempt}")];
         let flags = [("agent", &*persona), ("model", &model), ("reasoning-effort", &effort)];
         self.run(&words, &flags, &[slug.as_str(), prompt])?.stdout(slug).map(drop)
     }
 
-    fn status(&self, slug: &Slug) -> Reply<Snapshot> {
-        Snapshot::parse(&self.run(&["status", "--json"], &[], &[slug.as_str()])?.stdout(slug)?)
+    fn status(&self, slug: &Slug) -> Reply<RemoteStatus> {
+        RemoteStatus::parse(&self.run(&["status", "--json"], &[], &[slug.as_str()])?.stdout(slug)?)
     }
 
-    fn wait(&self, slug: &Slug, seconds: u64) -> Reply<Snapshot> {
+    fn wait(&self, slug: &Slug, seconds: u64) -> Reply<RemoteStatus> {
         let flags = [("timeout", &*seconds.to_string())];
         let ran = self.run(&["wait", "--json"], &flags, &[slug.as_str()])?;
         if !ran.succeeded && ran.stderr.contains("wait timed out after") {
-            return Snapshot::parse(&ran.stdout).or_else(|_| self.status(slug));
+            return RemoteStatus::parse(&ran.stdout).or_else(|_| self.status(slug));
         }
-        Snapshot::parse(&ran.stdout(slug)?)
+        RemoteStatus::parse(&ran.stdout(slug)?)
     }
 
     fn kill(&self, slug: &Slug) -> Reply<()> {

@@ -1,30 +1,45 @@
-//! Calls to Murmur that survive rate limits and lost replies, over either route.
+//! Calls to Murmur that survive rate limits and lost replies, over either transport.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use super::fault::{Fault, Kind, Reply};
-use super::route::{Route, Snapshot};
-use super::watch::{Sight, Watch};
+use super::cli::Cli;
+use super::error::{CallError, CallErrorKind, Reply};
+use super::mcp::Mcp;
+use super::tracker::{AnswerTracker, Progress};
+use super::transport::{RemoteStatus, Transport};
 use crate::agent::request::{AgentOptions, Settings};
+use crate::agent::target::Target;
+use crate::model::agent_kind::API_KEY_VARIABLE;
 use crate::model::{Sha, Slug};
+use crate::secrets::Secret;
 use crate::{Cause, Error, Result};
 
 const MAX_TRIES: u32 = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 /// The longest `Retry-After` that is obeyed.
 const MAX_PAUSE: Duration = Duration::from_secs(60);
-/// One blocking wait. Murmur's ceiling is not known, nor what it makes of 0.
+/// The length of one blocking wait. Murmur documents neither a maximum nor what 0 means.
 const WAIT_SECONDS: u64 = 25;
 const MAX_POLL: Duration = Duration::from_secs(2);
 /// How long a killed agent may take to give up its slug.
 const DESTROY_LIMIT: Duration = Duration::from_secs(120);
 
 pub struct Client {
-    pub(super) route: Box<dyn Route>,
+    transport: Box<dyn Transport>,
 }
 
 impl Client {
+    /// Finds the key and chooses the transport. It makes no call.
+    pub fn connect(target: &Target) -> Result<Self> {
+        let (workspace, key) = (target.workspace.clone(), key()?);
+        let transport: Box<dyn Transport> = match &target.url {
+            Some(url) => Box::new(Mcp::new(url, &workspace, key)),
+            None => Box::new(Cli { workspace, address: target.address.clone(), key }),
+        };
+        Ok(Self { transport })
+    }
+
     pub fn spawn(
         &self,
         slug: &Slug,
@@ -33,22 +48,25 @@ impl Client {
         force_new: bool,
     ) -> Result<()> {
         let arrived = || {
-            let ours = |now: Snapshot| {
+            let ours = |now: RemoteStatus| {
                 let done = !force_new && now.current_description.trim() == prompt.trim();
                 done || now.holds(prompt)
             };
             Ok(self.status(slug)?.is_some_and(ours))
         };
-        let spawn = || write(|| self.route.spawn(slug, prompt, settings, force_new), arrived);
+        let spawn =
+            || retry_write(|| self.transport.spawn(slug, prompt, settings, force_new), arrived);
         match spawn() {
-            // Murmur may force only a dead agent aside.
-            Err(Fault { kind: Kind::Taken, .. }) if force_new => self.clear_away(slug)?,
+            // Murmur's `force-new` may replace only an agent that has ended.
+            Err(CallError { kind: CallErrorKind::Taken, .. }) if force_new => {
+                self.kill_and_wait(slug)?
+            }
             spawned => return Ok(spawned?),
         }
         Ok(spawn()?)
     }
 
-    /// False if no such agent is running or asleep.
+    /// Returns false if no such agent is running or asleep.
     pub(super) fn queue_add(
         &self,
         slug: &Slug,
@@ -67,55 +85,60 @@ impl Client {
             }
             now => Ok(now.is_some_and(|now| now.holds(prompt))),
         };
-        match write(|| self.route.queue_add(slug, prompt, options, preempt), arrived) {
-            Err(Fault { kind: Kind::Missing | Kind::NotRunning, .. }) => Ok(false),
+        match retry_write(|| self.transport.queue_add(slug, prompt, options, preempt), arrived) {
+            Err(CallError { kind: CallErrorKind::Missing | CallErrorKind::NotRunning, .. }) => {
+                Ok(false)
+            }
             sent => sent.map(|()| true),
         }
     }
 
     /// Like [`Self::queue_add`], for a caller that will wait for the answer.
-    pub(super) fn follow_up(
+    pub fn follow_up(
         &self,
         slug: &Slug,
         prompt: &str,
         options: &AgentOptions,
         preempt: bool,
-    ) -> Reply<Option<Watch>> {
-        let before = self.status(slug).map_err(|error| Fault { kind: Kind::Final, error })?;
+    ) -> Reply<Option<AnswerTracker>> {
+        let before =
+            self.status(slug).map_err(|error| CallError { kind: CallErrorKind::Final, error })?;
         let Some(before) = before else { return Ok(None) };
-        Ok(self.queue_add(slug, prompt, options, preempt)?.then(|| Watch::after(before, prompt)))
+        Ok(self
+            .queue_add(slug, prompt, options, preempt)?
+            .then(|| AnswerTracker::after(before, prompt)))
     }
 
-    pub fn status(&self, slug: &Slug) -> Result<Option<Snapshot>> {
-        found(retry(|| self.route.status(slug)))
+    pub fn status(&self, slug: &Slug) -> Result<Option<RemoteStatus>> {
+        found(retry(|| self.transport.status(slug)))
     }
 
-    /// False if there is no such agent.
+    /// Returns false if there is no such agent.
     pub fn kill(&self, slug: &Slug) -> Result<bool> {
-        match retry(|| self.route.kill(slug)) {
-            Err(Fault { kind: Kind::NotRunning, .. }) => Ok(true),
+        match retry(|| self.transport.kill(slug)) {
+            Err(CallError { kind: CallErrorKind::NotRunning, .. }) => Ok(true),
             killed => Ok(found(killed)?.is_some()),
         }
     }
 
-    /// The status once the agent has answered or ended.
-    pub(super) fn wait(
+    /// Waits, and returns the status once the agent has answered or ended.
+    pub fn wait(
         &self,
         slug: &Slug,
-        mut watch: Watch,
+        mut tracker: AnswerTracker,
         limit: Option<Duration>,
-    ) -> Result<Snapshot> {
+    ) -> Result<RemoteStatus> {
         let started = Instant::now();
         let left = || limit.map_or(Duration::MAX, |limit| limit.saturating_sub(started.elapsed()));
         loop {
             let asked = Instant::now();
-            let now = retry(|| match watch.may_block() {
-                true => self.route.wait(slug, left().as_secs().clamp(1, WAIT_SECONDS)),
-                false => self.route.status(slug),
+            let now = retry(|| match tracker.may_block() {
+                true => self.transport.wait(slug, left().as_secs().clamp(1, WAIT_SECONDS)),
+                false => self.transport.status(slug),
             })?;
-            match watch.see(&now, started.elapsed()) {
-                Sight::Answered => return Ok(watch.own(now)),
-                Sight::Ignored => {
+            match tracker.observe(&now, started.elapsed()) {
+                Progress::Answered => return Ok(tracker.without_stale_output(now)),
+                Progress::Ignored => {
                     return Err(Error::new(
                         Cause::Agent,
                         format!("agent `{slug}` shows no sign of having run the follow-up"),
@@ -136,14 +159,20 @@ impl Client {
         }
     }
 
-    /// The status once the agent is at rest, with no answer to another commit than `head`.
-    pub fn collect(&self, slug: &Slug, head: Option<&Sha>, limit: Duration) -> Result<Snapshot> {
-        let watch = head.map_or_else(Watch::default, |head| Watch::default().about(head));
-        self.wait(slug, watch, Some(limit))
+    /// Waits until the agent is at rest, and its answer is not about a commit other than `head`.
+    pub fn collect(
+        &self,
+        slug: &Slug,
+        head: Option<&Sha>,
+        limit: Duration,
+    ) -> Result<RemoteStatus> {
+        let tracker =
+            head.map_or_else(AnswerTracker::default, |head| AnswerTracker::default().about(head));
+        self.wait(slug, tracker, Some(limit))
     }
 
     /// Kills an agent, and waits until its slug is free.
-    pub(super) fn clear_away(&self, slug: &Slug) -> Result<()> {
+    fn kill_and_wait(&self, slug: &Slug) -> Result<()> {
         let started = Instant::now();
         self.kill(slug)?;
         while self.status(slug)?.is_some_and(|now| !now.ended()) {
@@ -157,13 +186,26 @@ impl Client {
     }
 }
 
+/// Murmur's key. The same variable holds a model vendor's key for local agents, which is never sent.
+fn key() -> Result<Secret> {
+    let keys = [API_KEY_VARIABLE, "MURMUR_API_KEY"].map(|name| Secret::from_env(&[name]));
+    keys.into_iter().flatten().find(|key| !key.expose().starts_with("sk-")).ok_or_else(|| {
+        Error::new(
+            Cause::NoKey,
+            "there is no Murmur key",
+            "put a `mur_` key in `api-key`, or in a terminal in MURMUR_API_KEY; \
+             forks get no secrets, and Dependabot has its own",
+        )
+    })
+}
+
 fn poll_pause(started: Instant) -> Duration {
     (started.elapsed() / 4).clamp(Duration::from_millis(50), MAX_POLL)
 }
 
 fn found<T>(reply: Reply<T>) -> Result<Option<T>> {
     match reply {
-        Err(Fault { kind: Kind::Missing, .. }) => Ok(None),
+        Err(CallError { kind: CallErrorKind::Missing, .. }) => Ok(None),
         reply => Ok(Some(reply?)),
     }
 }
@@ -175,22 +217,22 @@ fn retry<T>(mut call: impl FnMut() -> Reply<T>) -> Reply<T> {
         let reply = call();
         let backoff = (FIRST_PAUSE * (1 << tries)).mul_f64(1.0 + fastrand::f64() / 4.0);
         tries += 1;
-        match reply.as_ref().map_err(|fault| fault.kind) {
+        match reply.as_ref().map_err(|failure| failure.kind) {
             _ if tries == MAX_TRIES => return reply,
-            Err(Kind::Busy(Some(pause))) if pause <= MAX_PAUSE => sleep(pause),
-            Err(Kind::Busy(None) | Kind::Unsure) => sleep(backoff),
+            Err(CallErrorKind::Busy(Some(pause))) if pause <= MAX_PAUSE => sleep(pause),
+            Err(CallErrorKind::Busy(None) | CallErrorKind::Unsure) => sleep(backoff),
             _ => return reply,
         }
     }
 }
 
 /// Repeats a call that must not take effect twice, unless a try whose reply was lost has `arrived`.
-fn write(call: impl Fn() -> Reply<()>, arrived: impl Fn() -> Result<bool>) -> Reply<()> {
+fn retry_write(call: impl Fn() -> Reply<()>, arrived: impl Fn() -> Result<bool>) -> Reply<()> {
     let mut unsure = false;
     retry(|| {
-        if unsure && arrived().map_err(|error| Fault { kind: Kind::Final, error })? {
+        if unsure && arrived().map_err(|error| CallError { kind: CallErrorKind::Final, error })? {
             return Ok(());
         }
-        call().inspect_err(|fault| unsure |= fault.kind == Kind::Unsure)
+        call().inspect_err(|failure| unsure |= failure.kind == CallErrorKind::Unsure)
     })
 }

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
-use super::fault::{Fault, Kind, Reply};
-use super::route::{Route, Snapshot, expected_output};
+use super::error::{CallError, CallErrorKind, Reply};
+use super::transport::{RemoteStatus, Transport, expected_output};
 use crate::Error;
-use crate::agent::request::{AgentOptions, Settings, word};
+use crate::agent::request::{AgentOptions, Settings};
 use crate::http::{Http, Request, Response};
 use crate::model::Slug;
+use crate::model::agent_kind::word;
 use crate::secrets::Secret;
 
 const CALL_LIMIT: Duration = Duration::from_secs(60);
@@ -31,7 +32,7 @@ impl Mcp {
         Self { url, workspace: workspace.to_owned(), key, http, tools }
     }
 
-    /// The whole JSON-RPC reply.
+    /// Sends one request, and returns the whole JSON-RPC reply.
     fn post(&self, method: &str, params: Value) -> Reply<Value> {
         let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
         let response = self.http.send(&Request {
@@ -48,7 +49,7 @@ impl Mcp {
         reply_in(&response)
     }
 
-    /// A tool's text. Arguments that are null are left out.
+    /// Calls a tool, and returns its text. Arguments that are null are left out.
     fn call(&self, tool: &str, slug: &Slug, arguments: Value) -> Reply<String> {
         let mut arguments: Map<_, _> = serde_json::from_value(arguments).unwrap_or_default();
         arguments.retain(|_, value| !value.is_null());
@@ -57,16 +58,21 @@ impl Mcp {
         let reply = self.post("tools/call", json!({"name": tool, "arguments": arguments}))?;
         let content = reply["result"]["content"].as_array().into_iter().flatten();
         let text: String = content.filter_map(|item| item["text"].as_str()).collect();
-        let fault = match &reply["error"] {
+        let failure = match &reply["error"] {
             Value::Null if reply["result"]["isError"] != true => return Ok(text),
-            Value::Null => Fault::said(&text, slug),
-            error => Fault::said(error["message"].as_str().unwrap_or(&error.to_string()), slug),
+            Value::Null => CallError::from_message(&text, slug),
+            error => CallError::from_message(
+                error["message"].as_str().unwrap_or(&error.to_string()),
+                slug,
+            ),
         };
-        // How a server words an unknown tool is its own affair, so its list decides.
-        if fault.kind == Kind::Final && self.offers(tool, None).is_ok_and(|offered| !offered) {
+        // Servers word the error for an unknown tool differently, so the list of tools decides.
+        if failure.kind == CallErrorKind::Final
+            && self.offers(tool, None).is_ok_and(|offered| !offered)
+        {
             return Err(unsupported(&format!("has no `{tool}` tool")));
         }
-        Err(fault)
+        Err(failure)
     }
 
     /// Whether the server lists a tool, with this argument if one is named.
@@ -107,7 +113,7 @@ impl Mcp {
     }
 
     /// Preempts in separate steps. The queue goes first, as an interrupted agent starts on it.
-    fn make_way(&self, slug: &Slug) -> Reply<()> {
+    fn preempt_in_steps(&self, slug: &Slug) -> Reply<()> {
         for tool in ["clear_queue", "interrupt", "queue_add"] {
             if !self.offers(tool, None)? {
                 return Err(unsupported(&format!("cannot honour `--preempt`: no `{tool}` tool")));
@@ -116,14 +122,18 @@ impl Mcp {
         self.call("clear_queue", slug, json!({}))?;
         match self.call("interrupt", slug, json!({})) {
             // An agent at rest may refuse. One that is working must not be left to finish.
-            Err(fault) if matches!(fault.kind, Kind::Busy(_) | Kind::Unsure) => Err(fault),
-            Err(fault) if self.status(slug)?.phase == "PHASE_RUNNING" => Err(fault),
+            Err(failure)
+                if matches!(failure.kind, CallErrorKind::Busy(_) | CallErrorKind::Unsure) =>
+            {
+                Err(failure)
+            }
+            Err(failure) if self.status(slug)?.phase == "PHASE_RUNNING" => Err(failure),
             _ => Ok(()),
         }
     }
 }
 
-impl Route for Mcp {
+impl Transport for Mcp {
     fn spawn(&self, slug: &Slug, prompt: &str, settings: &Settings, force_new: bool) -> Reply<()> {
         let arguments = json!({
             "description": prompt,
@@ -158,17 +168,17 @@ impl Route for Mcp {
         if preempt && self.offers("queue_add", Some("preempt"))? {
             arguments["preempt"] = true.into();
         } else if preempt {
-            self.make_way(slug)?;
+            self.preempt_in_steps(slug)?;
         }
         self.call("queue_add", slug, arguments).map(drop)
     }
 
-    fn status(&self, slug: &Slug) -> Reply<Snapshot> {
-        Snapshot::parse(&self.call("status", slug, json!({}))?)
+    fn status(&self, slug: &Slug) -> Reply<RemoteStatus> {
+        RemoteStatus::parse(&self.call("status", slug, json!({}))?)
     }
 
-    fn wait(&self, slug: &Slug, seconds: u64) -> Reply<Snapshot> {
-        Snapshot::parse(&self.call("wait", slug, json!({"timeout_seconds": seconds}))?)
+    fn wait(&self, slug: &Slug, seconds: u64) -> Reply<RemoteStatus> {
+        RemoteStatus::parse(&self.call("wait", slug, json!({"timeout_seconds": seconds}))?)
     }
 
     fn kill(&self, slug: &Slug) -> Reply<()> {
@@ -176,9 +186,12 @@ impl Route for Mcp {
     }
 }
 
-fn unsupported(what: &str) -> Fault {
+fn unsupported(what: &str) -> CallError {
     let help = "leave `api-url` out to use Murmur's CLI, which takes every input";
-    Fault { kind: Kind::Unsupported, error: Error::input(format!("Murmur's server {what}"), help) }
+    CallError {
+        kind: CallErrorKind::Unsupported,
+        error: Error::input(format!("Murmur's server {what}"), help),
+    }
 }
 
 /// The reply, from a JSON body or from among an event stream's notifications.
@@ -186,13 +199,13 @@ fn reply_in(response: &Response) -> Reply<Value> {
     let body = String::from_utf8_lossy(&response.body);
     if !(200..300).contains(&response.status) {
         let seconds = response.header("retry-after").and_then(|after| after.trim().parse().ok());
-        return Err(Fault::status(response.status, &body, seconds.map(Duration::from_secs)));
+        return Err(CallError::from_http(response.status, &body, seconds.map(Duration::from_secs)));
     }
     let streamed = response.header("content-type").is_some_and(|it| it.contains("event-stream"));
     let messages = if streamed { events(&body) } else { vec![body.into_owned()] };
     let mut messages = messages.iter().filter_map(|json| serde_json::from_str::<Value>(json).ok());
     let reply = messages.find(|it| it["result"].is_object() || !it["error"].is_null());
-    reply.ok_or_else(|| Fault::garbled("it has no JSON-RPC result; check `api-url`"))
+    reply.ok_or_else(|| CallError::unreadable("it has no JSON-RPC result; check `api-url`"))
 }
 
 /// The data of each server-sent event.

@@ -1,7 +1,7 @@
 //! Reaching a verdict on one tree: all that needs no model first, and then the reviews.
 
-use proofrun_core::agent::request::word;
 use proofrun_core::cli::log;
+use proofrun_core::model::agent_kind::word;
 use proofrun_core::model::record::{Basis, Record};
 use proofrun_core::model::verdict::{Conclusion, Verdict};
 use proofrun_core::model::{reuse, text};

@@ -3,15 +3,15 @@
 use std::path::Path;
 
 use clap::Args;
-use proofrun_core::agent::change::ChangeArgs;
-use proofrun_core::agent::request::{AgentKind, MAX_COMMAND, OnIdle, Request, Settings};
+use proofrun_core::agent::flags::ChangeArgs;
+use proofrun_core::agent::request::{MAX_COMMAND, OnIdle, Request, Settings};
 use proofrun_core::cli::Switch;
 use proofrun_core::cli::actions::Event;
 use proofrun_core::git::Git;
-use proofrun_core::model::policy::{Risk, Vendor};
-use proofrun_core::model::task::{self, Kind, MAX_OWNED, Reviewer, Task};
+use proofrun_core::model::agent_kind::AgentKind;
+use proofrun_core::model::policy::Risk;
+use proofrun_core::model::task::{self, Kind, MAX_OWNED, Task};
 use proofrun_core::model::{Slug, text};
-use proofrun_core::task::check_request;
 use proofrun_core::{Error, OrFail, Result};
 
 use super::panel;
@@ -28,8 +28,8 @@ pub struct TaskArgs {
     #[arg(long, requires = "owned", value_delimiter = ',')]
     risk: Vec<Risk>,
     /// Who reviews a task. Default: the policy's `tasks.reviewer`
-    #[arg(long, value_name = "AGENT", requires = "owned")]
-    reviewer: Option<Reviewer>,
+    #[arg(long, value_name = "AGENT", requires = "owned", value_parser = AgentKind::answering_parser())]
+    reviewer: Option<AgentKind>,
     /// For `--reviewer command`: bash that reads the prompt on stdin and prints the verdict
     #[arg(long, value_name = "CMD", allow_hyphen_values = true, requires = "owned")]
     reviewer_command: Option<String>,
@@ -73,10 +73,7 @@ impl TaskArgs {
             prompts: vec![prompt.clone()],
             owned: self.owned.iter().map(|it| owned(it, here.folder())).collect::<Result<_>>()?,
             risks: self.risk.iter().copied().collect(),
-            reviewer: self.reviewer.unwrap_or(match policy.tasks.reviewer {
-                Vendor::Claude => Reviewer::Claude,
-                Vendor::Codex => Reviewer::Codex,
-            }),
+            reviewer: self.reviewer.unwrap_or(policy.tasks.reviewer),
             reviewer_command: self.reviewer_command.clone(),
             allow_same_vendor: self.allow_same_vendor_high_risk.unwrap_or(false),
             root: root.to_owned(),
@@ -87,10 +84,7 @@ impl TaskArgs {
             record_file: change.record_file,
             artifacts_dir: change.artifacts_dir,
         };
-        settings.options.agent.get_or_insert(match policy.tasks.writer {
-            Vendor::Claude => AgentKind::Claude,
-            Vendor::Codex => AgentKind::Codex,
-        });
+        settings.options.agent.get_or_insert(policy.tasks.writer);
         // Its record has to outlast the turn, for follow-ups and for `commit`.
         if settings.on_idle == OnIdle::Terminate {
             settings.on_idle = OnIdle::Sleep;
@@ -99,7 +93,7 @@ impl TaskArgs {
         settings.task = Some(task.clone());
         let request = Request::Prompt(prompt);
         settings.options.check_local()?;
-        check_request(&settings, &request)?;
+        settings.check_request(&request)?;
         panel::check_agent(&task, &settings.options)?;
         panel::check_reviewers(&task, &settings.options, &policy, &task.base)?;
         Ok((settings, request))
@@ -121,7 +115,7 @@ impl TaskArgs {
             let message = format!("`--owned` has more than {MAX_OWNED} paths");
             return Err(Error::input(message, "name their folders, or use globs"));
         }
-        if self.reviewer_command.is_some() != (self.reviewer == Some(Reviewer::Command)) {
+        if self.reviewer_command.is_some() != (self.reviewer == Some(AgentKind::Command)) {
             let message = "`--reviewer command` and `--reviewer-command` go together";
             return Err(Error::input(message, "give both, or neither"));
         }

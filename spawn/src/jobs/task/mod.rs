@@ -10,11 +10,11 @@ mod words;
 
 use std::time::Instant;
 
-use proofrun_core::agent::request::word;
 use proofrun_core::agent::status::Turn;
 use proofrun_core::cli::log;
 use proofrun_core::git::Git;
 use proofrun_core::git::trusted::Trusted;
+use proofrun_core::model::agent_kind::word;
 use proofrun_core::model::persona::Persona;
 use proofrun_core::model::policy::Policy;
 use proofrun_core::model::record::{Outcome, Record, Standing, Subject};
@@ -52,7 +52,10 @@ pub struct TaskRun<'a> {
 pub fn run(agent: &Agent<'_>, task: &Task, prompt: Option<&str>) -> Result<Turn> {
     let started = Instant::now();
     let task = &prompt.map_or(Ok(task.clone()), |prompt| remember(agent, prompt))?;
-    let (worktree, trusted) = (&Worktree::of(task)?, &task::trusted(task, agent.settings)?);
+    let (worktree, trusted) = (
+        &Worktree::of(task)?,
+        &task::trusted(task, agent.settings.trusted.policy_file.as_deref())?,
+    );
     let policy = trusted.policy()?;
     let (policy_hash, limit) = (policy.hash(), agent.time_limit(&policy));
     let previous = files::load(&agent.folder.record())?;

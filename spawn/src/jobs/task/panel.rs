@@ -3,17 +3,18 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use proofrun_core::agent::request::{AgentKind, AgentOptions, word};
+use proofrun_core::agent::request::AgentOptions;
 use proofrun_core::git::Git;
 use proofrun_core::model::Sha;
+use proofrun_core::model::agent_kind::{AgentKind, word};
 use proofrun_core::model::policy::{Policy, Risk};
-use proofrun_core::model::task::{Reviewer, Task};
+use proofrun_core::model::task::Task;
 use proofrun_core::{Cause, Error, Result};
 
 use crate::driver::Session;
 
 pub struct Panel {
-    pub reviewer: Reviewer,
+    pub reviewer: AgentKind,
     pub options: AgentOptions,
     /// A high risk, if there is one and the task's reviewer is the writer's own vendor.
     pub clash: Option<Risk>,
@@ -21,17 +22,13 @@ pub struct Panel {
 
 impl Panel {
     pub fn choose(task: &Task, writer: &AgentOptions, risks: &BTreeSet<Risk>) -> Self {
-        let other_vendor = match writer.kind() {
-            AgentKind::Claude => Some(Reviewer::Codex),
-            AgentKind::Codex => Some(Reviewer::Claude),
-            AgentKind::Command | AgentKind::None => None,
-        };
-        let same_vendor = other_vendor.is_some() && kind(task.reviewer) == writer.kind();
+        let other_vendor = writer.kind().other_vendor();
+        let same_vendor = other_vendor.is_some() && task.reviewer == writer.kind();
         let clash = risks.iter().copied().find(|risk| risk.is_high() && same_vendor);
         let escalated = other_vendor.filter(|_| clash.is_some() && !task.allow_same_vendor);
         let reviewer = escalated.unwrap_or(task.reviewer);
         let options = AgentOptions {
-            agent: Some(kind(reviewer)),
+            agent: Some(reviewer),
             agent_command: task.reviewer_command.clone(),
             sandbox: writer.sandbox,
             second_vendor: other_vendor == Some(reviewer),
@@ -45,14 +42,6 @@ impl Panel {
         let (risk, reviewer) = (word(self.clash?), word(self.reviewer));
         (self.reviewer != task.reviewer)
             .then(|| format!("The `{risk}` risk needs the other vendor, so {reviewer} reviews"))
-    }
-}
-
-fn kind(reviewer: Reviewer) -> AgentKind {
-    match reviewer {
-        Reviewer::Claude => AgentKind::Claude,
-        Reviewer::Codex => AgentKind::Codex,
-        Reviewer::Command => AgentKind::Command,
     }
 }
 
@@ -85,9 +74,10 @@ pub fn check_reviewers(
 }
 
 fn unavailable(task: &Task, panel: &Panel, error: Error) -> Error {
-    let mut help = match (error.cause, panel.options.second_vendor, panel.reviewer) {
-        (Cause::NoKey, true, Reviewer::Codex) => "set CODEX_API_KEY, or run `codex login`".into(),
-        (Cause::NoKey, true, _) => "set ANTHROPIC_API_KEY, or run `claude auth login`".into(),
+    let mut help = match (error.cause, panel.options.second_vendor, panel.reviewer.login()) {
+        (Cause::NoKey, true, Some(login)) => {
+            format!("set {}, or run `{}`", login.keys[1], login.command)
+        }
         _ => error.help.unwrap_or_default(),
     };
     let why = panel.escalation(task).inspect(|_| {

@@ -1,6 +1,7 @@
 //! One review: a fresh conversation that sees the task and the tree, and whose verdict is replayed.
 
-use proofrun_core::agent::request::{AgentOptions, word};
+use proofrun_core::agent::request::AgentOptions;
+use proofrun_core::model::agent_kind::word;
 use proofrun_core::model::paths::Patterns;
 use proofrun_core::model::policy::Risk;
 use proofrun_core::model::record::{Label, Replayed};

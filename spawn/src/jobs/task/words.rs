@@ -1,6 +1,6 @@
 //! What the writer and the reviewers are told. Nothing that the writer says is ever passed on.
 
-use proofrun_core::agent::request::word;
+use proofrun_core::model::agent_kind::word;
 use proofrun_core::model::policy::Policy;
 use proofrun_core::model::record::{Observed, Record, Source};
 use proofrun_core::model::task::Task;

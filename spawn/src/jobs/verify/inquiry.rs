@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use proofrun_core::agent::request::{AgentKind, Change, word};
+use proofrun_core::agent::request::Change;
 use proofrun_core::cli::log;
 use proofrun_core::model::Slug;
+use proofrun_core::model::agent_kind::{AgentKind, word};
 use proofrun_core::model::persona::Persona;
 use proofrun_core::model::record::{Basis, Outcome, Record, Replayed, Source};
 use proofrun_core::model::reuse::{self, Now, Step};
@@ -88,7 +89,7 @@ impl<'a> Inquiry<'a> {
         let persona = self.persona()?;
         if self.change.fresh {
             // A resumed conversation would only repeat itself. A command's memory is its own affair.
-            for vendor in [AgentKind::Claude, AgentKind::Codex] {
+            for vendor in AgentKind::vendors() {
                 let _ = std::fs::remove_dir_all(agent.folder.memory().join(word(vendor)));
             }
         }
@@ -146,7 +147,7 @@ impl<'a> Inquiry<'a> {
         let options = &self.agent.settings.options;
         match &options.agent_persona {
             // Murmur's prompt has it already.
-            _ if options.relay.is_some() => Ok(Persona::default()),
+            _ if options.murmur.is_some() => Ok(Persona::default()),
             Some(name) => self.change.trusted.persona(name),
             None => Ok(self
                 .change
@@ -209,8 +210,8 @@ impl<'a> Inquiry<'a> {
             let (contract, claim) = (self.contract, self.change.claim.as_deref());
             let (policy_results, failures) = (&self.record.results, &self.record.failures);
             let brief = Brief { context, diff, contract, claim, policy_results, earlier, failures };
-            match &self.agent.settings.options.relay {
-                Some(relay) => Ok(relay.prompt_with(&brief.earlier())),
+            match &self.agent.settings.options.murmur {
+                Some(murmur) => Ok(murmur.prompt_with(&brief.earlier())),
                 None => brief.write(),
             }
         })?;

@@ -1,9 +1,9 @@
 //! The flags of `doctor`, which every probe gets.
 
 use clap::Args;
-use proofrun_core::agent::args::BackendArgs;
-use proofrun_core::agent::request::AgentKind;
+use proofrun_core::agent::flags::BackendArgs;
 use proofrun_core::model::Slug;
+use proofrun_core::model::agent_kind::AgentKind;
 
 use crate::gate::target::DEFAULT_NAME;
 

@@ -1,7 +1,7 @@
 //! Running every probe, and showing what each found.
 
 use proofrun_core::Result;
-use proofrun_core::agent::args::API_KEY;
+use proofrun_core::agent::flags::API_KEY;
 use proofrun_core::cli::log::{BAD, DIM, GOOD, PLAIN, Page, UNSURE};
 use proofrun_core::cli::{Exit, Output, Outputs, SecretInput};
 use proofrun_core::model::text;

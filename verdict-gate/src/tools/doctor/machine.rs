@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use proofrun_core::agent::login;
-use proofrun_core::agent::request::{AgentKind, word};
+use proofrun_core::agent::murmur::Client;
 use proofrun_core::git::Git;
+use proofrun_core::model::agent_kind::word;
 use proofrun_core::model::record::{Outcome, Standing};
 use proofrun_core::model::{Slug, text, wording};
 use proofrun_core::os::{env, files, places};
@@ -77,16 +77,12 @@ pub fn sandbox(_: &Doctor) -> Result<Vec<Finding>> {
 
 pub fn agent(doctor: &Doctor) -> Result<Vec<Finding>> {
     if let Some(target) = doctor.backend.murmur()? {
-        target.connect()?.status(&Slug::nearest("proofrun-doctor"))?;
+        Client::connect(&target)?.status(&Slug::nearest("proofrun-doctor"))?;
         return Ok(vec![Finding::ok(format!("Murmur answers for `{}`", target.workspace))]);
     }
     let kind = doctor.agent.unwrap_or_default();
-    let sources = match kind {
-        AgentKind::Claude => login::CLAUDE,
-        AgentKind::Codex => login::CODEX,
-        AgentKind::Command | AgentKind::None => {
-            return Ok(vec![Finding::ok(format!("`{}` needs no CLI or login", word(kind)))]);
-        }
+    let Some(sources) = kind.login() else {
+        return Ok(vec![Finding::ok(format!("`{}` needs no CLI or login", word(kind)))]);
     };
     let key = sources.keys.iter().chain(sources.delegated).find(|name| env(name).is_some());
     let login = match (key, sources.stored()) {

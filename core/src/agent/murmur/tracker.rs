@@ -1,11 +1,11 @@
-//! Telling the answer to a prompt from the one before it. Pure.
+//! Telling the answer to a prompt from the answer before it. Nothing here does I/O.
 //!
 //! Murmur numbers no turns. Just after a follow-up, an agent may still read as at rest, with its
 //! last turn's output.
 
 use std::time::Duration;
 
-use super::route::{Answer, Snapshot};
+use super::transport::{Answer, RemoteStatus};
 use crate::agent::status::Phase;
 use crate::model::{Sha, answer};
 
@@ -13,9 +13,9 @@ use crate::model::{Sha, answer};
 pub const SETTLE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, Default)]
-pub struct Watch {
+pub struct AnswerTracker {
     /// The status just before the follow-up. Absent for an agent's first turn.
-    before: Option<Snapshot>,
+    before: Option<RemoteStatus>,
     /// The commit that the answer should be about.
     head: Option<Sha>,
     prompt: String,
@@ -25,7 +25,7 @@ pub struct Watch {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sight {
+pub enum Progress {
     Working,
     Doubtful,
     Answered,
@@ -33,8 +33,8 @@ pub enum Sight {
     Ignored,
 }
 
-impl Watch {
-    pub fn after(before: Snapshot, prompt: &str) -> Self {
+impl AnswerTracker {
+    pub fn after(before: RemoteStatus, prompt: &str) -> Self {
         Self { before: Some(before), prompt: prompt.to_owned(), ..Self::default() }
     }
 
@@ -47,30 +47,30 @@ impl Watch {
         self.doubted_since.is_none() && (self.before.is_none() || self.started)
     }
 
-    /// `time` is how long the wait has lasted.
-    pub fn see(&mut self, now: &Snapshot, time: Duration) -> Sight {
-        // Behind a running turn, being at work proves nothing: it may be that turn's work.
-        let behind = self.before.as_ref().is_some_and(Snapshot::working);
+    /// Judges one status. `time` is how long the wait has lasted.
+    pub fn observe(&mut self, now: &RemoteStatus, time: Duration) -> Progress {
+        // If the prompt was queued behind a running turn, the work may be that earlier turn's.
+        let behind = self.before.as_ref().is_some_and(RemoteStatus::working);
         if now.working() {
             let on_ours = now.queued_follow_ups.is_empty() && now.holds(&self.prompt);
             (self.started, self.doubted_since) = (self.started || !behind || on_ours, None);
-            return Sight::Working;
+            return Progress::Working;
         }
         let unchanged = self.before.as_ref().is_some_and(|before| before.output == now.output);
         let (old, named) = (unchanged && !self.started, self.names_head(now.output.as_ref()));
         if old || named.map_or(behind && !self.started, |is_head| !is_head) {
             let doubted = time.saturating_sub(*self.doubted_since.get_or_insert(time));
             if !now.ended() && doubted < SETTLE {
-                return Sight::Doubtful;
+                return Progress::Doubtful;
             }
         }
         // A verdict names its commit and is checked against it, so a repeated one does no harm.
         let failed = now.ended() && now.answer().is_err();
-        if old && !failed && self.head.is_none() { Sight::Ignored } else { Sight::Answered }
+        if old && !failed && self.head.is_none() { Progress::Ignored } else { Progress::Answered }
     }
 
     /// An agent that fails keeps its last output, which must not be given as this turn's.
-    pub fn own(&self, mut last: Snapshot) -> Snapshot {
+    pub fn without_stale_output(&self, mut last: RemoteStatus) -> RemoteStatus {
         if matches!(last.phase(), Phase::Failed | Phase::Canceled) {
             let earlier = self.before.as_ref().and_then(|before| before.output.as_ref());
             last.output.take_if(|output| Some(&*output) == earlier);
@@ -87,45 +87,50 @@ impl Watch {
 
 #[cfg(test)]
 mod tests {
-    use super::Sight::{Answered, Doubtful, Ignored, Working};
+    use super::Progress::{Answered, Doubtful, Ignored, Working};
     use super::*;
 
-    fn at(phase: &str, response: &str) -> Snapshot {
+    fn at(phase: &str, response: &str) -> RemoteStatus {
         let answer = Answer { response: response.into(), ..Answer::default() };
-        Snapshot { phase: format!("PHASE_{phase}"), output: Some(answer), ..Snapshot::default() }
+        RemoteStatus {
+            phase: format!("PHASE_{phase}"),
+            output: Some(answer),
+            ..RemoteStatus::default()
+        }
     }
 
     /// One status every 20 seconds.
-    fn sights(mut watch: Watch, statuses: &[(&str, &str)]) -> Vec<Sight> {
+    fn observe_all(mut tracker: AnswerTracker, statuses: &[(&str, &str)]) -> Vec<Progress> {
         let times = (0..).map(|step| Duration::from_secs(20 * step));
-        statuses.iter().zip(times).map(|((p, r), time)| watch.see(&at(p, r), time)).collect()
+        statuses.iter().zip(times).map(|((p, r), time)| tracker.observe(&at(p, r), time)).collect()
     }
 
     #[test]
     fn an_old_answer_is_never_taken_for_a_new_one() {
-        let (old, watch) = (("SLEEPING", "old"), Watch::after(at("SLEEPING", "old"), "next"));
-        assert_eq!(sights(watch.clone(), &[old, ("IDLE", "new")]), [Doubtful, Answered]);
-        assert_eq!(sights(watch.clone(), &[old, old, old]), [Doubtful, Doubtful, Ignored]);
-        assert_eq!(sights(watch.clone(), &[("COMPLETED", "old")]), [Ignored]);
-        assert_eq!(sights(watch, &[("WAKING", "old"), old]), [Working, Answered]);
+        let (old, tracker) =
+            (("SLEEPING", "old"), AnswerTracker::after(at("SLEEPING", "old"), "next"));
+        assert_eq!(observe_all(tracker.clone(), &[old, ("IDLE", "new")]), [Doubtful, Answered]);
+        assert_eq!(observe_all(tracker.clone(), &[old, old, old]), [Doubtful, Doubtful, Ignored]);
+        assert_eq!(observe_all(tracker.clone(), &[("COMPLETED", "old")]), [Ignored]);
+        assert_eq!(observe_all(tracker, &[("WAKING", "old"), old]), [Working, Answered]);
     }
 
     #[test]
     fn the_gap_after_the_turn_ahead_is_not_the_end() {
-        let mut watch = Watch::after(at("RUNNING", "old"), "next");
-        let ours = Snapshot { current_description: "next".into(), ..at("RUNNING", "ahead") };
+        let mut tracker = AnswerTracker::after(at("RUNNING", "old"), "next");
+        let ours = RemoteStatus { current_description: "next".into(), ..at("RUNNING", "ahead") };
         let statuses = [at("RUNNING", "old"), at("IDLE", "ahead"), ours, at("IDLE", "new")];
-        let sights = statuses.map(|now| watch.see(&now, Duration::ZERO));
-        assert_eq!(sights, [Working, Doubtful, Working, Answered]);
+        let seen = statuses.map(|now| tracker.observe(&now, Duration::ZERO));
+        assert_eq!(seen, [Working, Doubtful, Working, Answered]);
     }
 
     #[test]
     fn a_verdict_on_another_commit_is_waited_out() {
         let verdict = |digit: &str| format!(r#"{{"commit": "{}"}}"#, digit.repeat(40));
         let (older, newer) = (verdict("a"), verdict("b"));
-        let watch = Watch::default().about(&"b".repeat(40).parse().unwrap());
+        let tracker = AnswerTracker::default().about(&"b".repeat(40).parse().unwrap());
         let stale = ("IDLE", &*older);
-        assert_eq!(sights(watch.clone(), &[stale, ("IDLE", &newer)]), [Doubtful, Answered]);
-        assert_eq!(sights(watch, &[stale, stale, stale]), [Doubtful, Doubtful, Answered]);
+        assert_eq!(observe_all(tracker.clone(), &[stale, ("IDLE", &newer)]), [Doubtful, Answered]);
+        assert_eq!(observe_all(tracker, &[stale, stale, stale]), [Doubtful, Doubtful, Answered]);
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::request::Change;
+use crate::agent::request::Change;
 use crate::cli::Switch;
 use crate::cli::actions::{self, Event};
 use crate::git::trusted::Trusted;
@@ -71,7 +71,8 @@ impl ChangeArgs {
         flags.iter().find(|(_, given)| *given).map(|(name, _)| *name)
     }
 
-    /// `--base` for later heads. A branch is followed, but `HEAD~1` would come to mean the change.
+    /// The `--base` to store for later heads. A branch is kept by name, so that it is followed. A
+    /// relative name such as `HEAD~1` is resolved now, or it would move with the change.
     pub fn lasting_base(&self, resolved: &Sha) -> Option<String> {
         let given = self.base.as_ref()?;
         let is_relative =
@@ -97,7 +98,9 @@ impl ChangeArgs {
         };
         let trusted = self.trust(Some((git.folder().to_owned(), trusted)))?;
         trusted.policy()?;
-        self.preview_url.as_deref().map(http::origin).transpose()?;
+        if let Some(url) = &self.preview_url {
+            http::origin(url)?;
+        }
         let previous = self.previous.as_deref().map(files::read_record).transpose()?;
         let record_file = self.record_file.as_deref().map(writable).transpose()?;
         let (head, objects) = match self.head.as_deref().or(event.and_then(Event::head)) {
@@ -138,7 +141,7 @@ impl ChangeArgs {
         self.trust(branch.map(|(_, commit)| (git.folder().to_owned(), commit)))
     }
 
-    /// `--policy`, and a repository's root with the commit to read from, if there is one.
+    /// Combines `--policy` with the repository and commit to read from, if there is one.
     pub fn trust(&self, commit: Option<(PathBuf, Sha)>) -> Result<Trusted> {
         Ok(Trusted { commit, policy_file: self.policy.as_deref().map(rereadable).transpose()? })
     }
@@ -176,7 +179,7 @@ fn rereadable(path: &Path) -> Result<PathBuf> {
     })
 }
 
-/// With links resolved, since the file is replaced.
+/// Checks where the record goes. Links are resolved, because the file will be replaced.
 fn writable(path: &Path) -> Result<PathBuf> {
     let path = path.canonicalize().or_else(|_| absolute(path))?;
     let replaceable = !path.exists() || path.is_file();

@@ -1,22 +1,20 @@
-//! Flags that more than one binary takes.
-
-use std::path::PathBuf;
+//! The flags that say where an agent runs, and the one place that chooses a back end from them.
 
 use clap::Args;
 
-use super::Backend;
-use super::local::Local;
-use super::murmur::{Murmur, Target};
 use crate::Result;
+use crate::agent::backend::{Backend, StatusReader};
+use crate::agent::local::Local;
+use crate::agent::local_evaluation::LocalEvaluation;
+use crate::agent::murmur::Murmur;
+use crate::agent::request::Request;
+use crate::agent::target::Target;
 use crate::cli::SecretInput;
-use crate::model::text;
-use crate::os::files;
-
-pub const MAX_PROMPT: usize = 1024 * 1024;
+use crate::model::agent_kind::API_KEY_VARIABLE;
 
 pub const API_KEY: SecretInput = SecretInput {
     name: "api-key",
-    env: "PROOFRUN_API_KEY",
+    env: API_KEY_VARIABLE,
     help: "The model vendor's API key or subscription token, or with `workspace` Murmur's key",
     default: None,
 };
@@ -36,7 +34,27 @@ pub struct BackendArgs {
 }
 
 impl BackendArgs {
+    /// The back end that takes `request`. `wait` says whether the caller will wait for the result.
+    pub fn open_for(&self, request: &Request, wait: bool) -> Result<Box<dyn Backend>> {
+        match (self.murmur()?, request) {
+            // A verdict from Murmur counts as evidence only once it has been replayed here.
+            (Some(target), Request::Verify(_)) if wait => {
+                Ok(Box::new(LocalEvaluation::new(target)?))
+            }
+            _ => self.open(),
+        }
+    }
+
+    /// The back end that has the agent.
     pub fn open(&self) -> Result<Box<dyn Backend>> {
+        Ok(match self.murmur()? {
+            Some(target) => Box::new(Murmur::open(target)?),
+            None => Box::new(Local::here()?),
+        })
+    }
+
+    /// Like [`Self::open`], for a caller that only looks.
+    pub fn reader(&self) -> Result<Box<dyn StatusReader>> {
         Ok(match self.murmur()? {
             Some(target) => Box::new(Murmur::open(target)?),
             None => Box::new(Local::here()?),
@@ -47,34 +65,9 @@ impl BackendArgs {
         self.workspace.is_some() || self.api_url.is_some() || self.api_address.is_some()
     }
 
-    /// `None` if the agent is a local one.
+    /// Returns `None` if the agent is a local one.
     pub fn murmur(&self) -> Result<Option<Target>> {
         let (url, address) = (self.api_url.as_deref(), self.api_address.as_deref());
         Target::choose(self.workspace.as_deref(), url, address)
-    }
-}
-
-#[derive(Args, Clone, Debug)]
-pub struct PromptArgs {
-    /// What to ask. When verifying, what the change claims to do
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "prompt_file")]
-    prompt: Option<String>,
-    /// The prompt, from a file, or `-` for stdin
-    #[arg(long, value_name = "FILE")]
-    prompt_file: Option<PathBuf>,
-}
-
-impl PromptArgs {
-    pub fn read(&self) -> Result<Option<String>> {
-        let prompt = match &self.prompt_file {
-            Some(path) => files::read_text(path, MAX_PROMPT)?,
-            None => self.prompt.clone().unwrap_or_default(),
-        };
-        text::within(MAX_PROMPT, prompt.len(), "the prompt")?;
-        Ok(Some(prompt).filter(|prompt| !prompt.trim().is_empty()))
-    }
-
-    pub fn given(&self) -> bool {
-        self.prompt.is_some() || self.prompt_file.is_some()
     }
 }

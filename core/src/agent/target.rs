@@ -1,25 +1,21 @@
-//! Which Murmur to call, and by which route.
+//! Which Murmur to call, and by which transport.
 
 use serde::{Deserialize, Serialize};
 
-use super::cli::Cli;
-use super::client::Client;
-use super::mcp::Mcp;
-use super::route::Route;
-use crate::agent::args::API_KEY;
 use crate::http;
+use crate::model::agent_kind::API_KEY_VARIABLE;
 use crate::model::text;
 use crate::secrets::Secret;
-use crate::{Cause, Error, Result};
+use crate::{Error, Result};
 
 const MAX_NAME: usize = 1024;
 
-/// Holds no key, so it can be stored.
+/// A workspace on Murmur and the way to reach it. It holds no key, so it can be stored.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Target {
     pub workspace: String,
-    url: Option<String>,
-    address: Option<String>,
+    pub(super) url: Option<String>,
+    pub(super) address: Option<String>,
 }
 
 impl Target {
@@ -31,19 +27,22 @@ impl Target {
     ) -> Result<Option<Self>> {
         let Some(workspace) = workspace else {
             // An empty `workspace` must not send Murmur's key to a model's vendor.
-            let key =
-                Secret::from_env(&[API_KEY.env]).filter(|key| key.expose().starts_with("mur_"));
-            let murmurs = [
+            let key = Secret::from_env(&[API_KEY_VARIABLE])
+                .filter(|key| key.expose().starts_with("mur_"));
+            let murmur_inputs = [
                 ("`--api-url`", url.is_some()),
                 ("`--api-address`", address.is_some()),
                 ("an `api-key` that starts with `mur_`", key.is_some()),
             ];
-            return murmurs.iter().find(|(_, given)| *given).map_or(Ok(None), |(input, _)| {
-                Err(Error::input(
-                    format!("{input} is for Murmur, and a local agent cannot honour it"),
-                    "name Murmur's workspace with `--workspace`, or leave it out",
-                ))
-            });
+            return murmur_inputs.iter().find(|(_, given)| *given).map_or(
+                Ok(None),
+                |(input, _)| {
+                    Err(Error::input(
+                        format!("{input} is for Murmur, and a local agent cannot honour it"),
+                        "name Murmur's workspace with `--workspace`, or leave it out",
+                    ))
+                },
+            );
         };
         text::within(MAX_NAME, workspace.len(), "`--workspace`")?;
         match (url, address) {
@@ -70,16 +69,6 @@ impl Target {
             })),
         }
     }
-
-    /// Makes no call.
-    pub fn connect(&self) -> Result<Client> {
-        let (workspace, key) = (self.workspace.clone(), key()?);
-        let route: Box<dyn Route> = match &self.url {
-            Some(url) => Box::new(Mcp::new(url, &workspace, key)),
-            None => Box::new(Cli { workspace, address: self.address.clone(), key }),
-        };
-        Ok(Client { route })
-    }
 }
 
 fn is_host_and_port(address: &str) -> bool {
@@ -87,17 +76,4 @@ fn is_host_and_port(address: &str) -> bool {
         (1..MAX_NAME).contains(&host.len()) && !host.contains('/') && port.parse::<u16>().is_ok()
     };
     address.rsplit_once(':').is_some_and(valid)
-}
-
-/// Never a model vendor's key, which the same variable holds for local agents.
-fn key() -> Result<Secret> {
-    let keys = [API_KEY.env, "MURMUR_API_KEY"].map(|name| Secret::from_env(&[name]));
-    keys.into_iter().flatten().find(|key| !key.expose().starts_with("sk-")).ok_or_else(|| {
-        Error::new(
-            Cause::NoKey,
-            "there is no Murmur key",
-            "put a `mur_` key in `api-key`, or in a terminal in MURMUR_API_KEY; \
-             forks get no secrets, and Dependabot has its own",
-        )
-    })
 }

@@ -7,16 +7,16 @@ use crate::{Cause, Error};
 
 const MAX_MESSAGE: usize = 2000;
 
-pub type Reply<T> = Result<T, Fault>;
+pub type Reply<T> = Result<T, CallError>;
 
 #[derive(Debug)]
-pub struct Fault {
-    pub kind: Kind,
+pub struct CallError {
+    pub kind: CallErrorKind,
     pub error: Error,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum CallErrorKind {
     /// There is no agent with this slug.
     Missing,
     /// There is one, but it has ended.
@@ -32,61 +32,72 @@ pub enum Kind {
     Final,
 }
 
-impl From<Error> for Fault {
+impl From<Error> for CallError {
     fn from(error: Error) -> Self {
         let unsure = matches!(error.cause, Cause::Network | Cause::Timeout);
-        Self { kind: if unsure { Kind::Unsure } else { Kind::Final }, error }
+        Self { kind: if unsure { CallErrorKind::Unsure } else { CallErrorKind::Final }, error }
     }
 }
 
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        fault.error
+impl From<CallError> for Error {
+    fn from(failure: CallError) -> Self {
+        failure.error
     }
 }
 
-impl Fault {
+impl CallError {
     /// Reads a tool's failure, or what the CLI wrote to stderr.
-    pub fn said(text: &str, slug: &Slug) -> Self {
+    pub fn from_message(text: &str, slug: &Slug) -> Self {
         let (code, message) = unwrap_rpc(text.trim());
         let about_agent = matches!(&*code, "" | "notfound" | "failedprecondition");
         let (kind, cause) = match &*code {
-            "unauthenticated" | "permissiondenied" => (Kind::Final, Cause::Auth),
-            "resourceexhausted" => (Kind::Busy(None), Cause::RateLimit),
-            "unavailable" | "deadlineexceeded" | "internal" => (Kind::Unsure, Cause::Network),
-            _ if about_agent && is_missing(message, slug) => (Kind::Missing, Cause::Input),
-            _ if about_agent && has_ended(message, slug) => (Kind::NotRunning, Cause::Input),
-            _ if code == "alreadyexists" || message.contains("already ") => {
-                (Kind::Taken, Cause::Input)
+            "unauthenticated" | "permissiondenied" => (CallErrorKind::Final, Cause::Auth),
+            "resourceexhausted" => (CallErrorKind::Busy(None), Cause::RateLimit),
+            "unavailable" | "deadlineexceeded" | "internal" => {
+                (CallErrorKind::Unsure, Cause::Network)
             }
-            _ => (Kind::Final, Cause::Input),
+            _ if about_agent && is_missing(message, slug) => (CallErrorKind::Missing, Cause::Input),
+            _ if about_agent && has_ended(message, slug) => {
+                (CallErrorKind::NotRunning, Cause::Input)
+            }
+            _ if code == "alreadyexists" || message.contains("already ") => {
+                (CallErrorKind::Taken, Cause::Input)
+            }
+            _ => (CallErrorKind::Final, Cause::Input),
         };
         Self::new(kind, cause, text)
     }
 
     /// Reads an HTTP status other than success.
-    pub fn status(status: u16, body: &str, retry_after: Option<Duration>) -> Self {
+    pub fn from_http(status: u16, body: &str, retry_after: Option<Duration>) -> Self {
         let (kind, cause) = match status {
-            401 | 403 => (Kind::Final, Cause::Auth),
-            429 => (Kind::Busy(retry_after), Cause::RateLimit),
-            408 | 500.. => (Kind::Unsure, Cause::Network),
-            _ => (Kind::Final, Cause::Input),
+            401 | 403 => (CallErrorKind::Final, Cause::Auth),
+            429 => (CallErrorKind::Busy(retry_after), Cause::RateLimit),
+            408 | 500.. => (CallErrorKind::Unsure, Cause::Network),
+            _ => (CallErrorKind::Final, Cause::Input),
         };
-        let mut fault = Self::new(kind, cause, &format!("HTTP {status} {body}"));
+        let mut failure = Self::new(kind, cause, &format!("HTTP {status} {body}"));
         if cause == Cause::Input {
-            fault.error.help = Some("check `api-url`, or leave it out to use Murmur's CLI".into());
+            failure.error.help =
+                Some("check `api-url`, or leave it out to use Murmur's CLI".into());
         }
-        fault
+        failure
     }
 
     /// A reply that is not in the shape that Murmur gives.
-    pub fn garbled(what: &str) -> Self {
-        Self::new(Kind::Unsure, Cause::Network, &format!("its reply could not be read: {what}"))
+    pub fn unreadable(what: &str) -> Self {
+        Self::new(
+            CallErrorKind::Unsure,
+            Cause::Network,
+            &format!("its reply could not be read: {what}"),
+        )
     }
 
-    fn new(kind: Kind, cause: Cause, text: &str) -> Self {
+    fn new(kind: CallErrorKind, cause: Cause, text: &str) -> Self {
         let help = match (kind, cause) {
-            (Kind::Taken, _) => "send it a follow-up, or replace it with `--force-new true`",
+            (CallErrorKind::Taken, _) => {
+                "send it a follow-up, or replace it with `--force-new true`"
+            }
             (_, Cause::Auth) => "check that `api-key` is a Murmur key that may use this workspace",
             (_, Cause::Input) => "check the slug, the workspace, the persona and the model",
             _ => "run this again later",
@@ -136,23 +147,23 @@ mod tests {
             |code, message| format!("murmur: kill: rpc error: code = {code} desc = {message}");
         let ended = "o/a/w/shop/v is not running — spawn it first";
         for (text, kind) in [
-            (r#"agent "o/a/w/shop/v" not found"#.into(), Kind::Missing),
-            (r#"kill: agent "v" not found"#.into(), Kind::Missing),
-            (rpc("NotFound", r#"agent "o/a/w/shop/v" not found"#), Kind::Missing),
-            (format!("Pulled.\n{}\nUpgrade!", rpc("NotFound", ended)), Kind::NotRunning),
-            (rpc("FAILED_PRECONDITION", ended), Kind::NotRunning),
-            (rpc("NotFound", r#"agent "v" not found in catalog"#), Kind::Final),
-            (rpc("NotFound", r#"agent "o/a/w/v/other" not found"#), Kind::Final),
-            (rpc("NotFound", r#"agent "o/a/w/shop/dev" not found"#), Kind::Final),
-            (rpc("NotFound", r#"workspace "v" not found"#), Kind::Final),
-            (rpc("NotFound", r#"agent key for "a/v" not found"#), Kind::Final),
-            (rpc("Unauthenticated", r#"agent "v" not found"#), Kind::Final),
-            ("docker: the daemon is not running".into(), Kind::Final),
-            (rpc("Unavailable", "connection refused"), Kind::Unsure),
-            (rpc("ResourceExhausted", "slow down"), Kind::Busy(None)),
-            (rpc("AlreadyExists", "duplicate"), Kind::Taken),
+            (r#"agent "o/a/w/shop/v" not found"#.into(), CallErrorKind::Missing),
+            (r#"kill: agent "v" not found"#.into(), CallErrorKind::Missing),
+            (rpc("NotFound", r#"agent "o/a/w/shop/v" not found"#), CallErrorKind::Missing),
+            (format!("Pulled.\n{}\nUpgrade!", rpc("NotFound", ended)), CallErrorKind::NotRunning),
+            (rpc("FAILED_PRECONDITION", ended), CallErrorKind::NotRunning),
+            (rpc("NotFound", r#"agent "v" not found in catalog"#), CallErrorKind::Final),
+            (rpc("NotFound", r#"agent "o/a/w/v/other" not found"#), CallErrorKind::Final),
+            (rpc("NotFound", r#"agent "o/a/w/shop/dev" not found"#), CallErrorKind::Final),
+            (rpc("NotFound", r#"workspace "v" not found"#), CallErrorKind::Final),
+            (rpc("NotFound", r#"agent key for "a/v" not found"#), CallErrorKind::Final),
+            (rpc("Unauthenticated", r#"agent "v" not found"#), CallErrorKind::Final),
+            ("docker: the daemon is not running".into(), CallErrorKind::Final),
+            (rpc("Unavailable", "connection refused"), CallErrorKind::Unsure),
+            (rpc("ResourceExhausted", "slow down"), CallErrorKind::Busy(None)),
+            (rpc("AlreadyExists", "duplicate"), CallErrorKind::Taken),
         ] {
-            assert_eq!(Fault::said(&text, &"v".parse().unwrap()).kind, kind, "{text}");
+            assert_eq!(CallError::from_message(&text, &"v".parse().unwrap()).kind, kind, "{text}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What spawn and queue-add give once they have waited for a turn.
+//! The outputs and exit code that spawn and queue-add give once they have waited for a turn.
 
 use super::status::{Finished, Phase, Turn};
 use crate::cli::log::{self, Page};
@@ -6,7 +6,7 @@ use crate::cli::{Exit, Output, Outputs, report};
 use crate::model::line;
 use crate::{Cause, Error, Result};
 
-/// `first`, then the outputs of a finished turn.
+/// Lists `first`, and then the outputs of a finished turn.
 pub const fn outputs_after<const N: usize, const ALL: usize>(first: [Output; N]) -> [Output; ALL] {
     assert!(ALL == N + OUTPUTS.len());
     let (mut all, mut index) = ([OUTPUTS[0]; ALL], 0);
@@ -32,7 +32,10 @@ pub const OUTPUTS: [Output; 9] = [
     Output { name: "artifacts", help: "The folder of what checks saved, if they saved anything" },
 ];
 
-/// `record_is_success` is for the root action, which leaves turning red to the gate.
+/// Sets the outputs of a finished turn, and shows its result.
+///
+/// With `record_is_success`, any record exits 0. The root action uses that, because there the gate
+/// decides whether the check fails.
 pub fn publish(finished: Finished, record_is_success: bool, outputs: &mut Outputs) -> Result<Exit> {
     let ended_early = finished.turn.is_none();
     let turn = finished.turn.unwrap_or_else(|| {
@@ -53,10 +56,14 @@ pub fn publish(finished: Finished, record_is_success: bool, outputs: &mut Output
         outputs.set("outcome", record.standing().as_str())?;
         outputs.set("record", line::encode(record)?)?;
         for (name, path) in [("record-file", &turn.record_file), ("artifacts", &turn.artifacts)] {
-            path.as_ref().map(|path| outputs.set(name, path.to_string_lossy())).transpose()?;
+            if let Some(path) = path {
+                outputs.set(name, path.to_string_lossy())?;
+            }
         }
         outputs.show(&report::page(record))?;
-        turn.artifacts.inspect(|path| log::say(&format!("Artifacts are in {}", path.display())));
+        if let Some(path) = &turn.artifacts {
+            log::say(&format!("Artifacts are in {}", path.display()));
+        }
         return Ok(if record_is_success { Exit::Yes } else { record.standing().into() });
     }
     match turn.error {

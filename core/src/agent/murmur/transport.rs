@@ -1,14 +1,14 @@
-//! The five calls that both ways of reaching Murmur make. A route tries each once.
+//! The five calls that both ways of reaching Murmur make. A transport tries each call once.
 
 use serde::Deserialize;
 
-use super::fault::{Fault, Reply};
+use super::error::{CallError, Reply};
 use crate::agent::request::{AgentOptions, Settings};
 use crate::agent::status::{Phase, Turn};
 use crate::model::Slug;
 use crate::{Cause, Error};
 
-pub trait Route {
+pub trait Transport {
     fn spawn(&self, slug: &Slug, prompt: &str, settings: &Settings, force_new: bool) -> Reply<()>;
     fn queue_add(
         &self,
@@ -17,13 +17,13 @@ pub trait Route {
         options: &AgentOptions,
         preempt: bool,
     ) -> Reply<()>;
-    fn status(&self, slug: &Slug) -> Reply<Snapshot>;
+    fn status(&self, slug: &Slug) -> Reply<RemoteStatus>;
     /// The status within about `seconds`. The agent may still be working.
-    fn wait(&self, slug: &Slug, seconds: u64) -> Reply<Snapshot>;
+    fn wait(&self, slug: &Slug, seconds: u64) -> Reply<RemoteStatus>;
     fn kill(&self, slug: &Slug) -> Reply<()>;
 }
 
-/// Murmur's own default is to open a pull request.
+/// This is always sent, because Murmur's own default is to open a pull request.
 pub fn expected_output(settings: &Settings) -> &str {
     settings.expected_output.as_deref().unwrap_or("respond")
 }
@@ -31,7 +31,7 @@ pub fn expected_output(settings: &Settings) -> &str {
 /// Murmur's status object. It leaves out empty fields.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Snapshot {
+pub struct RemoteStatus {
     pub phase: String,
     /// The last turn that finished, which may be older than the last prompt.
     pub output: Option<Answer>,
@@ -47,9 +47,9 @@ pub struct Answer {
     pub structured_output: String,
 }
 
-impl Snapshot {
+impl RemoteStatus {
     pub fn parse(json: &str) -> Reply<Self> {
-        serde_json::from_str(json).map_err(|error| Fault::garbled(&error.to_string()))
+        serde_json::from_str(json).map_err(|error| CallError::unreadable(&error.to_string()))
     }
 
     /// A phase that this release does not know is taken to be unfinished.
@@ -73,7 +73,7 @@ impl Snapshot {
         self.working() && prompts.any(|held| held.trim() == prompt.trim())
     }
 
-    /// The last answer, if the agent stands by it.
+    /// The last answer, or an error if the agent failed or gave none.
     pub fn answer(&self) -> Result<&str, Error> {
         let answer = self.output.as_ref();
         let why = match (self.phase(), answer) {

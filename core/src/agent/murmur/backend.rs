@@ -1,0 +1,173 @@
+//! Starting, feeding and ending an agent on Murmur. Nothing here runs on this machine.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use super::client::Client;
+use super::tracker::AnswerTracker;
+use super::verifier::verifier;
+use crate::agent::backend::{Backend, StatusReader};
+use crate::agent::request::{AgentOptions, FollowUp, Request, Settings};
+use crate::agent::status::{Finished, Status, Turn};
+use crate::agent::target::Target;
+use crate::cli::log;
+use crate::model::Slug;
+use crate::model::queue::TurnId;
+use crate::{Error, Result};
+
+/// The default `timeout`.
+const WAIT_SECONDS: u64 = 600;
+/// Murmur does not number turns, and one process sends only one.
+const TURN: TurnId = 0;
+
+pub struct Murmur {
+    workspace: String,
+    client: Client,
+    sent: RefCell<Option<SentPrompt>>,
+}
+
+/// A prompt whose answer this process will wait for.
+struct SentPrompt {
+    tracker: AnswerTracker,
+    timeout: Option<u64>,
+}
+
+impl Murmur {
+    pub fn open(target: Target) -> Result<Self> {
+        let client = Client::connect(&target)?;
+        Ok(Self { client, workspace: target.workspace, sent: RefCell::default() })
+    }
+
+    pub(in crate::agent) fn client(&self) -> &Client {
+        &self.client
+    }
+
+    /// Whether the agent can take a follow-up. It says so in the log if not.
+    pub(in crate::agent) fn is_live(&self, slug: &Slug) -> Result<bool> {
+        let is_live = self.client.status(slug)?.is_some_and(|status| !status.ended());
+        self.log_if_missing(slug, is_live);
+        Ok(is_live)
+    }
+
+    /// A mistyped workspace can look like a missing agent, so the log names the workspace.
+    fn log_if_missing(&self, slug: &Slug, found: bool) {
+        if !found {
+            let workspace = &self.workspace;
+            log::say(&format!("Murmur's workspace `{workspace}` has no live agent `{slug}`."));
+        }
+    }
+}
+
+impl Backend for Murmur {
+    fn spawn(
+        &self,
+        slug: &Slug,
+        settings: Settings,
+        first: Request,
+        force_new: bool,
+        wait: bool,
+    ) -> Result<TurnId> {
+        let (prompt, settings) = prepare(first, settings, wait)?;
+        self.client.spawn(slug, &prompt, &settings, force_new)?;
+        let tracker = AnswerTracker::default();
+        self.sent.replace(Some(SentPrompt { tracker, timeout: settings.timeout }));
+        Ok(TURN)
+    }
+
+    fn queue_add(&self, slug: &Slug, follow_up: FollowUp) -> Result<Option<TurnId>> {
+        let FollowUp { request, preempt, options, wait, .. } = follow_up;
+        let (prompt, Settings { options, .. }) =
+            prepare(request, Settings { options, ..Settings::default() }, wait)?;
+        let delivered = if wait {
+            let tracker = self.client.follow_up(slug, &prompt, &options, preempt)?;
+            self.sent.replace(tracker.map(|tracker| SentPrompt { tracker, timeout: None }));
+            self.sent.borrow().is_some()
+        } else {
+            self.client.queue_add(slug, &prompt, &options, preempt)?
+        };
+        self.log_if_missing(slug, delivered);
+        Ok(delivered.then_some(TURN))
+    }
+
+    fn wait(&self, slug: &Slug, _: TurnId) -> Result<Finished> {
+        let sent = self.sent.take().ok_or_else(|| Error::system("nothing was sent to wait for"))?;
+        let limit = Some(sent.timeout.unwrap_or(WAIT_SECONDS)).filter(|&seconds| seconds > 0);
+        let last = self.client.wait(slug, sent.tracker, limit.map(Duration::from_secs))?;
+        Ok(Finished { phase: last.phase(), turn: Some(last.output.unwrap_or_default().into()) })
+    }
+
+    fn kill(&self, slug: &Slug) -> Result<bool> {
+        let found = self.client.kill(slug)?;
+        self.log_if_missing(slug, found);
+        Ok(found)
+    }
+}
+
+impl StatusReader for Murmur {
+    fn status(&self, slug: &Slug) -> Result<Option<Status>> {
+        let remote = self.client.status(slug)?;
+        self.log_if_missing(slug, remote.is_some());
+        Ok(remote.map(|remote| Status {
+            slug: slug.clone(),
+            phase: remote.phase(),
+            stalled: false,
+            pending: usize::from(remote.working()) + remote.queued_follow_ups.len(),
+            progress: remote.current_description,
+            last: remote.output.map(Turn::from),
+            record: None,
+            spend: Default::default(),
+            settings: Settings::default(),
+            updated: 0,
+        }))
+    }
+}
+
+/// The prompt and settings to send. It refuses every input that needs work on this machine.
+fn prepare(request: Request, settings: Settings, wait: bool) -> Result<(String, Settings)> {
+    check_options(&settings.options)?;
+    let sandbox = ("sandbox", settings.options.sandbox.is_some());
+    match request {
+        Request::Prompt(prompt) => {
+            refuse(&[("policy", settings.trusted.policy_file.is_some()), sandbox])?;
+            Ok((prompt, settings))
+        }
+        Request::Review => Err(no_tasks()),
+        // Waiting here would give the agent's own word as the result.
+        Request::Verify(_) if wait => Err(Error::system("this verdict would not be replayed")),
+        Request::Verify(change) => {
+            let needs_replay = [
+                sandbox,
+                ("previous", change.previous.is_some()),
+                ("record-file", change.record_file.is_some()),
+                ("artifacts-dir", change.artifacts_dir.is_some()),
+            ];
+            let help = "set `--wait true`, so that the verdict is replayed here, or leave it out";
+            refuse(&needs_replay).map_err(|error| error.with_help(help))?;
+            verifier(&change, settings)
+        }
+    }
+}
+
+/// Refuses the options that choose a local agent.
+pub fn check_options(options: &AgentOptions) -> Result<()> {
+    refuse(&[
+        ("agent", options.agent.is_some()),
+        ("agent-command", options.agent_command.is_some()),
+    ])
+}
+
+pub fn no_tasks() -> Error {
+    let help = "leave out `--workspace`: a task's worktree is on this machine";
+    Error::input("an agent on Murmur cannot honour `--owned`", help)
+}
+
+/// Refuses the first of these flags that was given.
+fn refuse(flags: &[(&str, bool)]) -> Result<()> {
+    match flags.iter().find(|(_, given)| *given) {
+        None => Ok(()),
+        Some((flag, _)) => Err(Error::input(
+            format!("an agent on Murmur cannot honour `--{flag}`"),
+            "leave it out, or leave out `--workspace` to use a local agent",
+        )),
+    }
+}

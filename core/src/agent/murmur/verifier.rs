@@ -1,0 +1,86 @@
+//! What Murmur is sent to verify a change.
+//!
+//! Murmur's system prompt is its own, so the prompt carries the persona too. It names the diff and the
+//! contract rather than quoting them: the agent has the repository, and the CLI takes 128 KiB.
+
+use crate::agent::request::{Change, Settings};
+use crate::cli::log;
+use crate::git::SCRATCH_EMAIL;
+use crate::model::Slug;
+use crate::model::agent_kind::Effort;
+use crate::model::persona::Persona;
+use crate::model::text::{fenced, quoted, shorten};
+use crate::model::verdict::Verdict;
+use crate::secrets::redact;
+use crate::{Error, Result};
+
+const MAX_PART: usize = 8000;
+
+/// The prompt that asks for a verdict on `change`, and `settings` with the verifier's model and schema.
+pub fn verifier(change: &Change, mut settings: Settings) -> Result<(String, Settings)> {
+    check_pushed(change)?;
+    let options = &mut settings.options;
+    let persona = match options.agent_persona {
+        // A named persona is in Murmur's catalog, and Murmur applies it.
+        Some(_) => Persona::default(),
+        None => change.trusted.find_persona(&Slug::nearest("verifier"))?.unwrap_or_default(),
+    };
+    options.model = options.model.take().or(persona.model.clone());
+    // Only Murmur's Claude agents take a schema. The prompt has it too, for the others.
+    let is_codex = options.reasoning_effort == Some(Effort::None)
+        || options.model.as_ref().is_some_and(|it| it.contains("gpt") || it.contains("codex"));
+    settings.output_schema = (!is_codex).then(|| Verdict::schema().to_string());
+    Ok((prompt(change, &persona)?, settings))
+}
+
+/// Refuses uncommitted work, because Murmur fetches the change from the remote.
+fn check_pushed(change: &Change) -> Result<()> {
+    if change.pull.is_some() || change.merge_queue {
+        return Ok(());
+    }
+    let (git, head) = (change.git()?, change.head.as_str());
+    if git.text(&["rev-list", "-1", "--no-commit-header", "--format=%ce", head])? == SCRATCH_EMAIL {
+        return Err(Error::input(
+            "an agent on Murmur cannot see uncommitted changes",
+            "commit and push them, or name a pushed commit with `--head`",
+        ));
+    }
+    if git.text(&["for-each-ref", "--count=1", "--contains", head, "refs/remotes"])?.is_empty() {
+        log::warn(&format!("{} is on no remote branch, so Murmur may not find it", change.head));
+    }
+    Ok(())
+}
+
+fn prompt(change: &Change, persona: &Persona) -> Result<String> {
+    let (Change { head, base, .. }, policy) = (change, change.trusted.policy()?);
+    let part = |text: &str| fenced(&shorten(&redact::text(text), MAX_PART));
+    let repository = change.repository.as_deref().unwrap_or("your workspace's repository");
+    let pull = change.pull.map(|number| format!(", from `refs/pull/{number}/head` if need be"));
+    let trusted = change.trusted.commit.as_ref().map_or(base, |(_, commit)| commit);
+    let contract = Some(&policy.contract).filter(|paths| !paths.is_empty());
+    let sections = [
+        Some(persona.as_verifier()),
+        Some(format!(
+            "# This request\n\nVerify commit {head} of {repository}, merged into the base {base}. \
+             Drop any earlier request.\n\nThis machine does not have the place described above, \
+             so make it first. Fetch both commits{}. Merge the head into the base in one clean \
+             checkout, check the base out in another, and set those variables yourself. Read the \
+             change with `git diff {base}...{head}`. Push nothing, and post nothing.",
+            pull.unwrap_or_default()
+        )),
+        policy.setup.map(|setup| format!("Then run the policy's `setup`:\n{}", part(&setup))),
+        change.preview.as_ref().map(|url| format!("$PREVIEW_URL is {url}.")),
+        contract.map(|paths| {
+            format!(
+                "The contract is these paths, as they are in {trusted}:\n{}",
+                part(&quoted(paths))
+            )
+        }),
+        Some(change.claim.as_ref().map_or_else(
+            || "What its author says is in the commits' messages.".into(),
+            |claim| format!("# What its author says\n\n{}", part(claim)),
+        )),
+        Some(Verdict::request(head)),
+    ];
+    Ok(sections.into_iter().flatten().collect::<Vec<_>>().join("\n\n"))
+}
