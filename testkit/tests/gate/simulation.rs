@@ -309,6 +309,7 @@ fn in_a_few_lives_only_what_was_verified_or_accepted_merges_and_good_changes_end
 #[ignore = "it keeps every core busy for minutes"]
 fn in_a_thousand_lives_the_same_holds_and_every_ending_is_reached() {
     let endings = simulate(0..1000);
+    println!("{endings:#?}");
     for ending in [
         "verified",
         "accepted",
@@ -353,7 +354,5 @@ fn simulate(seeds: Range<u64>) -> BTreeMap<String, u32> {
         }
     };
     thread::scope(|scope| (0..WORKERS).for_each(|_| drop(scope.spawn(worker))));
-    let endings = endings.into_inner().unwrap();
-    println!("{endings:#?}");
-    endings
+    endings.into_inner().unwrap()
 }
