@@ -9,6 +9,8 @@ mod replay;
 
 mod driver;
 
+mod evaluate;
+
 mod jobs;
 
 mod cli;

@@ -1,6 +1,6 @@
 //! Claude Code, with its own tools and settings off.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use proofrun_core::agent::request::AgentOptions;
 use proofrun_core::model::agent_kind::{CLAUDE, CLAUDE_CLOUDS, CLAUDE_GATEWAY, word};
@@ -10,13 +10,17 @@ use proofrun_core::{Cause, Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::budget::{Meter, Usage};
+use super::claude_cost::CostEstimate;
 use super::cli_process::{self, CliProcess, Ended, Launch};
-use super::{Allowance, Driver, Question, RunTool, Usage, install};
+use super::install;
+use super::interface::{Driver, Limits, Question};
+use super::run_tool::RunTool;
 
 const NAME: &str = "Claude Code";
 const TOOL: &str = "mcp__proofrun__run";
-const FLAGS: &str = "-p --output-format stream-json --verbose --strict-mcp-config \
-    --disable-slash-commands --permission-mode dontAsk --system-prompt-snapshot off";
+const FLAGS: &str = "-p --output-format stream-json --verbose --include-partial-messages \
+    --strict-mcp-config --disable-slash-commands --permission-mode dontAsk --system-prompt-snapshot off";
 const FIXED_ENV: [(&str, &str); 4] = [
     ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
     ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"),
@@ -99,7 +103,7 @@ impl Claude {
         &self,
         process: &CliProcess,
         question: Question<'_>,
-        allowance: Allowance,
+        limits: Limits,
     ) -> Result<Vec<String>> {
         let (command, args) = process.server()?;
         let server = json!({"command": command, "args": args, "timeout": 86_400_000});
@@ -120,10 +124,10 @@ impl Claude {
             ("--json-schema", schema),
             ("--model", self.options.model.clone()),
             ("--effort", self.options.reasoning_effort.map(word)),
-            ("--max-turns", allowance.steps.map(|steps| steps.to_string())),
+            ("--max-turns", limits.turns.map(|turns| turns.to_string())),
             (
                 "--max-budget-usd",
-                allowance.dollars.map(|dollars| format!("{:.4}", dollars.max(0.0001))),
+                limits.dollars.map(|dollars| format!("{:.4}", dollars.max(0.0001))),
             ),
         ];
         let options =
@@ -140,14 +144,15 @@ impl Claude {
         &self,
         conversation: &mut Conversation,
         question: Question<'_>,
-        allowance: Allowance,
+        limits: Limits,
         tool: &RunTool<'_>,
+        meter: &Meter<'_>,
     ) -> Result<(Ended, Events)> {
         let (mut process, login) = (CliProcess::new(tool)?, Login::find(&self.options)?);
         process.env.extend(FIXED_ENV.map(|(name, value)| (name.into(), value.into())));
         process.env.extend(login.variables());
         process.env.insert("CLAUDE_CONFIG_DIR".into(), self.folder.display().to_string());
-        let mut argv = self.argv(&process, question, allowance)?;
+        let mut argv = self.argv(&process, question, limits)?;
         argv.push(if conversation.id.is_some() { "--resume" } else { "--session-id" }.into());
         argv.push(conversation.id.get_or_insert_with(|| uuid::Uuid::new_v4().to_string()).clone());
         files::store(&self.conversation_file(), conversation)?;
@@ -155,7 +160,15 @@ impl Claude {
         let key = if let Login::Key(key, _) = &login { Some(key) } else { None };
         let launch = Launch { argv, prompt: question.prompt, key, max_commands: None };
         let mut events = Events::default();
-        let ended = process.run(launch, tool, &mut |event| events.read(event))?;
+        let (mut stored, dollars_before) = (Ok(()), conversation.dollars);
+        let ended = process.run(launch, tool, &mut |event| {
+            if events.read(event) && stored.is_ok() {
+                stored = meter.set(events.usage(dollars_before, limits));
+            }
+            // Spend that cannot be stored could not be limited.
+            events.tool_missing || stored.is_err()
+        })?;
+        stored?;
         Ok((ended, events))
     }
 
@@ -172,22 +185,27 @@ impl Driver for Claude {
         Ok(())
     }
 
+    fn conversation(&self) -> Option<&Path> {
+        Some(&self.folder)
+    }
+
     fn ask(
         &self,
         question: Question<'_>,
-        allowance: Allowance,
+        limits: Limits,
         tool: &RunTool<'_>,
-        usage: &mut Usage,
+        meter: &Meter<'_>,
     ) -> Result<String> {
         files::make_private(&self.folder)?;
         let mut conversation = files::load(&self.conversation_file())?.unwrap_or_default();
-        let (mut ended, mut events) = self.turn(&mut conversation, question, allowance, tool)?;
+        let (mut ended, mut events) =
+            self.turn(&mut conversation, question, limits, tool, meter)?;
         // Killed within moments of starting, the CLI has saved nothing to resume.
         if events.model.is_none() && ended.stderr.contains("No conversation found") {
             conversation = Conversation::default();
-            (ended, events) = self.turn(&mut conversation, question, allowance, tool)?;
+            (ended, events) = self.turn(&mut conversation, question, limits, tool, meter)?;
         }
-        *usage = events.usage(conversation.dollars);
+        meter.set(events.usage(conversation.dollars, limits))?;
         conversation.dollars = events.total_dollars().unwrap_or(conversation.dollars);
         files::store(&self.conversation_file(), &conversation)?;
         ended.stopped.take().map_or_else(|| events.answer(&ended), Err)
@@ -200,11 +218,12 @@ struct Events {
     model: Option<String>,
     tool_missing: bool,
     denied: Vec<String>,
+    estimate: CostEstimate,
     result: Value,
 }
 
 impl Events {
-    /// True if the turn should be stopped.
+    /// True if the event told of tokens or dollars that were used.
     fn read(&mut self, event: &Value) -> bool {
         match (event["type"].as_str(), event["subtype"].as_str()) {
             (Some("system"), Some("init")) => {
@@ -221,27 +240,31 @@ impl Events {
                     self.denied.extend(name.map(|name| format!("{name} {}", call["input"])));
                 }
             }
-            (Some("result"), _) => self.result = event.clone(),
+            (Some("stream_event"), _) => return self.estimate.read(&event["event"]),
+            (Some("result"), _) => {
+                self.result = event.clone();
+                return true;
+            }
             _ => {}
         }
-        self.tool_missing
+        false
     }
 
     fn total_dollars(&self) -> Option<f64> {
         self.result["total_cost_usd"].as_f64().filter(|dollars| *dollars > 0.0)
     }
 
-    fn usage(&self, dollars_before: f64) -> Usage {
-        let count = |name: &str| self.result["usage"][name].as_u64().unwrap_or(0);
-        let inputs = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
+    /// The CLI's own cost once it has given one, and until then an estimate that errs high.
+    fn usage(&self, dollars_before: f64, limits: Limits) -> Usage {
         let since =
             |total: f64| if total >= dollars_before { total - dollars_before } else { total };
+        let (input_tokens, output_tokens) = self.estimate.tokens();
         Usage {
             model: self.model.clone(),
-            dollars: self.total_dollars().map(since),
-            input_tokens: inputs.map(count).into_iter().fold(0, u64::saturating_add),
-            output_tokens: count("output_tokens"),
-            steps: self.result["num_turns"].as_u64().unwrap_or(0).try_into().unwrap_or(u32::MAX),
+            dollars: self.total_dollars().map(since).or(self.estimate.dollars(limits.dollars)),
+            input_tokens,
+            output_tokens,
+            turns: self.result["num_turns"].as_u64().unwrap_or(0).try_into().unwrap_or(u32::MAX),
             denied: self.denied.clone(),
         }
     }
@@ -260,11 +283,7 @@ impl Events {
                 Ok(structured.map_or(said, Value::to_string))
             }
             Some("error_max_turns") => Err(cli_process::out_of_turns()),
-            Some("error_max_budget_usd") => Err(Error::new(
-                Cause::Budget,
-                "the agent reached the limit on its spend before it answered",
-                "raise the policy's `limits.dollars` or `limits.dollars-per-pull`",
-            )),
+            Some("error_max_budget_usd") => Err(cli_process::out_of_dollars()),
             Some("error_max_structured_output_retries") => Err(Error::new(
                 Cause::Verdict,
                 "the agent never gave an answer that fits the schema",

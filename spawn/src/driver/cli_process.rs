@@ -187,6 +187,11 @@ pub fn out_of_turns() -> Error {
     Error::new(Cause::Budget, "the agent reached the limit on its turns", help)
 }
 
+pub fn out_of_dollars() -> Error {
+    let help = "raise the policy's `limits.dollars` or `limits.dollars-per-pull`";
+    Error::new(Cause::Budget, "the agent reached the limit on its spend before it answered", help)
+}
+
 /// A vendor's refusal, by its HTTP status if that is known.
 pub fn vendor_failure(name: &str, status: Option<u64>, said: &str) -> Error {
     let (cause, help) = match status {

@@ -1,6 +1,6 @@
 //! Codex, with its own tools and settings off. It reports tokens, but no cost.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use proofrun_core::agent::request::AgentOptions;
@@ -11,8 +11,11 @@ use proofrun_core::{OrFail, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::budget::{Meter, Usage};
 use super::cli_process::{self, CliProcess, Ended, Launch};
-use super::{Allowance, Driver, Question, RunTool, Usage, install};
+use super::install;
+use super::interface::{Driver, Limits, Question};
+use super::run_tool::RunTool;
 
 const NAME: &str = "Codex";
 const FLAGS: &str =
@@ -110,7 +113,7 @@ impl Codex {
         &self,
         before: &Conversation,
         question: Question<'_>,
-        allowance: Allowance,
+        limits: Limits,
         tool: &RunTool<'_>,
     ) -> Result<(Ended, Events)> {
         let mut process = CliProcess::new(tool)?;
@@ -127,7 +130,7 @@ impl Codex {
             (None, None) => {}
         }
         let launch =
-            Launch { argv, prompt: question.prompt, key: None, max_commands: allowance.steps };
+            Launch { argv, prompt: question.prompt, key: None, max_commands: limits.turns };
         let mut events = Events { conversation: before.clone(), ..Events::default() };
         let ended = process.run(launch, tool, &mut |event| {
             let over = events.read(event);
@@ -155,31 +158,35 @@ impl Driver for Codex {
         Ok(())
     }
 
+    fn conversation(&self) -> Option<&Path> {
+        Some(&self.folder)
+    }
+
     fn ask(
         &self,
         question: Question<'_>,
-        allowance: Allowance,
+        limits: Limits,
         tool: &RunTool<'_>,
-        usage: &mut Usage,
+        meter: &Meter<'_>,
     ) -> Result<String> {
         files::make_private(&self.folder)?;
         let mut before = files::load(&self.conversation_file())?.unwrap_or_default();
-        let (mut ended, mut events) = self.turn(&before, question, allowance, tool)?;
+        let (mut ended, mut events) = self.turn(&before, question, limits, tool)?;
         if events.ending.is_none() && ended.stderr.contains("no rollout found") {
             before = Conversation::default();
-            (ended, events) = self.turn(&before, question, allowance, tool)?;
+            (ended, events) = self.turn(&before, question, limits, tool)?;
         }
         // Its refusals of its own tools reach only stderr.
         let refusals =
             ended.stderr.lines().filter_map(|line| line.split_once("tools::router: error="));
         events.denied.extend(refusals.map(|(_, refusal)| refusal.to_owned()));
-        *usage = Usage {
+        meter.set(Usage {
             input_tokens: events.conversation.input_tokens.saturating_sub(before.input_tokens),
             output_tokens: events.conversation.output_tokens.saturating_sub(before.output_tokens),
-            steps: ended.commands,
+            turns: ended.commands,
             denied: events.denied,
             ..Usage::default()
-        };
+        })?;
         match (ended.stopped.take(), events.ending) {
             (Some(error), _) => Err(error),
             (None, Some(Ok(()))) => Ok(events.answer),

@@ -12,7 +12,9 @@ use proofrun_core::os::{env, files};
 use proofrun_core::{Cause, Error, OrFail, Result};
 use tempfile::NamedTempFile;
 
-use super::{Allowance, Driver, MAX_ANSWER, Question, RunTool, Usage};
+use super::budget::Meter;
+use super::interface::{Driver, Limits, MAX_ANSWER, Question};
+use super::run_tool::RunTool;
 use crate::sandbox::process::Job;
 use crate::sandbox::{Capture, Run};
 
@@ -22,9 +24,8 @@ pub struct Command {
 }
 
 impl Command {
-    pub fn new(options: &AgentOptions, memory: PathBuf) -> Result<Self> {
-        files::make_private(&memory)?;
-        Ok(Self { options: options.clone(), memory })
+    pub fn new(options: &AgentOptions, memory: PathBuf) -> Self {
+        Self { options: options.clone(), memory }
     }
 
     fn run(&self, run: &mut Run<'_>, question: Question<'_>, tool: &RunTool<'_>) -> Result<String> {
@@ -36,7 +37,7 @@ impl Command {
         let schema = question.schema.map(|it| write(&temp, &it.to_string())).transpose()?;
         let variables = [
             ("PROOFRUN_API_KEY", env("PROOFRUN_API_KEY")),
-            ("PROOFRUN_ROLE", Some(question.role.0.into())),
+            ("PROOFRUN_ROLE", Some(question.role.as_str().into())),
             ("PROOFRUN_COMMIT", question.commit.map(ToString::to_string)),
             ("PROOFRUN_SCHEMA", schema.as_ref().map(|file| file.path().display().to_string())),
             ("PROOFRUN_MEMORY", Some(self.memory.display().to_string())),
@@ -78,15 +79,15 @@ impl Command {
 
 impl Driver for Command {
     fn prepare(&mut self, _: &[PathBuf]) -> Result<()> {
-        Ok(())
+        files::make_private(&self.memory)
     }
 
     fn ask(
         &self,
         question: Question<'_>,
-        _: Allowance,
+        _: Limits,
         tool: &RunTool<'_>,
-        _: &mut Usage,
+        _: &Meter<'_>,
     ) -> Result<String> {
         tool.with_run(|run| self.run(run, question, tool))
     }

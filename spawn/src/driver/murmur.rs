@@ -8,7 +8,9 @@ use proofrun_core::agent::request::{AgentOptions, Delivery, MurmurDriver, OnIdle
 use proofrun_core::cli::log;
 use proofrun_core::{Cause, Error, Result};
 
-use super::{Allowance, Driver, Question, RunTool, Usage};
+use super::budget::Meter;
+use super::interface::{Driver, Limits, Question};
+use super::run_tool::RunTool;
 
 pub struct Murmur {
     agent: MurmurDriver,
@@ -67,9 +69,9 @@ impl Driver for Murmur {
     fn ask(
         &self,
         question: Question<'_>,
-        _: Allowance,
+        _: Limits,
         tool: &RunTool<'_>,
-        _: &mut Usage,
+        _: &Meter<'_>,
     ) -> Result<String> {
         tool.close();
         let head = question.commit.ok_or_else(|| Error::system("the question names no commit"))?;

@@ -31,13 +31,11 @@ pub struct RunTool<'a> {
 }
 
 impl<'a> RunTool<'a> {
-    /// `ready` is a run that is already set up, to use first.
     pub fn new(
         context: &'a RunContext,
-        ready: Option<Run<'a>>,
         open: impl Fn() -> Result<Run<'a>> + Send + Sync + 'a,
     ) -> Self {
-        Self { context, open: Box::new(open), run: Mutex::new(ready), stop: Arc::default() }
+        Self { context, open: Box::new(open), run: Mutex::default(), stop: Arc::default() }
     }
 
     pub(super) fn with_run<T>(&self, work: impl FnOnce(&mut Run<'a>) -> Result<T>) -> Result<T> {

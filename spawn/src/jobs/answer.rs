@@ -4,12 +4,13 @@ use jsonschema::Validator;
 use proofrun_core::agent::status::Turn;
 use proofrun_core::git::Git;
 use proofrun_core::model::policy::Policy;
+use proofrun_core::model::record::Spend;
 use proofrun_core::model::{answer, text};
 use proofrun_core::{Cause, Error, Result};
 use serde_json::Value;
 
-use super::Agent;
-use crate::driver::{Question, Role, RunTool, Session};
+use super::agent::{Agent, seconds};
+use crate::driver::{Budget, Limits, Payer, Question, Role, RunTool, Session};
 use crate::sandbox::{CheckoutKind, RunContext};
 
 pub const DEFAULT_TIMEOUT: u64 = 600;
@@ -100,18 +101,21 @@ pub fn run(agent: &Agent<'_>, prompt: &str) -> Result<Turn> {
     };
     // Its setup is not run here, so there is nothing to tear down.
     let policy = Policy { teardown: None, ..policy };
-    let limit = super::seconds(settings.timeout.unwrap_or(DEFAULT_TIMEOUT));
+    let limit = seconds(settings.timeout.unwrap_or(DEFAULT_TIMEOUT));
     let context = RunContext::new(git.as_ref(), policy, settings.options.sandboxed(), limit)?;
 
-    let charge = |used: &_| agent.charge(used);
-    let mut session = Session::new(&agent.options(&persona), &agent.folder.memory(), &charge)?;
-    session.allowance.steps = persona.max_turns;
+    // The policy's limits are for verifications and tasks. A prompt's spend is only counted.
+    let (known, limits) = (Spend::default(), &context.policy.limits);
+    let budget = Budget::open(agent.folder.ledger(), &known, limits, Payer::PullRequest)?;
+    let limits = Limits { turns: persona.max_turns, dollars: None };
+    let mut session =
+        Session::new(&agent.options(&persona), &agent.folder.memory(), &budget, limits)?;
     let (writable, commit) = (session.writable(), commit.as_ref());
-    let tool = RunTool::new(&context, None, || {
+    let tool = RunTool::new(&context, || {
         context.open(commit.map_or(CheckoutKind::Empty, CheckoutKind::Commit), &writable)
     });
     let json = schema.as_ref().map(|schema| &schema.json);
-    let question = Question { role: Role("plain"), system: &system, prompt, schema: json, commit };
+    let question = Question { role: Role::Plain, system: &system, prompt, schema: json, commit };
     session.converse(question, &tool, |answer| {
         let structured = schema.as_ref().map(|schema| schema.check(answer)).transpose();
         Ok(structured.map(|structured| Turn {

@@ -12,7 +12,7 @@ use proofrun_core::model::{line, text};
 use proofrun_core::os::files;
 use proofrun_core::{Cause, Error, Result};
 
-use super::verify::diff::Diff;
+use crate::evaluate::Diff;
 use crate::replay::trial::{self, Plan, Side};
 use crate::replay::{earlier, judge, screen};
 use crate::sandbox::RunContext;

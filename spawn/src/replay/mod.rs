@@ -6,12 +6,6 @@ pub mod runs;
 pub mod screen;
 pub mod trial;
 
-use proofrun_core::model::Sha;
+mod commits;
 
-/// The two commits that evidence is run on.
-#[derive(Clone)]
-pub struct Commits {
-    /// The head, merged into the base.
-    pub tested: Sha,
-    pub base: Sha,
-}
+pub use commits::Commits;

@@ -10,33 +10,27 @@ use proofrun_core::{Cause, Error, Result};
 
 use super::trial::{self, Plan, Side, Trial};
 use super::{Commits, judge, runs};
-use crate::sandbox::{Run, RunContext};
+use crate::sandbox::RunContext;
 
 /// How a shell exits when there is no such program, or a required variable is not set.
 const NOT_FOUND: i32 = 127;
 
-pub enum Screening<'a> {
-    /// The run is still up, for an agent to explore.
-    Passed(Vec<Replayed>, Box<Run<'a>>),
+pub enum Screening {
+    Passed(Vec<Replayed>),
     /// The change is wrong. Each check that shows it is marked as failing.
     Failed(Vec<Replayed>),
 }
 
-/// Runs the policy's setup and checks in `run`, a fresh checkout of the tested commit.
-pub fn screen<'a>(
-    context: &'a RunContext,
-    commits: &Commits,
-    mut run: Run<'a>,
-) -> Result<Screening<'a>> {
+/// Runs the policy's setup and checks in a fresh checkout of the tested commit.
+pub fn screen(context: &RunContext, commits: &Commits) -> Result<Screening> {
     let checks = trial::policy_checks(&context.policy);
     let plan = Plan { policy_checks: &checks, ..Plan::default() };
     let started = Instant::now();
-    let first = trial::run(context, &mut run, Side::Head, plan, &|| ())?;
+    let first = trial::fresh(context, &commits.tested, Side::Head, plan)?;
     if first.all_passed() {
         let results = judge::results(Source::Policy, &checks, &first.policy_checks, &[], &[]);
-        return Ok(Screening::Passed(results, run.into()));
+        return Ok(Screening::Passed(results));
     }
-    run.close();
     let took = started.elapsed();
     refuse_timed_out(context, &checks, &first)?;
     log::say("Running that again from a fresh setup, in case it is a flake.");
@@ -129,11 +123,11 @@ fn failing_twice(checks: &[Check], first: &Trial, second: &Trial) -> Result<Vec<
     ))
 }
 
-fn broken_setup<'a>(
+fn broken_setup(
     context: &RunContext,
     observed: &Observed,
     base: Option<Trial>,
-) -> Result<Screening<'a>> {
+) -> Result<Screening> {
     if base.is_none_or(|base| base.policy_setup.is_some()) {
         return Err(Error::new(
             Cause::Setup,

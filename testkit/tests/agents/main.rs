@@ -4,6 +4,7 @@
 mod crashes;
 mod lifecycle;
 mod preempt;
+mod spend;
 mod stored;
 
 use std::path::PathBuf;

@@ -1,6 +1,7 @@
 //! Tasks: writing, reviewing, attesting and committing, and the hooks.
 #![allow(clippy::unwrap_used, reason = "this is test code")]
 
+mod agreement;
 mod attestation;
 mod bounds;
 mod doctor;

@@ -127,7 +127,7 @@ teardown: kill $SERVER && echo $PROOFRUN_RUN_ID $PORT $PORT2 >>{0}/runs",
     let runs = world.read("log/runs");
     let ids: std::collections::HashSet<_> =
         runs.lines().map(|line| line.split(' ').next()).collect();
-    assert_eq!(ids.len(), 3, "the agent's site, the head and the base: {runs}");
+    assert_eq!(ids.len(), 4, "the policy's run, the agent's, the head and the base: {runs}");
     assert!(
         runs.lines()
             .all(|line| matches!(line.split(' ').collect::<Vec<_>>()[..], [_, a, b] if a != b))

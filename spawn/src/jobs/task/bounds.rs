@@ -1,21 +1,21 @@
 //! What is wrong with a change before anything is run: its paths, its links and its secrets.
 
 use proofrun_core::Result;
-use proofrun_core::git::trusted;
-use proofrun_core::model::policy;
 use proofrun_core::model::task::{self, Task};
 use proofrun_core::secrets::scan;
 
-use crate::jobs::verify::diff::Diff;
+use crate::evaluate::{Candidate, Diff};
 use crate::replay::judge::some_of;
 
 /// Each fault is a sentence for the writer.
-pub fn faults(task: &Task, diff: &Diff<'_>) -> Result<Vec<String>> {
+pub fn faults(task: &Task, candidate: &Candidate) -> Result<Vec<String>> {
+    let diff = &candidate.diff;
     if diff.paths.is_empty() {
         return Ok(vec!["Nothing has changed.".into()]);
     }
     let strays: Vec<_> = task.split(&diff.paths)?.1.into_iter().cloned().collect();
-    let secrets = scan::added_secrets(diff.git, &[diff.commits.base.as_str(), diff.tree.as_str()])?;
+    let secrets =
+        scan::added_secrets(&diff.git, &[diff.commits.base.as_str(), diff.tree.as_str()])?;
     let found = [
         ("The change touches paths that the task does not own", strays),
         ("The change has links that lead out of the repository", escaping_links(diff)?),
@@ -24,15 +24,13 @@ pub fn faults(task: &Task, diff: &Diff<'_>) -> Result<Vec<String>> {
     let found = found.iter().filter(|(_, paths)| !paths.is_empty());
     let mut faults: Vec<_> =
         found.map(|(what, paths)| format!("{what}: {}.", some_of(paths))).collect();
-    if diff.paths.iter().any(|path| path == policy::PATH)
-        && let Err(error) = trusted::policy_in(diff.git, &diff.tree)
-    {
-        faults.push(format!("The change breaks the policy: {error}."));
+    if let Some(why) = &candidate.broken_policy {
+        faults.push(format!("The change breaks the policy: {why}."));
     }
     Ok(faults)
 }
 
-fn escaping_links(diff: &Diff<'_>) -> Result<Vec<String>> {
+fn escaping_links(diff: &Diff) -> Result<Vec<String>> {
     let (base, tree) = (diff.commits.base.as_str(), diff.tree.as_str());
     let mut escaping = Vec::new();
     // Each entry is `:MODE MODE ID ID STATUS`, and then its path.

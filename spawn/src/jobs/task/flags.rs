@@ -14,7 +14,8 @@ use proofrun_core::model::task::{self, Kind, MAX_OWNED, Task};
 use proofrun_core::model::{Slug, text};
 use proofrun_core::{Error, OrFail, Result};
 
-use super::panel;
+use super::reviewer_choice;
+use crate::driver;
 
 #[derive(Args)]
 pub struct TaskArgs {
@@ -94,8 +95,8 @@ impl TaskArgs {
         let request = Request::Prompt(prompt);
         settings.options.check_local()?;
         settings.check_request(&request)?;
-        panel::check_agent(&task, &settings.options)?;
-        panel::check_reviewers(&task, &settings.options, &policy, &task.base)?;
+        driver::check_available(&settings.options, std::slice::from_ref(&task.root))?;
+        reviewer_choice::check_reviewers(&task, &settings.options, &policy, &task.base)?;
         Ok((settings, request))
     }
 

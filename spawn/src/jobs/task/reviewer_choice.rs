@@ -1,7 +1,6 @@
 //! Who reviews a task, and whether they can be asked.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use proofrun_core::agent::request::AgentOptions;
 use proofrun_core::git::Git;
@@ -11,16 +10,16 @@ use proofrun_core::model::policy::{Policy, Risk};
 use proofrun_core::model::task::Task;
 use proofrun_core::{Cause, Error, Result};
 
-use crate::driver::Session;
+use crate::driver;
 
-pub struct Panel {
+pub struct ReviewerChoice {
     pub reviewer: AgentKind,
     pub options: AgentOptions,
     /// A high risk, if there is one and the task's reviewer is the writer's own vendor.
     pub clash: Option<Risk>,
 }
 
-impl Panel {
+impl ReviewerChoice {
     pub fn choose(task: &Task, writer: &AgentOptions, risks: &BTreeSet<Risk>) -> Self {
         let other_vendor = writer.kind().other_vendor();
         let same_vendor = other_vendor.is_some() && task.reviewer == writer.kind();
@@ -37,20 +36,17 @@ impl Panel {
         Self { reviewer, options, clash }
     }
 
+    /// The high risk that the writer's own vendor reviews, because that was allowed.
+    pub fn waived_risk(&self, task: &Task) -> Option<Risk> {
+        self.clash.filter(|_| task.allow_same_vendor)
+    }
+
     /// Why the reviewer is not the one that the task names.
     pub fn escalation(&self, task: &Task) -> Option<String> {
         let (risk, reviewer) = (word(self.clash?), word(self.reviewer));
         (self.reviewer != task.reviewer)
             .then(|| format!("The `{risk}` risk needs the other vendor, so {reviewer} reviews"))
     }
-}
-
-/// That a vendor has a key and a program. Nothing is asked, so it needs no memory.
-pub fn check_agent(task: &Task, options: &AgentOptions) -> Result<()> {
-    if options.kind() == AgentKind::Command {
-        return Ok(());
-    }
-    Session::new(options, Path::new(""), &|_| Ok(()))?.prepare(std::slice::from_ref(&task.root))
 }
 
 /// Stops a task before its writer starts, if any change that it may make could not be reviewed.
@@ -67,20 +63,21 @@ pub fn check_reviewers(
         reach.extend(task.split(&Git::at(&task.root).list(&files)?)?.0.into_iter().cloned());
     }
     for risks in [task.risks_of(policy, &reach)?, task.risks.clone()] {
-        let panel = Panel::choose(task, writer, &risks);
-        check_agent(task, &panel.options).map_err(|error| unavailable(task, &panel, error))?;
+        let choice = ReviewerChoice::choose(task, writer, &risks);
+        driver::check_available(&choice.options, std::slice::from_ref(&task.root))
+            .map_err(|error| unavailable(task, &choice, error))?;
     }
     Ok(())
 }
 
-fn unavailable(task: &Task, panel: &Panel, error: Error) -> Error {
-    let mut help = match (error.cause, panel.options.second_vendor, panel.reviewer.login()) {
+fn unavailable(task: &Task, choice: &ReviewerChoice, error: Error) -> Error {
+    let mut help = match (error.cause, choice.options.second_vendor, choice.reviewer.login()) {
         (Cause::NoKey, true, Some(login)) => {
             format!("set {}, or run `{}`", login.keys[1], login.command)
         }
         _ => error.help.unwrap_or_default(),
     };
-    let why = panel.escalation(task).inspect(|_| {
+    let why = choice.escalation(task).inspect(|_| {
         help += if help.is_empty() { "" } else { "; " };
         help += "`--allow-same-vendor-high-risk` lets the writer's vendor review instead";
     });

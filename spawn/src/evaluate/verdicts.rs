@@ -1,20 +1,16 @@
-//! The verdicts that proofrun gives with no agent, and making a record fit to leave the machine.
+//! The verdicts that proofrun gives with no agent.
 
-use proofrun_core::Result;
-use proofrun_core::agent::status::Turn;
-use proofrun_core::model::record::{Outcome, Record, Replayed};
+use proofrun_core::model::record::Replayed;
 use proofrun_core::model::verdict::{Conclusion, Verdict};
-use proofrun_core::model::{Sha, line, text, wording};
-use proofrun_core::secrets::redact;
+use proofrun_core::model::{Sha, text};
 
 use crate::replay::judge;
 
-pub fn verdict(
-    conclusion: Conclusion,
-    head: &Sha,
-    summary: String,
-    results: &[Replayed],
-) -> Verdict {
+pub fn incorrect(head: &Sha, summary: String, results: &[Replayed]) -> Verdict {
+    verdict(Conclusion::ConfirmedIncorrect, head, summary, results)
+}
+
+fn verdict(conclusion: Conclusion, head: &Sha, summary: String, results: &[Replayed]) -> Verdict {
     Verdict {
         verdict: conclusion,
         commit: head.clone(),
@@ -34,7 +30,7 @@ pub fn policy_failed(head: &Sha, results: &[Replayed]) -> Verdict {
         if names.len() == 1 { "check" } else { "checks" },
         judge::some_of(&names)
     );
-    verdict(Conclusion::ConfirmedIncorrect, head, summary, results)
+    incorrect(head, summary, results)
 }
 
 /// With no agent, the policy's checks are all the evidence that there is.
@@ -50,21 +46,4 @@ pub fn policy_alone(head: &Sha, results: &[Replayed]) -> Verdict {
     let missing =
         "A check in .proofrun/policy.yml that fails in an empty folder, or an agent.".into();
     Verdict { missing, ..verdict(Conclusion::NotLocallyTestable, head, summary, results) }
-}
-
-/// Redacts the record, and makes sure that it fits in a line.
-pub fn turn(record: Record, previous: Option<&Record>) -> Result<Turn> {
-    let mut record = redact::record(&record)?;
-    if let Err(error) = line::encode(&record) {
-        // The earlier failures did fit, and must not be lost.
-        record.failures = previous.map(|previous| previous.failures.clone()).unwrap_or_default();
-        (record.outcome, record.results) = (Outcome::Error(error), Vec::new());
-    }
-    Ok(Turn {
-        response: wording::summary(&record).to_owned(),
-        structured: record.verdict().map(|verdict| serde_json::json!(verdict).to_string()),
-        error: if let Outcome::Error(error) = &record.outcome { Some(error.clone()) } else { None },
-        record: Some(record),
-        ..Turn::default()
-    })
 }

@@ -1,4 +1,4 @@
-//! The prompt for a verification. Each one stands alone, so a lost conversation loses nothing.
+//! The prompt for a review. Each one stands alone, so a lost conversation loses nothing.
 
 use proofrun_core::Result;
 use proofrun_core::model::record::{Failure, Replayed};
@@ -6,7 +6,7 @@ use proofrun_core::model::text::{self, fenced};
 use proofrun_core::model::verdict::Verdict;
 use proofrun_core::secrets::redact;
 
-use super::diff::{Contract, Diff};
+use super::candidate::Candidate;
 use crate::replay::earlier::Rerun;
 use crate::sandbox::RunContext;
 
@@ -17,10 +17,7 @@ const MAX_MESSAGES: usize = 8000;
 
 pub struct Brief<'a> {
     pub context: &'a RunContext,
-    pub diff: &'a Diff<'a>,
-    pub contract: &'a Contract,
-    /// Without one, the commits' messages stand in.
-    pub claim: Option<&'a str>,
+    pub candidate: &'a Candidate,
     pub policy_results: &'a [Replayed],
     pub earlier: &'a [Rerun],
     pub failures: &'a [Failure],
@@ -28,7 +25,7 @@ pub struct Brief<'a> {
 
 impl Brief<'_> {
     pub fn write(&self) -> Result<String> {
-        let (head, base) = (&self.diff.head, &self.diff.commits.base);
+        let (head, base) = (&self.candidate.diff.head, &self.candidate.diff.commits.base);
         let preview = self
             .context
             .preview
@@ -54,8 +51,8 @@ impl Brief<'_> {
     }
 
     fn claim(&self) -> Result<String> {
-        let range = format!("{}..{}", self.diff.merge_base, self.diff.head);
-        let claim = match self.claim {
+        let range = format!("{}..{}", self.candidate.diff.merge_base, self.candidate.diff.head);
+        let claim = match &self.candidate.claim {
             Some(claim) => claim.to_owned(),
             None => {
                 let log = [
@@ -66,21 +63,22 @@ impl Brief<'_> {
                     "--format=%B",
                     &range,
                 ];
-                text::shorten(&redact::text(&self.diff.git.text(&log)?), MAX_MESSAGES).into_owned()
+                text::shorten(&redact::text(&self.candidate.diff.git.text(&log)?), MAX_MESSAGES)
+                    .into_owned()
             }
         };
         Ok(format!("# What its author says\n\n{}", fenced(&claim)))
     }
 
     fn change(&self) -> Result<String> {
-        let (paths, base) = (&self.diff.paths, &self.diff.commits.base);
+        let (paths, base) = (&self.candidate.diff.paths, &self.candidate.diff.commits.base);
         let mut listed = fenced(&paths[..paths.len().min(MAX_PATHS)].join("\n"));
         if paths.len() > MAX_PATHS {
             listed += &format!(
                 "\nThis list is shortened. `git diff --name-only {base} HEAD` gives all of it."
             );
         }
-        let (patch, whole) = self.diff.text(&[], MAX_DIFF)?;
+        let (patch, whole) = self.candidate.diff.text(&[], MAX_DIFF)?;
         let mut patch = fenced(&patch);
         if !whole {
             patch += &format!(
@@ -91,11 +89,14 @@ impl Brief<'_> {
     }
 
     fn contract(&self) -> Result<String> {
-        let Some((commit, paths)) = &self.contract.trusted else { return Ok(String::new()) };
+        let Some((commit, paths)) = &self.candidate.contract.trusted else {
+            return Ok(String::new());
+        };
         let (mut section, mut room) =
             ("# The contract, from the default branch".to_owned(), MAX_CONTRACT);
         for path in paths.iter().take(MAX_PATHS) {
-            let file = if room > 0 { self.diff.git.file(commit, path, room)? } else { None };
+            let file =
+                if room > 0 { self.candidate.diff.git.file(commit, path, room)? } else { None };
             match file.filter(|bytes| bytes.len() <= room) {
                 Some(bytes) => {
                     room -= bytes.len();
@@ -111,10 +112,10 @@ impl Brief<'_> {
                 }
             }
         }
-        if !self.contract.edited.is_empty() {
+        if !self.candidate.contract.edited.is_empty() {
             let edited: Vec<_> =
-                self.contract.edited.iter().take(200).map(String::as_str).collect();
-            let (edits, whole) = self.diff.text(&edited, MAX_DIFF)?;
+                self.candidate.contract.edited.iter().take(200).map(String::as_str).collect();
+            let (edits, whole) = self.candidate.diff.text(&edited, MAX_DIFF)?;
             let mark = if whole { "" } else { " (shortened)" };
             section += &format!(
                 "\n\nThe change edits it. This is its stated intent{mark}:\n{}",

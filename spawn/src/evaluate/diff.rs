@@ -3,8 +3,7 @@
 use std::io::Read;
 
 use proofrun_core::git::{self, Git};
-use proofrun_core::model::paths::Patterns;
-use proofrun_core::model::{Sha, sha256};
+use proofrun_core::model::Sha;
 use proofrun_core::secrets::redact;
 use proofrun_core::{Cause, Error, OrFail, OrNotRun, Result};
 
@@ -14,8 +13,8 @@ use crate::replay::{Commits, judge};
 const PATCH: [&str; 5] =
     ["diff-tree", "-p", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"];
 
-pub struct Diff<'a> {
-    pub git: &'a Git,
+pub struct Diff {
+    pub git: Git,
     pub head: Sha,
     pub merge_base: Sha,
     pub commits: Commits,
@@ -24,8 +23,8 @@ pub struct Diff<'a> {
     pub paths: Vec<String>,
 }
 
-impl<'a> Diff<'a> {
-    pub fn of(git: &'a Git, base: &Sha, head: &Sha) -> Result<Self> {
+impl Diff {
+    pub fn of(git: &Git, base: &Sha, head: &Sha) -> Result<Self> {
         let merge_base = git.merge_base(base, head)?;
         let (tree, tested) = if merge_base == *base {
             (git.text(&["rev-parse", &format!("{head}^{{tree}}")])?.parse()?, head.clone())
@@ -41,7 +40,7 @@ impl<'a> Diff<'a> {
             paths.dedup();
         }
         let commits = Commits { tested, base: base.clone() };
-        Ok(Self { git, head: head.clone(), merge_base, commits, tree, paths })
+        Ok(Self { git: git.clone(), head: head.clone(), merge_base, commits, tree, paths })
     }
 
     /// `None` for an empty change.
@@ -104,41 +103,5 @@ fn merge(git: &Git, base: &Sha, head: &Sha) -> Result<Sha> {
             "merge or rebase onto the base, and resolve the conflict",
         )),
         _ => Err(git::failure(&args, &output)),
-    }
-}
-
-/// The files that say what is right.
-#[derive(Default)]
-pub struct Contract {
-    /// Where they are trusted from, and their paths there.
-    pub trusted: Option<(Sha, Vec<String>)>,
-    /// Their paths that the change edits.
-    pub edited: Vec<String>,
-    /// Changes when either the trusted files or the change's edits to them do.
-    pub hash: String,
-}
-
-impl Contract {
-    pub fn of(diff: &Diff<'_>, trusted: &Sha, patterns: &[String]) -> Result<Self> {
-        if patterns.is_empty() {
-            return Ok(Self::default());
-        }
-        let patterns = Patterns::new(patterns)?;
-        let path = |entry: &str| entry.split_once('\t').unwrap_or_default().1.to_owned();
-        let entries = |tree: &Sha| -> Result<Vec<String>> {
-            let mut entries = Vec::new();
-            diff.git.each(&["ls-tree", "-r", "-z", tree.as_str()], |entry| {
-                let entry = String::from_utf8_lossy(entry);
-                entries.extend(patterns.matches(&path(&entry)).then(|| entry.into_owned()));
-                Ok(())
-            })?;
-            Ok(entries)
-        };
-        let (before, after) = (entries(trusted)?, entries(&diff.tree)?);
-        Ok(Self {
-            trusted: Some((trusted.clone(), before.iter().map(|entry| path(entry)).collect())),
-            edited: diff.paths.iter().filter(|path| patterns.matches(path)).cloned().collect(),
-            hash: sha256([before.join("\0"), after.join("\0")].join("\0\0")),
-        })
     }
 }

@@ -1,0 +1,82 @@
+//! What every driver is given, and what it must do.
+
+use std::path::{Path, PathBuf};
+
+use proofrun_core::Result;
+use proofrun_core::model::Sha;
+use serde_json::Value;
+
+use super::budget::Meter;
+use super::run_tool::RunTool;
+
+/// The most that an answer may be.
+pub const MAX_ANSWER: usize = 1024 * 1024;
+
+/// What an agent is asked to be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// It answers a prompt.
+    Plain,
+    Verifier,
+    Writer,
+    Reviewer,
+}
+
+impl Role {
+    /// The value of `$PROOFRUN_ROLE`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Plain => "plain",
+            Self::Verifier => "verifier",
+            Self::Writer => "writer",
+            Self::Reviewer => "reviewer",
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Question<'a> {
+    pub role: Role,
+    /// The persona, which may be empty.
+    pub system: &'a str,
+    pub prompt: &'a str,
+    pub schema: Option<&'a Value>,
+    pub commit: Option<&'a Sha>,
+}
+
+/// What a conversation may still use. `None` is no limit.
+#[derive(Clone, Copy, Default)]
+pub struct Limits {
+    /// Model calls or, where those cannot be limited, commands.
+    pub turns: Option<u32>,
+    pub dollars: Option<f64>,
+}
+
+pub trait Driver: Send {
+    /// Checks, before anything is spent, that there is a key and a program to use it.
+    fn prepare(&mut self, repository: &[PathBuf]) -> Result<()>;
+
+    /// Sets `meter` whenever it learns what the turn has used, whether or not an answer follows.
+    fn ask(
+        &self,
+        question: Question<'_>,
+        limits: Limits,
+        tool: &RunTool<'_>,
+        meter: &Meter<'_>,
+    ) -> Result<String>;
+
+    /// Whether a later question continues the same conversation.
+    fn remembers(&self) -> bool {
+        true
+    }
+
+    /// The folder in which it keeps its conversation, if it keeps one on this machine.
+    fn conversation(&self) -> Option<&Path> {
+        None
+    }
+
+    /// A folder that it needs to write from inside the sandbox.
+    fn writable(&self) -> Option<&Path> {
+        None
+    }
+}

@@ -1,0 +1,18 @@
+//! The one way from a change, its reviewers and the previous record to an evaluation.
+//!
+//! A verification evaluates once. A task evaluates each attempt that its writer makes.
+
+mod brief;
+mod candidate;
+mod contract;
+mod diff;
+mod evaluation;
+mod pipeline;
+mod review;
+pub mod verdicts;
+
+pub use candidate::{Candidate, subject_of};
+pub use diff::Diff;
+pub use evaluation::{Evaluation, Provenance};
+pub use pipeline::{Evaluator, Reuse};
+pub use review::{Reviewer, Standard};

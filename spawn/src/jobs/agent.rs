@@ -1,0 +1,47 @@
+//! The agent whose turn it is, as each job sees it.
+
+use std::time::Duration;
+
+use proofrun_core::Result;
+use proofrun_core::agent::local::store::Folder;
+use proofrun_core::agent::request::{AgentOptions, Settings};
+use proofrun_core::git::ObjectStore;
+use proofrun_core::git::trusted::Trusted;
+use proofrun_core::model::Slug;
+use proofrun_core::model::persona::Persona;
+use proofrun_core::model::policy::{MAX_MINUTES, Policy};
+
+pub struct Agent<'a> {
+    pub folder: &'a Folder,
+    pub settings: &'a Settings,
+    /// Where this turn's git objects go, so that the user's repository gains none.
+    pub objects: &'a ObjectStore,
+}
+
+impl Agent<'_> {
+    /// Its options, with the persona's model unless a flag named another.
+    pub fn options(&self, persona: &Persona) -> AgentOptions {
+        let options = self.settings.options.clone();
+        AgentOptions { model: options.model.clone().or(persona.model.clone()), ..options }
+    }
+
+    /// The policy's limit, or `--timeout` if that is given and shorter.
+    pub fn time_limit(&self, policy: &Policy) -> Duration {
+        let asked = self.settings.timeout.map_or(Duration::MAX, seconds);
+        asked.min(Duration::from_secs_f64(policy.limits.minutes * 60.0))
+    }
+
+    /// The persona that `--agent-persona` names, or else the project's `default` one, if it has one.
+    pub fn persona(&self, trusted: &Trusted, default: &str) -> Result<Persona> {
+        match &self.settings.options.agent_persona {
+            Some(name) => trusted.persona(name),
+            None => Ok(trusted.find_persona(&Slug::nearest(default))?.unwrap_or_default()),
+        }
+    }
+}
+
+/// A `--timeout`. Even 0, which turns it off, ends after a day.
+pub fn seconds(timeout: u64) -> Duration {
+    let day = Duration::from_secs_f64(MAX_MINUTES * 60.0);
+    if timeout == 0 { day } else { Duration::from_secs(timeout).min(day) }
+}

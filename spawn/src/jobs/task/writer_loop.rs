@@ -1,0 +1,273 @@
+//! Asking the writer for a change, evaluating it, and sending the findings back.
+
+use std::time::Instant;
+
+use proofrun_core::agent::request::Change;
+use proofrun_core::agent::status::Turn;
+use proofrun_core::cli::log;
+use proofrun_core::git::Git;
+use proofrun_core::git::trusted::Trusted;
+use proofrun_core::model::agent_kind::word;
+use proofrun_core::model::policy::Policy;
+use proofrun_core::model::record::{Outcome, Record, Spend, Standing, Subject};
+use proofrun_core::model::task::{Attestation, Kind, Review, Task};
+use proofrun_core::model::verdict::Conclusion;
+use proofrun_core::model::{Sha, reuse, text, wording};
+use proofrun_core::os::{files, now};
+use proofrun_core::secrets::redact;
+use proofrun_core::task::{self, Worktree};
+use proofrun_core::{Error, Result};
+
+use super::reviewers::Reviewers;
+use super::{bounds, prompts, reviewer_choice};
+use crate::driver::{Budget, Limits, Payer, Question, Role, RunTool, Session};
+use crate::evaluate::{Candidate, Evaluation, Evaluator, Provenance, Reuse, subject_of, verdicts};
+use crate::jobs::agent::Agent;
+use crate::jobs::turn;
+use crate::sandbox::{CheckoutKind, RunContext};
+
+const PERSONA: &str = include_str!("../../../personas/writer.md");
+/// How often the writer is asked in one job.
+const MAX_ATTEMPTS: u32 = 3;
+
+/// Without a prompt, the worktree is reviewed as it is, and the findings are the person's to fix.
+pub fn run(agent: &Agent<'_>, task: &Task, prompt: Option<&str>) -> Result<Turn> {
+    let (started, clock) = (now(), Instant::now());
+    let task = &prompt.map_or(Ok(task.clone()), |prompt| add_follow_up(agent, prompt))?;
+    let (worktree, trusted) = (
+        &Worktree::of(task)?,
+        &task::trusted(task, agent.settings.trusted.policy_file.as_deref())?,
+    );
+    let (git, policy) = (&Git::at(&task.root).with_store(agent.objects)?, &trusted.policy()?);
+    // A fix can be shown only beside the bug, so a bug's checks always run on the base too.
+    let applied = Policy { base: policy.base || task.kind == Kind::Bug, ..policy.clone() };
+    let sandboxed = agent.settings.options.sandboxed();
+    let mut context = RunContext::new(Some(git), applied, sandboxed, agent.time_limit(policy))?;
+    context.lane_name = Some(format!("task `{}` of {}", task.slug, task.root.display()));
+    context.artifacts_dir = task.artifacts_dir.clone();
+    let context = &context;
+    let budget =
+        &Budget::open(agent.folder.ledger(), &Spend::default(), &policy.limits, Payer::Task)?;
+    let job =
+        TaskJob { agent, task, worktree, git, trusted, policy, context, budget, started, clock };
+
+    let previous = files::load(&agent.folder.record())?;
+    let previous = previous.map(|record| reuse::with_current_hashes(record, policy));
+    let mut record = match prompt {
+        Some(_) => job.write(previous.as_ref()),
+        None => {
+            let reviewed = worktree
+                .tree(agent.objects)
+                .and_then(|tree| job.evaluate(&tree, previous.as_ref()));
+            reviewed.unwrap_or_else(|error| job.record_error(error, previous.as_ref()))
+        }
+    };
+    // The job may have gone on after its last evaluation.
+    (record.spend, record.notes) = (budget.spend(), context.notes());
+    record.duration_ms = clock.elapsed().as_millis() as u64;
+    if record.standing().passes() {
+        let slug = &task.slug;
+        log::say(&format!("Commit it with: proofrun-verdict-gate commit --slug {slug} -m MESSAGE"));
+    }
+    let turn = turn::of_record(record, previous.as_ref())?;
+    Ok(Turn { record_file: task.record_file.clone(), artifacts: context.artifacts(), ..turn })
+}
+
+/// A follow-up joins the task when its turn starts, so one that is dropped from the queue never does.
+fn add_follow_up(agent: &Agent<'_>, prompt: &str) -> Result<Task> {
+    let gone = || Error::system("the task has gone");
+    let (locked, mut stored) = agent.folder.open()?.ok_or_else(gone)?;
+    let task = stored.settings.task.as_mut().ok_or_else(gone)?;
+    task.follow_up(prompt)?;
+    let task = task.clone();
+    locked.save(&mut stored).map(|()| task)
+}
+
+struct TaskJob<'a> {
+    agent: &'a Agent<'a>,
+    task: &'a Task,
+    worktree: &'a Worktree,
+    git: &'a Git,
+    trusted: &'a Trusted,
+    /// The policy as it is written, which is the one that a record names.
+    policy: &'a Policy,
+    context: &'a RunContext,
+    budget: &'a Budget,
+    started: u64,
+    clock: Instant,
+}
+
+impl TaskJob<'_> {
+    /// The record of the writer's last attempt.
+    fn write(&self, previous: Option<&Record>) -> Record {
+        let (mut session, system) = match self.start_writer() {
+            Ok(writer) => writer,
+            Err(error) => return self.record_error(error, previous),
+        };
+        let (mut last, mut denied) = (None::<Record>, Vec::new());
+        for attempt in 1..=MAX_ATTEMPTS {
+            let known = last.as_ref().or(previous);
+            let evaluated = self.ask(&mut session, &system, known).and_then(|tree| {
+                let is_unchanged =
+                    last.as_ref().is_some_and(|it| it.subject.tree == Some(tree.clone()));
+                if is_unchanged { Ok(None) } else { self.evaluate(&tree, known).map(Some) }
+            });
+            let Some(mut record) =
+                evaluated.unwrap_or_else(|it| Some(self.record_error(it, known)))
+            else {
+                self.context
+                    .note("The writer was given these findings, and changed nothing.".into());
+                break;
+            };
+            denied.append(&mut record.denied);
+            let record = last.insert(record);
+            if !matches!(record.standing(), Standing::Incorrect | Standing::Unresolved) {
+                break;
+            }
+            if attempt == MAX_ATTEMPTS {
+                let note = format!("The writer has had its {attempt} attempts. Send a follow-up.");
+                self.context.note(note);
+            } else {
+                let summary = text::one_line(&redact::text(wording::summary(record)), 300);
+                log::say(&format!("Sending the findings back: {summary}"));
+            }
+        }
+        let record = last.expect("the first attempt always gives a record");
+        Record { model: session.model, denied: [session.denied, denied].concat(), ..record }
+    }
+
+    /// The writer's conversation and its system prompt.
+    fn start_writer(&self) -> Result<(Session<'_>, String)> {
+        let Self { agent, task, policy, budget, .. } = *self;
+        reviewer_choice::check_reviewers(task, &agent.settings.options, policy, &task.base)?;
+        let persona = agent.persona(self.trusted, "writer")?;
+        let limits = Limits { turns: Some(budget.turn_limit(persona.max_turns)), dollars: None };
+        let session =
+            Session::new(&agent.options(&persona), &agent.folder.memory(), budget, limits)?;
+        Ok((session, format!("{PERSONA}\n{}", persona.prompt)))
+    }
+
+    /// Gives the writer one turn, and returns the tree that it left.
+    fn ask(&self, session: &mut Session<'_>, system: &str, last: Option<&Record>) -> Result<Sha> {
+        session.limits.dollars = Some(self.budget.dollars_left()?);
+        let last = last.map(redact::record).transpose()?;
+        let prompt = &prompts::for_writer(self.task, self.policy, last.as_ref());
+        self.worktree.save_before_writer()?;
+        let (folder, head) = (&self.worktree.folder, &self.worktree.head()?.commit);
+        let (writer, writable) = (word(self.agent.settings.options.kind()), session.writable());
+        log::say(&format!("The writer ({writer}) is working in {}", folder.display()));
+        let open = || self.context.open(CheckoutKind::Worktree { folder, head }, &writable);
+        let question =
+            Question { role: Role::Writer, system, prompt, schema: None, commit: Some(head) };
+        let answer = session.converse(question, &RunTool::new(self.context, open), |answer| {
+            Ok(Ok(text::shorten(&redact::text(answer), 2000).into_owned()))
+        });
+        self.worktree.repair_link()?;
+        let answer = answer?;
+        if !answer.trim().is_empty() {
+            log::say(&format!("The writer says: {answer}"));
+        }
+        self.worktree.tree(self.agent.objects)
+    }
+
+    fn evaluate(&self, tree: &Sha, previous: Option<&Record>) -> Result<Record> {
+        let Self { task, context, budget, .. } = *self;
+        let base = task::base_of(task, &self.worktree.head()?.commit);
+        // Reviewers see the commit's message, so it says nothing of the writer's.
+        let head = self.git.scratch_commit(tree, &[&base], "Change under review")?;
+        let mut candidate = Candidate::of(self.git, &self.change(base, head), self.policy)?;
+        candidate.subject = self.under_task(candidate.subject);
+
+        let faults = bounds::faults(task, &candidate)?;
+        if !faults.is_empty() {
+            let verdict = verdicts::incorrect(&candidate.subject.head, faults.join(" "), &[]);
+            let outcome = Outcome::Verdict(verdict);
+            let evaluation = Evaluation::without_running(candidate.subject, outcome, previous);
+            return Ok(self.record(evaluation, None, previous));
+        }
+        let reviewers = Reviewers::choose(self.agent, task, self.trusted, self.policy, &candidate)?;
+        reviewers.announce(task, context);
+        let evaluator = Evaluator { context, budget, reuse: Reuse::FailuresOnly };
+        let mut evaluation = evaluator.evaluate(&candidate, &reviewers.all, previous);
+        self.end_overruled_failures(&mut evaluation);
+        Ok(self.record(evaluation, Some(&reviewers), previous))
+    }
+
+    /// A person who changes the task or the policy overrules what failed before, unless a review
+    /// holds to it. This is a task's counterpart of accepting a pull request.
+    fn end_overruled_failures(&self, evaluation: &mut Evaluation) {
+        let Evaluation { subject, outcome, findings } = evaluation;
+        if !matches!(outcome, Outcome::Verdict(it) if it.verdict == Conclusion::ConfirmedCorrect) {
+            return;
+        }
+        for failure in findings.failures.extract_if(.., |it| !reuse::applies(it, subject)) {
+            self.context.note(format!(
+                "{:?} still fails. It is from before the task or policy changed, and no review held to it.",
+                failure.check.name
+            ));
+        }
+    }
+
+    fn change(&self, base: Sha, head: Sha) -> Change {
+        Change {
+            root: self.task.root.clone(),
+            head,
+            base,
+            trusted: self.trusted.clone(),
+            repository: None,
+            pull: None,
+            base_branch: None,
+            merge_queue: false,
+            claim: Some(prompts::statement(self.task)),
+            fresh: false,
+            spent: 0.0,
+            previous: None,
+            preview: None,
+            record_file: None,
+            artifacts_dir: None,
+            objects: Some(self.agent.objects.clone()),
+        }
+    }
+
+    /// The task says what is right, so a failure applies for as long as the task stays the same.
+    fn under_task(&self, subject: Subject) -> Subject {
+        Subject { contract: self.task.hash(), ..subject }
+    }
+
+    /// The record of a job that broke before it had a tree to evaluate.
+    fn record_error(&self, error: Error, previous: Option<&Record>) -> Record {
+        let nothing = self.change(self.task.base.clone(), self.task.base.clone());
+        let subject = self.under_task(subject_of(&nothing, self.policy));
+        let evaluation = Evaluation::without_running(subject, Outcome::Error(error), previous);
+        self.record(evaluation, None, previous)
+    }
+
+    fn record(
+        &self,
+        evaluation: Evaluation,
+        reviewers: Option<&Reviewers>,
+        previous: Option<&Record>,
+    ) -> Record {
+        let (task, verdicts) = (self.task, evaluation.findings.reviews.iter().cloned());
+        let agent = reviewers.map_or(task.reviewer, |reviewers| reviewers.choice.reviewer);
+        let reviews: Vec<_> = verdicts
+            .map(|it| Review { risk: it.risk, agent, model: it.model, verdict: it.verdict })
+            .collect();
+        let waived = reviewers.is_some_and(|it| it.choice.waived_risk(task).is_some());
+        let attestation = Attestation {
+            slug: task.slug.clone(),
+            kind: task.kind,
+            hash: task.hash(),
+            same_vendor_high_risk: waived && !reviews.is_empty(),
+            reviews,
+        };
+        let job = Provenance {
+            started: self.started,
+            duration: self.clock.elapsed(),
+            agent: word(self.agent.settings.options.kind()),
+            spend: self.budget.spend(),
+            notes: self.context.notes(),
+        };
+        Record { task: Some(attestation), ..evaluation.into_record(job, previous) }
+    }
+}

@@ -1,0 +1,110 @@
+//! The verify job: evaluate one change, with the agent as its only reviewer.
+
+use std::time::Instant;
+
+use proofrun_core::Result;
+use proofrun_core::agent::request::Change;
+use proofrun_core::agent::status::Turn;
+use proofrun_core::cli::log;
+use proofrun_core::model::agent_kind::AgentKind;
+use proofrun_core::model::persona::Persona;
+use proofrun_core::model::policy::Policy;
+use proofrun_core::model::record::{Outcome, Record, Subject};
+use proofrun_core::model::reuse;
+use proofrun_core::os::{files, now};
+
+use super::agent::Agent;
+use super::turn;
+use crate::driver::{self, Budget, Payer, Role};
+use crate::evaluate::{
+    Candidate, Evaluation, Evaluator, Provenance, Reuse, Reviewer, Standard, subject_of,
+};
+use crate::sandbox::RunContext;
+
+pub fn run(agent: &Agent<'_>, change: &Change) -> Result<Turn> {
+    let (started, clock, policy) = (now(), Instant::now(), change.trusted.policy()?);
+    let subject = subject_of(change, &policy);
+    let previous = previous_record(agent, change, &subject)?;
+    let previous = previous.map(|record| reuse::with_current_hashes(record, &policy));
+    let previous = previous.as_ref();
+    let mut known = previous.map(|record| record.spend.clone()).unwrap_or_default();
+    known.total_dollars = known.total_dollars.max(change.spent_with(&agent.settings.options));
+    let budget = &Budget::open(agent.folder.ledger(), &known, &policy.limits, Payer::PullRequest)?;
+
+    log::say(&format!("Verifying {} on {}.", change.head.short(), change.base.short()));
+    let (evaluation, notes, artifacts) = match prepare(agent, change, policy) {
+        Ok((ref context, candidate, reviewers)) => {
+            let reuse = if change.fresh { Reuse::Nothing } else { Reuse::Anything };
+            let evaluator = Evaluator { context, budget, reuse };
+            let evaluation = evaluator.evaluate(&candidate, &reviewers, previous);
+            (evaluation, context.notes(), context.artifacts())
+        }
+        Err(error) => (
+            Evaluation::without_running(subject, Outcome::Error(error), previous),
+            Vec::new(),
+            None,
+        ),
+    };
+    let (duration, name) = (clock.elapsed(), agent.settings.options.name());
+    let job = Provenance { started, duration, agent: name, spend: budget.spend(), notes };
+    let turn = turn::of_record(evaluation.into_record(job, previous), previous)?;
+    Ok(Turn { record_file: change.record_file.clone(), artifacts, ..turn })
+}
+
+fn prepare(
+    agent: &Agent<'_>,
+    change: &Change,
+    policy: Policy,
+) -> Result<(RunContext, Candidate, Vec<Reviewer>)> {
+    let git = change.git()?;
+    let candidate = Candidate::of(&git, change, &policy)?;
+    let (limit, sandboxed) = (agent.time_limit(&policy), agent.settings.options.sandboxed());
+    let mut context = RunContext::new(Some(&git), policy, sandboxed, limit)?;
+    context.preview = change.preview.clone();
+    context.artifacts_dir = change.artifacts_dir.clone();
+    Ok((context, candidate, verifier(agent, change)?.into_iter().collect()))
+}
+
+/// `None` under `--agent none`.
+fn verifier(agent: &Agent<'_>, change: &Change) -> Result<Option<Reviewer>> {
+    let (options, memory) = (&agent.settings.options, agent.folder.memory());
+    if options.kind() == AgentKind::None {
+        return Ok(None);
+    }
+    let persona = match options.murmur {
+        // Murmur's prompt has the persona already.
+        Some(_) => Persona::default(),
+        None => agent.persona(&change.trusted, "verifier")?,
+    };
+    let options = agent.options(&persona);
+    if change.fresh {
+        // A resumed conversation would only repeat itself.
+        driver::forget_conversation(&options, &memory)?;
+    }
+    Ok(Some(Reviewer {
+        role: Role::Verifier,
+        risk: None,
+        options,
+        system: persona.as_verifier(),
+        max_turns: persona.max_turns,
+        memory,
+        standard: Standard::Usual,
+    }))
+}
+
+/// The newer of the record that was passed in and the agent's own, if it is this pull request's.
+fn previous_record(
+    agent: &Agent<'_>,
+    change: &Change,
+    subject: &Subject,
+) -> Result<Option<Record>> {
+    let own: Option<Record> = files::load(&agent.folder.record())?;
+    let (ours, foreign): (Vec<_>, Vec<_>) = (own.into_iter().chain(change.previous.clone()))
+        .partition(|record| reuse::same_pull(&record.subject, subject));
+    if !foreign.is_empty() {
+        log::say(
+            "An earlier record is from another repository or pull request, so it is not used.",
+        );
+    }
+    Ok(ours.into_iter().max_by_key(|record| record.created))
+}
