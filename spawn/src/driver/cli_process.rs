@@ -100,10 +100,10 @@ impl CliProcess {
     ) -> Result<Ended> {
         let listener = UnixListener::bind(self.socket()).or_fail("open the tool's socket")?;
         let (commands, stopped) = (AtomicU32::new(0), OnceLock::new());
-        let call = |arguments: &Value| {
+        let call = |name: &str, arguments: &Value| {
             let within = launch.max_commands.is_none_or(|max| commands.load(Relaxed) < max);
             commands.fetch_add(1, Relaxed);
-            let content = if within { tool.call(arguments) } else { Err(out_of_turns()) };
+            let content = if within { tool.call(name, arguments) } else { Err(out_of_turns()) };
             content.unwrap_or_else(|error| {
                 vec![run_tool::words(&stopped.get_or_init(|| error).message)]
             })
@@ -116,7 +116,7 @@ impl CliProcess {
                 for stream in listener.incoming().map_while(Result::ok).take(MAX_CONNECTIONS) {
                     let (call, stream) = (&call, Arc::new(stream));
                     open.push(stream.clone());
-                    scope.spawn(move || mcp::serve(&*stream, &*stream, call));
+                    scope.spawn(move || mcp::serve(&*stream, &*stream, &tool.tools(), call));
                 }
                 // An older kernel lets a command connect too, and it must not hold the turn open.
                 open.iter().for_each(|stream| drop(stream.shutdown(std::net::Shutdown::Both)));

@@ -1,4 +1,4 @@
-//! The MCP server that gives an agent CLI its one tool: JSON-RPC, one object a line.
+//! The MCP server that gives an agent CLI its tools: JSON-RPC, one object a line.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
@@ -7,9 +7,10 @@ use std::path::Path;
 use proofrun_core::{OrFail, Result};
 use serde_json::{Value, json};
 
-use super::RunTool;
-
 const MAX_MESSAGE: u64 = 4 * 1024 * 1024;
+
+/// Calls a tool by its name, and returns the content of its result.
+type Call<'a> = &'a dyn Fn(&str, &Value) -> Vec<Value>;
 
 /// The program that a CLI starts. It only joins its stdin and stdout to the worker's socket.
 pub fn relay(socket: &Path) -> Result<()> {
@@ -25,18 +26,19 @@ fn pass(from: &mut dyn Read, to: &mut dyn Write) -> io::Result<()> {
     io::copy(from, to).map(drop)
 }
 
-/// Answers one connection until it closes. `call` runs the tool.
+/// Answers one connection until it closes.
 pub(super) fn serve(
     input: impl Read,
     mut output: impl Write,
-    call: &dyn Fn(&Value) -> Vec<Value>,
+    tools: &[Value],
+    call: Call<'_>,
 ) -> io::Result<()> {
     let (mut input, mut line) = (BufReader::new(input), Vec::new());
     while input.by_ref().take(MAX_MESSAGE).read_until(b'\n', &mut line)? > 0 {
         if !line.ends_with(b"\n") {
             input.skip_until(b'\n')?;
         }
-        if let Some(reply) = reply(&line, call) {
+        if let Some(reply) = reply(&line, tools, call) {
             output.write_all(format!("{reply}\n").as_bytes())?;
         }
         line.clear();
@@ -45,7 +47,7 @@ pub(super) fn serve(
 }
 
 /// `None` for a notification.
-fn reply(line: &[u8], call: &dyn Fn(&Value) -> Vec<Value>) -> Option<Value> {
+fn reply(line: &[u8], tools: &[Value], call: Call<'_>) -> Option<Value> {
     let refuse = |id: &Value, code: i32, message: &str| {
         Some(json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}}))
     };
@@ -61,9 +63,13 @@ fn reply(line: &[u8], call: &dyn Fn(&Value) -> Vec<Value>) -> Option<Value> {
             "serverInfo": {"name": "proofrun", "version": env!("CARGO_PKG_VERSION")},
         }),
         "ping" => json!({}),
-        "tools/list" => json!({"tools": [RunTool::tool()]}),
-        "tools/call" if params["name"] == "run" => json!({"content": call(&params["arguments"])}),
-        "tools/call" => return refuse(id, -32602, "The only tool is `run`"),
+        "tools/list" => json!({"tools": tools}),
+        "tools/call" => match params["name"].as_str() {
+            Some(name) if tools.iter().any(|tool| tool["name"] == name) => {
+                json!({"content": call(name, &params["arguments"])})
+            }
+            _ => return refuse(id, -32602, "There is no such tool"),
+        },
         _ => return refuse(id, -32601, "Method not found"),
     };
     Some(json!({"jsonrpc": "2.0", "id": id, "result": result}))
@@ -75,7 +81,8 @@ mod tests {
 
     fn replies(input: &[u8]) -> Vec<Value> {
         let mut output = Vec::new();
-        serve(input, &mut output, &|arguments| vec![arguments.clone()]).unwrap();
+        let tools = [json!({"name": "run"})];
+        serve(input, &mut output, &tools, &|_, arguments| vec![arguments.clone()]).unwrap();
         output.lines().map(|line| serde_json::from_str(&line.unwrap()).unwrap()).collect()
     }
 

@@ -67,8 +67,9 @@ impl<'a> RunTool<'a> {
         self.run.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn tool() -> Value {
-        json!({
+    /// Every tool on offer, as MCP describes one: `name`, `description` and `inputSchema`.
+    pub(super) fn tools(&self) -> Vec<Value> {
+        vec![json!({
             "name": "run",
             "description": "Runs one bash command from the checkout's root, and returns its exit \
                 status and both streams. Long output loses its middle. Files and background \
@@ -81,12 +82,19 @@ impl<'a> RunTool<'a> {
                 },
                 "required": ["command"],
             },
-        })
+        })]
     }
 
-    /// The content of the tool's result. The CLIs cut or hide a result that is marked as an error,
-    /// so a command's failure is only ever text.
-    pub(super) fn call(&self, arguments: &Value) -> Result<Vec<Value>> {
+    /// Calls one of [`Self::tools`], and returns its result as MCP content. The CLIs cut or hide a
+    /// result that is marked as an error, so the agent's mistakes and a command's failure are text.
+    pub(super) fn call(&self, name: &str, arguments: &Value) -> Result<Vec<Value>> {
+        match name {
+            "run" => self.run_command(arguments),
+            _ => Ok(vec![words(&format!("There is no tool named {name:?}."))]),
+        }
+    }
+
+    fn run_command(&self, arguments: &Value) -> Result<Vec<Value>> {
         let usable = |command: &&str| command.len() <= MAX_COMMAND && !command.contains('\0');
         let Some(command) = arguments["command"].as_str().filter(usable) else {
             return Ok(vec![words(&format!("Give `command`, of at most {MAX_COMMAND} bytes."))]);
