@@ -99,8 +99,12 @@ fn the_gate_still_sees_a_protected_path_in_a_verified_working_tree() {
     let till = till(policy);
     till.write(".proofrun/policy.yml", format!("{policy}\n# Edited.\n"));
     checks_only(till.write("rate", "rate=101\n")).flag("record-file", "record.json").exits(0);
-    let gate = till.verdict_gate().flag("record-file", "record.json");
-    gate.exits(1).says(".proofrun/policy.yml").never_says("were not checked");
+    let gate = || till.verdict_gate().flag("record-file", "record.json");
+    gate().exits(1).says(".proofrun/policy.yml");
+    till.write("rate", "rate=102\n");
+    gate().exits(2).says("verify it again");
+    till.write("rate", "rate=101\n").git(["commit", "--all", "--message", "Edit"]);
+    gate().exits(1).says(".proofrun/policy.yml");
 }
 
 #[test]
