@@ -37,13 +37,12 @@ pub fn archive(repository: &Git, agent: &Path) -> Result<()> {
 fn save_and_remove(worktree: &Worktree) -> Result<()> {
     worktree.repair_link()?;
     marker::unlock(&worktree.git_dir)?;
-    let tree = worktree.save_before_removal()?;
+    let saved = worktree.save_before_removal()?;
     if UNSAVED.iter().any(|name| worktree.git_dir.join(name).exists()) {
         let why = "it is locked, has submodules, or is part-way through a rebase or a merge";
         log::say(&format!("{} stays: {why}.", worktree.folder.display()));
         return release(worktree);
     }
-    let saved = worktree.git().feed(&["ls-tree", "-r", "-z", "--name-only", tree.as_str()], b"")?;
     worktree.marker.at(Stage::Removing).write(&worktree.git_dir)?;
     remove(worktree, &saved)
 }

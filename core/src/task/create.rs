@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::hooks;
 use super::marker::{self, Marker, Stage};
@@ -10,6 +11,9 @@ use crate::git::{self, Git};
 use crate::model::Sha;
 use crate::model::task::Task;
 use crate::{Error, OrFail, OrNotRun, Result};
+
+/// A little more than the second to which git's index rounds file times.
+const INDEX_TICK: Duration = Duration::from_millis(1020);
 
 /// What came before a new task under its slug.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -88,6 +92,12 @@ pub fn create(task: &Task, agent: &Path, lock: &File) -> Result<()> {
         return Err(git::failure(&check_out, &output));
     }
     run_post_checkout(&git, &start)?;
+    if !Worktree::of(task)?.untrusted_filters()?.is_empty() {
+        // Git rereads a file that is from the same second as the index, which takes its filter.
+        // Such a filter cannot run once the writer has started, so the index is made newer now.
+        std::thread::sleep(INDEX_TICK);
+        git.text(&["update-index", "-q", "--refresh", "--force-write-index"])?;
+    }
     hooks::install(&task.worktree, &git_dir)
 }
 

@@ -19,25 +19,30 @@ impl Worktree {
             let (staged, tree) = self.reader()?.on_index_copy(|copy| {
                 let staged = self.staged_tree(copy)?;
                 copy.reveal_hidden_edits()?;
-                Ok((staged, add_all(copy)?))
+                Ok((staged, add_all(copy, &[])?))
             })?;
             self.save_as(&format!("{SAVED}/{}.before-writer", self.slug), &staged, &tree)
         };
         save().map_err(|error| self.not_saved("the writer was not started", error))
     }
 
-    /// Saves the work of a worktree that is about to be removed, and returns the tree of its files.
-    pub(super) fn save_before_removal(&self) -> Result<Sha> {
+    /// Saves the work of a worktree that is about to be removed. Returns the files that git now
+    /// holds, each ended by a NUL. That leaves out those that need a filter which must not run.
+    pub(super) fn save_before_removal(&self) -> Result<Vec<u8>> {
         let save = || {
-            let (staged, tree) = self.reader()?.on_index_copy(|copy| {
+            let exclude = |name| format!(":(exclude,attr:filter={name})");
+            let pathspecs = Vec::from_iter(self.untrusted_filters()?.into_iter().map(exclude));
+            let pathspecs = Vec::from_iter(pathspecs.iter().map(String::as_str));
+            self.reader()?.on_index_copy(|copy| {
                 let staged = self.staged_tree(copy)?;
                 // A new index has no file times, so git reads every file before any is deleted.
                 copy.text(&["read-tree", "--empty"])?;
                 copy.text(&["read-tree", staged.as_str()])?;
-                let tree = if self.is_checked_out() { add_all(copy)? } else { add_present(copy)? };
-                Ok((staged, tree))
-            })?;
-            self.save_as(&format!("{SAVED}/{}", self.slug), &staged, &tree).map(|()| tree)
+                let add = if self.is_checked_out() { add_all } else { add_present };
+                let tree = add(copy, &pathspecs)?;
+                self.save_as(&format!("{SAVED}/{}", self.slug), &staged, &tree)?;
+                copy.feed(&[&["ls-files", "-z", "--"], &pathspecs[..]].concat(), b"")
+            })
         };
         save().map_err(|error| self.not_saved("it stays", error))
     }

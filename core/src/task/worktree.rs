@@ -1,6 +1,7 @@
 //! A task's worktree. The writer can change anything in it, its `.git` file included, so git is
 //! always told where the real git folder is, and is let run nothing that the worktree could supply.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -15,7 +16,7 @@ use crate::os::files;
 use crate::{Error, Result};
 
 /// The filters that may run. Any other may be a script in the worktree.
-const INSTALLED_FILTERS: [&str; 2] = ["filter.lfs", "filter.git-crypt"];
+const INSTALLED_FILTERS: [&str; 2] = ["lfs", "git-crypt"];
 
 pub struct Worktree {
     pub folder: PathBuf,
@@ -109,14 +110,21 @@ impl Worktree {
     /// Git for commands that read the worktree's files. A file that needs another filter is an error, since leaving the
     /// filter out could store what it was meant to encrypt.
     pub(super) fn reader(&self) -> Result<Git> {
+        let mut git = self.git();
+        for name in self.untrusted_filters()? {
+            git = git
+                .with_config(format!("filter.{name}.process="))
+                .with_config(format!("filter.{name}.required=1"));
+        }
+        Ok(git)
+    }
+
+    /// The names of the configured filters that must not run.
+    pub(super) fn untrusted_filters(&self) -> Result<BTreeSet<String>> {
         let keys = self.git().list(&["config", "--list", "--name-only", "-z"])?;
-        let sections = keys.iter().filter_map(|key| Some(key.rsplit_once('.')?.0));
-        let filters =
-            sections.filter(|it| it.starts_with("filter.") && !INSTALLED_FILTERS.contains(it));
-        Ok(filters.fold(self.git(), |git, filter| {
-            git.with_config(format!("{filter}.process="))
-                .with_config(format!("{filter}.required=1"))
-        }))
+        let names = keys.iter().filter_map(|key| key.strip_prefix("filter.")?.rsplit_once('.'));
+        let names = names.map(|(name, _)| name).filter(|name| !INSTALLED_FILTERS.contains(name));
+        Ok(names.map(str::to_owned).collect())
     }
 
     pub fn head(&self) -> Result<Head> {
@@ -152,22 +160,23 @@ impl Worktree {
 fn tree_of(git: &Git) -> Result<Sha> {
     git.on_index_copy(|copy| {
         copy.reveal_hidden_edits()?;
-        add_all(copy)
+        add_all(copy, &[])
     })
 }
 
 /// Stages every change, and returns the tree. `git add --all` would do that too, but it runs git
 /// inside each submodule, under a configuration that the writer may have made.
-pub(super) fn add_all(git: &Git) -> Result<Sha> {
-    let deleted = differing(git, "--diff-filter=D")?;
+pub(super) fn add_all(git: &Git, pathspecs: &[&str]) -> Result<Sha> {
+    let deleted = differing(git, "--diff-filter=D", pathspecs)?;
     update_index(git, &["--force-remove"], &deleted)?;
-    add_present(git)
+    add_present(git, pathspecs)
 }
 
 /// Stages every new or edited file but no deletion, and returns the tree.
-pub(super) fn add_present(git: &Git) -> Result<Sha> {
-    let mut paths = differing(git, "--diff-filter=d")?;
-    let new = git.feed(&["ls-files", "-z", "--others", "--exclude-standard"], b"")?;
+pub(super) fn add_present(git: &Git, pathspecs: &[&str]) -> Result<Sha> {
+    let mut paths = differing(git, "--diff-filter=d", pathspecs)?;
+    let others = ["ls-files", "-z", "--others", "--exclude-standard", "--"];
+    let new = git.feed(&[&others, pathspecs].concat(), b"")?;
     // A repository inside this one is listed as a folder, and is left out.
     for path in new.split_inclusive(|&byte| byte == 0).filter(|path| !path.ends_with(b"/\0")) {
         paths.extend_from_slice(path);
@@ -177,8 +186,9 @@ pub(super) fn add_present(git: &Git) -> Result<Sha> {
 }
 
 /// The paths that differ from the index, each ended by a NUL.
-fn differing(git: &Git, filter: &str) -> Result<Vec<u8>> {
-    git.feed(&["diff-files", "-z", "--name-only", "--ignore-submodules=dirty", filter], b"")
+fn differing(git: &Git, filter: &str, pathspecs: &[&str]) -> Result<Vec<u8>> {
+    let diff = ["diff-files", "-z", "--name-only", "--ignore-submodules=dirty", filter, "--"];
+    git.feed(&[&diff, pathspecs].concat(), b"")
 }
 
 fn update_index(git: &Git, flags: &[&str], paths: &[u8]) -> Result<()> {

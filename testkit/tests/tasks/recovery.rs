@@ -77,6 +77,22 @@ fn a_results_file_in_a_folder_tagged_as_a_cache_is_kept() {
 }
 
 #[test]
+fn a_file_whose_filter_must_not_run_is_kept_and_does_not_block_kill() {
+    let scene = Scene::new("");
+    scene.repo.git(["config", "filter.tidy.clean", "cat"]);
+    scene
+        .repo
+        .write(".gitattributes", "*.nb filter=tidy\n")
+        .write("book.nb", "old\n")
+        .commit("Book");
+    scene.task(FIX, &approves()).exits(0);
+    scene.worktree.write("book.nb", "mine\n").write("new.nb", "new\n");
+    scene.kill();
+    assert_the_way_is_clear(&scene);
+    assert!(is_recoverable(&scene, "book.nb", "mine") && is_recoverable(&scene, "new.nb", "new"));
+}
+
+#[test]
 fn a_failing_post_checkout_hook_leaves_nothing_in_the_way() {
     let scene = Scene::new("");
     scene.repo.script(".git/hooks/post-checkout", "echo $3 >made; echo Not today; exit 1");
