@@ -1,26 +1,9 @@
 //! A binary's interface as JSON, from which the `action.yml` files and the reference are written.
 
 use clap::{Arg, ArgAction, Command};
-use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::App;
-
-#[derive(Clone, Copy, Serialize)]
-pub struct Output {
-    pub name: &'static str,
-    pub help: &'static str,
-}
-
-/// An action input that is an environment variable rather than a flag.
-#[derive(Clone, Copy, Serialize)]
-pub struct SecretInput {
-    pub name: &'static str,
-    pub env: &'static str,
-    pub help: &'static str,
-    /// An Actions expression.
-    pub default: Option<&'static str>,
-}
+use super::app::App;
 
 pub fn describe<A: App>(command: &Command, subcommand: Option<&str>) -> Value {
     let subcommands = command.get_subcommands().filter(|inner| !inner.is_hide_set());
