@@ -17,11 +17,11 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: {persist-credentials: false}
       - run: .ci/run
-  release-builds:
+  slow:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     permissions: {contents: read}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: {persist-credentials: false}
-      - run: cargo xtask dist --twice
+      - run: cargo xtask test --slow

@@ -20,7 +20,7 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 enum Task {
     /// Verify two changes to the example shop, with no key, network or GitHub
     Demo(demo::Demo),
-    /// Install the tools that the tests need, then lint and test everything
+    /// Install the tools that the tests need, then run the linters and all but the slow tests
     Test(test::Test),
     /// Lint the shell scripts, Python, workflows, actions and dependencies
     Lint,

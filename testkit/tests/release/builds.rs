@@ -94,7 +94,7 @@ fn a_release_packed_from_debug_builds_runs_from_its_archive_and_from_a_mirror() 
 }
 
 #[test]
-#[ignore = "makes two release builds: run `cargo xtask test --release-builds`"]
+#[ignore = "makes two release builds: run `cargo xtask test --slow`"]
 fn a_release_is_reproducible_and_runs_from_its_archive_and_from_a_mirror() {
     let world = World::new();
     let built = building(dist(&world, &project_root(), &world.path("dist"))).arg("--twice");
@@ -103,7 +103,7 @@ fn a_release_is_reproducible_and_runs_from_its_archive_and_from_a_mirror() {
 }
 
 #[test]
-#[ignore = "builds the project again: run `cargo xtask test --release-builds`"]
+#[ignore = "builds the project again: run `cargo xtask test --slow`"]
 fn cargo_install_from_a_git_url_gives_working_programs() {
     let world = World::new();
     let url = format!("file://{}", copy_of_the_project(&world).path().display());
