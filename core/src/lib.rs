@@ -2,6 +2,7 @@
 
 mod error;
 
+#[deny(clippy::disallowed_methods, clippy::disallowed_types)]
 pub mod model;
 
 pub mod os;

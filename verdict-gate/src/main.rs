@@ -3,8 +3,10 @@
 
 mod github;
 
+#[deny(clippy::disallowed_methods, clippy::disallowed_types)]
 mod decide;
 
+#[deny(clippy::disallowed_methods, clippy::disallowed_types)]
 mod report;
 
 mod gate;

@@ -1,4 +1,4 @@
-//! `cargo xtask lint`: a linter for everything but the workspace's own Rust, which `.ci/run` checks.
+//! `cargo xtask lint`: every linter but the workspace's usual rustfmt and Clippy, which `.ci/run` runs.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -36,12 +36,16 @@ pub fn run() -> Result {
         mypy.current_dir(root().join(program)).run()?;
     }
 
+    the_gate_cannot_start_a_worker()?;
+
     // The Rust examples are outside the workspace.
     for manifest in files(&|file| file.starts_with("examples/") && file.ends_with("/Cargo.toml")) {
         println!("rustfmt and clippy: {manifest}");
         cargo().args(["fmt", "--check", "--manifest-path", manifest]).run()?;
         let clippy = ["clippy", "--quiet", "--locked", "--target-dir=target/examples"];
-        cargo().args(clippy).args(["--manifest-path", manifest, "--", "-Dwarnings"]).run()?;
+        // They find the workspace's `clippy.toml`, whose lists are only for its pure modules.
+        let lints = ["-Dwarnings", "-Aclippy::disallowed_methods", "-Aclippy::disallowed_types"];
+        cargo().args(clippy).args(["--manifest-path", manifest, "--"]).args(lints).run()?;
     }
 
     let workflows = files(&|file| {
@@ -65,4 +69,21 @@ pub fn run() -> Result {
     // Advisories change without a commit and need the network, so a scheduled workflow checks them.
     println!("cargo-deny");
     tools.command("cargo-deny")?.args(["--locked", "check", "bans", "licenses", "sources"]).run()
+}
+
+/// Clippy has one list of disallowed methods for a run, and the usual run's list defines I/O, which
+/// most of the gate may do. So the methods that none of it may call get a run of their own.
+fn the_gate_cannot_start_a_worker() -> Result {
+    println!("clippy: the gate starts no worker");
+    let mut clippy = cargo();
+    clippy.env("CLIPPY_CONF_DIR", root().join(".config/clippy-gate"));
+    clippy.args(["clippy", "--quiet", "--locked", "--no-deps", "--package=proofrun-verdict-gate"]);
+    let output = clippy.args(["--", "--force-warn=clippy::disallowed_methods"]).output()?;
+    // `--force-warn` overrides any `#[allow]`. Clippy also only warns of a listed method that has
+    // been renamed, which would leave it unguarded. So any warning is a failure.
+    let said = String::from_utf8_lossy(&output.stderr);
+    if !output.status.success() || said.contains("warning") {
+        return Err(format!("the check that the gate starts no worker failed:\n{said}").into());
+    }
+    Ok(())
 }

@@ -15,7 +15,7 @@ pub trait StatusReader {
 /// Starts, feeds and ends agents.
 ///
 /// These methods are the only way to start a worker, which runs a change's code. verdict-gate holds
-/// write tokens, so its `clippy.toml` forbids them.
+/// write tokens, so `.config/clippy-gate/clippy.toml` forbids it to call them.
 pub trait Backend {
     /// Starts an agent on its first turn. `wait` says whether the caller will wait for it.
     fn spawn(

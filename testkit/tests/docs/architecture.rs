@@ -1,58 +1,76 @@
+//! The structure that `docs/architecture.md` describes is the one that the code has.
+
+use crate::imports::Crate;
 use crate::{files, read};
 
-/// The code under a folder, without its unit tests.
-fn sources(folder: &str) -> Vec<(String, String)> {
-    let code = |path| read(path).split("#[cfg(test)]").next().unwrap().to_owned();
-    files(folder, "rs").into_iter().map(|path| (path.display().to_string(), code(path))).collect()
+/// The root file of each crate that is shipped.
+const ROOTS: [&str; 5] = [
+    "core/src/lib.rs",
+    "spawn/src/main.rs",
+    "queue-add/src/main.rs",
+    "kill/src/main.rs",
+    "verdict-gate/src/main.rs",
+];
+
+fn load(root: &str) -> Crate {
+    Crate::load(root, &|file| std::fs::read_to_string(testkit::project_root().join(file)).ok())
 }
 
-fn assert_none_of(folder: &str, banned: &[&str]) {
-    for (path, code) in sources(folder) {
-        assert_eq!(banned.iter().find(|text| code.contains(*text)), None, "{path}");
-    }
+#[track_caller]
+fn assert_none(faults: impl IntoIterator<Item = String>) {
+    let faults = Vec::from_iter(faults);
+    assert!(faults.is_empty(), "\n{}", faults.join("\n"));
 }
 
 #[test]
 fn layers_import_only_what_is_above_them() {
-    let page = read("docs/architecture.md");
-    let cells = page.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next());
-    let layers: Vec<_> = cells.filter_map(|path| path.split_once("/src/")).collect();
-    assert_eq!(layers.len(), 15);
-    for (index, (package, layer)) in layers.iter().enumerate() {
-        let below = layers[index + 1..].iter().filter(|(other, _)| other == package);
-        let below: Vec<_> = below.map(|(_, name)| format!("crate::{name}")).collect();
-        assert_none_of(
-            &format!("{package}/src/{layer}"),
-            &Vec::from_iter(below.iter().map(String::as_str)),
-        );
-    }
-    let io = [
-        "std::fs",
-        "std::env",
-        "std::net",
-        "std::process",
-        "Instant::",
-        "SystemTime",
-        "git::",
-        "http::",
-        "os::files",
-        "os::env",
-        "os::now",
-    ];
-    for pure in ["core/src/model", "verdict-gate/src/decide", "verdict-gate/src/report"] {
-        assert_none_of(pure, &io);
-    }
-    assert_none_of("spawn/src/driver", &["Verdict::"]);
-    assert!(!read("testkit/Cargo.toml").contains("proofrun"));
+    assert_none(ROOTS.into_iter().flat_map(|root| load(root).imports_from_below()));
 }
 
 #[test]
-fn the_gate_cannot_start_a_worker() {
-    assert_none_of(
-        "verdict-gate/src",
-        &["save_and_wake", ".queue_add(", "Backend::spawn", "Request::"],
-    );
-    assert!(!read("verdict-gate/Cargo.toml").contains("landlock"));
+fn no_modules_import_each_other() {
+    assert_none(ROOTS.into_iter().flat_map(|root| load(root).cycles()));
+}
+
+#[test]
+fn the_code_map_lists_each_crates_folders_in_order() {
+    let page = read("docs/architecture.md");
+    for root in ROOTS {
+        let (src, _) = root.rsplit_once('/').unwrap();
+        let is_folder = |name: &str| testkit::project_root().join(src).join(name).is_dir();
+        let mut declared = load(root).layers();
+        declared.retain(|name| is_folder(name));
+        let row = format!("| `{src}/");
+        let listed = page.lines().filter_map(|line| line.strip_prefix(&row)?.split('`').next());
+        let listed: Vec<_> = listed.filter(|name| !name.contains(['/', '.'])).collect();
+        assert_eq!(listed, declared, "the map, and then {root}");
+    }
+}
+
+/// Clippy does the checking. This notices a change that would turn it off.
+#[test]
+fn the_pure_modules_deny_io() {
+    for (root, name) in [
+        ("core/src/lib.rs", "model"),
+        ("spawn/src/main.rs", "judge"),
+        ("verdict-gate/src/main.rs", "decide"),
+        ("verdict-gate/src/main.rs", "report"),
+    ] {
+        let code = load(root);
+        let own_list = root.split('/').next().unwrap().to_owned() + "/clippy.toml";
+        assert!(!testkit::project_root().join(&own_list).exists(), "{own_list} hides the root's");
+        for lint in ["disallowed_methods", "disallowed_types"] {
+            assert!(code.denies(name, lint), "`{name}` must deny `clippy::{lint}`");
+        }
+    }
+}
+
+#[test]
+fn drivers_know_no_verdicts_and_the_tests_no_product_type() {
+    for path in files("spawn/src/driver", "rs") {
+        assert!(!read(&path).contains("Verdict::"), "{}", path.display());
+    }
+    assert!(!read("testkit/Cargo.toml").contains("proofrun"));
 }
 
 #[test]
@@ -60,7 +78,7 @@ fn each_invariants_test_exists() {
     let page = read("docs/architecture.md");
     let table = page.split("## Invariants").nth(1).unwrap().split("\n## ").next().unwrap();
     let code: String =
-        ["core", "testkit"].iter().flat_map(|it| files(it, "rs")).map(read).collect();
+        ["core", "testkit", "xtask"].iter().flat_map(|it| files(it, "rs")).map(read).collect();
     for name in table.split('`').skip(1).step_by(2) {
         assert!(code.contains(&format!("fn {name}(")), "{name}");
     }

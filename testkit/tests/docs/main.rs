@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod architecture;
+mod imports;
 mod limits;
 mod links;
 mod picture;
