@@ -26,6 +26,12 @@ pub fn added_secrets(git: &Git, what: &[&str]) -> Result<Vec<String>> {
     Ok(leaks.or_fail("read the diff")?.unwrap_or_default())
 }
 
+/// The secrets that must not be committed. A change may well name a region or a host that the
+/// policy also passes in, so those are left out.
+pub fn credentials(text: &[u8]) -> impl Iterator<Item = redact::Finding> + use<> {
+    redact::find(text).into_iter().filter(|it| it.kind != known::PASSED)
+}
+
 /// Added lines that follow one another, since a private key spans several.
 #[derive(Default)]
 struct Added {
@@ -42,9 +48,7 @@ impl Added {
         let line_at =
             |end: usize| self.line + memchr::memchr_iter(b'\n', &self.text[..end]).count();
         let room = MAX_LEAKS.saturating_sub(self.leaks.len());
-        // Code may well name a region or a host that the policy also passes in.
-        let findings = redact::find(&self.text).into_iter().filter(|it| it.kind != known::PASSED);
-        for finding in findings.take(room) {
+        for finding in credentials(&self.text).take(room) {
             self.leaks.insert((self.path.clone(), line_at(finding.range.start), finding.kind));
         }
         let done = self.text.len().saturating_sub(keep);

@@ -23,22 +23,39 @@ const UNSAVED: [&str; 5] = ["modules", "rebase-merge", "rebase-apply", "MERGE_AU
 /// The branch stays. No writer may be running.
 pub fn archive(repository: &Git, agent: &Path) -> Result<()> {
     for worktree in Worktree::of_agent(repository, agent) {
+        worktree.repair_head()?;
         match (worktree.marker.stage, worktree.is_there()) {
             (Stage::Adding, _) => remove(&worktree, b"")?,
             (Stage::InUse | Stage::Removing, true) => save_and_remove(&worktree)?,
             (Stage::Removing, false) => unregister(&worktree)?,
-            // A person has moved or deleted the folder, so the worktree is theirs from now on.
-            (Stage::InUse, false) => release(&worktree)?,
+            (Stage::InUse, false) => forget_missing(&worktree)?,
         }
     }
     Ok(())
+}
+
+/// A person has moved or deleted the folder. If git can still find it, it is theirs from now on.
+/// Otherwise git has to forget it, or it would refuse the next task its branch and its folder.
+fn forget_missing(worktree: &Worktree) -> Result<()> {
+    marker::unlock(&worktree.git_dir)?;
+    let link = fs::read_to_string(worktree.git_dir.join("gitdir")).unwrap_or_default();
+    let is_found = !link.is_empty() && worktree.git_dir.join(link.trim_end()).exists();
+    if is_found || holds_unsaved(worktree) {
+        return release(worktree);
+    }
+    worktree.save_without_folder()?;
+    unregister(worktree)
+}
+
+fn holds_unsaved(worktree: &Worktree) -> bool {
+    UNSAVED.iter().any(|name| worktree.git_dir.join(name).exists())
 }
 
 fn save_and_remove(worktree: &Worktree) -> Result<()> {
     worktree.repair_link()?;
     marker::unlock(&worktree.git_dir)?;
     let saved = worktree.save_before_removal()?;
-    if UNSAVED.iter().any(|name| worktree.git_dir.join(name).exists()) {
+    if holds_unsaved(worktree) {
         let why = "it is locked, has submodules, or is part-way through a rebase or a merge";
         log::say(&format!("{} stays: {why}.", worktree.folder.display()));
         return release(worktree);

@@ -47,6 +47,43 @@ impl Worktree {
         save().map_err(|error| self.not_saved("it stays", error))
     }
 
+    /// Saves what is staged, if committing `tree` would drop it.
+    pub fn save_before_commit(&self, tree: &Sha) -> Result<()> {
+        let save = || {
+            let staged = self.git().on_index_copy(|copy| self.staged_tree(copy))?;
+            if staged == *tree {
+                return Ok(());
+            }
+            self.save_as(&format!("{SAVED}/{}.before-commit", self.slug), &staged, &staged)
+        };
+        save().map_err(|error| self.not_saved("nothing was committed", error))
+    }
+
+    /// Saves what outlives a deleted folder: what was staged, and any commits on a detached `HEAD`.
+    pub(super) fn save_without_folder(&self) -> Result<()> {
+        // Git needs some folder to run in, though it reads no file there.
+        let remains = Self { folder: self.git_dir.clone(), ..self.clone() };
+        let save = || {
+            let staged = remains.git().on_index_copy(|copy| remains.staged_tree(copy))?;
+            remains.save_as(&format!("{SAVED}/{}", self.slug), &staged, &staged)
+        };
+        save().map_err(|error| self.not_saved("git still lists it", error))
+    }
+
+    /// `HEAD`'s commit and tree. An orphan or deleted branch has no commit, so an empty one is made.
+    fn parent(&self) -> Result<(Sha, Sha)> {
+        let git = self.git();
+        let error = match self.head() {
+            Ok(head) => return Ok((head.commit, head.tree)),
+            Err(error) => error,
+        };
+        if git.commits(&["HEAD"])?.pop().flatten().is_some() {
+            return Err(error);
+        }
+        let empty = String::from_utf8_lossy(&git.feed(&["mktree"], b"")?).trim().parse()?;
+        Ok((git.scratch_commit(&empty, &[], "No commit was checked out")?, empty))
+    }
+
     /// Git writes the index last, so a checkout that was cut short has none.
     fn is_checked_out(&self) -> bool {
         self.git_dir.join("index").exists()
@@ -56,15 +93,15 @@ impl Worktree {
     fn staged_tree(&self, copy: &Git) -> Result<Sha> {
         match copy.text(&["write-tree"]) {
             Ok(tree) if self.is_checked_out() => tree.parse(),
-            _ => Ok(self.head()?.tree),
+            _ => Ok(self.parent()?.1),
         }
     }
 
     /// Commits the two trees on top of `HEAD`, and gives the result a ref unless it has one.
     fn save_as(&self, stem: &str, staged: &Sha, tree: &Sha) -> Result<()> {
-        let (git, head) = (self.git(), self.head()?);
-        let mut tip = head.commit;
-        for (before, after, what) in [(&head.tree, staged, "Staged"), (staged, tree, "Uncommitted")]
+        let git = self.git();
+        let (mut tip, committed) = self.parent()?;
+        for (before, after, what) in [(&committed, staged, "Staged"), (staged, tree, "Uncommitted")]
         {
             if before != after {
                 tip =

@@ -18,6 +18,7 @@ use crate::{Error, Result};
 /// The filters that may run. Any other may be a script in the worktree.
 const INSTALLED_FILTERS: [&str; 2] = ["lfs", "git-crypt"];
 
+#[derive(Clone)]
 pub struct Worktree {
     pub folder: PathBuf,
     pub(super) git_dir: PathBuf,
@@ -86,6 +87,15 @@ impl Worktree {
             log::say(&format!("A repository that was made in the worktree is kept in {kept}"));
         }
         files::replace(&path, self.link())
+    }
+
+    /// A crash can leave `HEAD` empty, and git then refuses every command in the worktree.
+    pub(super) fn repair_head(&self) -> Result<()> {
+        let path = self.git_dir.join("HEAD");
+        if fs::read(&path).is_ok_and(|head| head.iter().any(u8::is_ascii_alphanumeric)) {
+            return Ok(());
+        }
+        files::replace(&path, format!("ref: refs/heads/proofrun/{}\n", self.slug))
     }
 
     fn link(&self) -> Vec<u8> {

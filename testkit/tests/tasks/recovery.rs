@@ -201,3 +201,29 @@ fn a_task_killed_at_random_points_keeps_its_work_and_one_kill_clears_the_way() {
         scene.repo.git(["fsck", "--full"]);
     }
 }
+
+#[test]
+fn one_kill_clears_a_worktree_that_was_deleted_or_has_lost_its_head() {
+    for damage in [
+        "rm -r ../app-fix",
+        "git update-ref -d refs/heads/proofrun/fix",
+        "git -C ../app-fix checkout -q --orphan fresh",
+        "truncate -s 0 .git/worktrees/app-fix/HEAD",
+    ] {
+        let scene = Scene::attested();
+        scene.worktree.write("src/note", "mine\n").git(["add", "src/note"]);
+        scene.repo.sh(damage).exits(0);
+        scene.kill().says("is saved as");
+        assert_the_way_is_clear(&scene);
+        assert!(is_recoverable(&scene, "src/note", "mine"), "{damage}");
+        scene.task(FIX, &approves()).exits(0);
+    }
+}
+
+#[test]
+fn commit_saves_what_was_only_staged() {
+    let scene = Scene::attested();
+    scene.worktree.sh("echo mine >src/note; git add src/note; rm src/note").exits(0);
+    scene.commit().exits(0).says("fix.before-commit");
+    assert!(is_recoverable(&scene, "src/note", "mine"));
+}

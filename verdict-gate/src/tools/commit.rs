@@ -10,7 +10,7 @@ use proofrun_core::cli::{Exit, Output, Outputs, Switch};
 use proofrun_core::git::Git;
 use proofrun_core::model::task::{TRAILER, Task};
 use proofrun_core::model::{Sha, Slug, line, text};
-use proofrun_core::secrets::redact;
+use proofrun_core::secrets::scan;
 use proofrun_core::task::Attested;
 use proofrun_core::{Error, Result};
 
@@ -59,6 +59,8 @@ impl Commit {
             if attested.tree == attested.head.tree { Err(done) } else { Ok(attested) }
         });
         let Ok(attested) = attested.inspect_err(log::error) else { return Ok(Exit::No) };
+        // The task's policy has now been read, so the values that it passes in are known too.
+        refuse_secret(&message)?;
         let (commit, digest) = commit(&task, &attested, &message)?;
         locked.save(&mut agent)?;
         outputs.set("commit", commit.as_str())?;
@@ -106,6 +108,7 @@ fn commit(task: &Task, attested: &Attested, message: &str) -> Result<(Sha, Strin
     worktree.write_to_repository(tree)?;
     let commit = id(&["commit-tree", sign, "-p", parent.as_str(), tree.as_str()], &message)?;
     let blob = id(&["hash-object", "-w", "--stdin"], &line)?;
+    worktree.save_before_commit(tree)?;
     worktree.stage(tree)?;
     let updates = format!(
         "update {} {commit} {parent}\nupdate refs/proofrun/records/{digest} {blob}\n",
@@ -120,10 +123,10 @@ fn message(given: &str) -> Result<String> {
     let message = given.replace("\r\n", "\n").trim().to_owned();
     text::within(MAX_MESSAGE, message.len(), "the commit message")?;
     let claims = |line: &str| line.to_lowercase().starts_with(&TRAILER.to_lowercase());
-    let fault = match redact::find(message.as_bytes()).first() {
-        Some(secret) => Some(format!("holds what looks like a secret ({})", secret.kind)),
-        None if message.is_empty() => Some("is empty".into()),
-        None => message.lines().any(claims).then(|| format!("has a `{TRAILER}` of its own")),
+    let fault = if message.is_empty() {
+        Some("is empty".into())
+    } else {
+        message.lines().any(claims).then(|| format!("has a `{TRAILER}` of its own"))
     };
     if let Some(fault) = fault {
         return Err(Error::input(format!("the commit message {fault}"), "write another"));
@@ -132,6 +135,14 @@ fn message(given: &str) -> Result<String> {
     let is_trailer = |line: &str| line.split_once(": ").is_some_and(|(key, _)| !key.contains(' '));
     let joins = message.rsplit_once("\n\n").is_some_and(|(_, last)| last.lines().all(is_trailer));
     Ok(message + if joins { "\n" } else { "\n\n" })
+}
+
+fn refuse_secret(message: &str) -> Result<()> {
+    let Some(kind) = scan::credentials(message.as_bytes()).next().map(|it| it.kind) else {
+        return Ok(());
+    };
+    let fault = format!("the commit message holds what looks like a secret ({kind})");
+    Err(Error::input(fault, "write another"))
 }
 
 fn open_pull(task: &Task) -> String {
