@@ -14,8 +14,9 @@ pub struct Finding {
 type Decoder = fn(&[u8]) -> Option<Reading>;
 
 /// Each is applied to what the one before gave. A log in JSON often quotes coloured text or JSON.
-const DECODERS: [Decoder; 6] = [
+const DECODERS: [Decoder; 7] = [
     readings::without_escapes,
+    readings::without_entities,
     readings::unquoted,
     readings::without_escapes,
     readings::unquoted,

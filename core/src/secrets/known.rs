@@ -1,7 +1,9 @@
 //! The secrets in this process's environment.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use regex::bytes::{Regex, RegexBuilder};
 
 use super::readings;
 use crate::os::{env, passed_variables};
@@ -64,9 +66,7 @@ fn gather(passed: &[(String, Arc<str>)]) -> Known {
     let mut known = Known::new();
     for (name, policy) in passed {
         let Some(value) = env(name) else { continue };
-        let words = ["KEY", "TOKEN", "SECRET", "PASS", "PWD", "CREDENTIAL", "AUTH"];
-        let is_credential = words.iter().any(|word| name.to_uppercase().contains(word));
-        let kind = if is_credential { CREDENTIAL } else { PASSED };
+        let kind = if names_credential(name) { CREDENTIAL } else { PASSED };
         for (text, kind) in forms(value.trim(), kind) {
             // What the policy spells out is public already, and its commands must stay whole.
             let quoted = serde_json::json!(String::from_utf8_lossy(&text)).to_string();
@@ -96,10 +96,21 @@ fn gather(passed: &[(String, Arc<str>)]) -> Known {
     known
 }
 
+/// `AUTH_TOKEN` does, and `NEXTAUTH_URL` does not. A webhook's address is its credential.
+fn names_credential(name: &str) -> bool {
+    let name = name.to_uppercase();
+    let words = ["KEY", "TOKEN", "SECRET", "PASS", "PWD", "CREDENTIAL", "AUTH"];
+    let labels = ["_URL", "_URI", "_HOST", "_DOMAIN", "_FILE", "_PATH", "_DIR", "_NAME", "_EMAIL"];
+    let is_label = labels.iter().any(|ending| name.ends_with(ending));
+    name.contains("WEBHOOK") || !is_label && words.iter().any(|word| name.contains(word))
+}
+
 /// A value, and the parts of it that may be printed alone.
 fn forms(value: &str, kind: &'static str) -> Vec<(Vec<u8>, &'static str)> {
     // A form's encoding writes a space as `+`.
     let mut forms = vec![(value.into(), kind), (value.replace(' ', "+").into(), kind)];
+    // This is how a shell quotes it, as under `set -x`.
+    forms.push((value.replace('\'', r"'\''").into(), kind));
     // The first and last lines of a PEM file are the same in every such file.
     for line in value.lines().map(str::trim).filter(|line| !line.starts_with("-----")) {
         forms.extend(line.as_bytes().chunks(PIECE).map(|piece| (piece.to_vec(), kind)));
@@ -113,15 +124,29 @@ fn forms(value: &str, kind: &'static str) -> Vec<(Vec<u8>, &'static str)> {
     forms
 }
 
-/// The passwords in URLs of any scheme, and in connection strings such as `host=a password=b`.
+/// Where a value that is not a URL holds a credential: as a named field of a connection string or of
+/// JSON, in the address of Go's MySQL driver, or after the scheme of an `Authorization` header.
+const INNER_CREDENTIAL: &str = r#"(?ix)
+    (?:password|passwd|pwd|secret|token|(?:account|access|api|private)[_-]?key) ["']? \s* [=:] \s*
+        (?: '([^']*)' | "([^"]*)" | \{([^}]*)\} | ([^\s;&]+) )
+    | ^[^:/]*:(.+)@(?:tcp|unix)?[(/]
+    | \b(?:bearer|basic)\s+(\S+)$"#;
+
+/// The passwords in URLs of any scheme, and the other credentials that a value holds.
 fn passwords(value: &str) -> Vec<&str> {
     let in_logins = value.split("://").skip(1).filter_map(|rest| {
         let (login, _) = rest.split_whitespace().next()?.rsplit_once('@')?;
         Some(login.split_once(':').map_or(login, |(_, password)| password))
     });
-    let in_pairs = value.split([' ', ';', '&', '?']).filter_map(|pair| {
-        let (name, password) = pair.split_once('=')?;
-        ["password", "pwd"].iter().any(|it| name.eq_ignore_ascii_case(it)).then_some(password)
-    });
-    in_logins.chain(in_pairs).collect()
+    let mut found: Vec<_> = in_logins.collect();
+    // Most values are a bare key, and compiling the pattern would only slow the start.
+    if value.contains(['=', ':', ' ']) {
+        static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
+            RegexBuilder::new(INNER_CREDENTIAL).unicode(false).build().expect("it has a test")
+        });
+        for groups in PATTERN.captures_iter(value.as_bytes()) {
+            found.extend(groups.iter().skip(1).flatten().filter_map(|it| value.get(it.range())));
+        }
+    }
+    found
 }

@@ -126,6 +126,27 @@ pub fn unquoted(source: &[u8]) -> Option<Reading> {
     })
 }
 
+/// As XML or HTML is read. Test reports are written in these.
+pub fn without_entities(source: &[u8]) -> Option<Reading> {
+    read(source, b'&', |code, out| {
+        let end = code.iter().take(10).position(|&byte| byte == b';')?;
+        let character = match str::from_utf8(&code[1..end]).ok()? {
+            "amp" => '&',
+            "lt" => '<',
+            "gt" => '>',
+            "quot" => '"',
+            "apos" => '\'',
+            name => {
+                let number = name.strip_prefix('#')?;
+                let (digits, radix) = number.strip_prefix('x').map_or((number, 10), |it| (it, 16));
+                char::from_u32(u32::from_str_radix(digits, radix).ok()?)?
+            }
+        };
+        out.extend(character.encode_utf8(&mut [0; 4]).as_bytes());
+        Some(end + 1)
+    })
+}
+
 pub fn percent_decoded(source: &[u8]) -> Option<Reading> {
     read(source, b'%', |code, out| {
         out.push(hex(code.get(1..3)?)? as u8);

@@ -73,7 +73,14 @@ pub fn matches(bytes: &[u8]) -> Vec<(&'static str, Range<usize>)> {
             let whole = groups.get_match();
             let secret = groups.get(1).unwrap_or(whole);
             let after = &bytes[secret.end()..whole.end()];
-            if *kind != URL_PASSWORD || !is_fixture(secret.as_bytes(), &after[1..]) {
+            let text = secret.as_bytes();
+            let is_harmless = if *kind == URL_PASSWORD {
+                is_placeholder(text) || is_fixture(text, &after[1..])
+            } else {
+                // The keys in AWS's own manuals end like this.
+                text.ends_with(b"EXAMPLE") || text.ends_with(b"EXAMPLEKEY")
+            };
+            if !is_harmless {
                 found.push((*kind, secret.range()));
             }
         }
@@ -85,6 +92,13 @@ pub fn matches(bytes: &[u8]) -> Vec<(&'static str, Range<usize>)> {
 pub fn begins_key(bytes: &[u8]) -> bool {
     let mut hints = RULES.iter().flat_map(|(_, hints, _)| hints.iter().map(|it| it.as_bytes()));
     hints.any(|hint| hint.len() > 1 && bytes.starts_with(hint))
+}
+
+/// What manuals and templates write where a password goes.
+fn is_placeholder(password: &[u8]) -> bool {
+    let word = String::from_utf8_lossy(password).to_lowercase().replace(['_', '-'], "");
+    let noun = ["your", "my", "db"].iter().fold(&*word, |rest, it| rest.trim_start_matches(it));
+    noun == "password" || word.starts_with("%(") || word.trim_matches(['*', 'x']).is_empty()
 }
 
 /// A server on this machine is a test's own, and checks have to name its password. So is a
@@ -176,6 +190,8 @@ mod tests {
             "postgres://app:Test-pw-1@127.0.0.1/shop mysql://root:Test-pw-1@[::1]:3306",
             "postgres://postgres:postgres@db:5432/shop",
             "https://user:${PASSWORD}@example.com npm_config_registry",
+            "https://user:password@example.com postgres://USER:YOUR_PASSWORD@HOST/shop",
+            "redis://:%(password)s@cache.example.com https://me:********@example.com",
             "commit 3d3c42e5aac5ba805825da76410c181273ba90b1",
         ] {
             assert_eq!(redact::text(line), line);

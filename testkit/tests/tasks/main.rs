@@ -12,6 +12,7 @@ mod recovery;
 mod refusals;
 mod reviews;
 mod scene;
+mod secrets;
 mod stored;
 mod vendors;
 mod walkthrough;

@@ -61,6 +61,7 @@ fn text_artifacts_are_cleaned_and_binary_ones_are_never_altered() {
         printf '\e[31m%s\e[0m\r\n' "$PGPASSWORD" >log
         printf '\0\e[31m\xff\r\n' >clean.bin
         printf '\0%s' "$PGPASSWORD" >dump.bin
+        printf %s "$PGPASSWORD" | iconv -t UTF-16 >wide.log
         touch "$PGPASSWORD.txt""#,
     );
     till.overcharge();
@@ -70,6 +71,7 @@ fn text_artifacts_are_cleaned_and_binary_ones_are_never_altered() {
     assert_eq!(read("log").unwrap(), b"[redacted]\r\n");
     assert_eq!(read("clean.bin").unwrap(), b"\0\x1b[31m\xff\r\n");
     assert!(read("dump.bin").is_none() && read("dump.bin.withheld.txt").is_some());
+    assert!(read("wide.log").is_none() && read("wide.log.withheld.txt").is_some());
     assert!(read("[redacted].txt").is_some());
 }
 
@@ -103,4 +105,29 @@ fn a_run_gets_mirrors_by_name_and_nothing_else_from_their_files() {
         .says("https://uv.test")
         .says("<url>https://maven.test</url>")
         .never_says("hidden");
+}
+
+#[test]
+fn a_credential_is_hidden_when_it_is_printed_alone_or_escaped() {
+    // A variable's value, and what a program prints of it.
+    let cases = [
+        ("host=db password='Leak with spaces' user=a", "Leak with spaces"),
+        ("Server=db;Pwd={Leak;in braces};", "Leak;in braces"),
+        ("AccountName=a;AccountKey=Leak+azure==;", "Leak+azure=="),
+        ("jdbc:mysql://db/a?user=a&password=Leak-jdbc", "Leak-jdbc"),
+        ("app:Leak-go-dsn@tcp(db:3306)/a", "Leak-go-dsn"),
+        (r#"{"id": 1, "client_secret": "Leak-in-json"}"#, "Leak-in-json"),
+        ("Bearer Leak-header", "Leak-header"),
+        ("Leak<&\"'xml", "<failure>Leak&lt;&amp;&quot;&#x27;xml</failure>"),
+        ("Leak'traced", r"+ : 'Leak'\''traced'"),
+    ];
+    let names: Vec<_> = (0..cases.len()).map(|index| format!("V{index}")).collect();
+    let checks = "checks: [{name: shows, run: cat shown, expect: [never]}]";
+    let till = till(&format!("sandbox: {{env: [{}]}}\n{checks}", names.join(", ")));
+    for (name, (value, _)) in names.iter().zip(cases) {
+        till.world().set_env(name, value);
+    }
+    till.write("shown", cases.map(|(_, printed)| printed).join("\n")).commit("Show them");
+    till.verify().flag("agent", "none").exits(1).says("[redacted]").never_says("Leak");
+    assert!(!till.record().to_string().contains("Leak"));
 }

@@ -41,7 +41,8 @@ pub fn parse(format: Format, text: &str) -> Option<Value> {
     dialect.case_sensitive = true;
     dialect.multiline = format == Format::Ini;
     let unnamed = dialect.default_section.clone();
-    let mut sections = Ini::new_from_defaults(dialect).read(text.to_owned()).ok()?;
+    let text = text.lines().map(without_remark).collect::<Vec<_>>().join("\n");
+    let mut sections = Ini::new_from_defaults(dialect).read(text).ok()?;
     if format == Format::Ini {
         return serde_json::to_value(sections).ok();
     }
@@ -51,6 +52,13 @@ pub fn parse(format: Format, text: &str) -> Option<Value> {
     };
     let pairs = sections.remove(&unnamed).unwrap_or_default().into_iter();
     Some(pairs.filter_map(|(key, value)| Some((unquoted(&key), unquoted(&value?)))).collect())
+}
+
+/// People write remarks after a value even where the tool takes them for part of it.
+fn without_remark(line: &str) -> &str {
+    let indent = line.len() - line.trim_start().len();
+    let starts = [" #", "\t#", " ;", "\t;"].iter().filter_map(|mark| line[indent..].find(mark));
+    starts.min().map_or(line, |start| &line[..indent + start])
 }
 
 /// A new tree that holds only the allowed values. A list's items share the list's path.

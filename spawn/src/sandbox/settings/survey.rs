@@ -211,7 +211,7 @@ mod tests {
         ),
         (
             ".config/pip/pip.conf",
-            "[global]\nextra-index-url =\n  URL\n  URL\nclient-cert: /HIDDEN\n",
+            "[global]\nextra-index-url =\n  URL # was HIDDEN\n  URL\nclient-cert: /HIDDEN\n",
             "[global]\nextra-index-url = \n    URL\n    URL\n",
         ),
         (

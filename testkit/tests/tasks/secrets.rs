@@ -1,0 +1,24 @@
+//! A task commits no credential, and is not blocked by text that only resembles one.
+
+use crate::scene::{FIX, Scene, approves};
+
+#[test]
+fn a_passed_password_is_refused_in_the_commit_message() {
+    let scene = Scene::new("sandbox: {env: [PGPASSWORD]}");
+    scene.world.set_env("PGPASSWORD", "Dummy-pw-1");
+    scene.task(FIX, &approves()).exits(0);
+    let commit = ["commit", "--slug", "fix", "-m", "Log in with Dummy-pw-1"];
+    scene.repo.verdict_gate().args(commit).exits(2).says("secret").never_says("Dummy-pw-1");
+    assert_eq!(scene.repo.rev("proofrun/fix"), scene.repo.head());
+}
+
+#[test]
+fn addresses_and_placeholders_pass_and_a_webhook_does_not() {
+    let scene = Scene::new("sandbox: {env: [NEXTAUTH_URL, CHAT_WEBHOOK_URL]}");
+    scene.world.set_env("NEXTAUTH_URL", "https://login.example.com");
+    scene.world.set_env("CHAT_WEBHOOK_URL", "https://chat.example.com/Z9Z9Z9Z9");
+    let manual = "$NEXTAUTH_URL https://user:password@example.com AKIAIOSFODNN7EXAMPLE";
+    scene.task(&format!("{FIX}; echo {manual} >src/manual"), &approves()).exits(0);
+    scene.worktree.write("src/manual", "https://chat.example.com/Z9Z9Z9Z9");
+    scene.review_again().exits(1).says("looks like a secret");
+}
