@@ -24,7 +24,11 @@ pub fn metered(
         return wait();
     }
     let ledger = Local::here()?.folder(slug).ledger();
-    let spent = || Some(files::load::<Spend>(&ledger).ok()?.unwrap_or_default().total_dollars);
+    // The ledger's total takes in what other runners have spent. Its `dollars` are this agent's own.
+    let spent = || {
+        let spend: Spend = files::load(&ledger).ok()?.unwrap_or_default();
+        Some(spend.dollars.unwrap_or(0.0))
+    };
     let (started, before) = (now(), spent());
     outputs.set("record", Receipt { started, dollars: None }.to_string())?;
     let finished = wait();

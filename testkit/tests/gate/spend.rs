@@ -55,12 +55,13 @@ fn cancelled_jobs_on_fresh_runners_add_up_until_no_model_is_asked() {
     let (pr, model) = (Scene::with_policy("limits: {dollars-per-pull: 5}"), Model::start([]));
     pr.world.use_claude(&model);
     let mut totals = Vec::new();
-    // The second job finds the first one's agent, as on a self-hosted runner.
-    for wakes in [false, true] {
+    // The second job finds the first one's agent, as on a self-hosted runner. The third has only
+    // the comment's total, as on a hosted one.
+    for (runner, wakes) in [("first", false), ("first", true), ("hosted", false)] {
         let event = pr.event("synchronize");
         let job = match wakes {
-            false => spawn(&pr, "first"),
-            true => step(&pr, pr.world.queue_add().args(["--preempt", "--wait"]), "first"),
+            false => spawn(&pr, runner),
+            true => step(&pr, pr.world.queue_add().args(["--preempt", "--wait"]), runner),
         };
         let cancelled = interrupt(&pr, &model, job, Signal::INT);
         push(&pr);
@@ -71,13 +72,14 @@ fn cancelled_jobs_on_fresh_runners_add_up_until_no_model_is_asked() {
     }
     let each = totals[0];
     assert!(each > 0.1 && each < 2.0 && (totals[1] - 2.0 * each).abs() < 0.01, "{totals:?}");
+    assert!((totals[2] - 3.0 * each).abs() < 0.01, "{totals:?}");
 
     let limit = format!("limits: {{dollars-per-pull: {}}}", 1.5 * each);
     pr.github.commit("main", &[(crate::scene::POLICY, &limit)]);
     let calls = model.calls();
     let record = spawn(&pr, "second").exits(0).output("record");
     pr.gate_on(&pr.event("synchronize")).input("record", record).gives(2, "budget");
-    assert_eq!((model.calls(), spent(&pr), pr.comments().len()), (calls, totals[1], 1));
+    assert_eq!((model.calls(), spent(&pr), pr.comments().len()), (calls, totals[2], 1));
 }
 
 #[test]
