@@ -22,3 +22,12 @@ fn addresses_and_placeholders_pass_and_a_webhook_does_not() {
     scene.worktree.write("src/manual", "https://chat.example.com/Z9Z9Z9Z9");
     scene.review_again().exits(1).says("looks like a secret");
 }
+
+#[test]
+fn the_hook_refuses_a_passed_password_outside_a_task_too() {
+    let scene = Scene::new("sandbox: {env: [PGPASSWORD]}");
+    scene.world.set_env("PGPASSWORD", "Dummy-pw-1");
+    scene.install_hooks();
+    scene.repo.write("other/note", "Dummy-pw-1\n");
+    scene.repo.sh("git commit -am Note").exits(1).says("other/note:1");
+}

@@ -8,6 +8,7 @@ use std::path::Path;
 use clap::{Args, ValueEnum};
 use proofrun_core::agent::local::store::Folder;
 use proofrun_core::cli::{Exit, log};
+use proofrun_core::git::trusted::Trusted;
 use proofrun_core::git::{Git, ObjectStore};
 use proofrun_core::os::files;
 use proofrun_core::secrets::scan;
@@ -65,7 +66,15 @@ fn task_of(git: &Git) -> Result<Option<Folder>> {
     Ok(task::agent_of(Path::new(&git_dir))?.map(Folder::at))
 }
 
+/// Reads the default branch's policy, so that the scan knows the values that it passes in.
+fn learn_passed_values(git: &Git) -> Result<()> {
+    let commit = git.default_branch(None)?.map(|(_, commit)| (git.folder().to_owned(), commit));
+    Trusted { commit, policy_file: None }.policy().map(drop)
+}
+
 fn pre_commit(git: Git) -> Result<Option<Error>> {
+    // A broken policy must not stop the commit that mends it.
+    let _ = learn_passed_values(&git);
     let secrets = scan::added_secrets(&git, &["--cached"])?;
     if !secrets.is_empty() {
         return Ok(Some(Error::input(
