@@ -109,6 +109,7 @@ impl Git {
             .with_config("core.splitIndex=false")
             // Each of these two lets git take a file to be unchanged without looking at it.
             .with_config("core.ignoreStat=false")
+            .with_config("core.safecrlf=false")
             .with_config("core.fsmonitor=false")
             .with_config("core.hooksPath=/dev/null");
         work(&git)

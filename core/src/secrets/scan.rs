@@ -43,6 +43,14 @@ struct Added {
 }
 
 impl Added {
+    /// A file's name is committed too.
+    fn scan_name(&mut self, path: &str) {
+        let room = MAX_LEAKS.saturating_sub(self.leaks.len());
+        for finding in credentials(path.as_bytes()).take(room) {
+            self.leaks.insert((redact::text(path.trim()).into_owned(), 1, finding.kind));
+        }
+    }
+
     /// Scans the text, and forgets all but the last `keep` bytes.
     fn flush(&mut self, keep: usize) {
         let line_at =
@@ -60,6 +68,7 @@ impl Added {
 fn scan(mut patch: impl BufRead) -> io::Result<Vec<String>> {
     let (mut added, mut piece) = (Added::default(), Vec::new());
     let (mut in_hunk, mut starts_line, mut adding) = (false, true, false);
+    let mut header = String::new();
     while patch.by_ref().take(WINDOW as u64).read_until(b'\n', &mut piece)? > 0 {
         if starts_line {
             adding = in_hunk && piece[0] == b'+';
@@ -74,11 +83,17 @@ fn scan(mut patch: impl BufRead) -> io::Result<Vec<String>> {
             let line = String::from_utf8_lossy(&piece);
             if let Some(path) = line.strip_prefix("+++ ") {
                 added.path = path.trim_end().to_owned();
+            } else if let Some(path) = line.strip_prefix("rename to ") {
+                added.scan_name(path);
+            } else if line.starts_with("new file mode ") {
+                // An empty file has no `+++` line. The header names it twice, with a space between.
+                added.scan_name(header.get(header.len() / 2..).unwrap_or(&header));
+            } else if let Some(paths) = line.strip_prefix("diff --git ") {
+                (in_hunk, header) = (false, paths.trim_end().to_owned());
             } else if line.starts_with("@@ ") {
                 let start = line.split('+').nth(1).and_then(|it| it.split([',', ' ']).next());
                 (in_hunk, added.line) = (true, start.and_then(|it| it.parse().ok()).unwrap_or(0));
             } else {
-                in_hunk &= !line.starts_with("diff ");
                 added.line += usize::from(line.starts_with(' '));
             }
         }

@@ -53,7 +53,7 @@ impl Brief<'_> {
     fn claim(&self) -> Result<String> {
         let range = format!("{}..{}", self.candidate.diff.merge_base, self.candidate.diff.head);
         let claim = match &self.candidate.claim {
-            Some(claim) => claim.to_owned(),
+            Some(claim) => redact::text(claim).into_owned(),
             None => {
                 let log = [
                     "rev-list",

@@ -227,3 +227,12 @@ fn commit_saves_what_was_only_staged() {
     scene.commit().exits(0).says("fix.before-commit");
     assert!(is_recoverable(&scene, "src/note", "mine"));
 }
+
+#[test]
+fn line_ends_that_git_would_refuse_do_not_stop_a_kill() {
+    let scene = Scene::attested();
+    scene.repo.sh("git config core.autocrlf input; git config core.safecrlf true").exits(0);
+    scene.worktree.write("src/note", "mine\r\n");
+    scene.kill();
+    assert!(is_recoverable(&scene, "src/note", "mine"));
+}

@@ -30,4 +30,10 @@ fn the_hook_refuses_a_passed_password_outside_a_task_too() {
     scene.install_hooks();
     scene.repo.write("other/note", "Dummy-pw-1\n");
     scene.repo.sh("git commit -am Note").exits(1).says("other/note:1");
+    scene.repo.git(["reset", "--hard"]);
+    for name_it in ["touch Dummy-pw-1; git add .", "git mv other/note other/Dummy-pw-1"] {
+        let commit = scene.repo.sh(&format!("{name_it}; git commit -m Name"));
+        commit.exits(1).says("[redacted]:1").never_says("Dummy-pw-1");
+        scene.repo.git(["reset", "--hard"]);
+    }
 }

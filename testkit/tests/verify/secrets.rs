@@ -131,3 +131,12 @@ fn a_credential_is_hidden_when_it_is_printed_alone_or_escaped() {
     till.verify().flag("agent", "none").exits(1).says("[redacted]").never_says("Leak");
     assert!(!till.record().to_string().contains("Leak"));
 }
+
+#[test]
+fn a_secret_in_the_claim_does_not_reach_the_agent() {
+    let till = till("");
+    till.discount();
+    let claim = format!("Tried with ghp_{}", "Z9".repeat(18));
+    till.verify_as(&testkit::till::discount_works()).flag("prompt", claim).exits(0);
+    assert!(till.prompts().contains("Tried with [redacted]"));
+}
