@@ -35,15 +35,15 @@ inputs:
   artifacts-dir:
     description: "Where to keep what checks save in $PROOFRUN_ARTIFACTS. Default: a new temporary folder."
   agent:
-    description: "The local agent. `none` runs only the policy's checks. Default: claude. One of `claude`, `codex`, `command`, `none`."
+    description: "The local agent. `none` runs only the policy's checks. Default: claude. One of `claude`, `codex`, `api`, `command`, `none`."
   agent-command:
     description: "For `--agent command`: bash that reads the prompt on stdin and prints the answer."
   agent-persona:
     description: "A persona in .proofrun/personas, or in Murmur's catalog."
   model:
-    description: "The model, by its vendor's name for it."
+    description: "The model, by its vendor's name for it. `--agent api` needs one."
   reasoning-effort:
-    description: "How hard the model thinks. `max` is Claude's only, and `none` Codex's. One of `none`, `low`, `medium`, `high`, `xhigh`, `max`."
+    description: "How hard the model thinks. Claude has no `none`, and Codex no `max`. One of `none`, `low`, `medium`, `high`, `xhigh`, `max`."
   sandbox:
     description: "Whether commands run under Landlock. Default: true."
   workspace:

@@ -50,21 +50,21 @@ inputs:
   risk:
     description: "A task's risks, each of which gets a review of its own. One of `lock`, `egress`, `protocol`, `runtime`, `ui`, `performance`, `release`. A list, with one entry a line."
   reviewer:
-    description: "Who reviews a task. Default: the policy's `tasks.reviewer`. One of `claude`, `codex`, `command`."
+    description: "Who reviews a task. Default: the policy's `tasks.reviewer`. One of `claude`, `codex`, `api`, `command`."
   reviewer-command:
     description: "For `--reviewer command`: bash that reads the prompt on stdin and prints the verdict."
   allow-same-vendor-high-risk:
     description: "Let the writer's own vendor review a lock, egress or protocol risk. This is recorded."
   agent:
-    description: "The local agent. `none` runs only the policy's checks. Default: claude. One of `claude`, `codex`, `command`, `none`."
+    description: "The local agent. `none` runs only the policy's checks. Default: claude. One of `claude`, `codex`, `api`, `command`, `none`."
   agent-command:
     description: "For `--agent command`: bash that reads the prompt on stdin and prints the answer."
   agent-persona:
     description: "A persona in .proofrun/personas, or in Murmur's catalog."
   model:
-    description: "The model, by its vendor's name for it."
+    description: "The model, by its vendor's name for it. `--agent api` needs one."
   reasoning-effort:
-    description: "How hard the model thinks. `max` is Claude's only, and `none` Codex's. One of `none`, `low`, `medium`, `high`, `xhigh`, `max`."
+    description: "How hard the model thinks. Claude has no `none`, and Codex no `max`. One of `none`, `low`, `medium`, `high`, `xhigh`, `max`."
   sandbox:
     description: "Whether commands run under Landlock. Default: true."
   workspace:

@@ -1,4 +1,4 @@
-//! Finds the outside programs and packages that `tools.txt` lists.
+//! Finds the outside programs and packages that `tools.txt` and `slow-tools.txt` list.
 //!
 //! A pinned tool is only ever taken from the tests' own cache, so a test never runs the agent CLI
 //! that a person is logged in to. A missing tool fails the test.
@@ -6,7 +6,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-const LIST: &str = include_str!("../tools.txt");
+const LIST: &str = concat!(include_str!("../tools.txt"), include_str!("../slow-tools.txt"));
 
 /// The folder that `testkit/install-tools` fills.
 pub fn cache() -> PathBuf {
@@ -44,6 +44,12 @@ pub fn package(name: &str) -> PathBuf {
 #[track_caller]
 pub fn tarball(name: &str) -> PathBuf {
     folder(name).join("package.tgz")
+}
+
+/// A model from Hugging Face, as a file for llama.cpp.
+#[track_caller]
+pub fn gguf(name: &str) -> PathBuf {
+    folder(name).join("model.gguf")
 }
 
 #[track_caller]

@@ -207,6 +207,12 @@ impl World {
         self.set_env("PROOFRUN_API_KEY", Model::KEY)
     }
 
+    /// Points `--agent api` at the scripted model. The test still has to name a model.
+    pub fn use_api(&self, model: &Model) -> &Self {
+        self.set_env("OPENAI_BASE_URL", format!("{}/v1", model.url()));
+        self.set_env("PROOFRUN_API_KEY", Model::KEY)
+    }
+
     /// Any program, by path or from the world's `PATH`, starting in the world's root.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Cmd {
         Cmd::new(self.clone(), program.as_ref())

@@ -58,6 +58,7 @@ pub struct Tools {
 
 impl Tools {
     pub const FOR_TESTS: &str = "testkit/tools.txt";
+    pub const FOR_SLOW_TESTS: &str = "testkit/slow-tools.txt";
 
     pub fn install(list: &str) -> Result<Self> {
         let cache = command(root().join("testkit/install-tools")).arg(list).read()?;

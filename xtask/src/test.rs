@@ -9,7 +9,7 @@ use crate::{Result, codegen, lint};
 pub struct Test {
     /// Run only the tests whose names contain this, and no linters
     filter: Option<String>,
-    /// Run the slow tests instead: the release builds and the gate's long simulation
+    /// Run the slow tests instead: the release builds, a real model and the gate's long simulation
     #[arg(long)]
     slow: bool,
 }
@@ -19,6 +19,7 @@ impl Test {
         Tools::install(Tools::FOR_TESTS)?;
         let binaries = project::build()?;
         if self.slow {
+            Tools::install(Tools::FOR_SLOW_TESTS)?;
             return self.tests().run();
         }
         if self.filter.is_none() {

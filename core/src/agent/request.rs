@@ -60,10 +60,10 @@ pub struct AgentOptions {
     /// A persona in .proofrun/personas, or in Murmur's catalog
     #[arg(long, value_name = "NAME")]
     pub agent_persona: Option<Slug>,
-    /// The model, by its vendor's name for it
+    /// The model, by its vendor's name for it. `--agent api` needs one
     #[arg(long)]
     pub model: Option<String>,
-    /// How hard the model thinks. `max` is Claude's only, and `none` Codex's
+    /// How hard the model thinks. Claude has no `none`, and Codex no `max`
     #[arg(long, value_name = "LEVEL")]
     pub reasoning_effort: Option<Effort>,
     /// Whether commands run under Landlock. Default: true

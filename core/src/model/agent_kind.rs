@@ -18,6 +18,7 @@ pub enum AgentKind {
     #[default]
     Claude,
     Codex,
+    Api,
     Command,
     None,
 }
@@ -76,15 +77,16 @@ impl AgentKind {
         match self {
             Self::Claude => Some(&CLAUDE),
             Self::Codex => Some(&CODEX),
-            Self::Command | Self::None => None,
+            Self::Api | Self::Command | Self::None => None,
         }
     }
 
-    /// The vendor that reviews a high risk in this one's work.
+    /// The vendor that reviews a high risk in this one's work. `codex` and `api` count as one
+    /// vendor, since OPENAI_BASE_URL sends both to the same server.
     pub fn other_vendor(self) -> Option<Self> {
         match self {
             Self::Claude => Some(Self::Codex),
-            Self::Codex => Some(Self::Claude),
+            Self::Codex | Self::Api => Some(Self::Claude),
             Self::Command | Self::None => None,
         }
     }
@@ -98,7 +100,7 @@ impl AgentKind {
         match self {
             Self::Claude => effort != Effort::None,
             Self::Codex => effort != Effort::Max,
-            Self::Command => true,
+            Self::Api | Self::Command => true,
             Self::None => false,
         }
     }

@@ -116,6 +116,8 @@ pub struct Limits {
     pub minutes: f64,
     /// The model calls, or for Codex the commands, in one run.
     pub turns: u32,
+    /// The input and output tokens of one run, for the agents that report no cost: `codex` and `api`.
+    pub tokens: u64,
     /// The spend of one run.
     pub dollars: f64,
     /// The spend of all runs on one pull request.
@@ -210,7 +212,7 @@ impl Default for Merge {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { minutes: 20.0, turns: 60, dollars: 5.0, dollars_per_pull: 25.0 }
+        Self { minutes: 20.0, turns: 60, tokens: 5_000_000, dollars: 5.0, dollars_per_pull: 25.0 }
     }
 }
 
@@ -278,10 +280,11 @@ impl Policy {
                 "start it with `/` or `~/`",
             )?;
         }
-        let Limits { minutes, turns, dollars, dollars_per_pull } = self.limits;
+        let Limits { minutes, turns, tokens, dollars, dollars_per_pull } = self.limits;
         for (key, limit) in [
             ("minutes", minutes),
             ("turns", turns.into()),
+            ("tokens", tokens as f64),
             ("dollars", dollars),
             ("dollars-per-pull", dollars_per_pull),
         ] {

@@ -53,7 +53,7 @@ fn evidence_keys(policy: &Policy) -> Value {
         accept: Accept { by_author: _ },
         merge: Merge { method: _, hold_labels: _, stand_downs: _ },
         // A run that reaches a limit ends in an error. One that finished shows the same under any.
-        limits: Limits { minutes: _, turns: _, dollars: _, dollars_per_pull: _ },
+        limits: Limits { minutes: _, turns: _, tokens: _, dollars: _, dollars_per_pull: _ },
         // These are defaults for flags. A task keeps the agents that it started with.
         tasks: Tasks { writer: _, reviewer: _ },
     } = policy;

@@ -48,6 +48,7 @@ fn a_mistake_is_named_with_its_fix() {
         ("limits: {minutes: 0}", &["`limits.minutes` is 0", "more than 0"]),
         ("limits: {minutes: 1441}", &["`limits.minutes` is 1441", "at most 1440"]),
         ("limits: {dollars-per-pull: -1}", &["`limits.dollars-per-pull` is -1"]),
+        ("limits: {tokens: 0}", &["`limits.tokens` is 0"]),
         ("limits: {turns: 0}", &["`limits.turns` is 0"]),
         ("Limits:\n  Turns: 5\n  Minutes: soon", &["line 3"]),
         ("checks:\n- name: a\n  colour: red", &["`colour` at line 3", "remove it, or use one of"]),

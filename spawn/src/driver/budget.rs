@@ -59,6 +59,12 @@ impl Budget {
         Ok(Self { ledger, before, limits: limits.clone(), payer, turns: Mutex::default() })
     }
 
+    /// For a job that the policy's limits do not bound.
+    pub fn without_token_limit(mut self) -> Self {
+        self.limits.tokens = u64::MAX;
+        self
+    }
+
     /// This job's spend, with the totals of the whole pull request or task.
     pub fn spend(&self) -> Spend {
         let Spend { total_dollars, attempts, .. } = self.before;
@@ -116,6 +122,23 @@ impl Meter<'_> {
         let mut turns = self.budget.turns();
         turns[self.turn] = usage;
         self.budget.save(&turns)
+    }
+
+    /// The error for having reached `limits.tokens`, which all of a job's agents that report no
+    /// cost share.
+    pub fn check_tokens(&self) -> Result<()> {
+        let (turns, limit) = (self.budget.turns(), self.budget.limits.tokens);
+        let unpriced = turns.iter().filter(|turn| turn.dollars.is_none());
+        let counts = unpriced.flat_map(|turn| [turn.input_tokens, turn.output_tokens]);
+        let used = counts.fold(0, u64::saturating_add);
+        if used < limit {
+            return Ok(());
+        }
+        Err(Error::new(
+            Cause::Budget,
+            format!("this run has used {used} tokens, and its limit is {limit}"),
+            "raise the policy's `limits.tokens`",
+        ))
     }
 
     pub fn usage(&self) -> Usage {

@@ -8,7 +8,7 @@ use proofrun_core::os::files;
 use proofrun_core::{Error, Result};
 
 use super::interface::Driver;
-use super::{claude, codex, command, murmur};
+use super::{api, claude, codex, command, murmur};
 
 /// `memory` is a folder for the driver to keep its conversation in.
 pub(super) fn choose(options: &AgentOptions, memory: &Path) -> Result<Box<dyn Driver>> {
@@ -18,6 +18,7 @@ pub(super) fn choose(options: &AgentOptions, memory: &Path) -> Result<Box<dyn Dr
     Ok(match options.kind() {
         AgentKind::Claude => Box::new(claude::Claude::new(options, memory.join("claude"))),
         AgentKind::Codex => Box::new(codex::Codex::new(options, memory.join("codex"))),
+        AgentKind::Api => Box::new(api::Api::new(options, memory.join("api"))),
         AgentKind::Command => Box::new(command::Command::new(options, memory.join("command"))),
         AgentKind::None => {
             return Err(Error::input("`--agent none` cannot answer a prompt", "choose an agent"));

@@ -28,8 +28,9 @@ const MAX_CONNECTIONS: usize = 64;
 const LAST_WORDS: Duration = Duration::from_secs(2);
 const NETWORK: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy \
     no_proxy SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS LANG TZ";
-/// Both CLIs replace their own, which is about tools that they do not have here.
-const DEFAULT_SYSTEM: &str = "Do what is asked. Your `run` tool runs bash in a scratch checkout.";
+/// For an agent with no persona. A CLI's own prompt is about tools that it does not have here.
+pub const DEFAULT_SYSTEM: &str =
+    "Do what is asked. Your `run` tool runs bash in a scratch checkout.";
 
 pub struct CliProcess {
     processes: ProcessTree,

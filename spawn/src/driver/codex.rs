@@ -2,6 +2,9 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use proofrun_core::agent::request::AgentOptions;
 use proofrun_core::model::agent_kind::{CODEX, word};
@@ -13,11 +16,14 @@ use serde_json::{Value, json};
 
 use super::budget::{Meter, Usage};
 use super::cli_process::{self, CliProcess, Ended, Launch};
+use super::codex_rollout::Rollout;
 use super::install;
 use super::interface::{Driver, Limits, Question};
 use super::run_tool::RunTool;
 
 const NAME: &str = "Codex";
+/// How often its file is read for new tokens.
+const POLL: Duration = Duration::from_millis(200);
 const FLAGS: &str =
     "--json --strict-config --ignore-user-config --ignore-rules --skip-git-repo-check";
 const SETTINGS: &str = "sandbox_mode=read-only approval_policy=never web_search=disabled
@@ -115,6 +121,7 @@ impl Codex {
         question: Question<'_>,
         limits: Limits,
         tool: &RunTool<'_>,
+        meter: &Meter<'_>,
     ) -> Result<(Ended, Events)> {
         let mut process = CliProcess::new(tool)?;
         process.env.insert("CODEX_HOME".into(), self.folder.display().to_string());
@@ -131,15 +138,31 @@ impl Codex {
         }
         let launch =
             Launch { argv, prompt: question.prompt, key: None, max_commands: limits.turns };
-        let mut events = Events { conversation: before.clone(), ..Events::default() };
-        let ended = process.run(launch, tool, &mut |event| {
-            let over = events.read(event);
-            // At once, since a preempt can end this process at any moment.
-            if over || event["type"] == "thread.started" {
-                let _ = files::store(&self.conversation_file(), &events.conversation);
-            }
-            over
+        let progress = Mutex::new(Progress {
+            codex: self,
+            meter,
+            before,
+            now: before.clone(),
+            rollout: Rollout::default(),
+        });
+        let progress = || progress.lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut events, mut stopped) = (Events::default(), None);
+        let mut on_event = |event: &Value| {
+            stopped = stopped.take().or(progress().read(event).err());
+            events.read(event) || stopped.is_some()
+        };
+        let mut ended = std::thread::scope(|scope| {
+            let (_running, finished) = mpsc::channel::<()>();
+            scope.spawn(move || {
+                while finished.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
+                    // If the ledger cannot be written, that is reported when the turn ends.
+                    let _ = progress().poll();
+                }
+            });
+            process.run(launch, tool, &mut on_event)
         })?;
+        progress().poll()?;
+        ended.stopped = stopped.or(ended.stopped);
         Ok((ended, events))
     }
 
@@ -169,24 +192,18 @@ impl Driver for Codex {
         tool: &RunTool<'_>,
         meter: &Meter<'_>,
     ) -> Result<String> {
+        meter.check_tokens()?;
         files::make_private(&self.folder)?;
-        let mut before = files::load(&self.conversation_file())?.unwrap_or_default();
-        let (mut ended, mut events) = self.turn(&before, question, limits, tool)?;
+        let before = files::load(&self.conversation_file())?.unwrap_or_default();
+        let (mut ended, mut events) = self.turn(&before, question, limits, tool, meter)?;
         if events.ending.is_none() && ended.stderr.contains("no rollout found") {
-            before = Conversation::default();
-            (ended, events) = self.turn(&before, question, limits, tool)?;
+            (ended, events) = self.turn(&Conversation::default(), question, limits, tool, meter)?;
         }
         // Its refusals of its own tools reach only stderr.
         let refusals =
             ended.stderr.lines().filter_map(|line| line.split_once("tools::router: error="));
         events.denied.extend(refusals.map(|(_, refusal)| refusal.to_owned()));
-        meter.set(Usage {
-            input_tokens: events.conversation.input_tokens.saturating_sub(before.input_tokens),
-            output_tokens: events.conversation.output_tokens.saturating_sub(before.output_tokens),
-            turns: ended.commands,
-            denied: events.denied,
-            ..Usage::default()
-        })?;
+        meter.set(Usage { turns: ended.commands, denied: events.denied, ..meter.usage() })?;
         match (ended.stopped.take(), events.ending) {
             (Some(error), _) => Err(error),
             (None, Some(Ok(()))) => Ok(events.answer),
@@ -220,10 +237,59 @@ fn is_strict(schema: &Value) -> bool {
         && inner.chain(schema.get("items")).all(is_strict)
 }
 
+/// Stores the conversation's id and its tokens as soon as they are known, since a preempt can end
+/// this process at any moment.
+struct Progress<'a> {
+    codex: &'a Codex,
+    meter: &'a Meter<'a>,
+    before: &'a Conversation,
+    now: Conversation,
+    rollout: Rollout,
+}
+
+impl Progress<'_> {
+    /// An error stops the turn.
+    fn read(&mut self, event: &Value) -> Result<()> {
+        let tokens = |name: &str| event["usage"][name].as_u64().unwrap_or(0);
+        match event["type"].as_str() {
+            Some("thread.started") => {
+                self.now.id = event["thread_id"].as_str().map(Into::into);
+                files::store(&self.codex.conversation_file(), &self.now)
+            }
+            // The limit stops it only when it starts a command, so an answer is never thrown away.
+            Some("item.started") if event["item"]["type"] == "mcp_tool_call" => {
+                self.poll()?;
+                self.meter.check_tokens()
+            }
+            Some("turn.completed") => self.count(tokens("input_tokens"), tokens("output_tokens")),
+            _ => Ok(()),
+        }
+    }
+
+    fn poll(&mut self) -> Result<()> {
+        let id = self.now.id.as_deref();
+        match id.and_then(|id| self.rollout.new_totals(&self.codex.folder, id)) {
+            Some((input, output)) => self.count(input, output),
+            None => Ok(()),
+        }
+    }
+
+    /// Takes totals for the whole conversation, which can arrive out of order.
+    fn count(&mut self, input: u64, output: u64) -> Result<()> {
+        self.now.input_tokens = self.now.input_tokens.max(input);
+        self.now.output_tokens = self.now.output_tokens.max(output);
+        self.meter.set(Usage {
+            input_tokens: self.now.input_tokens - self.before.input_tokens,
+            output_tokens: self.now.output_tokens - self.before.output_tokens,
+            ..Usage::default()
+        })?;
+        files::store(&self.codex.conversation_file(), &self.now)
+    }
+}
+
 /// What matters in the CLI's stream of events.
 #[derive(Default)]
 struct Events {
-    conversation: Conversation,
     answer: String,
     denied: Vec<String>,
     ending: Option<Result<(), String>>,
@@ -233,11 +299,8 @@ impl Events {
     /// True once the turn is over. The CLI would linger for two seconds more.
     fn read(&mut self, event: &Value) -> bool {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let (item, usage) = (&event["item"], &event["usage"]);
+        let item = &event["item"];
         match (event["type"].as_str(), item["type"].as_str()) {
-            (Some("thread.started"), _) => {
-                self.conversation.id = event["thread_id"].as_str().map(Into::into)
-            }
             (Some("item.completed"), Some("agent_message")) => self.answer = text(&item["text"]),
             (Some("item.completed"), Some("mcp_tool_call")) if item["error"].is_object() => {
                 self.denied.push(format!(
@@ -246,11 +309,7 @@ impl Events {
                     text(&item["error"]["message"])
                 ));
             }
-            (Some("turn.completed"), _) => {
-                self.conversation.input_tokens = usage["input_tokens"].as_u64().unwrap_or(0);
-                self.conversation.output_tokens = usage["output_tokens"].as_u64().unwrap_or(0);
-                self.ending = Some(Ok(()));
-            }
+            (Some("turn.completed"), _) => self.ending = Some(Ok(())),
             (Some("turn.failed"), _) => self.ending = Some(Err(text(&event["error"]["message"]))),
             _ => {}
         }

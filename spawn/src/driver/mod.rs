@@ -2,12 +2,14 @@
 //!
 //! To add one, give it a variant of `AgentKind`, a file here and a line in [`choice`].
 
+mod api;
 mod budget;
 mod choice;
 mod claude;
 mod claude_cost;
 mod cli_process;
 mod codex;
+mod codex_rollout;
 mod command;
 mod install;
 mod interface;

@@ -106,7 +106,8 @@ pub fn run(agent: &Agent<'_>, prompt: &str) -> Result<Turn> {
 
     // The policy's limits are for verifications and tasks. A prompt's spend is only counted.
     let (known, limits) = (Spend::default(), &context.policy.limits);
-    let budget = Budget::open(agent.folder.ledger(), &known, limits, Payer::PullRequest)?;
+    let budget = Budget::open(agent.folder.ledger(), &known, limits, Payer::PullRequest)?
+        .without_token_limit();
     let limits = Limits { turns: persona.max_turns, dollars: None };
     let mut session =
         Session::new(&agent.options(&persona), &agent.folder.memory(), &budget, limits)?;

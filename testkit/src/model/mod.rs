@@ -1,9 +1,10 @@
-//! A model that plays a script, for the real Claude Code and Codex CLIs to talk to.
+//! A model that plays a script, for the real Claude Code and Codex CLIs and `--agent api` to talk to.
 //!
 //! Each request takes the next [`Step`], so one script spans a conversation and its resumes. Past
 //! the end of the script a request gets HTTP 400.
 
 mod anthropic;
+mod chat;
 mod openai;
 mod step;
 
@@ -38,7 +39,7 @@ struct State {
 /// One request to the model.
 #[derive(Clone, Debug)]
 pub struct Call {
-    /// `/v1/messages` from Claude Code, `/v1/responses` from Codex.
+    /// `/v1/messages` from Claude Code, `/v1/responses` from Codex, and `/v1/chat/completions`.
     pub path: String,
     /// Names are in lower case.
     pub headers: BTreeMap<String, String>,
@@ -62,6 +63,7 @@ impl Call {
     pub fn tools(&self) -> Vec<String> {
         match self.path.as_str() {
             anthropic::PATH => anthropic::tools(&self.body),
+            chat::PATH => chat::tools(&self.body),
             _ => openai::tools(&self.body).into_keys().collect(),
         }
     }
@@ -155,27 +157,32 @@ impl Shared {
             return Some(refusal(426, "use HTTP"));
         }
         let path = request.path.split('?').next().unwrap_or_default().to_owned();
-        let events = match path.as_str() {
-            anthropic::PATH => anthropic::events,
-            openai::PATH => openai::events,
+        let respond: fn(&Step, &Value) -> Response = match path.as_str() {
+            anthropic::PATH => |step, body| stream(anthropic::events(step, body)),
+            openai::PATH => |step, body| stream(openai::events(step, body)),
+            chat::PATH => chat::response,
             _ => return Some(refusal(404, "no such endpoint")),
         };
         let Ok(body) = serde_json::from_slice(&request.body) else {
             return Some(refusal(400, "the body is not JSON"));
         };
+        if path == chat::PATH
+            && let Err(fault) = chat::validate(&body)
+        {
+            return Some(refusal(400, &fault));
+        }
         let call = Call { path, headers: request.headers, body };
         let step = self.next_step(&call).resolve(&call);
         let mut response = match &step.action {
             Action::HangUp => return None,
             Action::Fail(status) => refusal(*status, &step.message),
-            _ => {
-                let frame = |event: Value| {
-                    format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap())
-                };
-                let stream: String = events(&step, &call.body).into_iter().map(frame).collect();
-                Response::new(200, "text/event-stream", stream)
-            }
+            Action::Body(body) => Response::new(200, "application/json", body.clone()),
+            _ => respond(&step, &call.body),
         };
+        if step.cut {
+            response.headers.insert("content-length".into(), response.body.len().to_string());
+            response.body.truncate(response.body.len() / 2);
+        }
         response.headers.extend(step.headers);
         Some(response)
     }
@@ -194,6 +201,12 @@ impl Shared {
         drop(self.released.wait_while(state, |state| step.held && state.releases == releases));
         step
     }
+}
+
+fn stream(events: Vec<Value>) -> Response {
+    let frame =
+        |event: Value| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap());
+    Response::new(200, "text/event-stream", events.into_iter().map(frame).collect::<String>())
 }
 
 /// An error in a shape that both vendors' clients read.

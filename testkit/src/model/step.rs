@@ -12,6 +12,7 @@ pub struct Step {
     pub(super) action: Action,
     pub(super) times: usize,
     pub(super) held: bool,
+    pub(super) cut: bool,
     pub(super) input_tokens: u64,
     pub(super) output_tokens: u64,
     pub(super) message: String,
@@ -24,6 +25,7 @@ pub(super) enum Action {
     Tool(String, Value),
     Result(Value),
     Say(String),
+    Body(String),
     Fail(u16),
     HangUp,
     Computed(Arc<dyn Fn(&Call) -> Step + Send + Sync>),
@@ -35,6 +37,7 @@ impl Step {
             action,
             times: 1,
             held: false,
+            cut: false,
             input_tokens: 100,
             output_tokens: 10,
             message: "scripted failure".into(),
@@ -52,7 +55,8 @@ impl Step {
         Self::new(Action::Run(arguments))
     }
 
-    /// Calls any tool, whether or not it is on offer.
+    /// Calls any tool, whether or not it is on offer. In Chat Completions a string is sent as it is,
+    /// so the arguments need not be JSON.
     pub fn tool(name: &str, arguments: Value) -> Self {
         Self::new(Action::Tool(name.to_owned(), arguments))
     }
@@ -65,6 +69,11 @@ impl Step {
     /// Ends the turn with words.
     pub fn say(text: impl Into<String>) -> Self {
         Self::new(Action::Say(text.into()))
+    }
+
+    /// Succeeds with exactly this body.
+    pub fn body(body: impl ToString) -> Self {
+        Self::new(Action::Body(body.to_string()))
     }
 
     /// Fails with an HTTP status. Each retry by the CLI takes another step.
@@ -89,6 +98,11 @@ impl Step {
     /// Holds the reply back until [`Model::release`](super::Model::release).
     pub fn held(self) -> Self {
         Self { held: true, ..self }
+    }
+
+    /// Hangs up halfway through the body.
+    pub fn cut(self) -> Self {
+        Self { cut: true, ..self }
     }
 
     /// The usage to report, from which Claude Code works out the cost. The default is 100 and 10.

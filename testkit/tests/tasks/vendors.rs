@@ -11,6 +11,7 @@ pub const REVIEWER: &str = "## Your review";
 const SECOND_KEY: &str = "dummy-second-vendor-key-77a1c0";
 const CLAUDE: &str = "/v1/messages";
 const CODEX: &str = "/v1/responses";
+const CHAT: &str = "/v1/chat/completions";
 
 fn with_both(policy: &str) -> (Scene, Model) {
     let (scene, model) = (Scene::new(policy), Model::start([]));
@@ -93,6 +94,41 @@ fn claude_writes_and_reviews() {
 #[test]
 fn codex_writes_and_reviews() {
     a_wrong_first_attempt_is_mended_and_committed("codex", "codex");
+}
+
+#[test]
+fn api_writes_and_reviews_with_one_model() {
+    let (scene, model) = with_both("");
+    model.when(WRITER, [Step::run(FIX), Step::say("Done, albatross.")]);
+    model.when(REVIEWER, [Step::run("src/add 20 30"), approval()]);
+    scene.spawn().args(["--agent", "api", "--reviewer", "api", "--model", "small-one"]).exits(0);
+    let review = calls(&model, REVIEWER).pop().unwrap();
+    assert_eq!((review.path.as_str(), &review.body["model"]), (CHAT, &"small-one".into()));
+    assert!(review.latest().contains("50") && !review.text().contains("albatross"));
+    scene.commit().exits(0);
+}
+
+#[test]
+fn claude_reviews_a_high_risk_in_the_work_of_api_and_never_gets_its_key() {
+    let (scene, model) = with_second_keys("");
+    model.when(WRITER, [Step::run(FIX), Step::say("Done.")]).when(REVIEWER, [approval().times(2)]);
+    let spawn = scene.spawn().args(["--agent", "api", "--reviewer", "api", "--model", "small-one"]);
+    spawn.flag("risk", "lock").exits(0).says("so claude reviews");
+    assert_eq!(calls(&model, REVIEWER).len(), 2);
+    for call in model.requests() {
+        assert_eq!(format!("{:?}", call.headers).contains(Model::KEY), call.path == CHAT);
+    }
+}
+
+#[test]
+fn api_reviews_with_its_personas_model_and_never_gets_claudes_key() {
+    let (scene, model) = with_both("");
+    let persona = "---\nmodel: small-one\n---\n";
+    scene.repo.write(".proofrun/personas/review-adversarial.md", persona).commit("Name a model");
+    model.when(WRITER, [Step::run(FIX), Step::say("Done.")]).when(REVIEWER, [approval()]);
+    scene.spawn().flag("reviewer", "api").exits(0);
+    let review = model.last_request();
+    assert_eq!((review.path.as_str(), review.headers.get("authorization")), (CHAT, None));
 }
 
 #[test]

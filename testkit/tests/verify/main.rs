@@ -2,10 +2,12 @@
 #![cfg(test)]
 
 mod answers;
+mod api;
 mod checkouts;
 mod evidence;
 mod inputs;
 mod laptop;
+mod local_model;
 mod policy;
 mod processes;
 mod reuse;

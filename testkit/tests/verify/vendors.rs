@@ -1,18 +1,18 @@
-//! The real Claude Code and Codex, against a scripted model.
+//! The real Claude Code and Codex, and `--agent api`, against a scripted model.
 
 use testkit::http::Server;
 use testkit::till::*;
-use testkit::{Model, Step, World, json, tools};
+use testkit::{Model, Step, Value, World, eventually, json, tools};
 
 use crate::cause;
 
-/// A till with a good change, whose agent is the real CLI.
-fn scene(vendor: &str, policy: &str, steps: impl IntoIterator<Item = Step>) -> (Till, Model) {
+/// A till with a good change, whose agent is `vendor`.
+pub fn scene(vendor: &str, policy: &str, steps: impl IntoIterator<Item = Step>) -> (Till, Model) {
     let (world, model) = (World::new(), Model::start(steps));
-    if vendor == "claude" {
-        world.use_claude(&model)
-    } else {
-        world.use_codex(&model)
+    match vendor {
+        "claude" => world.use_claude(&model),
+        "codex" => world.use_codex(&model),
+        _ => world.use_api(&model).set_env("PROOFRUN_INPUT_MODEL", "small-one"),
     };
     world.set_env("PROOFRUN_INPUT_AGENT", vendor).set_env("CLAUDE_CODE_MAX_RETRIES", "0");
     let till = Till::new(&world, policy);
@@ -20,29 +20,41 @@ fn scene(vendor: &str, policy: &str, steps: impl IntoIterator<Item = Step>) -> (
     (till, model)
 }
 
-/// One test for each CLI.
+/// One test for each driver that a story applies to.
 macro_rules! with_each {
-    ($($story:ident),* $(,)?) => {
-        mod claude { $(#[test] fn $story() { super::$story("claude") })* }
-        mod codex { $(#[test] fn $story() { super::$story("codex") })* }
+    (all: [$($all:ident),* $(,)?], clis: [$($cli:ident),* $(,)?], unpriced: [$($unpriced:ident),* $(,)?]) => {
+        with_each!(claude: $($all)* $($cli)*);
+        with_each!(codex: $($all)* $($cli)* $($unpriced)*);
+        with_each!(api: $($all)* $($unpriced)*);
+    };
+    ($driver:ident: $($story:ident)*) => {
+        mod $driver { $(#[test] fn $story() { super::$story(stringify!($driver)) })* }
     };
 }
 
-with_each!(
-    explores_through_one_tool_sees_screenshots_and_mends_a_verdict,
-    loads_nothing_from_the_change,
-    a_vendors_refusal_is_no_verdict,
-    denied_tools_are_listed,
-    gets_the_proxy_and_the_private_ca_and_no_github_token,
-    a_command_that_holds_the_tools_socket_does_not_hold_the_turn,
-    stops_at_the_limits_on_turns_and_time,
-    answers_a_long_prompt_in_a_schema,
-    uses_the_persons_own_login_or_says_that_there_is_no_key,
-    is_installed_only_when_needed_and_only_if_intact,
-);
+with_each! {
+    all: [
+        explores_through_one_tool_sees_screenshots_and_mends_a_verdict,
+        loads_nothing_from_the_change,
+        a_vendors_refusal_is_no_verdict,
+        denied_tools_are_listed,
+        stops_at_the_limits_on_turns_and_time,
+        answers_a_long_prompt_in_a_schema,
+    ],
+    clis: [
+        gets_the_proxy_and_the_private_ca_and_no_github_token,
+        a_command_that_holds_the_tools_socket_does_not_hold_the_turn,
+        uses_the_persons_own_login_or_says_that_there_is_no_key,
+        is_installed_only_when_needed_and_only_if_intact,
+    ],
+    unpriced: [
+        stops_at_the_limit_on_tokens_which_does_not_bound_a_prompt,
+        a_preempted_turns_tokens_are_stored_and_its_conversation_is_resumed,
+    ]
+}
 
 /// One white pixel.
-const PNG: &str =
+pub const PNG: &str =
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4//8/AAX+Av4N70a4AAAAAElFTkSuQmCC";
 
 fn explores_through_one_tool_sees_screenshots_and_mends_a_verdict(vendor: &str) {
@@ -66,7 +78,7 @@ fn explores_through_one_tool_sees_screenshots_and_mends_a_verdict(vendor: &str) 
             && calls[4].text().contains("cents 2000")
     );
     assert!(calls[0].headers.values().any(|value| value.contains(Model::KEY)));
-    assert!(calls[0].body.to_string().contains("\"effort\":\"high\""));
+    assert!(calls[0].body.to_string().contains("effort\":\"high\""));
     let harmless = |tool: &String| {
         tool.ends_with("run") || tool == "StructuredOutput" || tool.contains("mcp_resource")
     };
@@ -107,9 +119,9 @@ fn loads_nothing_from_the_change(vendor: &str) {
 fn a_vendors_refusal_is_no_verdict(vendor: &str) {
     let (till, model) = scene(vendor, "", []);
     for (status, expected) in [(401, "auth"), (429, "rate-limit"), (400, "agent")] {
-        model
-            .clear()
-            .push([Step::http(status).message(format!("bad key {}", Model::KEY)).times(40)]);
+        let refusal = Step::http(status).message(format!("bad key {}", Model::KEY));
+        let refusal = if vendor == "api" { refusal.header("retry-after", "0") } else { refusal };
+        model.clear().push([refusal.times(40)]);
         till.verify().in_actions().exits(2).never_says("incorrect").never_says(Model::KEY);
         assert_eq!(cause(&till), expected, "{}", till.record());
     }
@@ -139,8 +151,42 @@ fn stops_at_the_limits_on_turns_and_time(vendor: &str) {
     till.world().assert_no_processes();
 }
 
+fn stops_at_the_limit_on_tokens_which_does_not_bound_a_prompt(vendor: &str) {
+    let costly = || Step::run("true").tokens(40_000, 10_000);
+    let (till, model) = scene(vendor, "limits: {tokens: 100000}", [costly().times(20)]);
+    till.verify().exits(2).says("its limit is 100000").says("limits.tokens");
+    assert_eq!(cause(&till), "budget");
+    // Codex is stopped from outside, so it may get a call or two further.
+    assert!((2..=if vendor == "api" { 2 } else { 5 }).contains(&model.calls()));
+    assert!(till.record()["spend"]["input_tokens"].as_u64().unwrap() >= 80_000);
+
+    model.clear().push([costly().times(4), Step::say("Counted.")]);
+    till.spawn().flag("prompt", "Count.").exits(0).says("Counted.");
+}
+
+fn a_preempted_turns_tokens_are_stored_and_its_conversation_is_resumed(vendor: &str) {
+    let steps = [
+        Step::run("echo first-$((40 + 2))").tokens(20_000, 1),
+        Step::run("sleep 602").tokens(30_000, 1),
+        concludes(&discount_works()),
+    ];
+    let (till, model) = scene(vendor, "", steps);
+    till.verify().flag("wait", "false").exits(0);
+    let stored = || {
+        let file = std::fs::read(agent_folder(till.world(), "pr").join("spend.json"));
+        serde_json::from_slice::<Value>(&file.unwrap_or_default()).unwrap_or_default()["input_tokens"].as_u64()
+    };
+    eventually("both calls are counted", || stored() == Some(50_000));
+    till.write("rate", "rate=100 # cents\n").commit("Push again");
+    till.queue_add().args(["--slug", "pr", "--head", "HEAD", "--preempt", "--wait"]).exits(0);
+    assert!(model.last_request().text().contains("first-42"));
+    assert_eq!((model.calls(), stored()), (3, Some(50_100)));
+    till.world().assert_no_processes();
+}
+
 fn answers_a_long_prompt_in_a_schema(vendor: &str) {
     let (till, model) = scene(vendor, "", [Step::result(json!({"n": 3}))]);
+    till.world().remove_env("PROOFRUN_INPUT_MODEL");
     till.move_base(".proofrun/personas/counter.md", "---\nmodel: small-one\n---\nYOU-COUNT");
     let prompt = format!("/help\n# Steps\n{}the end", "a line\n".repeat(43_000));
     let schema = json!({"$schema": "https://json-schema.org/draft/2020-12/schema", "type": "object", "properties": {"n": {"type": "integer"}}});
@@ -217,7 +263,7 @@ fn gets_the_proxy_and_the_private_ca_and_no_github_token(vendor: &str) {
     let (world, ca) = (till.world(), "/etc/ssl/certs/ca-certificates.crt");
     world.set_env("HTTPS_PROXY", model.url()).set_env("NO_PROXY", "127.0.0.1");
     let running = till.verify().env("SSL_CERT_FILE", ca).env("GITHUB_TOKEN", "of-the-job").start();
-    testkit::eventually("the CLI has called the model", || model.calls() == 1);
+    eventually("the CLI has called the model", || model.calls() == 1);
     let program = tools::path(vendor).display().to_string();
     let cli = world.processes().into_iter().find(|it| it.command.starts_with(&program)).unwrap();
     let environment = std::fs::read_to_string(format!("/proc/{}/environ", cli.pid)).unwrap();

@@ -22,7 +22,7 @@ pub struct ReviewerChoice {
 impl ReviewerChoice {
     pub fn choose(task: &Task, writer: &AgentOptions, risks: &BTreeSet<Risk>) -> Self {
         let other_vendor = writer.kind().other_vendor();
-        let same_vendor = other_vendor.is_some() && task.reviewer == writer.kind();
+        let same_vendor = other_vendor.is_some() && task.reviewer.other_vendor() == other_vendor;
         let clash = risks.iter().copied().find(|risk| risk.is_high() && same_vendor);
         let escalated = other_vendor.filter(|_| clash.is_some() && !task.allow_same_vendor);
         let reviewer = escalated.unwrap_or(task.reviewer);
@@ -30,7 +30,12 @@ impl ReviewerChoice {
             agent: Some(reviewer),
             agent_command: task.reviewer_command.clone(),
             sandbox: writer.sandbox,
-            second_vendor: other_vendor == Some(reviewer),
+            // `api` has no default model.
+            model: writer
+                .model
+                .clone()
+                .filter(|_| [reviewer, writer.kind()] == [AgentKind::Api; 2]),
+            second_vendor: other_vendor.zip(reviewer.other_vendor()).is_some_and(|(a, b)| a != b),
             ..AgentOptions::default()
         };
         Self { reviewer, options, clash }

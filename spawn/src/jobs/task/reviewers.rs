@@ -66,7 +66,10 @@ impl Reviewers {
             all.push(Reviewer {
                 role: Role::Reviewer,
                 risk,
-                options: AgentOptions { model, ..choice.options.clone() },
+                options: AgentOptions {
+                    model: model.or(choice.options.model.clone()),
+                    ..choice.options.clone()
+                },
                 system: parts.join("\n\n"),
                 max_turns: own.max_turns,
                 memory: memory.path().join(topic),
