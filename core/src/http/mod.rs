@@ -8,6 +8,7 @@ use ureq::http::{self, HeaderMap, Uri};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, Body, Proxy};
 
+use crate::model::network::Endpoint;
 use crate::os::env;
 use crate::{Cause, Error, Result};
 
@@ -148,6 +149,18 @@ fn parse(url: &str) -> Result<Uri> {
     uri.filter(|uri| matches!(uri.scheme_str(), Some("http" | "https"))).ok_or_else(|| {
         Error::input(format!("{url:?} is not a URL"), "start it with https:// or http://")
     })
+}
+
+/// The host and port that a URL names.
+pub fn endpoint(url: &str) -> Result<Endpoint> {
+    let uri = parse(url)?;
+    let port = uri.port_u16().unwrap_or(if uri.scheme_str() == Some("https") { 443 } else { 80 });
+    format!("{}:{port}", uri.host().unwrap_or_default()).parse()
+}
+
+/// The proxy that the machine's variables name for a URL.
+pub fn proxy(url: &str) -> Result<Option<Proxy>> {
+    proxy_for(&parse(url)?)
 }
 
 /// ureq would use one variable for every scheme, and for loopback too.

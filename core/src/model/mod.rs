@@ -2,6 +2,7 @@
 
 pub mod answer;
 pub mod line;
+pub mod network;
 mod observed;
 pub mod paths;
 pub mod persona;

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::{Deserialize, Serialize};
 
+use crate::model::network::{Endpoint, Hosts, MAX_SERVICES};
 use crate::model::paths::Patterns;
 use crate::model::{text, yaml};
 use crate::{Error, Result};
@@ -133,6 +134,14 @@ pub struct Sandbox {
     /// The names of more environment variables that commands get.
     #[serde(deserialize_with = "yaml::or_default")]
     pub env: Vec<String>,
+    /// The public hosts that runs may reach over HTTP and HTTPS, such as `*.example.com`.
+    #[serde(deserialize_with = "yaml::or_default")]
+    #[schemars(with = "Vec<String>")]
+    pub hosts: Hosts,
+    /// Anything else that runs may reach, each as `host:port`, such as `localhost:5432`.
+    #[serde(deserialize_with = "yaml::or_default")]
+    #[schemars(with = "Vec<String>")]
+    pub services: Vec<Endpoint>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -283,6 +292,11 @@ impl Policy {
                 "start it with `/` or `~/`",
             )?;
         }
+        require(
+            self.sandbox.services.len() <= MAX_SERVICES,
+            format!("`sandbox.services` has more than {MAX_SERVICES} entries"),
+            "start some of them in `setup` instead",
+        )?;
         let Limits { minutes, turns, dollars, dollars_per_pull } = self.limits;
         require(
             [minutes, turns.into(), dollars, dollars_per_pull].iter().all(|limit| *limit > 0.0)

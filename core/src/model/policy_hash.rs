@@ -45,7 +45,7 @@ fn evidence_keys(policy: &Policy) -> Value {
         skip,
         health,
         base,
-        sandbox: Sandbox { read, write, env: sandbox_env },
+        sandbox: Sandbox { read, write, env: sandbox_env, hosts, services },
         // The gate applies these itself, from the present policy, each time that it decides.
         protected: _,
         forks: _,
@@ -67,7 +67,13 @@ fn evidence_keys(policy: &Policy) -> Value {
         "skip": skip,
         "health": health,
         "base": base,
-        "sandbox": {"read": read, "write": write, "env": sandbox_env},
+        "sandbox": {
+            "read": read,
+            "write": write,
+            "env": sandbox_env,
+            "hosts": hosts,
+            "services": services,
+        },
     })
 }
 

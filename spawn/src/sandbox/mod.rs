@@ -9,6 +9,8 @@ mod context;
 mod lane;
 pub mod machine;
 mod matcher;
+#[allow(dead_code, unused_imports, reason = "runs do not use it yet")]
+pub mod network;
 pub mod ports;
 pub mod process;
 mod run;

@@ -1,0 +1,95 @@
+//! Serves one connection from a run.
+
+use std::io::{self, Write};
+use std::net::{Shutdown, TcpStream};
+use std::os::fd::BorrowedFd;
+
+use proofrun_core::http;
+use proofrun_core::model::network::Endpoint;
+
+use super::outbound::{self, Failure, Outbound};
+use super::request::Request;
+use super::rules::{Resolution, Rules};
+use super::splice;
+
+pub struct Connection<'a> {
+    pub client: &'a TcpStream,
+    pub rules: &'a Rules,
+    /// Becomes readable when the run ends.
+    pub stop: BorrowedFd<'a>,
+}
+
+impl Connection<'_> {
+    pub fn serve(&self, to: &Endpoint, resolution: &Resolution) -> Result<(), Failure> {
+        if self.rules.is_proxy(to) {
+            return self.serve_as_proxy(to);
+        }
+        let addresses = self.rules.check(to, resolution)?;
+        self.carry(to, outbound::connect(to, &addresses, None)?, None)
+    }
+
+    /// Answers a tool whose settings name a proxy. The real one would reach any address for it.
+    fn serve_as_proxy(&self, proxy: &Endpoint) -> Result<(), Failure> {
+        let request = Request::read(self.client)?;
+        let is_tunnel = request.method == "CONNECT";
+        let to = if is_tunnel { request.target.parse() } else { http::endpoint(&request.target) };
+        let to = to.map_err(|_| Failure::Io)?;
+        let resolution = self.rules.resolve(&to.host).map_err(|_| Failure::Io)?;
+        let addresses = self.rules.check(&to, &resolution)?;
+        let outbound = outbound::connect(&to, &addresses, Some(proxy))?;
+        if is_tunnel {
+            (&mut &*self.client).write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+        }
+        self.carry(&to, outbound, (!is_tunnel).then_some(request))
+    }
+
+    /// `request` is one that has been read from the client already.
+    fn carry(
+        &self,
+        to: &Endpoint,
+        outbound: Outbound,
+        request: Option<Request>,
+    ) -> Result<(), Failure> {
+        let authority = if to.port == 80 { to.host.to_string() } else { to.to_string() };
+        let host = format!("host: {authority}\r\n");
+        match (outbound, request) {
+            (Outbound::Stream(server), None) => splice::both_ways(self.client, &server, self.stop)?,
+            (Outbound::Stream(server), Some(request)) => {
+                self.exchange(&request, &server, request.path(), &host)?;
+            }
+            (Outbound::HttpProxy { stream, login }, request) => {
+                let request = request.map_or_else(|| Request::read(self.client), Ok)?;
+                // The response to TRACE repeats the request, which would show the run the login.
+                if request.method.eq_ignore_ascii_case("TRACE") {
+                    return Err(Failure::Io);
+                }
+                let url = format!("http://{authority}{}", request.path());
+                self.exchange(&request, &stream, &url, &(host + &login))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Passes on one request. The response is copied meanwhile, as it may start before the body ends.
+    fn exchange(
+        &self,
+        request: &Request,
+        server: &TcpStream,
+        target: &str,
+        extra: &str,
+    ) -> io::Result<()> {
+        let mut client = self.client;
+        std::thread::scope(|scope| {
+            std::thread::Builder::new().spawn_scoped(scope, move || {
+                // The server may still answer a request that it did not read whole.
+                let _ = request.forward(client, server, target, extra);
+                // The client closes, or the run ends. Either way the response is no longer wanted.
+                let _ = io::copy(&mut { client }, &mut io::sink());
+                let _ = server.shutdown(Shutdown::Both);
+            })?;
+            let copied = io::copy(&mut { server }, &mut client);
+            let _ = client.shutdown(Shutdown::Both);
+            copied.map(drop)
+        })
+    }
+}
