@@ -7,5 +7,6 @@ mod download;
 mod examples;
 mod fixture;
 mod install;
+mod namespaces;
 mod publish;
 mod source;
