@@ -8,7 +8,7 @@ use proofrun_core::http;
 use proofrun_core::model::network::Endpoint;
 
 use super::outbound::{self, Failure, Outbound};
-use super::request::Request;
+use super::request::{self, Request};
 use super::rules::{Resolution, Rules};
 use super::splice;
 
@@ -51,11 +51,10 @@ impl Connection<'_> {
         request: Option<Request>,
     ) -> Result<(), Failure> {
         let authority = if to.port == 80 { to.host.to_string() } else { to.to_string() };
-        let host = format!("host: {authority}\r\n");
         match (outbound, request) {
             (Outbound::Stream(server), None) => splice::both_ways(self.client, &server, self.stop)?,
             (Outbound::Stream(server), Some(request)) => {
-                self.exchange(&request, &server, request.path(), &host)?;
+                self.exchange(&request, &server, request.path(), &authority, "")?;
             }
             (Outbound::HttpProxy { stream, login }, request) => {
                 let request = request.map_or_else(|| Request::read(self.client), Ok)?;
@@ -64,7 +63,7 @@ impl Connection<'_> {
                     return Err(Failure::Io);
                 }
                 let url = format!("http://{authority}{}", request.path());
-                self.exchange(&request, &stream, &url, &(host + &login))?;
+                self.exchange(&request, &stream, &url, &authority, &login)?;
             }
         }
         Ok(())
@@ -76,9 +75,11 @@ impl Connection<'_> {
         request: &Request,
         server: &TcpStream,
         target: &str,
-        extra: &str,
+        authority: &str,
+        login: &str,
     ) -> io::Result<()> {
         let mut client = self.client;
+        let extra = &format!("host: {authority}\r\n{login}");
         std::thread::scope(|scope| {
             std::thread::Builder::new().spawn_scoped(scope, move || {
                 // The server may still answer a request that it did not read whole.
@@ -87,9 +88,13 @@ impl Connection<'_> {
                 let _ = io::copy(&mut { client }, &mut io::sink());
                 let _ = server.shutdown(Shutdown::Both);
             })?;
-            let copied = io::copy(&mut { server }, &mut client);
+            let copied = if login.is_empty() {
+                io::copy(&mut { server }, &mut client).map(drop)
+            } else {
+                request::copy_without_error_page(server, client)
+            };
             let _ = client.shutdown(Shutdown::Both);
-            copied.map(drop)
+            copied
         })
     }
 }

@@ -133,7 +133,7 @@ impl Proxy {
         let head = format!("CONNECT {to} HTTP/1.1\r\nhost: {to}\r\n{}\r\n", self.login);
         stream.write_all(head.as_bytes())?;
         stream.set_read_timeout(Some(TIMEOUT))?;
-        let status = request::read_status(&stream)?;
+        let (status, _) = request::read_response(&stream)?;
         stream.set_read_timeout(None)?;
         Ok((status, stream))
     }

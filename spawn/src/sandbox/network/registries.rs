@@ -32,8 +32,19 @@ pub fn ask_tools(path: &str) -> Vec<Endpoint> {
         let asking = QUESTIONS.map(|(program, args, marker)| {
             scope.spawn(move || first_url(&output(program, args, path)?, marker))
         });
-        asking.into_iter().filter_map(|thread| thread.join().ok()?).collect()
+        let answers = asking.into_iter().filter_map(|thread| thread.join().ok()?);
+        answers.chain(cargo_registries().unwrap_or_default()).collect()
     })
+}
+
+/// Cargo has no command that prints its registry, but it keeps each index that it has used in a
+/// folder named `HOST-HASH`.
+fn cargo_registries() -> Option<Vec<Endpoint>> {
+    let folders = std::fs::read_dir(places::home()?.join(".cargo/registry/index")).ok()?;
+    let endpoint = |folder: std::fs::DirEntry| {
+        format!("{}:443", folder.file_name().to_str()?.rsplit_once('-')?.0).parse().ok()
+    };
+    Some(folders.flatten().filter_map(endpoint).collect())
 }
 
 /// Runs in `/` with a cleared environment, so that no file of the repository has a say.

@@ -76,13 +76,31 @@ impl Request {
     }
 }
 
-/// Reads a response's head, and returns its status.
-pub fn read_status(stream: &TcpStream) -> io::Result<u16> {
+/// Copies a proxy's response. Of an error it copies only the status, because a proxy's error page
+/// may quote the request, with the login that was added to it.
+pub fn copy_without_error_page(mut proxy: &TcpStream, mut client: &TcpStream) -> io::Result<()> {
+    loop {
+        let (status, head) = read_response(proxy)?;
+        if status >= 400 {
+            let head =
+                format!("HTTP/1.1 {status} \r\ncontent-length: 0\r\nconnection: close\r\n\r\n");
+            return client.write_all(head.as_bytes());
+        }
+        client.write_all(&head)?;
+        if status >= 200 {
+            return io::copy(&mut proxy, &mut client).map(drop);
+        }
+    }
+}
+
+/// Reads a response's status and head.
+pub fn read_response(stream: &TcpStream) -> io::Result<(u16, Vec<u8>)> {
     let head = read_head(stream)?;
     let mut headers = vec![httparse::EMPTY_HEADER; MAX_HEADERS];
     let mut parsed = httparse::Response::new(&mut headers);
     parsed.parse(&head).map_err(|_| ErrorKind::InvalidData)?;
-    parsed.code.ok_or_else(|| ErrorKind::InvalidData.into())
+    let status = parsed.code.ok_or(ErrorKind::InvalidData)?;
+    Ok((status, head))
 }
 
 /// Reads one byte at a time, so that what follows the head stays in the socket.
