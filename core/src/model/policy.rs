@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::{Deserialize, Serialize};
 
+use crate::model::agent_kind::{self, AgentKind};
 use crate::model::network::{Endpoint, Hosts, MAX_SERVICES};
 use crate::model::paths::Patterns;
 use crate::model::{text, yaml};
@@ -148,19 +149,13 @@ pub struct Sandbox {
 #[serde(default, deny_unknown_fields)]
 pub struct Tasks {
     /// The default for `--agent` in a task.
-    #[serde(deserialize_with = "yaml::word")]
-    pub writer: Vendor,
+    #[serde(deserialize_with = "agent_kind::vendor")]
+    #[schemars(schema_with = "agent_kind::vendor_schema")]
+    pub writer: AgentKind,
     /// The default for `--reviewer`.
-    #[serde(deserialize_with = "yaml::word")]
-    pub reviewer: Vendor,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema, ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Vendor {
-    #[default]
-    Claude,
-    Codex,
+    #[serde(deserialize_with = "agent_kind::vendor")]
+    #[schemars(schema_with = "agent_kind::vendor_schema")]
+    pub reviewer: AgentKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, ValueEnum)]
@@ -298,11 +293,18 @@ impl Policy {
             "start some of them in `setup` instead",
         )?;
         let Limits { minutes, turns, dollars, dollars_per_pull } = self.limits;
+        for (key, limit) in [
+            ("minutes", minutes),
+            ("turns", turns.into()),
+            ("dollars", dollars),
+            ("dollars-per-pull", dollars_per_pull),
+        ] {
+            require(limit > 0.0, format!("`limits.{key}` is {limit}"), "make it more than 0")?;
+        }
         require(
-            [minutes, turns.into(), dollars, dollars_per_pull].iter().all(|limit| *limit > 0.0)
-                && minutes <= MAX_MINUTES,
-            "one of the `limits` is out of range".into(),
-            &format!("make each more than 0, and `minutes` at most {MAX_MINUTES}"),
+            minutes <= MAX_MINUTES,
+            format!("`limits.minutes` is {minutes}, which is more than a day"),
+            &format!("make it at most {MAX_MINUTES}"),
         )?;
         require(
             self.health.starts_with('/'),

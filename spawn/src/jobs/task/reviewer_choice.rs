@@ -1,0 +1,86 @@
+//! Who reviews a task, and whether they can be asked.
+
+use std::collections::BTreeSet;
+
+use proofrun_core::agent::request::AgentOptions;
+use proofrun_core::git::Git;
+use proofrun_core::model::Sha;
+use proofrun_core::model::agent_kind::{AgentKind, word};
+use proofrun_core::model::policy::{Policy, Risk};
+use proofrun_core::model::task::Task;
+use proofrun_core::{Cause, Error, Result};
+
+use crate::driver;
+
+pub struct ReviewerChoice {
+    pub reviewer: AgentKind,
+    pub options: AgentOptions,
+    /// A high risk, if there is one and the task's reviewer is the writer's own vendor.
+    pub clash: Option<Risk>,
+}
+
+impl ReviewerChoice {
+    pub fn choose(task: &Task, writer: &AgentOptions, risks: &BTreeSet<Risk>) -> Self {
+        let other_vendor = writer.kind().other_vendor();
+        let same_vendor = other_vendor.is_some() && task.reviewer == writer.kind();
+        let clash = risks.iter().copied().find(|risk| risk.is_high() && same_vendor);
+        let escalated = other_vendor.filter(|_| clash.is_some() && !task.allow_same_vendor);
+        let reviewer = escalated.unwrap_or(task.reviewer);
+        let options = AgentOptions {
+            agent: Some(reviewer),
+            agent_command: task.reviewer_command.clone(),
+            sandbox: writer.sandbox,
+            second_vendor: other_vendor == Some(reviewer),
+            ..AgentOptions::default()
+        };
+        Self { reviewer, options, clash }
+    }
+
+    /// The high risk that the writer's own vendor reviews, because that was allowed.
+    pub fn waived_risk(&self, task: &Task) -> Option<Risk> {
+        self.clash.filter(|_| task.allow_same_vendor)
+    }
+
+    /// Why the reviewer is not the one that the task names.
+    pub fn escalation(&self, task: &Task) -> Option<String> {
+        let (risk, reviewer) = (word(self.clash?), word(self.reviewer));
+        (self.reviewer != task.reviewer)
+            .then(|| format!("The `{risk}` risk needs the other vendor, so {reviewer} reviews"))
+    }
+}
+
+/// Stops a task before its writer starts, if any change that it may make could not be reviewed.
+pub fn check_reviewers(
+    task: &Task,
+    writer: &AgentOptions,
+    policy: &Policy,
+    base: &Sha,
+) -> Result<()> {
+    let mut reach = task.owned.clone();
+    if !policy.risks.is_empty() {
+        reach.extend(task.owned.iter().map(|folder| format!("{folder}/new")));
+        let files = ["ls-tree", "-r", "-z", "--name-only", base.as_str()];
+        reach.extend(task.split(&Git::at(&task.root).list(&files)?)?.0.into_iter().cloned());
+    }
+    for risks in [task.risks_of(policy, &reach)?, task.risks.clone()] {
+        let choice = ReviewerChoice::choose(task, writer, &risks);
+        driver::check_available(&choice.options, std::slice::from_ref(&task.root))
+            .map_err(|error| unavailable(task, &choice, error))?;
+    }
+    Ok(())
+}
+
+fn unavailable(task: &Task, choice: &ReviewerChoice, error: Error) -> Error {
+    let mut help = match (error.cause, choice.options.second_vendor, choice.reviewer.login()) {
+        (Cause::NoKey, true, Some(login)) => {
+            format!("set {}, or run `{}`", login.keys[1], login.command)
+        }
+        _ => error.help.unwrap_or_default(),
+    };
+    let why = choice.escalation(task).inspect(|_| {
+        help += if help.is_empty() { "" } else { "; " };
+        help += "`--allow-same-vendor-high-risk` lets the writer's vendor review instead";
+    });
+    let why = why.map(|why| format!(". {why}")).unwrap_or_default();
+    Error::new(error.cause, format!("the task could not be reviewed: {}{why}", error.message), help)
+}
