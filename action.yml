@@ -19,7 +19,7 @@ inputs:
   reasoning-effort:
     description: "How hard the model thinks. `max` is Claude's only, and `none` Codex's. One of `none`, `low`, `medium`, `high`, `xhigh`, `max`."
   sandbox:
-    description: "Whether commands run under Landlock. Default: true."
+    description: "`true` gives each run its own namespaces, `files` uses Landlock alone, and `false` is no sandbox. Default: true. One of `true`, `files`, `false`."
   workspace:
     description: "Run the agent on Murmur, in this workspace. Default: run it on this machine."
   api-url:

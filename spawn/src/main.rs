@@ -43,6 +43,7 @@ fn internal() -> Option<Result<()>> {
             id.and_then(|id| worker::main(&Folder::at(folder), id))
         }
         ("supervise", [temp]) => sandbox::process::supervisor::main(Path::new(temp)),
+        ("isolate", []) => sandbox::process::namespaces::main(),
         ("confine", []) => sandbox::process::runner::main(),
         ("mcp", [socket]) => driver::mcp::relay(Path::new(socket)),
         _ => return None,

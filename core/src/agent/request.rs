@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 
+pub use super::sandbox_mode::SandboxMode;
 use super::target::Target;
-use crate::cli::Switch;
 use crate::git::trusted::Trusted;
 use crate::git::{Git, ObjectStore};
 use crate::model::agent_kind::{AgentKind, Effort, word};
@@ -66,9 +66,9 @@ pub struct AgentOptions {
     /// How hard the model thinks. `max` is Claude's only, and `none` Codex's
     #[arg(long, value_name = "LEVEL")]
     pub reasoning_effort: Option<Effort>,
-    /// Whether commands run under Landlock. Default: true
-    #[arg(long, value_name = "BOOL")]
-    pub sandbox: Option<Switch>,
+    /// `true` gives each run its own namespaces, `files` uses Landlock alone, and `false` is no sandbox. Default: true
+    #[arg(long, value_name = "MODE")]
+    pub sandbox: Option<SandboxMode>,
     /// If this is set, the driver is Murmur, and `agent` is not used.
     #[arg(skip)]
     #[serde(rename = "relay", skip_serializing_if = "Option::is_none")]
@@ -220,8 +220,8 @@ impl AgentOptions {
         if self.murmur.is_some() { MURMUR.into() } else { word(self.kind()) }
     }
 
-    pub fn sandboxed(&self) -> bool {
-        self.sandbox.unwrap_or(true)
+    pub fn sandbox_mode(&self) -> SandboxMode {
+        self.sandbox.unwrap_or_default()
     }
 
     /// Fills the gaps in `self` from `earlier`. A model, effort or command is not carried over to

@@ -28,7 +28,11 @@ pub struct Policy {
     pub setup: Option<String>,
     /// Bash that removes what `setup` made outside the checkout.
     pub teardown: Option<String>,
-    /// Untracked folders to copy from the workspace into each checkout.
+    /// Environment variables for every command.
+    #[serde(deserialize_with = "yaml::or_default")]
+    #[schemars(extend("additionalProperties" = {"type": ["string", "number", "boolean"]}))]
+    pub env: BTreeMap<String, String>,
+    /// Untracked folders to copy from the workspace into each checkout, as paths or globs.
     #[serde(deserialize_with = "yaml::or_default")]
     pub cache: Vec<String>,
     /// Checks that always run, before any agent is asked.
@@ -126,10 +130,10 @@ pub struct Limits {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Sandbox {
-    /// More paths that commands may read: absolute, or starting with `~/`.
+    /// More paths that a run sees: absolute, or starting with `~/`. Its writes there are its own.
     #[serde(deserialize_with = "yaml::or_default")]
     pub read: Vec<String>,
-    /// More paths that commands may read and write.
+    /// Paths that runs share with the machine, writes and sockets included. Runs then take turns.
     #[serde(deserialize_with = "yaml::or_default")]
     pub write: Vec<String>,
     /// The names of more environment variables that commands get.
@@ -143,6 +147,8 @@ pub struct Sandbox {
     #[serde(deserialize_with = "yaml::or_default")]
     #[schemars(with = "Vec<String>")]
     pub services: Vec<Endpoint>,
+    /// Whether commands may use Docker, which amounts to root. It implies `--sandbox files`.
+    pub docker: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -185,6 +191,7 @@ impl Default for Policy {
         Self {
             setup: None,
             teardown: None,
+            env: BTreeMap::new(),
             cache: Vec::new(),
             checks: Vec::new(),
             contract: Vec::new(),
@@ -255,7 +262,7 @@ impl Policy {
         let require = |holds: bool, message: String, help: &str| {
             if holds { Ok(()) } else { Err(Error::input(message, help)) }
         };
-        let lists = [&self.skip, &self.protected, &self.contract];
+        let lists = [&self.skip, &self.protected, &self.contract, &self.cache];
         for patterns in lists.into_iter().chain(self.risks.values()) {
             Patterns::check(patterns)?;
         }
@@ -275,9 +282,24 @@ impl Policy {
             let mut parts = Path::new(path).components().filter(|part| *part != Component::CurDir);
             let inside = |part| matches!(part, Component::Normal(name) if name != ".git");
             require(
-                parts.next().is_some_and(inside) && parts.all(inside),
+                parts.next().is_some_and(inside) && parts.all(inside) && !path.starts_with('~'),
                 format!("`cache` names {path:?}, which is not a folder inside the repository"),
-                "use a relative path, like `target`",
+                "use a relative path, like `target`; runs already see package stores such as ~/.m2",
+            )?;
+        }
+        for (name, value) in &self.env {
+            let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            require(
+                is_word && name.starts_with(|c: char| !c.is_ascii_digit()) && !value.contains('\0'),
+                format!("`env` has {name:?}, which is not a variable's name and value"),
+                "use letters, digits and `_`, like `NODE_ENV: test`",
+            )?;
+            let is_own =
+                ["HOME", "PATH", "PORT", "PORT2", "TMPDIR", "PREVIEW_URL"].contains(&name.as_str());
+            require(
+                !is_own && !name.starts_with("PROOFRUN_"),
+                format!("`env` sets {name}, which proofrun sets for each run"),
+                "remove it; to add to PATH, append a line to $PROOFRUN_ENV in `build` or `setup`",
             )?;
         }
         for path in self.sandbox.read.iter().chain(&self.sandbox.write) {

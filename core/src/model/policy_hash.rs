@@ -38,6 +38,7 @@ fn evidence_keys(policy: &Policy) -> Value {
     let Policy {
         setup,
         teardown,
+        env,
         cache,
         checks,
         contract,
@@ -45,7 +46,7 @@ fn evidence_keys(policy: &Policy) -> Value {
         skip,
         health,
         base,
-        sandbox: Sandbox { read, write, env: sandbox_env, hosts, services },
+        sandbox: Sandbox { read, write, env: sandbox_env, hosts, services, docker },
         // The gate applies these itself, from the present policy, each time that it decides.
         protected: _,
         forks: _,
@@ -60,6 +61,7 @@ fn evidence_keys(policy: &Policy) -> Value {
     json!({
         "setup": setup,
         "teardown": teardown,
+        "env": env,
         "cache": cache,
         "checks": checks.iter().map(check_settings).collect::<Vec<_>>(),
         "contract": contract,
@@ -73,6 +75,7 @@ fn evidence_keys(policy: &Policy) -> Value {
             "env": sandbox_env,
             "hosts": hosts,
             "services": services,
+            "docker": docker,
         },
     })
 }

@@ -3,6 +3,7 @@
 mod clock;
 mod environment;
 pub mod files;
+pub mod namespaces;
 pub mod places;
 
 pub use clock::now;

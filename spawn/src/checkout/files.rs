@@ -1,147 +1,219 @@
-//! A fresh checkout that borrows the real repository's objects and nothing else of it.
+//! A clean checkout, which holds nothing of the real repository but the history that it reaches.
 
+use std::collections::hash_map::{Entry, HashMap};
 use std::ffi::OsStr;
 use std::fs;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::sync::{Mutex, PoisonError};
 
 use proofrun_core::git::Git;
 use proofrun_core::model::Sha;
-use proofrun_core::{Cause, Error, OrFail, OrNotRun, Result};
+use proofrun_core::{Cause, Error, OrFail, Result};
 
-use crate::sandbox::machine;
+use super::cache::Cache;
+use super::comparison::Comparison;
+use super::history::{self, History};
 
 const MAX_SUBMODULE_DEPTH: usize = 8;
 const MAX_LFS_POINTER: u64 = 1024;
 
 /// A real repository, or one of its submodules.
-#[derive(Clone)]
 pub struct Origin {
-    pub root: PathBuf,
-    pub common: PathBuf,
     git: Git,
-    objects: Vec<PathBuf>,
-    /// As `packed-refs` lists them. Builds often take their version from `git describe`.
-    tags: String,
+    common: PathBuf,
+}
+
+/// What the checkouts of one verification have besides their commits' files.
+pub struct Plan {
+    /// The base's branch name and commit.
+    base: Option<(String, Sha)>,
+    cache: Cache,
+    /// Where the histories are kept, which must be on the checkouts' file system.
+    folder: PathBuf,
+    /// By the root of each repository.
+    histories: Mutex<HashMap<PathBuf, History>>,
 }
 
 pub struct Checkout {
     pub folder: PathBuf,
-    pub commit: Sha,
-    pub origin: Origin,
     /// The paths of [`Self::files`], each ended by a NUL. One buffer takes half the memory.
     names: Vec<u8>,
-    /// The object stores that git inside it has to read.
-    pub objects: Vec<PathBuf>,
+    /// The executable ones.
+    pub programs: Vec<PathBuf>,
     /// What could not be filled in.
     pub gaps: Vec<String>,
 }
 
+impl Plan {
+    pub fn new(
+        origin: &Origin,
+        comparison: Option<&Comparison>,
+        cache: Cache,
+        folder: PathBuf,
+    ) -> Result<Self> {
+        let base = match comparison {
+            Some(Comparison { branch: Some(name), base, .. }) => Some((name.clone(), base.clone())),
+            _ => origin.default_branch()?.map(|(name, tip)| {
+                (name, comparison.map_or(tip, |comparison| comparison.base.clone()))
+            }),
+        };
+        Ok(Self { base, cache, folder, histories: Mutex::default() })
+    }
+
+    fn give_history(&self, origin: &Origin, tips: Vec<String>, git_dir: &Path) -> Result<()> {
+        let mut histories = self.histories.lock().unwrap_or_else(PoisonError::into_inner);
+        let next = self.folder.join(histories.len().to_string());
+        let history = match histories.entry(origin.git.folder().to_owned()) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => entry.insert(History::new(next, &origin.git)?),
+        };
+        history.give(tips, git_dir)
+    }
+}
+
 impl Origin {
     pub fn open(git: &Git) -> Result<Self> {
-        let tags = git.text(&["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"])?;
-        let tags = tags.lines().map(|line| format!("{line}\n")).collect();
-        let (root, objects) = (git.folder().to_owned(), git.object_folders()?);
-        Ok(Self { root, common: git.common_dir()?, git: git.clone(), objects, tags })
+        Ok(Self { git: git.clone(), common: git.common_dir()? })
     }
 
-    /// Its object store, and those that it borrows from.
-    pub fn objects(&self) -> Vec<PathBuf> {
-        self.objects.clone()
+    pub fn git(&self) -> &Git {
+        &self.git
     }
 
-    /// Writes a git folder at `commit`, with no remote, hook or credential, and returns git for
-    /// it. No one's configuration applies, so a change's attributes can name no filter to run.
-    pub fn lend(&self, git_dir: &Path, work_tree: &Path, commit: &Sha) -> Result<Git> {
-        let write = || -> std::io::Result<()> {
-            fs::create_dir_all(git_dir.join("objects/info"))?;
-            fs::create_dir_all(git_dir.join("refs"))?;
-            fs::write(git_dir.join("HEAD"), format!("{commit}\n"))?;
-            fs::write(git_dir.join("config"), "[core]\n\trepositoryformatversion = 0\n")?;
-            fs::write(git_dir.join("packed-refs"), &self.tags)?;
-            if let Ok(shallow) = fs::read(self.common.join("shallow")) {
-                fs::write(git_dir.join("shallow"), shallow)?;
-            }
-            let objects = Vec::from_iter(self.objects.iter().map(|it| it.as_os_str().as_bytes()));
-            fs::write(git_dir.join("objects/info/alternates"), objects.join(&b'\n'))
-        };
-        write().or_fail("prepare a checkout")?;
-        Ok(Git::at(work_tree)
-            .with_env("GIT_DIR", git_dir)
-            .with_env("GIT_WORK_TREE", work_tree)
-            .with_env("GIT_CONFIG_GLOBAL", "/dev/null")
-            .with_env("GIT_CONFIG_NOSYSTEM", "1"))
+    /// Its root, and then the main worktree, which from a linked one is another folder.
+    pub fn folders(&self) -> [PathBuf; 2] {
+        let main = self.common.parent().filter(|_| self.common.ends_with(".git"));
+        [self.git.folder().to_owned(), main.unwrap_or(&self.common).to_owned()]
     }
 
-    /// Checks `commit` out in the empty `folder`, around copies of the `cache` paths.
-    pub fn check_out(&self, commit: &Sha, folder: &Path, cache: &[String]) -> Result<Checkout> {
-        // First, and with their times, so that every source file is newer than anything built.
-        for path in cache {
-            self.copy_cache(path, folder)?;
+    fn default_branch(&self) -> Result<Option<(String, Sha)>> {
+        let Some((mut name, tip)) = self.git.default_branch(None)? else { return Ok(None) };
+        if name == "origin/HEAD" {
+            name = self.git.text(&["rev-parse", "--abbrev-ref", &name])?;
         }
-        self.fill(commit, folder, 0)
+        Ok(Some((name.strip_prefix("origin/").unwrap_or(&name).to_owned(), tip)))
     }
 
-    fn copy_cache(&self, path: &str, folder: &Path) -> Result<()> {
-        let Ok(source) = self.root.join(path).canonicalize() else { return Ok(()) };
-        let tracked =
-            Git::at(&self.root).list(&["--literal-pathspecs", "ls-files", "-z", "--", path]);
-        let root = self.root.canonicalize().or_fail("resolve the repository")?;
-        if source != root.join(path) || !tracked?.is_empty() {
-            return Err(Error::new(
-                Cause::Setup,
-                format!("`cache` names `{path}`, which is a link or holds tracked files"),
-                "cache only real folders that git ignores, so one commit's files never reach another",
+    /// Checks `commit` out in the empty `folder`, around copies of the cache.
+    pub fn check_out(&self, commit: &Sha, folder: &Path, plan: &Plan) -> Result<Checkout> {
+        plan.cache.copy_to(folder)?;
+        self.fill(commit, folder, plan, 0)
+    }
+
+    /// Makes a git folder at `commit` for a worktree whose own is out of a run's reach.
+    pub fn stand_in(
+        &self,
+        git_dir: &Path,
+        worktree: &Path,
+        commit: &Sha,
+        plan: &Plan,
+    ) -> Result<()> {
+        self.make_git_dir(git_dir, commit, plan.base.as_ref(), plan)?;
+        let git = history::unconfigured(git_dir, worktree).with_env("GIT_WORK_TREE", worktree);
+        git.text(&["read-tree", commit.as_str()])?;
+        // A run may write here, so it must not share the packs' files with other checkouts.
+        let unshare = || -> std::io::Result<()> {
+            for pack in fs::read_dir(git_dir.join("objects/pack"))?.collect::<Vec<_>>() {
+                let (pack, copy) = (pack?.path(), git_dir.join("copy"));
+                fs::copy(&pack, &copy)?;
+                fs::rename(copy, pack)?;
+            }
+            Ok(())
+        };
+        unshare().or_fail("give the worktree its history")
+    }
+
+    fn make_git_dir(
+        &self,
+        git_dir: &Path,
+        commit: &Sha,
+        base: Option<&(String, Sha)>,
+        plan: &Plan,
+    ) -> Result<()> {
+        let commits = [commit].into_iter().chain(base.map(|(_, base)| base));
+        let mut tips: Vec<_> = commits.map(Sha::to_string).collect();
+        // Builds often take their version from `git describe`.
+        let merged: Vec<_> = tips.iter().map(|tip| format!("--merged={tip}")).collect();
+        let mut list = vec!["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"];
+        list.extend(merged.iter().map(String::as_str));
+        let tags = self.git.text(&list).map_err(|error| self.incomplete(commit, &error))?;
+        tips.extend(tags.lines().filter_map(|line| Some(line.split_once(' ')?.0.to_owned())));
+
+        let mut refs: String = tags.lines().map(|line| format!("{line}\n")).collect();
+        if let Some((name, base)) = base.filter(|(name, _)| !name.contains(char::is_whitespace)) {
+            refs.push_str(&format!(
+                "{base} refs/heads/{name}\n{base} refs/remotes/origin/{name}\n"
             ));
         }
-        let mut copy = Command::new("cp");
-        copy.args(["-a", "--reflink=auto", "--parents", "--", path]).arg(folder).current_dir(root);
-        let output = copy.output().or_not_run("cp")?;
-        if output.status.success() {
-            return machine::relocate(path, &self.root, folder);
-        }
-        Err(String::from_utf8_lossy(&output.stderr)).or_fail(format_args!("copy `{path}`"))
+        history::init(git_dir, commit.as_str(), &self.common)
+            .and_then(|()| fs::write(git_dir.join("packed-refs"), refs))
+            .or_fail("prepare a checkout")?;
+        plan.give_history(self, tips, git_dir).map_err(|error| self.incomplete(commit, &error))
     }
 
-    fn fill(&self, commit: &Sha, folder: &Path, depth: usize) -> Result<Checkout> {
-        let git = self.lend(&folder.join(".git"), folder, commit)?;
+    fn incomplete(&self, commit: &Sha, error: &Error) -> Error {
+        let root = self.git.folder().display();
+        let help = "fetch all of that commit: use `fetch-depth: 0`, and no `filter`";
+        Error::new(
+            Cause::Setup,
+            format!("could not check out {} of {root}: {error}", commit.short()),
+            error.help.as_deref().unwrap_or(help),
+        )
+    }
+
+    fn fill(&self, commit: &Sha, folder: &Path, plan: &Plan, depth: usize) -> Result<Checkout> {
+        let git_dir = folder.join(".git");
+        self.make_git_dir(&git_dir, commit, plan.base.as_ref().filter(|_| depth == 0), plan)?;
+        let git = history::unconfigured(&git_dir, folder).with_env("GIT_WORK_TREE", folder);
         let read_tree = ["-c", "checkout.workers=0", "read-tree", "-u", "--reset", commit.as_str()];
-        git.text(&read_tree).map_err(|error| {
-            Error::new(
-                Cause::Setup,
-                format!(
-                    "could not check out {} of {}: {error}",
-                    commit.short(),
-                    self.root.display()
-                ),
-                "fetch all of that commit: use `fetch-depth: 0`, and no `filter`",
-            )
-        })?;
-        let mut checkout = Checkout {
-            folder: folder.to_owned(),
-            commit: commit.clone(),
-            origin: self.clone(),
-            names: Vec::new(),
-            objects: self.objects(),
-            gaps: Vec::new(),
-        };
+        git.text(&read_tree).map_err(|error| self.incomplete(commit, &error))?;
+        let (names, programs, gaps) = Default::default();
+        let mut checkout = Checkout { folder: folder.to_owned(), names, programs, gaps };
         // Each entry is `MODE ID STAGE\tPATH`.
         git.each(&["ls-files", "--stage", "-z"], |entry| {
             let Some((about, path)) = entry.split_at_checked(50) else { return Ok(()) };
             let path = Path::new(OsStr::from_bytes(path));
             if about.starts_with(b"160000") {
                 let commit = String::from_utf8_lossy(&about[7..47]).parse()?;
-                return checkout.add_submodule(path, &commit, depth);
+                return self.add_submodule(&mut checkout, path, &commit, plan, depth);
+            }
+            if about.starts_with(b"100755") {
+                checkout.programs.push(path.to_owned());
             }
             checkout.add_file(path);
             Ok(())
         })?;
         if checkout.files().any(|path| path.ends_with(".gitattributes")) {
-            checkout.add_lfs_files(&git)?;
+            checkout.add_lfs_files(&git, self)?;
         }
         Ok(checkout)
+    }
+
+    fn add_submodule(
+        &self,
+        checkout: &mut Checkout,
+        path: &Path,
+        commit: &Sha,
+        plan: &Plan,
+        depth: usize,
+    ) -> Result<()> {
+        if depth == MAX_SUBMODULE_DEPTH || !self.git.folder().join(path).join(".git").exists() {
+            checkout.gaps.push(format!(
+                "The submodule {} is empty, as it is in the workspace. Check it out, or set `submodules: recursive`.",
+                path.display()
+            ));
+            return Ok(());
+        }
+        let origin = Origin::open(&self.git.submodule(path)?)?;
+        let inner = origin.fill(commit, &checkout.folder.join(path), plan, depth + 1)?;
+        for file in inner.files() {
+            checkout.add_file(&path.join(file));
+        }
+        checkout.programs.extend(inner.programs.iter().map(|program| path.join(program)));
+        checkout.gaps.extend(inner.gaps);
+        Ok(())
     }
 }
 
@@ -157,30 +229,10 @@ impl Checkout {
         self.names.push(0);
     }
 
-    fn add_submodule(&mut self, path: &Path, commit: &Sha, depth: usize) -> Result<()> {
-        let real = self.origin.root.join(path);
-        if depth == MAX_SUBMODULE_DEPTH || !real.join(".git").exists() {
-            self.gaps.push(format!(
-                "The submodule {} is empty, as it is in the workspace. Check it out, or set `submodules: recursive`.",
-                path.display()
-            ));
-            return Ok(());
-        }
-        let inner = Origin::open(&self.origin.git.submodule(path)?)?.fill(
-            commit,
-            &self.folder.join(path),
-            depth + 1,
-        )?;
-        inner.files().for_each(|file| self.add_file(&path.join(file)));
-        self.objects.extend(inner.objects);
-        self.gaps.extend(inner.gaps);
-        Ok(())
-    }
-
-    fn add_lfs_files(&mut self, git: &Git) -> Result<()> {
+    fn add_lfs_files(&mut self, git: &Git, origin: &Origin) -> Result<()> {
         let paths = git.list(&["ls-files", "-z", ":(attr:filter=lfs)"])?;
         let (mut filled, mut absent) = (String::new(), Vec::new());
-        let folders = self.origin.git.lfs_folders()?;
+        let folders = origin.git.lfs_folders()?;
         for path in paths {
             let file = self.folder.join(&path);
             let Some(id) = lfs_id(&file) else { continue };

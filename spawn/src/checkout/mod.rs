@@ -1,6 +1,11 @@
-//! Fresh checkouts of a commit, and noticing that their tracked files were written to.
+//! Clean checkouts of a commit, and noticing that their tracked files were written to.
 
+mod cache;
+mod comparison;
 mod files;
+mod history;
 pub mod tracked;
 
-pub use files::{Checkout, Origin};
+pub use cache::Cache;
+pub use comparison::Comparison;
+pub use files::{Checkout, Origin, Plan};

@@ -1,18 +1,19 @@
 //! Noticing that a run touched tracked files.
 
-use std::fs::File;
-use std::io::Read;
-use std::os::fd::OwnedFd;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use proofrun_core::Result;
 use proofrun_core::model::sha256;
+use proofrun_core::{OrFail, Result};
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{Mode, OFlags, ResolveFlags};
 
-use super::Checkout;
+use super::files::Checkout;
 
 /// The coarsest tick of the clock that stamps files.
 const TICK: Duration = Duration::from_millis(10);
@@ -42,6 +43,60 @@ fn lock_file(path: &Path) -> Option<(&'static str, &'static str)> {
     LOCK_FILES.into_iter().find(|(known, _)| name == *known)
 }
 
+/// A run's checkout, as seen from outside the run.
+pub struct View {
+    /// Leads to the run's root folder.
+    pub root: PathBuf,
+    /// From `root`.
+    pub checkout: PathBuf,
+    /// If `root` is an overlay, the folder that holds all that the run has written to it.
+    pub upper: Option<PathBuf>,
+}
+
+impl View {
+    pub fn folder(&self) -> PathBuf {
+        self.root.join(&self.checkout)
+    }
+}
+
+/// What a run has done to a path of an overlay.
+#[derive(Clone, Copy, PartialEq)]
+enum Written {
+    Nothing,
+    /// It is the snapshot's folder, with changes somewhere inside.
+    Inside,
+    Replaced,
+}
+
+/// Asks the upper layer about paths, looking into no folder that the run has left alone.
+struct UpperLayer<'a> {
+    view: &'a View,
+    folders: HashMap<PathBuf, Written>,
+}
+
+impl UpperLayer<'_> {
+    /// `path` is from the run's root.
+    fn written(&mut self, path: &Path) -> Written {
+        let Some(upper) = &self.view.upper else { return Written::Replaced };
+        let Some(parent) = path.parent() else { return Written::Inside };
+        let above = self.folders.get(parent).copied().unwrap_or_else(|| {
+            let written = self.written(parent);
+            self.folders.insert(parent.to_owned(), written);
+            written
+        });
+        if above != Written::Inside {
+            return above;
+        }
+        let path = upper.join(path);
+        let is_opaque = || rustix::fs::lgetxattr(&path, "user.overlay.opaque", &mut [0; 8]).is_ok();
+        match path.symlink_metadata() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Written::Nothing,
+            Ok(about) if about.is_dir() && !is_opaque() => Written::Inside,
+            _ => Written::Replaced,
+        }
+    }
+}
+
 #[derive(PartialEq)]
 enum Stamp {
     Absent,
@@ -57,9 +112,10 @@ enum Stamp {
     },
 }
 
-/// How each tracked file stood.
+/// How the tracked files stood.
 pub struct Stamps {
-    stamps: Vec<Stamp>,
+    /// By each file's place in the checkout's list. One with no stamp is as its snapshot has it.
+    stamps: BTreeMap<usize, Stamp>,
     /// npm sets the mode of a package's programs whenever it links them, which moves their change
     /// time. This tells that from an edit.
     programs: Option<OwnedFd>,
@@ -67,34 +123,48 @@ pub struct Stamps {
 
 impl Stamps {
     /// Returns once any further edit is sure to get a later time.
-    pub fn take(checkout: &Checkout) -> Self {
-        let stamps: Vec<_> = checkout
-            .files()
-            .map(|path| stamp(&checkout.folder.join(path)).unwrap_or(Stamp::Absent))
-            .collect();
-        let programs = watch_programs(checkout, &stamps);
-        let times = stamps.iter().filter_map(|stamp| match stamp {
-            Stamp::File { changed, .. } => Some(*changed),
-            _ => None,
-        });
-        let newest = times.max().unwrap_or_default();
+    pub fn take(checkout: &Checkout, view: &View) -> Self {
+        let (folder, mut upper) = (view.folder(), UpperLayer { view, folders: HashMap::new() });
+        let programs = watch_programs(checkout, &folder);
+        let watched: HashSet<_> =
+            checkout.programs.iter().filter(|_| programs.is_some()).map(PathBuf::as_path).collect();
+        let (mut stamps, mut newest) = (BTreeMap::new(), Duration::ZERO);
+        // Whether a link now stands for each folder, or for one above it.
+        let mut linked = HashMap::new();
+        for (index, path) in checkout.files().enumerate() {
+            let is_written = upper.written(&view.checkout.join(path)) != Written::Nothing;
+            if is_written || lock_file(path).is_some() || watched.contains(path) {
+                let is_moved = *linked.entry(path.parent()).or_insert_with(|| {
+                    let mut above = path.ancestors().skip(1).filter(|it| it.parent().is_some());
+                    above.any(|it| folder.join(it).is_symlink())
+                });
+                let stamp =
+                    stamp(&folder.join(path)).filter(|_| !is_moved).unwrap_or(Stamp::Absent);
+                if let Stamp::File { changed, .. } = stamp {
+                    newest = newest.max(changed);
+                }
+                stamps.insert(index, stamp);
+            }
+        }
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         std::thread::sleep((newest + TICK).saturating_sub(now).min(TICK));
         Self { stamps, programs }
     }
 
     /// The files written to since the last look, even with the content that they had.
-    pub fn touched(&mut self, checkout: &Checkout) -> Vec<String> {
-        let now = Self::take(checkout);
+    pub fn touched(&mut self, checkout: &Checkout, view: &View) -> Vec<String> {
+        let now = Self::take(checkout, view);
         let unedited =
             self.programs.as_ref().is_some_and(|it| rustix::io::ioctl_fionread(it) == Ok(0));
-        let only_linked = |before: &Stamp, after: &Stamp| {
-            unedited && before.program().is_some_and(|inode| after.program() == Some(inode))
-        };
-        let files = checkout.files().zip(self.stamps.iter().zip(&now.stamps));
-        let touched =
-            files.filter(|(_, (before, after))| before != after && !only_linked(before, after));
-        let touched = touched.map(|(path, _)| path.display().to_string()).collect();
+        let mut touched = Vec::new();
+        for (index, path) in checkout.files().enumerate() {
+            let (before, after) = (self.stamps.get(&index), now.stamps.get(&index));
+            let (was, is) = (before.and_then(Stamp::program), after.and_then(Stamp::program));
+            let only_linked = unedited && was.is_some() && was == is;
+            if before != after && !only_linked {
+                touched.push(path.display().to_string());
+            }
+        }
         *self = now;
         touched
     }
@@ -128,10 +198,9 @@ fn stamp(file: &Path) -> Option<Stamp> {
 
 /// In a Node project, something that has an event to read once an executable file is written to or
 /// moved. Without it, every change time counts.
-fn watch_programs(checkout: &Checkout, stamps: &[Stamp]) -> Option<OwnedFd> {
+fn watch_programs(checkout: &Checkout, folder: &Path) -> Option<OwnedFd> {
     checkout.files().find(|path| path.ends_with("package.json"))?;
-    let programs = checkout.files().zip(stamps).filter(|(_, it)| it.program().is_some());
-    if !(1..=MAX_WATCHED).contains(&programs.clone().count()) {
+    if !(1..=MAX_WATCHED).contains(&checkout.programs.len()) {
         return None;
     }
     let edits = WatchFlags::MODIFY
@@ -139,23 +208,44 @@ fn watch_programs(checkout: &Checkout, stamps: &[Stamp]) -> Option<OwnedFd> {
         | WatchFlags::MOVE_SELF
         | WatchFlags::DELETE_SELF;
     let watcher = inotify::init(CreateFlags::CLOEXEC).ok()?;
-    for (path, _) in programs {
-        inotify::add_watch(&watcher, checkout.folder.join(path), edits | WatchFlags::DONT_FOLLOW)
-            .ok()?;
+    for path in &checkout.programs {
+        match inotify::add_watch(&watcher, folder.join(path), edits | WatchFlags::DONT_FOLLOW) {
+            Ok(_) | Err(rustix::io::Errno::NOENT) => {}
+            Err(_) => return None,
+        }
     }
     Some(watcher)
 }
 
-/// Those of `touched` whose content or mode now differs. The checkout's own git folder may have
-/// been tampered with, so this uses a new one at `git_dir`.
-pub fn altered(checkout: &Checkout, touched: Vec<String>, git_dir: &Path) -> Result<Vec<String>> {
-    if touched.is_empty() {
-        return Ok(touched);
+/// Those of `touched` whose content or mode differs from the clean checkout's.
+pub fn altered(checkout: &Checkout, view: &View, mut touched: Vec<String>) -> Result<Vec<String>> {
+    let root = File::open(&view.root).or_fail("read a run's checkout")?;
+    touched.retain(|path| {
+        !is_same(&checkout.folder.join(path), &root, &view.checkout.join(path)).unwrap_or(false)
+    });
+    Ok(touched)
+}
+
+/// Follows no link of the run's, and opens nothing of it but a plain file.
+fn is_same(clean: &Path, root: &File, path: &Path) -> io::Result<bool> {
+    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let theirs = rustix::fs::openat2(root, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
+    let (theirs, ours) = (File::from(theirs), clean.symlink_metadata()?);
+    let about = theirs.metadata()?;
+    if (about.file_type(), about.len()) != (ours.file_type(), ours.len()) {
+        return Ok(false);
     }
-    let git = checkout.origin.lend(git_dir, &checkout.folder, &checkout.commit)?;
-    git.text(&["read-tree", checkout.commit.as_str()])?;
-    git.text(&["update-index", "-q", "--ignore-submodules", "--refresh"])?;
-    let differing = git.list(&["diff-files", "-z", "--name-only", "--ignore-submodules"])?;
-    let differing: std::collections::HashSet<_> = differing.into_iter().collect();
-    Ok(touched.into_iter().filter(|path| differing.contains(path)).collect())
+    if about.is_symlink() {
+        let target = rustix::fs::readlinkat(&theirs, "", Vec::new())?;
+        return Ok(target.as_bytes() == fs::read_link(clean)?.as_os_str().as_encoded_bytes());
+    }
+    let mut theirs = File::open(format!("/proc/self/fd/{}", theirs.as_raw_fd()))?;
+    let (mut clean, mut left, mut right) = (File::open(clean)?, [0; 16 * 1024], [0; 16 * 1024]);
+    loop {
+        let length = clean.read(&mut left)?;
+        theirs.read_exact(&mut right[..length])?;
+        if length == 0 || left[..length] != right[..length] {
+            return Ok(length == 0 && about.mode() & 0o100 == ours.mode() & 0o100);
+        }
+    }
 }

@@ -160,13 +160,15 @@ impl CliProcess {
         job.grace = LAST_WORDS;
         let folder = self.processes.make("empty")?;
         self.processes.start(Setup { folder, env: self.env, ..Setup::default() })?;
-        self.processes.run(
-            &job,
-            Some(key.as_fd()),
-            &mut |bytes| stdout(bytes),
-            Some(&mut |bytes| stderr(bytes)),
-            stop,
-        )
+        self.processes
+            .run(
+                &job,
+                Some(key.as_fd()),
+                &mut |bytes| stdout(bytes),
+                Some(&mut |bytes| stderr(bytes)),
+                stop,
+            )
+            .map(|ending| ending.exit)
     }
 }
 

@@ -1,22 +1,22 @@
 //! Any program as an agent: the prompt on stdin, the answer on stdout, in the sandbox.
 
-use std::io::{Seek, Write};
+use std::fs::File;
+use std::io::{self, Seek, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use proofrun_core::agent::request::AgentOptions;
 use proofrun_core::model::agent_kind::word;
-use proofrun_core::model::record::Observed;
 use proofrun_core::model::text;
 use proofrun_core::os::{env, files};
 use proofrun_core::{Cause, Error, OrFail, Result};
-use tempfile::NamedTempFile;
+use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::budget::Meter;
 use super::interface::{Driver, Limits, MAX_ANSWER, Question};
 use super::run_tool::RunTool;
+use crate::sandbox::Run;
 use crate::sandbox::process::Job;
-use crate::sandbox::{Capture, Run};
 
 pub struct Command {
     options: AgentOptions,
@@ -31,15 +31,13 @@ impl Command {
     fn run(&self, run: &mut Run<'_>, question: Question<'_>, tool: &RunTool<'_>) -> Result<String> {
         let gap = if question.system.is_empty() { "" } else { "\n\n" };
         let prompt = [question.system, gap, question.prompt].concat();
-        // Where the sandbox can read it, since opening `/dev/stdin` opens the file anew.
-        let temp = run.processes.folder().join("tmp");
-        let prompt = write(&temp, &prompt)?;
-        let schema = question.schema.map(|it| write(&temp, &it.to_string())).transpose()?;
+        let prompt = in_memory(&prompt).or_fail("write the agent's input")?;
+        let schema = question.schema.map(|it| run.add_file(&it.to_string())).transpose()?;
         let variables = [
             ("PROOFRUN_API_KEY", env("PROOFRUN_API_KEY")),
             ("PROOFRUN_ROLE", Some(question.role.as_str().into())),
             ("PROOFRUN_COMMIT", question.commit.map(ToString::to_string)),
-            ("PROOFRUN_SCHEMA", schema.as_ref().map(|file| file.path().display().to_string())),
+            ("PROOFRUN_SCHEMA", schema),
             ("PROOFRUN_MEMORY", Some(self.memory.display().to_string())),
             ("PROOFRUN_MODEL", self.options.model.clone()),
             ("PROOFRUN_REASONING_EFFORT", self.options.reasoning_effort.map(word)),
@@ -48,21 +46,14 @@ impl Command {
         let mut job = Job::bash("-c", script, tool.context.remaining()?);
         job.env = variables.map(|(name, value)| (name.into(), value.unwrap_or_default())).into();
 
-        let (mut answer, mut stderr) = (Vec::new(), Capture::default());
+        let mut answer = Vec::new();
         let mut keep = |bytes: &[u8]| {
             if answer.len() <= MAX_ANSWER {
                 answer.extend_from_slice(bytes);
             }
         };
-        let exit = run.processes.run(
-            &job,
-            Some(prompt.as_fd()),
-            &mut keep,
-            Some(&mut |bytes| stderr.feed(bytes)),
-            &|| false,
-        )?;
-        let observed = Observed::ran(exit, stderr.finish(), Vec::new(), Vec::new());
-        match exit {
+        let observed = run.execute_agent(job, prompt.as_fd(), &mut keep)?;
+        match observed.exit() {
             Some(0) => Ok(String::from_utf8_lossy(&answer).into_owned()),
             Some(code) => Err(Error::new(
                 Cause::Agent,
@@ -70,7 +61,7 @@ impl Command {
                     "the agent's command exited {code}: {}",
                     text::one_line(&observed.output, 1000)
                 ),
-                run.denials(&observed).pop().unwrap_or_else(|| "mend `--agent-command`".into()),
+                run.refusals().pop().map_or("mend `--agent-command`".into(), |it| it.sentence),
             )),
             None => Err(tool.context.timed_out("the agent")),
         }
@@ -101,12 +92,9 @@ impl Driver for Command {
     }
 }
 
-/// A new file, ready to be read from its start.
-fn write(folder: &Path, content: &str) -> Result<NamedTempFile> {
-    let write = || -> std::io::Result<_> {
-        let mut file = NamedTempFile::new_in(folder)?;
-        file.write_all(content.as_bytes())?;
-        file.rewind().map(|()| file)
-    };
-    write().or_fail("write the agent's input")
+/// A file that is ready to be read from its start, and that a sandbox can open as `/dev/stdin`.
+fn in_memory(content: &str) -> io::Result<File> {
+    let mut file = File::from(memfd_create("prompt", MemfdFlags::CLOEXEC)?);
+    file.write_all(content.as_bytes())?;
+    file.rewind().map(|()| file)
 }

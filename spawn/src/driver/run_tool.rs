@@ -101,7 +101,8 @@ impl<'a> RunTool<'a> {
                 Some(code) => format!("exit {code}"),
                 None => format!("killed after its time limit of {seconds} s"),
             };
-            let hints = run.denials(&observed).join("\n");
+            let hints: Vec<_> = run.refusals().into_iter().map(|it| it.sentence).collect();
+            let hints = hints.join("\n");
             let said = words(format!("{status}\n{}\n{hints}", observed.output).trim_end());
             let saved = artifacts::list(&folder).into_iter();
             let new =

@@ -50,6 +50,7 @@ impl<'a> Session<'a> {
         mut accept: impl FnMut(&str) -> Result<Result<T, String>>,
     ) -> Result<T> {
         self.check_limits()?;
+        tool.context.check_sandbox()?;
         self.driver.prepare(&tool.context.repository)?;
         let (mut prompt, mut repairs) = (question.prompt.to_owned(), 0);
         loop {

@@ -14,6 +14,7 @@ use super::candidate::Candidate;
 use super::evaluation::{Evaluation, Findings, ReviewVerdict};
 use super::review::{Review, Reviewer, VerdictRequest};
 use super::verdicts;
+use crate::checkout::Comparison;
 use crate::driver::Budget;
 use crate::replay::earlier::{self, Rerun};
 use crate::replay::screen::{self, Screening};
@@ -67,6 +68,11 @@ struct Steps<'a> {
 impl Steps<'_> {
     fn outcome(&mut self, reuse: Reuse) -> Result<Outcome> {
         let Candidate { subject, diff, contract, .. } = self.candidate;
+        self.context.compare(Comparison {
+            branch: subject.base_branch.clone(),
+            base: diff.commits.base.clone(),
+            head: diff.commits.tested.clone(),
+        });
         if contract.trusted.as_ref().is_some_and(|(_, paths)| paths.is_empty()) {
             let note = "The policy's `contract` matches no file on the default branch.";
             self.context.note(note.into());
@@ -149,7 +155,6 @@ impl Steps<'_> {
         if policy.setup.is_none() && policy.checks.is_empty() {
             return Ok(true);
         }
-        let _lane = self.context.take_lane("the policy's checks")?;
         log::say("Running the policy's setup and checks.");
         let (results, passed) = match screen::screen(self.context, &self.candidate.diff.commits)? {
             Screening::Passed(results) => (results, true),
@@ -166,7 +171,6 @@ impl Steps<'_> {
                 || !self.reviewers.is_empty() && earlier::agents_evidence(record).is_some()
         };
         let Some(previous) = self.previous.filter(has_use) else { return Ok(Vec::new()) };
-        let _lane = self.context.take_lane("the earlier checks")?;
         log::say("Running the earlier checks.");
         let reruns = earlier::rerun(self.context, &self.candidate.diff.commits.tested, previous)?;
         earlier::update(&mut self.findings.failures, &reruns);

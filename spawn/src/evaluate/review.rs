@@ -15,7 +15,7 @@ use proofrun_core::{Cause, Error, Result};
 use super::diff::Diff;
 use crate::driver::{Budget, Limits, Question, Role, RunTool, Session};
 use crate::replay::{judge, runs, screen};
-use crate::sandbox::{CheckoutKind, Run, RunContext, Script, ports};
+use crate::sandbox::{Run, RunContext, RunOptions, Script};
 
 /// An agent that is asked for a verdict, and what it is told.
 pub struct Reviewer {
@@ -131,26 +131,17 @@ impl<'a> VerdictRequest<'a> {
         Ok(verdict)
     }
 
-    /// A run for the agent to explore. One that other runs could meet keeps the lane until it is
-    /// closed, which is always before its own verdict is replayed.
+    /// A run for the agent to explore. It is always closed before its own verdict is replayed.
     fn set_up(&self, writable: &[PathBuf]) -> Result<Run<'a>> {
         let (context, commits) = (self.context, &self.diff.commits);
-        let is_heavy = context.policy.setup.is_some() || context.policy.teardown.is_some();
-        let lane = if is_heavy { context.take_lane("a review")? } else { None };
-        let mut run = context
-            .open(CheckoutKind::Pair { head: &commits.tested, base: &commits.base }, writable)?;
-        run.lane = lane;
-        let before = run.lane.as_ref().map(|_| ports::fixed_listeners());
+        let (head, base) = (context.checkout(&commits.tested)?, context.checkout(&commits.base)?);
+        let options = RunOptions { writable, base: Some(&base), ..RunOptions::default() };
+        let mut run = context.start(&head, options)?;
         if let Some(setup) = &context.policy.setup {
             let observed = run.execute(Script { strict: true, ..setup.as_str().into() })?;
             if !observed.passed() {
                 return Err(flaky_setup(context, &observed));
             }
-        }
-        if before.is_some_and(|before| ports::fixed_listeners().is_subset(&before))
-            && runs::self_contained(context, [])
-        {
-            run.lane = None;
         }
         Ok(run)
     }
@@ -159,7 +150,6 @@ impl<'a> VerdictRequest<'a> {
         if verdict.checks.is_empty() {
             return Ok(Ok(Vec::new()));
         }
-        let _lane = self.context.take_lane("a replay")?;
         log::say(&format!(
             "Replaying {} with no model.",
             text::count(verdict.checks.len(), "check")

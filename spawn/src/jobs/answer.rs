@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::agent::{Agent, seconds};
 use crate::driver::{Budget, Limits, Payer, Question, Role, RunTool, Session};
-use crate::sandbox::{CheckoutKind, RunContext};
+use crate::sandbox::{RunContext, RunOptions};
 
 pub const DEFAULT_TIMEOUT: u64 = 600;
 
@@ -102,7 +102,7 @@ pub fn run(agent: &Agent<'_>, prompt: &str) -> Result<Turn> {
     // Its setup is not run here, so there is nothing to tear down.
     let policy = Policy { teardown: None, ..policy };
     let limit = seconds(settings.timeout.unwrap_or(DEFAULT_TIMEOUT));
-    let context = RunContext::new(git.as_ref(), policy, settings.options.sandboxed(), limit)?;
+    let context = RunContext::new(git.as_ref(), policy, settings.options.sandbox_mode(), limit)?;
 
     // The policy's limits are for verifications and tasks. A prompt's spend is only counted.
     let (known, limits) = (Spend::default(), &context.policy.limits);
@@ -112,7 +112,8 @@ pub fn run(agent: &Agent<'_>, prompt: &str) -> Result<Turn> {
         Session::new(&agent.options(&persona), &agent.folder.memory(), &budget, limits)?;
     let (writable, commit) = (session.writable(), commit.as_ref());
     let tool = RunTool::new(&context, || {
-        context.open(commit.map_or(CheckoutKind::Empty, CheckoutKind::Commit), &writable)
+        let snapshot = commit.map_or_else(|| context.empty(), |it| context.checkout(it))?;
+        context.start(&snapshot, RunOptions { writable: &writable, ..RunOptions::default() })
     });
     let json = schema.as_ref().map(|schema| &schema.json);
     let question = Question { role: Role::Plain, system: &system, prompt, schema: json, commit };

@@ -5,16 +5,18 @@ use std::time::Duration;
 
 use clap::Args;
 use proofrun_core::agent::flags::ChangeArgs;
+use proofrun_core::agent::request::SandboxMode;
 use proofrun_core::cli::log::{self, Page};
-use proofrun_core::cli::{Exit, Output, Outputs, Switch, report};
+use proofrun_core::cli::{Exit, Output, Outputs, report};
 use proofrun_core::model::record::{Record, Replayed, Source};
 use proofrun_core::model::{line, text};
 use proofrun_core::os::files;
 use proofrun_core::{Cause, Error, Result};
 
+use crate::checkout::Comparison;
 use crate::evaluate::Diff;
 use crate::replay::trial::{self, Plan, Side};
-use crate::replay::{earlier, judge, screen};
+use crate::replay::{Commits, earlier, judge, screen};
 use crate::sandbox::RunContext;
 
 /// A thousand comments of the greatest length.
@@ -50,9 +52,9 @@ pub struct Reproduce {
     /// What checks get as $PREVIEW_URL. Default: the record's
     #[arg(long, value_name = "URL")]
     preview_url: Option<String>,
-    /// Whether commands run under Landlock
-    #[arg(long, value_name = "BOOL", default_value = "true")]
-    sandbox: Switch,
+    /// `true` gives each run its own namespaces, `files` uses Landlock alone, and `false` is no sandbox
+    #[arg(long, value_name = "MODE", default_value = "true")]
+    sandbox: SandboxMode,
 }
 
 impl Reproduce {
@@ -68,10 +70,11 @@ impl Reproduce {
         };
         let change = args.resolve(None)?;
         let (git, policy) = (change.git()?, change.trusted.policy()?);
-        let tested = Diff::of(&git, &change.base, &change.head)?.commits.tested;
+        let Commits { tested, base } = Diff::of(&git, &change.base, &change.head)?.commits;
         let limit = Duration::from_secs_f64(policy.limits.minutes * 60.0);
         let mut context = RunContext::new(Some(&git), policy, self.sandbox, limit)?;
         context.preview = change.preview;
+        context.compare(Comparison { branch: change.base_branch, base, head: tested.clone() });
 
         let policy_checks = trial::policy_checks(&context.policy);
         let mut results: Vec<Replayed> = Vec::new();

@@ -58,8 +58,8 @@ fn prepare(
 ) -> Result<(RunContext, Candidate, Vec<Reviewer>)> {
     let git = change.git()?;
     let candidate = Candidate::of(&git, change, &policy)?;
-    let (limit, sandboxed) = (agent.time_limit(&policy), agent.settings.options.sandboxed());
-    let mut context = RunContext::new(Some(&git), policy, sandboxed, limit)?;
+    let (limit, mode) = (agent.time_limit(&policy), agent.settings.options.sandbox_mode());
+    let mut context = RunContext::new(Some(&git), policy, mode, limit)?;
     context.preview = change.preview.clone();
     context.artifacts_dir = change.artifacts_dir.clone();
     Ok((context, candidate, verifier(agent, change)?.into_iter().collect()))

@@ -17,12 +17,6 @@ pub struct Runs {
     pub base: Result<Trial, &'static str>,
 }
 
-impl Runs {
-    pub fn policy_setup_failed_on_head(&self) -> bool {
-        self.head.policy_setup.is_some()
-    }
-}
-
 /// The results, if the verdict stands.
 pub fn judge(verdict: &Verdict, runs: &Runs) -> Result<Vec<Replayed>, String> {
     let problems = head_problems(verdict, &runs.head);

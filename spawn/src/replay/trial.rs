@@ -10,7 +10,7 @@ use proofrun_core::model::verdict::{Check, CheckResult};
 use proofrun_core::{Cause, Error, Result};
 
 use crate::checkout::tracked::lock_file_advice;
-use crate::sandbox::{CheckoutKind, Run, RunContext, Script};
+use crate::sandbox::{Run, RunContext, RunOptions, Script};
 
 /// What to run after the policy's setup.
 #[derive(Clone, Copy, Default)]
@@ -46,6 +46,14 @@ pub struct Trial {
 }
 
 impl Trial {
+    fn execute(&mut self, run: &mut Run<'_>, script: Script<'_>) -> Result<Observed> {
+        let observed = run.execute(script)?;
+        if !observed.passed() {
+            self.denials.extend(run.refusals().into_iter().map(|refusal| refusal.sentence));
+        }
+        Ok(observed)
+    }
+
     fn commands(&self) -> impl Iterator<Item = &Observed> {
         let policy = self.policy_setup.iter().chain(&self.policy_checks);
         policy.chain(&self.setup).chain(&self.checks)
@@ -76,20 +84,13 @@ pub fn script(check: &Check) -> Script<'_> {
 
 /// Runs `plan` in a fresh checkout, and tears it down.
 pub fn fresh(context: &RunContext, commit: &Sha, side: Side, plan: Plan<'_>) -> Result<Trial> {
-    let mut run = context.open(CheckoutKind::Commit(commit), &[])?;
-    let trial = self::run(context, &mut run, side, plan, &|| ());
+    let mut run = context.start(&context.checkout(commit)?, RunOptions::default())?;
+    let trial = self::run(context, &mut run, side, plan);
     run.close();
     trial
 }
 
-/// `when_ready` is called after the setups, and again after the checks.
-pub fn run(
-    context: &RunContext,
-    run: &mut Run<'_>,
-    side: Side,
-    plan: Plan<'_>,
-    when_ready: &dyn Fn(),
-) -> Result<Trial> {
+pub fn run(context: &RunContext, run: &mut Run<'_>, side: Side, plan: Plan<'_>) -> Result<Trial> {
     let (mut trial, on_head) = (Trial::default(), side == Side::Head);
     let goes_on = |trial: &Trial| {
         !(trial.timed_out() || on_head && (trial.policy_setup.is_some() || trial.setup.is_some()))
@@ -98,13 +99,13 @@ pub fn run(
         run.touched();
     }
     if let Some(setup) = &context.policy.setup {
-        let observed = run.execute(Script { strict: true, ..setup.as_str().into() })?;
+        let observed = trial.execute(run, Script { strict: true, ..setup.as_str().into() })?;
         trial.policy_setup = Some(observed).filter(|observed| !observed.passed());
-        when_ready();
     }
     for check in plan.policy_checks {
         if goes_on(&trial) {
-            trial.policy_checks.push(run.execute(script(check))?);
+            let observed = trial.execute(run, script(check))?;
+            trial.policy_checks.push(observed);
         }
     }
     if on_head && (context.policy.setup.is_some() || !plan.policy_checks.is_empty()) {
@@ -114,24 +115,21 @@ pub fn run(
     // Half of what is left, so that the agent can still be told of a command that hangs.
     let limit = || context.remaining().map(|remaining| Some(remaining / 2));
     if goes_on(&trial) && !plan.setup.trim().is_empty() {
-        let observed = run.execute(Script { limit: limit()?, ..plan.setup.into() })?;
+        let observed = trial.execute(run, Script { limit: limit()?, ..plan.setup.into() })?;
         trial.setup = Some(observed).filter(|observed| !observed.passed());
-        when_ready();
     }
     for check in plan.checks {
         if goes_on(&trial) {
             let started = Instant::now();
-            trial.checks.push(run.execute(Script { limit: limit()?, ..script(check) })?);
+            let observed = trial.execute(run, Script { limit: limit()?, ..script(check) })?;
+            trial.checks.push(observed);
             trial.times.push(started.elapsed());
         }
     }
-    when_ready();
     if on_head {
         if !plan.checks.is_empty() {
             trial.touched = run.touched();
         }
-        let failed = trial.commands().filter(|observed| !observed.passed());
-        trial.denials = failed.flat_map(|observed| run.denials(observed)).collect();
         run.keep_artifacts()?;
         let named = plan.policy_checks.iter().zip(&trial.policy_checks);
         for (check, observed) in named.chain(plan.checks.iter().zip(&trial.checks)) {

@@ -1,51 +1,55 @@
-//! What all the runs of one run have in common.
+//! What all the runs of one verification have in common.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
+use proofrun_core::agent::request::SandboxMode;
 use proofrun_core::git::Git;
+use proofrun_core::model::Sha;
 use proofrun_core::model::policy::Policy;
-use proofrun_core::model::{Sha, Slug, sha256};
 use proofrun_core::os::files;
 use proofrun_core::{Cause, Error, Result};
 
 use super::artifacts;
-use super::machine::Machine;
-use crate::checkout::Origin;
+use super::machine::trusted_path;
+use super::network::{Access, Rules};
+use super::snapshot::{CleanCheckout, Snapshot};
+use super::store::Store;
+use crate::checkout::{Cache, Comparison, Origin, Plan};
 
 const MAX_NOTES: usize = 8;
-
-/// What a run's commands start in.
-#[derive(Clone, Copy)]
-pub enum CheckoutKind<'a> {
-    /// A fresh checkout.
-    Commit(&'a Sha),
-    /// The same, with a checkout of `base` beside it as `$PROOFRUN_BASE`.
-    Pair { head: &'a Sha, base: &'a Sha },
-    /// A task's own worktree, which is at `head`. It is kept, and has nothing to tear down.
-    Worktree { folder: &'a Path, head: &'a Sha },
-    /// An empty folder, with a dead preview and nothing of the policy's to tear down.
-    Empty,
-}
 
 pub struct RunContext {
     pub policy: Policy,
     pub preview: Option<String>,
-    pub sandboxed: bool,
+    pub mode: SandboxMode,
     /// Where to keep artifacts. A temporary folder is made if there are any and this is unset.
     pub artifacts_dir: Option<PathBuf>,
-    /// Who this run is to those that wait for the lane. Without one, it never takes the lane.
-    pub lane_name: Option<String>,
+    /// What those who wait for the lane are told holds it.
+    pub name: String,
     /// The folders of the real repository, its root first.
     pub repository: Vec<PathBuf>,
+    pub(super) has_started: OnceLock<()>,
     origin: Option<Origin>,
-    pub(super) machine: Machine,
     started: Instant,
     limit: Duration,
     notes: Mutex<Vec<String>>,
     gap: OnceLock<String>,
     kept: OnceLock<PathBuf>,
+    rules: OnceLock<Result<Arc<Rules>>>,
+    checkouts: Mutex<Arc<Checkouts>>,
+    store: OnceLock<Result<Store>>,
+}
+
+/// The checkouts of one change.
+#[derive(Default)]
+struct Checkouts {
+    comparison: Option<Comparison>,
+    plan: OnceLock<Result<Plan>>,
+    /// By commit. Two commits can be checked out at once.
+    made: Mutex<HashMap<String, Arc<OnceLock<Result<Snapshot>>>>>,
 }
 
 impl RunContext {
@@ -53,39 +57,140 @@ impl RunContext {
     pub fn new(
         git: Option<&Git>,
         policy: Policy,
-        sandboxed: bool,
+        asked: SandboxMode,
         limit: Duration,
     ) -> Result<Self> {
         let origin = git.map(Origin::open).transpose()?;
-        let folders = |origin: &Origin| {
-            // From a linked worktree, the main one is part of the real repository too.
-            let main = origin.common.parent().filter(|_| origin.common.ends_with(".git"));
-            [origin.root.clone(), main.unwrap_or(&origin.common).to_owned()]
+        let repository: Vec<_> = origin.iter().flat_map(Origin::folders).collect();
+        let (mode, note) = match asked {
+            SandboxMode::Namespaces if policy.sandbox.docker => (
+                SandboxMode::Files,
+                Some("Commands ran as under `--sandbox files`, which `sandbox.docker` implies."),
+            ),
+            SandboxMode::Namespaces => (asked, None),
+            SandboxMode::Files => {
+                (asked, Some("Commands ran under `--sandbox files`, with the machine's network."))
+            }
+            SandboxMode::Off => (asked, Some("Commands ran with no sandbox: `--sandbox false`.")),
         };
-        let repository: Vec<_> = origin.iter().flat_map(folders).collect();
-        let key = repository.last().map_or("no-repository".into(), |folder| {
-            let name = Slug::nearest(&folder.file_name().unwrap_or_default().to_string_lossy());
-            format!("{name}-{}", &sha256(folder.as_os_str().as_encoded_bytes())[..12])
-        });
-        let machine = Machine::survey(&repository, &key, &policy)?;
+        let name = match repository.first() {
+            Some(root) => format!("a run of {}", root.display()),
+            None => "a run".into(),
+        };
         Ok(Self {
-            notes: Mutex::new(machine.notes().into_iter().collect()),
             policy,
             preview: None,
-            sandboxed,
+            mode,
             artifacts_dir: None,
-            lane_name: None,
+            name,
             repository,
+            has_started: OnceLock::new(),
             origin,
-            machine,
             started: Instant::now(),
             limit,
+            notes: Mutex::new(note.map(str::to_owned).into_iter().collect()),
             gap: OnceLock::new(),
             kept: OnceLock::new(),
+            rules: OnceLock::new(),
+            checkouts: Mutex::default(),
+            store: OnceLock::new(),
         })
     }
 
-    pub(super) fn origin(&self) -> Result<&Origin> {
+    /// Whether two runs may exist at once, because they share nothing.
+    pub fn is_parallel(&self) -> bool {
+        let sandbox = &self.policy.sandbox;
+        self.mode == SandboxMode::Namespaces
+            && sandbox.write.is_empty()
+            && sandbox.services.is_empty()
+    }
+
+    /// Says which change the checkouts from now on are for. That decides their `origin/BASE`, and
+    /// whether `cache` is safe to use.
+    pub fn compare(&self, comparison: Comparison) {
+        let checkouts = Checkouts { comparison: Some(comparison), ..Checkouts::default() };
+        *self.checkouts.lock().unwrap_or_else(PoisonError::into_inner) = Arc::new(checkouts);
+    }
+
+    fn checkouts(&self) -> Arc<Checkouts> {
+        self.checkouts.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// A clean checkout with the policy's `cache`. It is made once for each commit.
+    pub fn checkout(&self, commit: &Sha) -> Result<Snapshot> {
+        let checkouts = self.checkouts();
+        let mut made = checkouts.made.lock().unwrap_or_else(PoisonError::into_inner);
+        let slot = made.entry(commit.to_string()).or_default().clone();
+        drop(made);
+        slot.get_or_init(|| self.make_checkout(&checkouts, commit)).clone()
+    }
+
+    /// Fills `git_dir` for a worktree whose own git folder is out of a run's reach.
+    pub(super) fn stand_in(&self, git_dir: &Path, worktree: &Path, head: &Sha) -> Result<()> {
+        self.origin()?.stand_in(git_dir, worktree, head, self.plan(&self.checkouts())?)
+    }
+
+    fn make_checkout(&self, checkouts: &Checkouts, commit: &Sha) -> Result<Snapshot> {
+        let store = self.store()?;
+        let (layer, folder) = store.layer_over(&store.empty)?;
+        let mut files = self.origin()?.check_out(commit, &folder, self.plan(checkouts)?)?;
+        for gap in files.gaps.drain(..) {
+            self.gap.get_or_init(|| gap.clone());
+            self.note(gap);
+        }
+        let clean = Arc::new(CleanCheckout { files, _layer: layer.clone() });
+        Ok(store.stack(layer, &store.empty, Some(clean)))
+    }
+
+    /// An empty folder in place of a checkout.
+    pub fn empty(&self) -> Result<Snapshot> {
+        Ok(self.store()?.empty.clone())
+    }
+
+    /// Opened on first use, since a change that is skipped needs none.
+    pub(super) fn store(&self) -> Result<&Store> {
+        let open = || {
+            let store = Store::open(&self.repository, &self.policy, self.mode)?;
+            if let Some(note) = &store.note {
+                self.note(note.clone());
+            }
+            Ok(store)
+        };
+        self.store.get_or_init(open).as_ref().map_err(Error::clone)
+    }
+
+    /// What runs with namespaces may reach.
+    pub(super) fn access(&self) -> Result<Access> {
+        let settings = &self.store()?.machine.settings;
+        Ok(Access {
+            hosts: self.policy.sandbox.hosts.clone(),
+            services: self.policy.sandbox.services.clone(),
+            preview: self.preview.clone(),
+            registries: settings.registries.iter().cloned().collect(),
+            proxies: settings.proxies.iter().cloned().collect(),
+            tool_path: trusted_path(&self.repository),
+        })
+    }
+
+    pub(super) fn rules(&self) -> Result<Arc<Rules>> {
+        self.rules.get_or_init(|| Rules::new(self.access()?).map(Arc::new)).clone()
+    }
+
+    /// What every checkout has besides its commit's files.
+    fn plan<'a>(&self, checkouts: &'a Checkouts) -> Result<&'a Plan> {
+        let make = || {
+            let (origin, comparison) = (self.origin()?, checkouts.comparison.as_ref());
+            let moves = self.mode != SandboxMode::Namespaces;
+            let cache = Cache::find(origin.git(), &self.policy, comparison, moves)?;
+            for note in &cache.notes {
+                self.note(note.clone());
+            }
+            Plan::new(origin, comparison, cache, self.store()?.new_folder())
+        };
+        checkouts.plan.get_or_init(make).as_ref().map_err(Error::clone)
+    }
+
+    fn origin(&self) -> Result<&Origin> {
         self.origin.as_ref().ok_or_else(|| Error::system("there is no repository"))
     }
 
@@ -112,12 +217,6 @@ impl RunContext {
 
     pub fn notes(&self) -> Vec<String> {
         self.notes.lock().unwrap_or_else(PoisonError::into_inner).clone()
-    }
-
-    /// Reports something that a checkout lacks.
-    pub(super) fn note_gap(&self, gap: String) {
-        self.gap.get_or_init(|| gap.clone());
-        self.note(gap);
     }
 
     /// The first thing that a checkout lacked, and how to supply it.

@@ -1,23 +1,36 @@
 //! The only runner of untrusted commands. The agent's `run` tool and every replay use it alike.
 //!
-//! A [`RunContext`] opens [`Run`]s. A run is a checkout, ports and a private home, around a
-//! [`process::ProcessTree`], which runs commands and outlives none of them.
+//! A [`RunContext`] makes [`Snapshot`]s, and starts [`Run`]s from them. A run is one isolated
+//! machine around a [`process::ProcessTree`], which runs commands and outlives none of them.
 
 pub mod artifacts;
 mod capture;
 mod context;
+#[allow(dead_code, reason = "builds and the spoiled control will use it")]
+mod edit;
+mod folders;
 mod lane;
-pub mod machine;
+mod machine;
 mod matcher;
-#[allow(dead_code, unused_imports, reason = "runs do not use it yet")]
-pub mod network;
-pub mod ports;
+mod network;
+mod opens;
+mod ports;
 pub mod process;
+mod refusal;
 mod run;
-pub mod settings;
-mod worktree;
+mod settings;
+mod snapshot;
+mod start;
+mod store;
 
 pub use capture::Capture;
-pub use context::{CheckoutKind, RunContext};
+pub use context::RunContext;
+#[allow(unused_imports, reason = "builds and the spoiled control will use it")]
+pub use edit::{FileContent, FileEdit};
 pub use machine::trusted_path;
+#[allow(unused_imports, reason = "builds and the spoiled control will use it")]
+pub use refusal::{Refusal, RefusalKind};
 pub use run::{Run, Script};
+#[allow(unused_imports, reason = "builds and the spoiled control will use it")]
+pub use snapshot::Snapshot;
+pub use start::RunOptions;

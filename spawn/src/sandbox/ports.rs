@@ -1,8 +1,5 @@
-//! Free ports for a run, and noticing a server that ignored them.
+//! Free ports for a run that shares the machine's network.
 
-use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 use std::ops::Range;
 use std::os::linux::net::SocketAddrExt;
@@ -32,25 +29,4 @@ impl Port {
 
 fn claim(port: u16) -> Option<SocketAddr> {
     SocketAddr::from_abstract_name(format!("proofrun-port-{port}")).ok()
-}
-
-/// The ports with a server that chose its own number.
-pub fn fixed_listeners() -> BTreeSet<u16> {
-    let claimed = |port| {
-        let probe = UnixDatagram::unbound().ok().zip(claim(port));
-        probe.is_some_and(|(socket, name)| socket.connect_addr(&name).is_ok())
-    };
-    let listener = |line: String| {
-        let fields: Vec<_> = line.split_whitespace().collect();
-        let port = fields.get(1)?.rsplit(':').next()?;
-        u16::from_str_radix(port, 16).ok().filter(|_| fields.get(3) == Some(&"0A"))
-    };
-    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().flat_map(File::open);
-    // Each table lists its listeners first.
-    tables
-        .flat_map(|table| {
-            BufReader::new(table).lines().map_while(Result::ok).skip(1).map_while(listener)
-        })
-        .filter(|&port| port < OURS.end && !claimed(port))
-        .collect()
 }

@@ -1,24 +1,32 @@
-//! One place to run commands: a checkout, a home, two ports and a sandbox around them.
+//! One isolated machine, in which commands run one after another.
 
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use proofrun_core::Result;
 use proofrun_core::agent::request::MAX_COMMAND;
 use proofrun_core::model::record::Observed;
-use proofrun_core::model::{Sha, text};
+use proofrun_core::model::text;
+use proofrun_core::{OrFail, Result};
 
 use super::capture::Capture;
-use super::context::{CheckoutKind, RunContext};
+use super::context::RunContext;
+use super::folders::{self, by_fd, relative};
 use super::lane::Lane;
-use super::machine;
 use super::matcher::Matcher;
+use super::network::Relay;
+use super::opens::Opens;
 use super::ports::Port;
-use super::process::{Grants, Job, ProcessTree, Setup};
-use crate::checkout::Checkout;
-use crate::checkout::tracked::{self, Stamps};
+use super::process::{Job, ProcessTree, Setup, Stream};
+use super::refusal::{Refusal, RefusalKind, Surroundings};
+use super::snapshot::Snapshot;
+use super::store::Store;
+use crate::checkout::tracked::{self, Stamps, View};
 
 /// A teardown gets this long even after the run's own time is up.
 const TEARDOWN_LIMIT: Duration = Duration::from_secs(120);
@@ -33,6 +41,8 @@ pub struct Script<'a> {
     pub strict: bool,
     /// Less than the time that the context has left.
     pub limit: Option<Duration>,
+    /// Is given the output as it comes, not yet redacted.
+    pub sink: Option<&'a (dyn Fn(&[u8]) + Sync)>,
 }
 
 impl<'a> From<&'a str> for Script<'a> {
@@ -41,99 +51,47 @@ impl<'a> From<&'a str> for Script<'a> {
     }
 }
 
+/// What a run holds, in the order in which it lets go.
+pub(super) struct Parts {
+    /// The root folder as commands see it.
+    pub root: OwnedFd,
+    pub processes: ProcessTree,
+    pub relay: Option<Relay>,
+    pub snapshot: Snapshot,
+    pub _base: Option<Snapshot>,
+    pub _ports: Vec<Port>,
+    pub _lane: Option<Lane>,
+}
+
 /// Dropping it ends its processes, then runs the teardown briefly. [`Run::close`] is gentler.
 pub struct Run<'a> {
-    pub processes: ProcessTree,
     /// Set from another thread, this ends the running command as if it had timed out.
     pub stop: Arc<AtomicBool>,
     context: &'a RunContext,
-    checkout: Option<Checkout>,
-    stamps: Option<Stamps>,
-    grants: Option<Grants>,
+    store: &'a Store,
+    setup: Setup,
     teardown: Option<String>,
-    _ports: [Port; 2],
-    /// Last, so that it is given up only when the run's servers have gone.
-    pub lane: Option<Lane>,
+    /// Bash that removes the run's Compose project.
+    compose_down: Option<String>,
+    stamps: Option<Stamps>,
+    opens: Option<Opens>,
+    refusals: Vec<Refusal>,
+    parts: Parts,
 }
 
-impl RunContext {
-    /// `writable` is more that its commands may write.
-    pub fn open(&self, kind: CheckoutKind<'_>, writable: &[PathBuf]) -> Result<Run<'_>> {
-        let mut processes = ProcessTree::new()?;
-        let folder = match kind {
-            CheckoutKind::Worktree { folder, .. } => folder.to_owned(),
-            _ => processes.make("work")?,
-        };
-        let (home, temp) = (processes.make("home")?, processes.make("tmp")?);
-        let (artifacts, env_file) = (processes.make("artifacts")?, home.join(".proofrun-env"));
-        let mut grants = self.machine.grants.clone();
-        grants.write.extend([&folder, &home, &temp, &artifacts].map(PathBuf::clone));
-        grants.write.extend_from_slice(writable);
-
-        let ports = [Port::reserve()?, Port::reserve()?];
-        let mut env = self.machine.populate(&home, &folder)?;
-        let mut set = |name: &str, value: &dyn ToString| env.insert(name.into(), value.to_string());
-        set("PORT", &ports[0].number);
-        set("PORT2", &ports[1].number);
-        set("PROOFRUN_RUN_ID", &format_args!("run{:012x}", fastrand::u64(..1 << 48)));
-        set("PROOFRUN_ENV", &env_file.display());
-        set("PROOFRUN_ARTIFACTS", &artifacts.display());
-        set("TMPDIR", &temp.display());
-        let is_empty = matches!(kind, CheckoutKind::Empty);
-        let dead = format!("http://127.0.0.1:{}", ports[1].number);
-        self.preview.as_ref().map(|url| set("PREVIEW_URL", if is_empty { &dead } else { url }));
-
-        let checkout = match kind {
-            CheckoutKind::Empty => None,
-            CheckoutKind::Worktree { head, .. } => {
-                for (name, path) in self.lend_git(&processes, &folder, head, &mut grants)? {
-                    set(name, &path.display());
-                }
-                None
-            }
-            CheckoutKind::Commit(commit) => Some(self.check_out(commit, &folder, &mut grants)?),
-            CheckoutKind::Pair { head, base } => {
-                let beside = processes.make("base")?;
-                self.check_out(base, &beside, &mut grants)?;
-                set("PROOFRUN_BASE", &beside.display());
-                grants.write.push(beside);
-                Some(self.check_out(head, &folder, &mut grants)?)
-            }
-        };
-        let grants = self.sandboxed.then_some(grants);
-        let teardown = self.policy.teardown.clone().filter(|_| checkout.is_some());
-        let env_file = Some(env_file);
-        processes.start(Setup {
-            folder,
-            env,
-            env_file,
-            grants: grants.clone(),
-            teardown: teardown.clone(),
-        })?;
-        let stop = Arc::default();
-        let (stamps, lane) = (None, None);
-        Ok(Run {
-            processes,
-            stop,
-            context: self,
-            checkout,
-            stamps,
-            grants,
-            teardown,
-            _ports: ports,
-            lane,
-        })
+impl<'a> Run<'a> {
+    pub(super) fn new(
+        context: &'a RunContext,
+        store: &'a Store,
+        setup: Setup,
+        parts: Parts,
+        teardown: Option<String>,
+        compose_down: Option<String>,
+    ) -> Self {
+        let (stop, stamps, opens, refusals) = (Arc::default(), None, None, Vec::new());
+        Self { stop, context, store, setup, teardown, compose_down, stamps, opens, refusals, parts }
     }
 
-    fn check_out(&self, commit: &Sha, folder: &Path, grants: &mut Grants) -> Result<Checkout> {
-        let mut checkout = self.origin()?.check_out(commit, folder, &self.policy.cache)?;
-        grants.read.append(&mut checkout.objects);
-        checkout.gaps.drain(..).for_each(|gap| self.note_gap(gap));
-        Ok(checkout)
-    }
-}
-
-impl Run<'_> {
     pub fn execute(&mut self, script: Script<'_>) -> Result<Observed> {
         let remaining = self.context.remaining()?;
         self.execute_within(script, script.limit.map_or(remaining, |limit| limit.min(remaining)))
@@ -147,41 +105,114 @@ impl Run<'_> {
         let mut sink = |bytes: &[u8]| {
             matcher.feed(bytes);
             capture.feed(bytes);
+            if let Some(sink) = script.sink {
+                sink(bytes);
+            }
         };
-        let stop = &self.stop;
-        let exit =
-            self.processes.run(&job, None, &mut sink, None, &|| stop.load(Ordering::Relaxed))?;
+        let exit = self.run_job(&job, None, &mut sink, None)?;
         let unfound = matcher.finish();
         let absent = |texts: &[String]| {
             texts.iter().filter(|text| unfound.contains(&text.as_str())).cloned().collect()
         };
         let (missing, unseen) = (absent(script.expect), absent(script.saw));
-        Ok(Observed::ran(exit, capture.finish(), missing, unseen))
+        let observed = Observed::ran(exit, capture.finish(), missing, unseen);
+        self.find_missing(&observed);
+        Ok(observed)
     }
 
-    /// What the sandbox seems to have refused a command, each with the key that would allow it.
-    pub fn denials(&self, observed: &Observed) -> Vec<String> {
-        let checkout = self.checkout.as_ref().map(|checkout| checkout.folder.as_path());
-        let hints =
-            |grants| machine::denials(&self.context.machine, grants, checkout, &observed.output);
-        self.grants.as_ref().map(hints).unwrap_or_default()
+    /// Runs an agent's own program, and returns what it did and printed on stderr. No other
+    /// command's processes can read its environment or its memory.
+    pub fn execute_agent(
+        &mut self,
+        job: Job,
+        stdin: BorrowedFd<'_>,
+        stdout: Stream<'_>,
+    ) -> Result<Observed> {
+        let (job, mut stderr) = (Job { holds_key: true, ..job }, Capture::default());
+        let exit = self.run_job(
+            &job,
+            Some(stdin),
+            &mut |bytes| stdout(bytes),
+            Some(&mut |bytes| stderr.feed(bytes)),
+        )?;
+        let observed = Observed::ran(exit, stderr.finish(), Vec::new(), Vec::new());
+        self.find_missing(&observed);
+        Ok(observed)
+    }
+
+    fn run_job<'s>(
+        &mut self,
+        job: &Job,
+        stdin: Option<BorrowedFd<'_>>,
+        stdout: Stream<'s>,
+        stderr: Option<Stream<'s>>,
+    ) -> Result<Option<i32>> {
+        let stop = || self.stop.load(Ordering::Relaxed);
+        let ending = self.parts.processes.run(job, stdin, stdout, stderr, &stop)?;
+        self.refusals = ending.exhausted.map(Refusal::limit).into_iter().collect();
+        for refused in self.parts.relay.iter().flat_map(Relay::take_refusals) {
+            let sentence = refused.to_string();
+            self.refusals.push(Refusal { kind: RefusalKind::Connection, sentence });
+        }
+        Ok(ending.exit)
+    }
+
+    fn find_missing(&mut self, observed: &Observed) {
+        let (Some(grants), Some(exit)) = (&self.setup.grants, observed.exit()) else { return };
+        if observed.passed() {
+            return;
+        }
+        let checkout = self.parts.snapshot.checkout.as_ref();
+        let surroundings = Surroundings {
+            store: self.store,
+            root: &self.parts.root,
+            variables: &self.setup.env,
+            workspace: checkout.and(self.context.repository.first()).map(PathBuf::as_path),
+            granted: &grants.write,
+        };
+        self.refusals.extend(surroundings.missing(exit, &observed.output));
+    }
+
+    /// What the last command was refused. A limit stays here once it has ended the run's processes.
+    pub fn refusals(&self) -> Vec<Refusal> {
+        self.refusals.clone()
     }
 
     pub fn artifacts(&self) -> PathBuf {
-        self.processes.folder().join("artifacts")
+        self.parts.processes.folder().join("artifacts")
     }
 
     pub fn keep_artifacts(&self) -> Result<()> {
         self.context.keep_artifacts(&self.artifacts())
     }
 
+    /// Writes a new file under `$PROOFRUN_FILES`, and returns its path as commands see it.
+    pub fn add_file(&self, content: &str) -> Result<String> {
+        let name = format!(".proofrun-{:x}", fastrand::u64(..));
+        File::create_new(self.parts.processes.folder().join("files").join(&name))
+            .and_then(|mut file| file.write_all(content.as_bytes()))
+            .or_fail("write a file for the run")?;
+        Ok(format!("{}/{name}", self.setup.env["PROOFRUN_FILES"]))
+    }
+
+    fn view(&self) -> View {
+        let upper = self.parts.processes.folder().join("upper/0");
+        View {
+            root: by_fd(&self.parts.root),
+            checkout: relative(&self.setup.folder).to_owned(),
+            upper: self.store.image.as_ref().map(|_| upper),
+        }
+    }
+
     /// The tracked files written to since this was last asked. The first time, none.
     pub fn touched(&mut self) -> Vec<String> {
-        let Some(checkout) = &self.checkout else { return Vec::new() };
+        let (Some(checkout), view) = (&self.parts.snapshot.checkout, self.view()) else {
+            return Vec::new();
+        };
         match &mut self.stamps {
-            Some(stamps) => stamps.touched(checkout),
+            Some(stamps) => stamps.touched(&checkout.files, &view),
             None => {
-                self.stamps = Some(Stamps::take(checkout));
+                self.stamps = Some(Stamps::take(&checkout.files, &view));
                 Vec::new()
             }
         }
@@ -189,8 +220,28 @@ impl Run<'_> {
 
     /// Those of [`Self::touched`] that now differ from the commit.
     pub fn altered(&mut self) -> Result<Vec<String>> {
-        let (touched, git_dir) = (self.touched(), self.processes.folder().join("pristine.git"));
-        self.checkout.as_ref().map_or(Ok(Vec::new()), |it| tracked::altered(it, touched, &git_dir))
+        let touched = self.touched();
+        match &self.parts.snapshot.checkout {
+            Some(checkout) => tracked::altered(&checkout.files, &self.view(), touched),
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// From now on, notes which of these files of the checkout are opened or executed.
+    #[allow(dead_code, reason = "builds and the spoiled control will use it")]
+    pub fn watch_opens(&mut self, paths: &[impl AsRef<Path>]) {
+        self.opens = Opens::watch(&self.view().folder(), paths.iter().map(AsRef::as_ref));
+    }
+
+    /// The watched files that have been opened, or `None` if that is not known. A lock file, or a
+    /// file that was written to, also counts once [`Self::touched`] or [`Self::altered`] has read it.
+    #[allow(dead_code, reason = "builds and the spoiled control will use it")]
+    pub fn opened(&mut self) -> Option<BTreeSet<PathBuf>> {
+        let opened = self.opens.as_mut()?.opened();
+        if opened.is_none() {
+            self.opens = None;
+        }
+        opened
     }
 
     /// Runs the teardown while the servers are still up, then ends them.
@@ -205,6 +256,52 @@ impl Run<'_> {
                 self.context.note(format!("The policy's `teardown` {how}. {output}"));
             }
         }
-        self.processes.close();
+        let _ = self.end();
+    }
+
+    /// Ends a run in which no command has run.
+    pub(super) fn abandon(mut self) {
+        let _ = self.parts.processes.end();
+    }
+
+    fn end(&mut self) -> Result<()> {
+        if let Some(script) = self.compose_down.take() {
+            let observed = self.execute_within(script.as_str().into(), TEARDOWN_LIMIT)?;
+            if !observed.passed() {
+                let output = text::one_line(&observed.output, 300);
+                self.context.note(format!("A run's Compose project was not removed. {output}"));
+            }
+        }
+        self.parts.processes.end()
+    }
+
+    /// Ends its processes, with no teardown, and keeps its files and `$PROOFRUN_ENV`.
+    #[allow(dead_code, reason = "builds and the spoiled control will use it")]
+    pub fn into_snapshot(mut self) -> Result<Snapshot> {
+        self.end()?;
+        let Self {
+            store,
+            parts: Parts { root, processes, snapshot, _lane, .. },
+            stamps,
+            opens,
+            ..
+        } = self;
+        // These keep the overlays mounted.
+        drop((root, stamps, opens));
+        let layer = store.new_layer();
+        let keep = || -> std::io::Result<()> {
+            if store.image.is_none() {
+                fs::create_dir(&layer.folder)?;
+                return fs::rename(&store.root, layer.folder.join("0"));
+            }
+            fs::rename(processes.folder().join("upper"), &layer.folder)?;
+            for overlay in folders::children(&layer.folder) {
+                // This removes only the empty ones, which would make each lookup slower.
+                let _ = fs::remove_dir(overlay);
+            }
+            Ok(())
+        };
+        keep().or_fail("keep a run's files")?;
+        Ok(store.stack(layer, &snapshot, None))
     }
 }

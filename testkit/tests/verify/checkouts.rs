@@ -3,7 +3,7 @@
 use testkit::World;
 use testkit::till::*;
 
-use crate::{sandboxed, till};
+use crate::{in_mode, sandboxed, till};
 
 #[test]
 fn a_cache_is_copied_in_older_than_every_source_file() {
@@ -39,11 +39,8 @@ fn an_editable_install_runs_each_checkouts_own_code() {
         .exits(0);
     world.add_to_path(&world.path("venv/bin"));
     let works = verdict(CORRECT, [passes("python3 -Bc 'import tax; print(tax.RATE)'", "7")]);
-    for sandbox in ["true", "false"] {
-        let run = till.verify_as(&works).flag("sandbox", sandbox).run();
-        // Without the sandbox the control run reaches the workspace, so the check proves nothing.
-        run.exits(if sandbox == "true" { 0 } else { 2 }).says("__editable__.tax-1.pth");
-    }
+    till.verify_as(&works).exits(0).says("(new)").never_says("editable");
+    till.verify_as(&works).flag("sandbox", "files").exits(0).says("__editable__.tax-1.pth");
 }
 
 /// `.venv` is in the workspace and on `PATH`, with an editable install and its program `tax`.
@@ -65,46 +62,114 @@ fn with_own_venv(policy: &str) -> Till {
 #[test]
 fn a_cached_virtual_environment_belongs_to_each_checkout() {
     let till = with_own_venv("cache: [.venv]");
-    let outside = till.world().write("outside", till.path().display().to_string());
-    till.sh(&format!("ln -s {} .venv/bin/link", outside.display())).exits(0);
-    for sandbox in ["true", "false"] {
-        let works = verdict(CORRECT, [passes("tax", "7")]);
-        till.verify_as(&works).flag("sandbox", sandbox).exits(0).says("(new)");
-    }
+    let works = verdict(CORRECT, [passes("tax", "7")]);
+    till.verify_as(&works).exits(0).says("(new)");
     assert!(till.prompts().contains("starts with a copy"));
-    assert_eq!(till.world().read("outside"), till.path().display().to_string());
+    let moved = till.verify_as(&works).flag("sandbox", "files").exits(2);
+    moved.says("The cache of `.venv` was not used");
 }
 
 #[test]
 fn what_is_installed_only_in_the_workspace_is_not_the_changes_fault() {
-    let cached = with_own_venv("cache: [.venv]\nchecks: [{name: a, run: python -c 'import made'}]");
-    cached.write(".git/info/exclude", "made.py").write("src/made.py", "");
-    cached
-        .verify()
-        .flag("agent", "none")
-        .exits(2)
-        .says("add src/made.py to `cache`")
-        .never_says("Note:");
     for run in ["tax", ".venv/bin/tax"] {
         let till = with_own_venv(&format!("checks: [{{name: a, run: {run}}}]"));
         let run = till.verify().flag("agent", "none").exits(2);
-        run.says("add .venv to `cache`").never_says("editable");
+        run.says("add .venv to `cache`").never_says("sandbox.read");
     }
-    let till = till("checks: [{name: a, run: node app.js}]");
-    till.world().add_tool("node");
-    till.move_base(".gitignore", "node_modules\n");
-    till.move_base("app.js", "require('tiny')");
-    till.git(["rebase", "-q", "main"]);
-    till.write("node_modules/tiny/index.js", "");
-    till.discount();
-    till.verify().flag("agent", "none").exits(2).says("add node_modules to `cache`");
 }
 
 #[test]
-fn no_hint_offers_to_open_the_workspace() {
+fn a_cache_does_not_hide_a_deleted_module() {
+    let till = till(
+        "cache: [dist]\nsetup: mkdir -p dist; cp src/* dist\nchecks: [{name: a, run: bash dist/app}]",
+    );
+    till.move_base(".gitignore", "dist\n");
+    till.move_base("src/app", "source dist/tax");
+    till.move_base("src/tax", "true");
+    till.sh("git rebase -q main; cp -r src dist").exits(0);
+    till.remove("src/tax").commit("Remove a module");
+    let run = till.verify().flag("agent", "none").exits(1);
+    run.says("(regression)").says("`dist` was not used: the change removes src/tax");
+}
+
+#[test]
+fn a_cache_does_not_hide_a_removed_requirement() {
+    let till = till(
+        "cache: [venv]\nsetup: mkdir -p venv; cd venv; touch pyvenv.cfg $(cat ../requirements.txt)
+checks: [{name: a, run: ./price 1 && cat venv/left}]",
+    );
+    till.move_base(".gitignore", "venv\n");
+    till.move_base("requirements.txt", "left\nright\n");
+    till.sh("git rebase -q main; mkdir venv; touch venv/{pyvenv.cfg,left,right}").exits(0);
+    till.write("requirements.txt", "left\nright\nmore\n").commit("Add one");
+    till.verify().flag("agent", "none").exits(0).never_says("not used");
+    till.write("requirements.txt", "right\n").commit("Remove one");
+    till.verify().flag("agent", "none").exits(1).says("(regression)").says("requirements.txt");
+}
+
+#[test]
+fn a_cache_takes_globs_and_only_paths_in_the_repository() {
+    let globs = till("cache: ['apps/*/node_modules', '**/.turbo', 'absent/*']");
+    globs.write(".gitignore", "node_modules\n.turbo\n").commit("Ignore");
+    let wanted = "apps/a/node_modules/x apps/b/node_modules/x .turbo/x apps/b/deep/.turbo/x";
+    for file in wanted.split(' ').chain(["node_modules/x"]) {
+        globs.write(file, "");
+    }
+    for mode in ["true", "files"] {
+        in_mode(&globs, mode, &format!("ls {wanted} && test ! -e node_modules")).exits(0);
+    }
+    sandboxed(&till("cache: [~/.m2]"), "true").exits(2).says("not a folder inside the repository");
+}
+
+#[test]
+fn a_checkout_has_its_base_branch_and_no_history_beyond_the_two() {
+    let till =
+        till("checks: [{name: a, run: bash changed, expect: ['origin: price', 'local: price']}]");
+    let changed = "for it in origin:origin/main local:main; do
+        echo ${it%:*}: $(git diff --name-only ${it#*:}...HEAD)
+    done; git fsck --no-dangling; git cat-file --batch-all-objects --batch | grep -a HID[D]EN; git tag
+    test -z \"$(git status --short)\"";
+    till.move_base("changed", changed);
+    till.sh("git rebase -q main; git checkout -qb other; echo HIDDEN >a; git add a").exits(0);
+    till.sh("git commit -qm Other; git tag HIDDEN; git checkout -q change").exits(0);
+    till.sh("echo HIDDEN TOO >rate; git stash -q; git gc -q").exits(0);
+    till.discount();
+    for mode in ["true", "files"] {
+        till.verify().flag("agent", "none").flag("sandbox", mode).exits(0);
+        assert!(!till.record().to_string().contains("HIDDEN"));
+    }
+}
+
+#[test]
+fn a_jobs_workspace_that_another_user_owns_can_be_verified() {
+    let till = till(
+        "cache: [made]\nchecks: [{name: a, run: 'git status && touch made/new rate.new && ./price 1'}]",
+    );
+    till.write(".gitignore", "made\n").write("made/old", "");
+    till.discount();
+    let world = till.world().set_env("GITHUB_WORKSPACE", till.path());
+    if rustix::process::geteuid().is_root() {
+        world.sh("chown -R 4242:4242 till; chmod 700 till").exits(0);
+    } else {
+        world.set_env("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1");
+    }
+    for mode in ["true", "files"] {
+        till.verify().flag("agent", "none").flag("sandbox", mode).exits(0);
+    }
+}
+
+#[test]
+fn a_tracked_file_is_noticed_however_it_is_changed() {
     let till = till("");
-    let run = sandboxed(&till, &format!("cat {}/rate", till.path().display()));
-    run.says("Use the checkout's own ./rate").never_says("sandbox.read");
+    till.write("lib/a", "a").write("lib/b", "b");
+    till.discount();
+    for change in ["rm lib/a", "rm -r lib", "rm -r lib; mkdir lib", "mv lib old; ln -s old lib"] {
+        for mode in ["true", "files"] {
+            let verify = till.verify_as(&with(&discount_works(), "setup", change));
+            verify.flag("sandbox", mode).exits(2).says("tracked files: lib/a");
+        }
+    }
+    till.verify_as(&with(&discount_works(), "setup", "touch lib/new")).exits(0);
 }
 
 #[test]

@@ -27,6 +27,21 @@ fn sandboxed(repo: &testkit::Repo, command: &str) -> testkit::Run {
     repo.spawn().args(["--agent", "command", "--prompt", "go", "--agent-command", command]).run()
 }
 
+/// The same, with a value for `--sandbox`.
+fn in_mode(repo: &testkit::Repo, mode: &str, command: &str) -> testkit::Run {
+    let spawn = repo.spawn().args(["--agent", "command", "--prompt", "go", "--sandbox", mode]);
+    spawn.flag("agent-command", command).run()
+}
+
+/// If the tests run as root, gives the world to another user and has that user run `command`.
+fn as_ordinary_user(world: &World, command: testkit::Cmd) -> testkit::Cmd {
+    if !rustix::process::geteuid().is_root() {
+        return command;
+    }
+    world.sh("chown -Rh 4242:4242 .").exits(0);
+    command.under("setpriv".into(), ["--reuid=4242", "--regid=4242", "--clear-groups"])
+}
+
 /// Why the last run gave no verdict.
 fn cause(till: &Till) -> testkit::Value {
     till.record()["outcome"]["error"]["cause"].clone()

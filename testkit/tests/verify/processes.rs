@@ -1,7 +1,7 @@
 //! Whatever a command does, it ends within its limit and leaves nothing behind.
 
 use testkit::till::*;
-use testkit::{Signal, World, eventually};
+use testkit::{Process, Signal, World, eventually};
 
 use crate::{cause, till};
 
@@ -11,7 +11,11 @@ const STUBBORN: &str =
 fn assert_clean(till: &Till) {
     till.world().assert_no_processes();
     // Folders are removed in the background, after the processes have gone.
-    eventually("no folder is left", || std::fs::read_dir(till.world().tmp()).unwrap().count() == 0);
+    for folder in [till.world().tmp(), till.world().path("home/.cache/proofrun/runs")] {
+        eventually("no folder is left", || {
+            std::fs::read_dir(&folder).into_iter().flatten().count() == 0
+        });
+    }
 }
 
 #[test]
@@ -84,4 +88,54 @@ fn cancelling_the_job_ends_the_turn_runs_the_teardown_and_gives_no_verdict() {
         assert!(world.path("log/down").exists() && !till.record_file().exists());
         assert_clean(&till);
     }
+}
+
+fn parent(process: &Process) -> Process {
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", process.pid)).unwrap();
+    let pid = stat.rsplit_once(") ").unwrap().1.split(' ').nth(1).unwrap().parse().unwrap();
+    let command = std::fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    Process { pid, command }
+}
+
+#[test]
+fn nothing_is_left_whichever_of_proofruns_processes_is_killed() {
+    for mode in ["true", "files"] {
+        for role in ["\0confine\0", "\0supervise\0", "\0work\0"] {
+            let till = till("");
+            till.discount();
+            let agent = format!("{STUBBORN}\nsleep 601; true");
+            let running = till.verify_with(&agent).flag("sandbox", mode).start();
+            let find = || till.world().processes().into_iter().find(|it| it.command == "sleep 601");
+            eventually("the agent has started", || find().is_some());
+            let mut ancestors = std::iter::successors(find(), |it| Some(parent(it))).take(6);
+            ancestors.find(|it| it.command.contains(role)).unwrap().signal(Signal::KILL);
+            if role == "\0work\0" {
+                // Its turn is tried again, by a new worker.
+                till.kill().flag("slug", "pr").exits(0);
+            }
+            running.wait().exits(2);
+            assert_clean(&till);
+        }
+    }
+}
+
+/// Runs `script` as an agent, after `caps` in a user and a mount namespace of the test's own.
+fn under_caps(till: &Till, caps: &str, script: &str) -> testkit::Run {
+    let spawn = till.spawn().args(["--agent", "command", "--prompt", "go"]);
+    let caps = format!("{caps} && exec \"$@\"");
+    let how = ["--map-root-user", "--mount", "bash", "-c", &caps, "bash"];
+    spawn.flag("agent-command", format!("{script}\nsleep 600")).under("unshare".into(), how).run()
+}
+
+#[test]
+fn a_run_that_takes_too_much_is_ended_and_told_why() {
+    let till = till("");
+    // Each of these stops by itself, far short of what the machine has.
+    let hog = "python3 -c 'import time; held = b\"x\" * (96 << 20); time.sleep(600)' &";
+    under_caps(&till, "ulimit -m 49152", hog).exits(1).says("too little memory");
+    let small_disk = "mount -t tmpfs -o size=32m tmpfs ~/.cache";
+    under_caps(&till, small_disk, "head -c 40M /dev/zero >big").exits(1).says("too little disk");
+    let swarm = "for n in $(seq 150); do sleep 600 & done";
+    under_caps(&till, "ulimit -Su 200", swarm).exits(1).says("too many processes");
+    assert_clean(&till);
 }

@@ -6,7 +6,7 @@ use testkit::World;
 use testkit::http::Server;
 use testkit::till::Till;
 
-use crate::{sandboxed, till};
+use crate::{as_ordinary_user, in_mode, sandboxed, till};
 
 #[test]
 fn rust_builds() {
@@ -40,8 +40,6 @@ fn built_crate(mirror_settings: &str) -> (Till, Server) {
         format!("[source.crates-io]\nreplace-with = 'm'\n[source.m]\nregistry = 'sparse+{url}/'\n");
     world.write("home/.cargo/config.toml", source + mirror_settings);
     world.write("home/.cargo/credentials.toml", "[registry]\ntoken = 'HIDDEN'\n");
-    world.write("home/.cargo/registry/index/firm/config.json", r#"{"auth-required": true}"#);
-    world.write("home/.cargo/registry/src/firm/lib.rs", "HIDDEN");
     let till = Till::new(&world, "cache: [target]");
     till.write("Cargo.toml", manifest("app") + "[dependencies]\ntiny = '1'\n");
     till.write("src/main.rs", "fn main() { println!(\"answer {}\", tiny::ANSWER) }");
@@ -51,13 +49,13 @@ fn built_crate(mirror_settings: &str) -> (Till, Server) {
 }
 
 #[test]
-fn a_cached_target_spares_building_dependencies_and_cargos_home_stays_closed() {
+fn a_cached_target_spares_building_dependencies_and_cargos_home_stays_as_it_was() {
     let (till, _mirror) = built_crate("");
     let run = sandboxed(&till, "cargo run 2>&1").exits(0).says("answer 42");
     run.never_says("Compiling tiny").says("Compiling app").never_says("warning");
 
     let theirs = till.world().path("home/.cargo");
-    let pry = "cat credentials.toml registry/src/firm/lib.rs; touch new registry/src/*/tiny*/new";
+    let pry = "cat credentials.toml; touch new registry/src/*/tiny*/new";
     sandboxed(&till, &format!("cd {}; {pry}; echo done", theirs.display()))
         .exits(0)
         .never_says("HIDDEN");
@@ -150,7 +148,7 @@ fn git_java_and_corepack_get_what_a_cleared_environment_would_lack() {
     till.world().set_env("COREPACK_INTEGRITY_KEYS", "").set_env("COREPACK_NPM_TOKEN", "HIDDEN");
     let script = r#"git commit -q --allow-empty -m Try && env | grep COREPACK &&
         [[ $JAVA_TOOL_OPTIONS == *"tmpdir='$HOME'"* ]]"#;
-    sandboxed(&till, script).exits(0).says("COREPACK_INTEGRITY_KEYS=").never_says("HIDDEN");
+    in_mode(&till, "files", script).exits(0).says("COREPACK_INTEGRITY_KEYS=").never_says("HIDDEN");
 }
 
 #[test]
@@ -159,4 +157,74 @@ fn a_file_that_the_persons_shell_left_open_is_closed_to_commands() {
     let file = till.world().write("private", "HIDDEN");
     let spawn = "proofrun-spawn --agent command --prompt go --agent-command 'cat <&7; echo tried'";
     till.sh(&format!("{spawn} 7<{}", file.display())).exits(0).says("tried").never_says("HIDDEN");
+}
+
+#[test]
+fn tools_that_insist_on_tmp_work() {
+    let till = till("");
+    till.world().add_tool("java").add_tool("tmux");
+    till.write(
+        "Attach.java",
+        r#"class Attach { public static void main(String[] words) throws Exception {
+            com.sun.tools.attach.VirtualMachine.attach("" + ProcessHandle.current().pid()).detach();
+            System.out.println("attached in " + System.getProperty("user.home"));
+        } }"#,
+    );
+    let script = "mkdir /tmp/.dotnet && tmux new -d 'sleep 600' && tmux ls &&
+        java -Djdk.attach.allowAttachSelf Attach.java";
+    let home = till.world().home();
+    sandboxed(&till, script).exits(0).says("1 windows").says(&format!("in {}", home.display()));
+}
+
+#[test]
+fn postgresql_starts_even_if_proofrun_is_root() {
+    let till = till("");
+    let bin = testkit::tools::path("initdb").with_file_name("");
+    let script = format!(
+        "PATH={}:$PATH; initdb -N ~/data >&2 && pg_ctl -D ~/data -l ~/log start >&2 &&
+        psql -Atc 'select 6 * 7' postgres",
+        bin.display()
+    );
+    let spawn = till.spawn().args(["--agent", "command", "--prompt", "go"]);
+    let spawn = spawn.flag("agent-command", script).under("unshare".into(), ["--map-root-user"]);
+    assert_eq!(spawn.exits(0).stdout.trim(), "42");
+}
+
+#[test]
+fn tools_laid_out_as_their_actions_do_can_install_into_their_own_folders() {
+    let till = till("");
+    let world = till.world();
+    // pnpm's action links the program from a package beside it, and keeps the store there too.
+    world.script("home/setup-pnpm/node_modules/pnpm/bin/pnpm", "echo pnpm ran");
+    let pnpm_home = world.mkdir("home/setup-pnpm/node_modules/.bin");
+    world.write(pnpm_home.join("store/v10/package"), "stored\n");
+    world.sh("ln -s ../pnpm/bin/pnpm home/setup-pnpm/node_modules/.bin").exits(0);
+    world.add_to_path(&pnpm_home).set_env("PNPM_HOME", &pnpm_home);
+    world.set_env("RUNNER_TEMP", world.mkdir("runner")).write("runner/token", "HIDDEN");
+    world.set_env("UV_PYTHON_INSTALL_DIR", world.mkdir("runner/uv-python"));
+    world.script("home/.cache/puppeteer/chrome/chrome", "echo chrome ran");
+    world.mkdir("home/.cache/ms-playwright");
+    world.mkdir("home/.local/share/gem/ruby");
+    world.write("home/.local/share/gem/credentials", "HIDDEN");
+    let script = "set -e; pnpm; ~/.cache/puppeteer/chrome/chrome; cat $PNPM_HOME/store/v10/package
+        ln rate $PNPM_HOME/installed
+        for it in $PNPM_HOME/store $UV_PYTHON_INSTALL_DIR ~/.cache/ms-playwright ~/.local/share/gem/ruby
+        do touch $it/installed; done
+        cat $UV_PYTHON_INSTALL_DIR/../token ~/.local/share/gem/credentials || true";
+    sandboxed(&till, script).exits(0).says("pnpm ran\nchrome ran\nstored").never_says("HIDDEN");
+    assert_eq!(world.sh("find . -name installed").run().stdout, "");
+}
+
+#[test]
+fn a_toolchain_that_is_another_users_and_open_to_all_can_be_installed_into() {
+    let till = till("");
+    let world = till.world();
+    let prefix = world.mkdir("tools/python/lib/site-packages").join("../..");
+    world.add_to_path(&world.mkdir("tools/python/bin"));
+    let install = format!("cd {}; touch bin/new lib/site-packages/new", prefix.display());
+    let spawn = till.spawn().args(["--agent", "command", "--prompt", "go"]);
+    let spawn = as_ordinary_user(world, spawn.flag("agent-command", install));
+    world.sh("chmod -R a+rwX tools; chown -R $(id -u):$(id -g) tools").exits(0);
+    spawn.exits(0);
+    assert_eq!(world.sh("find tools -name new").run().stdout, "");
 }

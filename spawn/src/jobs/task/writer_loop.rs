@@ -24,7 +24,7 @@ use crate::driver::{Budget, Limits, Payer, Question, Role, RunTool, Session};
 use crate::evaluate::{Candidate, Evaluation, Evaluator, Provenance, Reuse, subject_of, verdicts};
 use crate::jobs::agent::Agent;
 use crate::jobs::turn;
-use crate::sandbox::{CheckoutKind, RunContext};
+use crate::sandbox::{RunContext, RunOptions};
 
 const PERSONA: &str = include_str!("../../../personas/writer.md");
 /// How often the writer is asked in one job.
@@ -41,9 +41,9 @@ pub fn run(agent: &Agent<'_>, task: &Task, prompt: Option<&str>) -> Result<Turn>
     let (git, policy) = (&Git::at(&task.root).with_store(agent.objects)?, &trusted.policy()?);
     // A fix can be shown only beside the bug, so a bug's checks always run on the base too.
     let applied = Policy { base: policy.base || task.kind == Kind::Bug, ..policy.clone() };
-    let sandboxed = agent.settings.options.sandboxed();
-    let mut context = RunContext::new(Some(git), applied, sandboxed, agent.time_limit(policy))?;
-    context.lane_name = Some(format!("task `{}` of {}", task.slug, task.root.display()));
+    let mode = agent.settings.options.sandbox_mode();
+    let mut context = RunContext::new(Some(git), applied, mode, agent.time_limit(policy))?;
+    context.name = format!("task `{}` of {}", task.slug, task.root.display());
     context.artifacts_dir = task.artifacts_dir.clone();
     let context = &context;
     let budget =
@@ -156,7 +156,8 @@ impl TaskJob<'_> {
         let (folder, head) = (&self.worktree.folder, &self.worktree.head()?.commit);
         let (writer, writable) = (word(self.agent.settings.options.kind()), session.writable());
         log::say(&format!("The writer ({writer}) is working in {}", folder.display()));
-        let open = || self.context.open(CheckoutKind::Worktree { folder, head }, &writable);
+        let options = RunOptions { writable: &writable, ..RunOptions::default() };
+        let open = || self.context.start_in_worktree(folder, head, options);
         let question =
             Question { role: Role::Writer, system, prompt, schema: None, commit: Some(head) };
         let answer = session.converse(question, &RunTool::new(self.context, open), |answer| {

@@ -1,14 +1,13 @@
-//! What Python needs in order to install packages in the sandbox, and to import from the checkout.
+//! Making Python import from a checkout that is not at the workspace's own path.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use proofrun_core::os::{files, places};
-use proofrun_core::{OrFail, Result};
+use proofrun_core::os::places;
 
-use super::children;
-use super::variables::trusted_path;
+use super::environment::trusted_path;
+use crate::sandbox::folders::children;
 
 /// Packages installed with `pip install -e` from the workspace. Left alone, they would give every
 /// checkout the workspace's code.
@@ -40,6 +39,12 @@ impl Editables {
         found
     }
 
+    /// A `PYTHONPATH` that finds them in `checkout` first.
+    pub fn python_path(&self, checkout: &Path) -> Option<String> {
+        let folders = self.folders.iter().map(|it| checkout.join(it).display().to_string());
+        Some(folders.collect::<Vec<_>>().join(":")).filter(|path| !path.is_empty())
+    }
+
     pub fn note(&self) -> Option<String> {
         let names: Vec<_> = self.names.iter().cloned().collect();
         (!names.is_empty()).then(|| {
@@ -52,7 +57,7 @@ impl Editables {
 }
 
 /// Whether a file in `site-packages` is of a kind that an editable install writes.
-pub fn sets_paths(file: &Path) -> bool {
+fn sets_paths(file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     let is_finder = name.ends_with(".py") && name.trim_start_matches('_').starts_with("editable_");
     is_finder || name.ends_with(".pth")
@@ -70,36 +75,10 @@ fn site_packages(path: &str) -> BTreeSet<PathBuf> {
 }
 
 /// Where the Python under `prefix` may keep its packages.
-pub fn libraries(prefix: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+fn libraries(prefix: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let is_python = |path: &PathBuf| {
         path.iter().next_back().is_some_and(|name| name.as_encoded_bytes().starts_with(b"python3"))
     };
     let versions = children(&prefix.join("lib")).filter(is_python);
     versions.flat_map(|lib| [lib.join("site-packages"), lib.join("dist-packages")])
-}
-
-pub fn populate(
-    home: &Path,
-    checkout: &Path,
-    editables: &Editables,
-    env: &mut BTreeMap<String, String>,
-) -> Result<()> {
-    let hooks = home.join(".python");
-    files::make_private(&hooks)?;
-    fs::write(hooks.join("usercustomize.py"), include_str!("usercustomize.py"))
-        .or_fail("write Python's start-up file")?;
-    let folders = editables.folders.iter().map(|folder| checkout.join(folder)).chain([hooks]);
-    let path = folders.map(|folder| folder.display().to_string()).chain(env.remove("PYTHONPATH"));
-    let user_base = places::home().unwrap_or_default().join(".local");
-    for (name, value) in [
-        ("PYTHONPATH", path.collect::<Vec<_>>().join(":")),
-        ("PROOFRUN_USER_BASE", user_base.display().to_string()),
-        // The system's packages are read-only here, so there is nothing to break.
-        ("PIP_BREAK_SYSTEM_PACKAGES", "1".into()),
-    ] {
-        env.insert(name.into(), value);
-    }
-    // After each install, pyenv would wait a minute for a lock that it cannot take, and fail.
-    env.insert("BASH_FUNC_pyenv-rehash%%".into(), "() { :; }".into());
-    Ok(())
 }

@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use proofrun_core::http;
 use proofrun_core::model::network::{Endpoint, Host, Hosts};
 use proofrun_core::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 use super::address::{self, LookupFailure, Scope};
 use super::layout::Listeners;
@@ -18,7 +19,7 @@ const WEB_PORTS: [u16; 2] = [80, 443];
 const MAX_LISTENERS: usize = 200;
 
 /// What [`Rules`] are made from.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Access {
     pub hosts: Hosts,
     /// The policy's services and the input's.

@@ -7,11 +7,12 @@ use landlock::{
 use proofrun_core::{Cause, Error, OrFail, Result};
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
 
-use super::Grants;
+use super::message::Grants;
 
 /// An older kernel enforces the part of this that it knows.
 const NEWEST: ABI = ABI::V9;
 
+/// Confines the calling thread, and all that it starts.
 pub fn confine(grants: &Grants) -> Result<()> {
     let restrict = || {
         Ruleset::default()
@@ -34,4 +35,18 @@ pub fn confine(grants: &Grants) -> Result<()> {
     let none = CapabilitySet::empty();
     set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })
         .or_fail("drop capabilities")
+}
+
+/// Puts the calling thread in a domain of its own, which takes no file away from it. Landlock then
+/// keeps the processes that it starts from inspecting any that another thread starts.
+pub fn nest() -> Result<()> {
+    let restrict = || {
+        // Every domain forbids moving a file between folders unless it has a rule for that.
+        Ruleset::default()
+            .handle_access(AccessFs::Refer)?
+            .create()?
+            .add_rules(path_beneath_rules(["/"], AccessFs::Refer))?
+            .restrict_self()
+    };
+    restrict().map(drop).or_fail("enter the sandbox")
 }

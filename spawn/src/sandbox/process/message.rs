@@ -8,6 +8,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use proofrun_core::{Error, OrFail, Result};
 use rustix::io::retry_on_intr;
 use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
@@ -16,23 +17,68 @@ use rustix::net::{
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::sandbox::network::Access;
+
 /// A little more than Linux's default limit on a packet.
 const MAX_PACKET: usize = 256 * 1024;
+/// The most file descriptors that go with one packet.
+const MAX_FDS: usize = 253;
 
-/// What every command in a processes starts from.
+/// What every command of a process tree starts from.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Setup {
     pub folder: PathBuf,
     pub env: BTreeMap<String, String>,
     /// A file like `$GITHUB_ENV`, read before each command.
     pub env_file: Option<PathBuf>,
-    /// `None` runs without the sandbox.
+    /// `None` runs without namespaces.
+    pub root: Option<Root>,
+    /// `None` runs without Landlock.
     pub grants: Option<Grants>,
-    /// Bash for the supervisor to run if the processes is abandoned rather than closed.
-    pub teardown: Option<String>,
+    /// Whether to end the commands before they use up the machine's memory, processes or disk.
+    pub limited: bool,
+    /// Bash scripts for the supervisor to run if the tree is abandoned rather than closed.
+    pub teardown: Vec<String>,
 }
 
-/// All that a sandboxed command may touch.
+/// The file system, network and user of a run that has namespaces.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Root {
+    /// The folder that every relative path here starts from, which keeps mount options short.
+    pub store: PathBuf,
+    /// The run's own folder, for overlayfs to work in.
+    pub scratch: PathBuf,
+    /// The first is `/`.
+    pub overlays: Vec<Overlay>,
+    pub binds: Vec<Bind>,
+    pub network: Access,
+    pub uid: u32,
+    pub gid: u32,
+    /// Whether proofrun itself is root, whom the kernel lets write to much of `/proc`.
+    pub privileged: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Overlay {
+    pub target: PathBuf,
+    pub upper: PathBuf,
+    /// Newest first.
+    pub layers: Vec<PathBuf>,
+    /// A folder of the machine's, which lies under the layers.
+    pub machine: Option<PathBuf>,
+    /// The folder of the overlay to show at `target`, if not all of it.
+    pub part: Option<PathBuf>,
+}
+
+/// A file or folder of the machine's, shown as it is.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Bind {
+    pub source: PathBuf,
+    pub target: PathBuf,
+    pub writable: bool,
+}
+
+/// All that Landlock lets a command touch.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Grants {
     pub list: Vec<PathBuf>,
@@ -40,6 +86,7 @@ pub struct Grants {
     pub write: Vec<PathBuf>,
 }
 
+/// Comes with its stdout, its stderr and, if it has one, its stdin.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
     pub argv: Vec<String>,
@@ -47,15 +94,29 @@ pub struct Job {
     pub limit: Duration,
     /// At the limit, how long it has between SIGINT and SIGKILL.
     pub grace: Duration,
+    /// Whether other jobs' processes are kept from reading its memory and environment.
+    pub holds_key: bool,
 }
 
-/// A job's exit code, `None` if it reached its limit, or why it could not start.
-pub type Ending = Result<Option<i32>, String>;
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Resource {
+    Memory,
+    Processes,
+    Disk,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Ending {
+    /// `None` if the job reached its time limit or was stopped.
+    pub exit: Option<i32>,
+    /// What the tree's processes were ended for using up, during this job or before it.
+    pub exhausted: Option<Resource>,
+}
 
 impl Job {
     pub fn bash(flags: &str, script: &str, limit: Duration) -> Self {
         let argv = ["bash", flags, script].map(str::to_owned).into();
-        Self { argv, env: Vec::new(), limit, grace: Duration::ZERO }
+        Self { argv, env: Vec::new(), limit, grace: Duration::ZERO, holds_key: false }
     }
 }
 
@@ -65,7 +126,7 @@ pub fn pair() -> io::Result<(OwnedFd, OwnedFd)> {
 
 pub fn send(socket: impl AsFd, value: &impl Serialize, fds: &[BorrowedFd<'_>]) -> io::Result<()> {
     let json = serde_json::to_vec(value)?;
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_FDS))];
     let mut control = SendAncillaryBuffer::new(&mut space);
     if !fds.is_empty() {
         control.push(SendAncillaryMessage::ScmRights(fds));
@@ -78,7 +139,7 @@ pub fn send(socket: impl AsFd, value: &impl Serialize, fds: &[BorrowedFd<'_>]) -
 /// `None` once the other end has closed.
 pub fn receive<T: DeserializeOwned>(socket: impl AsFd) -> io::Result<Option<(T, Vec<OwnedFd>)>> {
     let mut json = vec![0; MAX_PACKET];
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_FDS))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let received = retry_on_intr(|| {
         net::recvmsg(
@@ -98,6 +159,23 @@ pub fn receive<T: DeserializeOwned>(socket: impl AsFd) -> io::Result<Option<(T, 
         }
     }
     Ok(Some((serde_json::from_slice(&json[..received.bytes])?, fds)))
+}
+
+/// Reads the answer to one step of starting a runner, with the file descriptors that it brings.
+pub fn answer(socket: impl AsFd) -> Result<Vec<OwnedFd>> {
+    let (outcome, fds) = receive::<Result<()>>(socket).ok().flatten().ok_or_else(lost)?;
+    outcome.map(|()| fds)
+}
+
+/// Sends what [`answer`] reads.
+pub fn report(socket: impl AsFd, outcome: Result<Vec<OwnedFd>>) -> Result<()> {
+    let fds: Vec<_> = outcome.iter().flatten().map(AsFd::as_fd).collect();
+    send(socket, &outcome.as_ref().map(drop), &fds).or_fail("answer")?;
+    outcome.map(drop)
+}
+
+pub fn lost() -> Error {
+    Error::system("the process that runs commands was killed")
 }
 
 /// Waits until `fd` can be read, or has closed. False if `limit` or a signal came first.

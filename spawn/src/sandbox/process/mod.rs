@@ -6,14 +6,19 @@
 //! ```
 //!
 //! The lifeline closes however the worker ends, so a preempt, a time-out and a crash all clean up
-//! in the same way. One runner starts all of a processes's commands because Landlock lets a process
-//! signal only those that share its sandbox.
+//! in the same way. The runner watches the supervisor likewise, so the commands end whichever of
+//! the three is killed. With namespaces, a short-lived process makes them and starts the runner as
+//! their process 1.
 
+mod descendants;
 mod landlock;
+mod limits;
 mod message;
+mod mounts;
+pub mod namespaces;
 pub mod runner;
 pub mod supervisor;
 mod tree;
 
-pub use message::{Grants, Job, Setup};
-pub use tree::{ProcessTree, share_lane, share_with_supervisors};
+pub use message::{Bind, Grants, Job, Overlay, Resource, Root, Setup};
+pub use tree::{ProcessTree, Stream, share_with_supervisors};

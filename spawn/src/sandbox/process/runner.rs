@@ -1,74 +1,198 @@
-//! The process that enters the sandbox and starts each of a processes's commands.
+//! The process that enters the sandbox and starts each command.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::fd::OwnedFd;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::Command;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
 
 use proofrun_core::{OrFail, Result};
-use rustix::process::{
-    DumpableBehavior, Pid, PidfdFlags, Signal, kill_process_group, pidfd_open,
-    set_dumpable_behavior,
-};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::OFlags;
+use rustix::process::{self, DumpableBehavior, Pid, PidfdFlags, Signal, WaitOptions};
 
-use super::landlock;
-use super::message::{self, Ending, Job, Setup};
+use super::limits::Limits;
+use super::message::{self, Ending, Job, Resource, Setup};
+use super::{descendants, landlock, namespaces};
 
 const MAX_ENV_FILE: u64 = 1024 * 1024;
+/// How often orphans are collected and the limits are checked.
+const TICK: Duration = Duration::from_millis(20);
+/// Out of memory, the kernel then picks a command before proofrun or the job's runner.
+const FIRST_TO_KILL: &str = "1000";
 
-/// Stdin is a socket: first a [`Setup`], then one [`Job`] at a time.
+/// Stdin is a socket that brings a [`Setup`], then one [`Job`] at a time. Stdout is a socket that
+/// closes when the supervisor has gone or wants the commands ended.
 pub fn main() -> Result<()> {
-    let socket = io::stdin();
-    let Some((setup, _)) = message::receive::<Setup>(&socket).or_fail("read the setup")? else {
+    let Some((setup, _)) = message::receive::<Setup>(io::stdin()).or_fail("read the setup")? else {
         return Ok(());
     };
-    // Commands share this process's sandbox, and could otherwise take its socket.
-    set_dumpable_behavior(DumpableBehavior::NotDumpable).or_fail("guard the runner")?;
-    let confined = setup.grants.as_ref().map_or(Ok(()), landlock::confine);
-    message::send(&socket, &confined, &[]).or_fail("answer")?;
-    confined?;
-    while let Some((job, streams)) = message::receive(&socket).or_fail("read a command")? {
-        let ending: Ending = run(&setup, &job, streams).map_err(|error| error.to_string());
-        message::send(&socket, &ending, &[]).or_fail("answer")?;
-    }
-    Ok(())
+    let (mut runner, root) = match Runner::enter(setup) {
+        Ok(entered) => entered,
+        Err(error) => return message::report(io::stdin(), Err(error)),
+    };
+    message::report(io::stdin(), Ok(vec![root]))?;
+    let served = runner.serve();
+    descendants::end(descendants::GRACE);
+    served.or_fail("run commands")
 }
 
-fn run(setup: &Setup, job: &Job, streams: Vec<OwnedFd>) -> io::Result<Option<i32>> {
-    let (Ok([stdin, stdout, stderr]), [program, args @ ..]) =
-        (<[_; 3]>::try_from(streams), &job.argv[..])
-    else {
-        return Err(io::ErrorKind::InvalidInput.into());
-    };
-    let mut added = Vec::new();
-    if let Some(file) = setup.env_file.as_ref().and_then(|path| File::open(path).ok()) {
-        file.take(MAX_ENV_FILE).read_to_end(&mut added)?;
-    }
-    let mut child = Command::new(program)
-        .args(args)
-        .current_dir(&setup.folder)
-        .env_clear()
-        .envs(&setup.env)
-        .envs(assignments(&String::from_utf8_lossy(&added)))
-        .envs(job.env.iter().cloned())
-        .stdin(stdin)
-        .stdout(stdout)
-        .stderr(stderr)
-        .process_group(0)
-        .spawn()?;
+struct Runner {
+    setup: Setup,
+    spawner: Spawner,
+    limits: Option<Limits>,
+    exhausted: Option<Resource>,
+}
 
-    let pid = Pid::from_child(&child);
-    let exited = pidfd_open(pid, PidfdFlags::empty())?;
-    let in_time = message::ready(&exited, job.limit);
-    if !in_time {
-        let _ = kill_process_group(pid, Signal::INT);
-        message::ready(&exited, job.grace);
-        let _ = kill_process_group(pid, Signal::KILL);
-        let _ = child.kill();
+/// A thread that starts commands in a Landlock domain inside the runner's own.
+struct Spawner {
+    commands: mpsc::Sender<Command>,
+    started: mpsc::Receiver<io::Result<Pid>>,
+}
+
+impl Spawner {
+    fn new(confined: bool) -> Result<Self> {
+        let ((commands, inbox), (outbox, started)) = (mpsc::channel(), mpsc::channel());
+        let (report, nested) = mpsc::channel();
+        std::thread::spawn(move || {
+            let _ = report.send(if confined { landlock::nest() } else { Ok(()) });
+            for command in inbox {
+                let _ = outbox.send(spawn(command));
+            }
+        });
+        nested.recv().or_fail("enter the sandbox")??;
+        Ok(Self { commands, started })
     }
-    let status = child.wait()?;
-    Ok(status.code().or(status.signal().map(|signal| 128 + signal)).filter(|_| in_time))
+
+    fn spawn(&self, command: Command) -> io::Result<Pid> {
+        self.commands.send(command).map_err(io::Error::other)?;
+        self.started.recv().map_err(io::Error::other)?
+    }
+}
+
+fn spawn(mut command: Command) -> io::Result<Pid> {
+    command.spawn().map(|child| Pid::from_child(&child))
+}
+
+impl Runner {
+    /// Also returns the root folder as commands see it.
+    fn enter(setup: Setup) -> Result<(Self, OwnedFd)> {
+        process::set_child_subreaper(Some(process::getpid())).or_fail("adopt orphans")?;
+        if setup.limited {
+            // Some container runtimes do not have this file, and the limits work without it.
+            let _ = fs::write("/proc/self/oom_score_adj", FIRST_TO_KILL);
+        }
+        if let Some(root) = &setup.root {
+            namespaces::move_in(root)?;
+        }
+        // Commands run as the same user, and could otherwise take this process's sockets.
+        process::set_dumpable_behavior(DumpableBehavior::NotDumpable)
+            .or_fail("guard the runner")?;
+        let root = File::open("/").or_fail("open the root folder")?;
+        let limits = setup.limited.then(|| Limits::new(&setup.folder)).transpose();
+        let limits = limits.or_fail("measure the machine")?;
+        if let Some(grants) = &setup.grants {
+            landlock::confine(grants)?;
+        }
+        let spawner = Spawner::new(setup.grants.is_some())?;
+        Ok((Self { setup, spawner, limits, exhausted: None }, root.into()))
+    }
+
+    fn serve(&mut self) -> io::Result<()> {
+        loop {
+            descendants::reap();
+            if !self.wait_for(io::stdin(), TICK)? {
+                self.enforce_limits();
+                continue;
+            }
+            let Some((job, streams)) = message::receive::<Job>(io::stdin())? else { return Ok(()) };
+            let ending = match self.start(&job, streams) {
+                Ok(pid) => Ok(Ending { exit: self.finish(&job, pid)?, exhausted: self.exhausted }),
+                Err(error) => Err(error.to_string()),
+            };
+            message::send(io::stdin(), &ending, &[])?;
+        }
+    }
+
+    /// Whether `fd` became readable in time. It is an error if the supervisor has gone.
+    fn wait_for(&self, fd: impl AsFd, limit: Duration) -> io::Result<bool> {
+        let supervisor = io::stdout();
+        let mut fds = [PollFd::new(&fd, PollFlags::IN), PollFd::new(&supervisor, PollFlags::IN)];
+        let limit = Timespec::try_from(limit).ok();
+        rustix::io::retry_on_intr(|| poll(&mut fds, limit.as_ref()))?;
+        if !fds[1].revents().is_empty() {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        }
+        Ok(!fds[0].revents().is_empty())
+    }
+
+    /// True if every command had to be ended.
+    fn enforce_limits(&mut self) -> bool {
+        let Some(resource) = self.limits.as_mut().and_then(Limits::exceeded) else { return false };
+        self.exhausted = Some(resource);
+        descendants::kill();
+        true
+    }
+
+    fn start(&self, job: &Job, streams: Vec<OwnedFd>) -> io::Result<Pid> {
+        let mut streams = streams.into_iter();
+        let (Some(stdout), Some(stderr), [program, args @ ..]) =
+            (streams.next(), streams.next(), &job.argv[..])
+        else {
+            return Err(io::ErrorKind::InvalidInput.into());
+        };
+        let mut command = Command::new(program);
+        command
+            .args(args)
+            .current_dir(&self.setup.folder)
+            .env_clear()
+            .envs(&self.setup.env)
+            .envs(assignments(&self.env_file()))
+            .envs(job.env.iter().cloned())
+            .stdin(streams.next().map_or_else(Stdio::null, Stdio::from))
+            .stdout(stdout)
+            .stderr(stderr)
+            .process_group(0);
+        if job.holds_key { spawn(command) } else { self.spawner.spawn(command) }
+    }
+
+    /// A command may have made the file a pipe, or a link to something of this process's own.
+    fn env_file(&self) -> String {
+        let flags = (OFlags::NONBLOCK | OFlags::NOFOLLOW).bits().cast_signed();
+        let mut bytes = Vec::new();
+        if let Some(path) = &self.setup.env_file
+            && let Ok(file) = File::options().read(true).custom_flags(flags).open(path)
+        {
+            let _ = file.take(MAX_ENV_FILE).read_to_end(&mut bytes);
+        }
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    /// Waits for the job's exit status, which is `None` if it reached its time limit.
+    fn finish(&mut self, job: &Job, pid: Pid) -> io::Result<Option<i32>> {
+        let (exited, started) = (process::pidfd_open(pid, PidfdFlags::empty())?, Instant::now());
+        while let Some(left) = job.limit.checked_sub(started.elapsed()) {
+            self.wait_for(&exited, left.min(TICK))?;
+            while let Some((child, status)) = process::wait(WaitOptions::NOHANG)? {
+                if child == pid {
+                    let signal = status.terminating_signal();
+                    return Ok(status.exit_status().or(signal.map(|signal| 128 + signal)));
+                }
+            }
+            if self.enforce_limits() {
+                return Ok(Some(128 + Signal::KILL.as_raw()));
+            }
+        }
+        let _ = process::kill_process_group(pid, Signal::INT);
+        self.wait_for(&exited, job.grace)?;
+        let _ = process::kill_process_group(pid, Signal::KILL);
+        let _ = process::kill_process(pid, Signal::KILL);
+        process::waitpid(Some(pid), WaitOptions::empty())?;
+        Ok(None)
+    }
 }
 
 /// `NAME=value` lines, and `NAME<<END` blocks.

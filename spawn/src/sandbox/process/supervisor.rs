@@ -1,26 +1,26 @@
-//! The process that every command of a processes descends from, and that ends them all.
+//! The process that every command of a tree descends from, and that ends them all.
 
-use std::collections::HashSet;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use proofrun_core::os::files;
 use proofrun_core::{OrFail, Result};
-use rustix::process::{self, Pid, Signal, WaitOptions};
+use rustix::process;
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::SIGTERM;
 use tempfile::TempDir;
 
 use super::message::{self, Job, Setup};
+use super::{descendants, namespaces};
+use crate::sandbox::folders;
+use crate::sandbox::network::{Relay, Rules};
 
-/// Between SIGTERM and SIGKILL.
-const GRACE: Duration = Duration::from_millis(100);
 /// A cancelled job is given seven seconds in all.
 const ABANDONED_TEARDOWN: Duration = Duration::from_secs(5);
 const REAP_EVERY: Duration = Duration::from_millis(20);
@@ -29,54 +29,61 @@ const REAP_EVERY: Duration = Duration::from_millis(20);
 pub enum Order {
     /// Comes with the runner's socket.
     Start(Box<Setup>),
-    /// The owner has seen to the teardown.
-    Close,
+    /// End the processes, and answer when they have gone. The owner has seen to the teardown.
+    End,
 }
 
-/// Makes the processes's folder in `temp`. Stdin is the lifeline. Stdout and stderr are locks to hold
+/// A runner ends its commands when this is dropped, or when the supervisor is killed.
+struct Runner {
+    setup: Setup,
+    _lifeline: OwnedFd,
+}
+
+/// Makes the tree's folder in `parent`. Stdin is the lifeline. Stdout and stderr are locks to hold
 /// while any command is alive.
-pub fn main(temp: &Path) -> Result<()> {
+pub fn main(parent: &Path) -> Result<()> {
     // Out of the worker's process group, and away from any terminal.
     process::setsid().or_fail("start a session")?;
     process::set_child_subreaper(Some(process::getpid())).or_fail("adopt orphans")?;
     let ended = Arc::new(AtomicBool::new(false));
     signal_hook::flag::register(SIGTERM, ended.clone()).or_fail("watch for signals")?;
+    // If `parent` is another supervisor's folder, this lock keeps it there for the teardown.
+    let _in_use = File::open(parent).inspect(|parent| drop(parent.try_lock_shared()));
     // Made here, so that there is no moment at which nobody would remove it.
-    let folder = files::scratch_in(&temp.canonicalize().unwrap_or(temp.into())).map(TempDir::keep);
-    let mut abandoned = None;
-    let served =
-        message::send(io::stdin(), &folder, &[]).and_then(|()| serve(&ended, &mut abandoned));
+    let folder = files::scratch_in(&parent.canonicalize().unwrap_or(parent.into()));
+    let (folder, mut runner) = (folder.map(TempDir::keep), None);
+    let served = message::send(io::stdin(), &folder, &[]).and_then(|()| serve(&ended, &mut runner));
     let folder = &folder?;
-    end_descendants();
-    if let Some(setup) = abandoned {
-        let _ = tear_down(&setup);
-        end_descendants();
+    let abandoned = runner.map(|runner| runner.setup);
+    descendants::end(descendants::GRACE);
+    if let Some(setup) = abandoned.filter(|setup| !setup.teardown.is_empty()) {
+        let _ = tear_down(setup);
+        descendants::end(descendants::GRACE);
     }
     let _ = File::open("/dev/null").map(rustix::stdio::dup2_stdout);
     let _ = File::open("/dev/null").map(rustix::stdio::dup2_stderr);
     let _ = message::send(io::stdin(), &(), &[]);
-    if fs::remove_dir_all(folder).is_err() {
-        let _ = Command::new("chmod").args(["-R", "u+rwx"]).arg(folder).status();
-        let _ = fs::remove_dir_all(folder);
-    }
+    let _unused = File::open(folder).inspect(|folder| drop(folder.lock()));
+    folders::remove(folder);
     served.or_fail("supervise")
 }
 
-/// Returns when told to close, or when the owner has gone. Then `abandoned` is still set.
-fn serve(ended: &AtomicBool, abandoned: &mut Option<Setup>) -> io::Result<()> {
+/// Returns when the owner has gone. If it did not end the runner first, `runner` is still set.
+fn serve(ended: &AtomicBool, runner: &mut Option<Runner>) -> io::Result<()> {
     while !ended.load(Ordering::Relaxed) {
-        reap();
+        descendants::reap();
         if !message::ready(io::stdin(), REAP_EVERY) {
             continue;
         }
         match message::receive(io::stdin())? {
-            Some((Order::Start(setup), sockets)) => {
-                sockets.into_iter().try_for_each(start_runner)?;
-                *abandoned = Some(*setup);
+            Some((Order::Start(setup), mut sockets)) => {
+                let socket = sockets.pop().ok_or(io::ErrorKind::InvalidInput)?;
+                *runner = Some(start_runner(*setup, socket)?);
             }
-            Some((Order::Close, _)) => {
-                *abandoned = None;
-                break;
+            Some((Order::End, _)) => {
+                *runner = None;
+                descendants::end(descendants::GRACE);
+                message::send(io::stdin(), &(), &[])?;
             }
             None => break,
         }
@@ -84,54 +91,43 @@ fn serve(ended: &AtomicBool, abandoned: &mut Option<Setup>) -> io::Result<()> {
     Ok(())
 }
 
-fn start_runner(socket: OwnedFd) -> io::Result<()> {
-    let mut runner = Command::new("/proc/self/exe");
-    runner
-        .arg("confine")
+fn start_runner(setup: Setup, socket: OwnedFd) -> io::Result<Runner> {
+    let (lifeline, theirs) = message::pair()?;
+    let child = Command::new("/proc/self/exe")
+        .arg(if setup.root.is_some() { "isolate" } else { "confine" })
         .stdin(socket)
-        .stdout(Stdio::null())
+        .stdout(theirs)
         .stderr(Stdio::null())
-        .spawn()
-        .map(drop)
+        .spawn()?;
+    if let Some(root) = &setup.root {
+        let rules = Rules::new(root.network.clone()).map_err(io::Error::other)?;
+        namespaces::map_users(child.id(), &lifeline, rules.listeners())?;
+    }
+    Ok(Runner { setup, _lifeline: lifeline })
 }
 
-fn tear_down(setup: &Setup) -> io::Result<()> {
-    let Some(script) = &setup.teardown else { return Ok(()) };
-    let (socket, theirs) = message::pair()?;
-    start_runner(theirs)?;
-    message::send(&socket, setup, &[])?;
-    message::receive::<Result<()>>(&socket)?;
-    let null = File::options().read(true).write(true).open("/dev/null")?;
-    message::send(&socket, &Job::bash("-c", script, ABANDONED_TEARDOWN), &[null.as_fd(); 3])?;
-    message::ready(&socket, ABANDONED_TEARDOWN);
+fn tear_down(setup: Setup) -> Result<()> {
+    let (socket, theirs) = message::pair().or_fail("start the runner")?;
+    message::send(&socket, &setup, &[]).or_fail("start the runner")?;
+    let runner = start_runner(setup, theirs).or_fail("start the runner")?;
+    // The worker's relay may have died with it, and a teardown often has a service to reach.
+    let _relay = match &runner.setup.root {
+        Some(root) => {
+            let rules = Arc::new(Rules::new(root.network.clone())?);
+            Some(Relay::start(message::answer(&socket)?, rules)?)
+        }
+        None => None,
+    };
+    message::answer(&socket)?;
+    let (mut output, writer) = io::pipe().or_fail("make a pipe")?;
+    std::thread::spawn(move || io::copy(&mut output, &mut io::sink()));
+    let limit = ABANDONED_TEARDOWN / runner.setup.teardown.len() as u32;
+    for script in &runner.setup.teardown {
+        let job = Job::bash("-c", script, limit);
+        message::send(&socket, &job, &[writer.as_fd(); 2]).or_fail("send the teardown")?;
+        if message::ready(&socket, limit) {
+            message::receive::<serde::de::IgnoredAny>(&socket).or_fail("run the teardown")?;
+        }
+    }
     Ok(())
-}
-
-/// Collects the children that have exited. False if there are no others.
-fn reap() -> bool {
-    loop {
-        match process::wait(WaitOptions::NOHANG) {
-            Ok(Some(_)) => {}
-            Ok(None) => return true,
-            Err(_) => return false,
-        }
-    }
-}
-
-/// Each child's orphans become children in turn, so each round reaches deeper. A child's id cannot
-/// be reused until it is reaped, so no other process is ever signalled.
-fn end_descendants() {
-    let (started, mut warned) = (Instant::now(), HashSet::new());
-    while reap() {
-        let path = format!("/proc/self/task/{}/children", std::process::id());
-        let Ok(children) = fs::read_to_string(path) else { return };
-        for child in children.split_whitespace().filter_map(|id| Pid::from_raw(id.parse().ok()?)) {
-            if started.elapsed() > GRACE {
-                let _ = process::kill_process(child, Signal::KILL);
-            } else if warned.insert(child) {
-                let _ = process::kill_process(child, Signal::TERM);
-            }
-        }
-        std::thread::sleep(Duration::from_micros(500));
-    }
 }

@@ -5,15 +5,16 @@ use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use proofrun_core::os::files;
-use proofrun_core::{Error, OrFail, Result};
+use proofrun_core::{OrFail, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::message::{self, Ending, Job, Setup};
+use super::message::{self, Ending, Job, Setup, lost};
 use super::supervisor::Order;
+use crate::sandbox::folders;
 
 /// How often a running command's owner is asked whether to stop.
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
@@ -23,17 +24,10 @@ const LATE: Duration = Duration::from_secs(5);
 const REMOVAL_WAIT: Duration = Duration::from_millis(30);
 
 static SHARED_LOCK: OnceLock<File> = OnceLock::new();
-static SHARED_LANE: Mutex<Option<File>> = Mutex::new(None);
 
 /// Every supervisor from now on holds this lock until its commands have gone.
 pub fn share_with_supervisors(lock: File) {
     let _ = SHARED_LOCK.set(lock);
-}
-
-/// Supervisors started while this is set hold the lane too, so a crash frees it only once they have
-/// ended their servers and run the teardown.
-pub fn share_lane(lane: Option<File>) {
-    *SHARED_LANE.lock().unwrap_or_else(PoisonError::into_inner) = lane;
 }
 
 /// A private folder and a tree of processes. Both end when this is dropped.
@@ -43,18 +37,32 @@ pub struct ProcessTree {
     runner: Option<OwnedFd>,
 }
 
+/// What a runner hands to its owner.
+pub struct Started {
+    /// The root folder as commands see it.
+    pub root: OwnedFd,
+    /// The sockets of its network namespace, if it has one.
+    pub network: Vec<OwnedFd>,
+}
+
 /// Where a command's output goes.
 pub type Stream<'a> = &'a mut dyn FnMut(&[u8]);
 
 impl ProcessTree {
     pub fn new() -> Result<Self> {
+        Self::inside(&std::env::temp_dir(), None)
+    }
+
+    /// Makes its folder in `parent`. The supervisor holds `lane` too, so that a crash frees it only
+    /// once the servers have ended and the teardown has run.
+    pub fn inside(parent: &Path, lane: Option<&File>) -> Result<Self> {
         let start = || -> io::Result<_> {
             let (lifeline, theirs) = message::pair()?;
             let lock = SHARED_LOCK.get().map(File::try_clone).transpose()?;
-            let lane = SHARED_LANE.lock().ok().and_then(|lane| lane.as_ref()?.try_clone().ok());
+            let lane = lane.map(File::try_clone).transpose()?;
             let mut supervisor = Command::new(std::env::current_exe()?)
                 .arg("supervise")
-                .arg(std::env::temp_dir())
+                .arg(parent)
                 .env_clear()
                 .current_dir("/")
                 .stdin(theirs)
@@ -72,27 +80,31 @@ impl ProcessTree {
         &self.folder
     }
 
-    /// Makes a folder inside the processes's.
+    /// Makes a folder inside the tree's.
     pub fn make(&self, name: &str) -> Result<PathBuf> {
         let path = self.folder.join(name);
         files::make_private(&path).map(|()| path)
     }
 
-    /// Starts the runner. What `setup` grants must exist by now.
-    pub fn start(&mut self, setup: Setup) -> Result<()> {
-        let mut start = || -> io::Result<Option<Result<()>>> {
+    /// Starts the runner. What `setup` grants or mounts must exist by now.
+    pub fn start(&mut self, setup: Setup) -> Result<Started> {
+        let isolated = setup.root.is_some();
+        let order = || -> io::Result<_> {
             let (runner, theirs) = message::pair()?;
             message::send(&runner, &setup, &[])?;
-            message::send(&self.lifeline, &Order::Start(setup.clone().into()), &[theirs.as_fd()])?;
-            drop(theirs);
-            Ok(message::receive(self.runner.insert(runner))?.map(|(confined, _)| confined))
+            message::send(&self.lifeline, &Order::Start(setup.into()), &[theirs.as_fd()])?;
+            Ok(runner)
         };
-        start().or_fail("start the runner")?.unwrap_or_else(|| Err(lost()))
+        let runner = order().or_fail("start the runner")?;
+        let network = if isolated { message::answer(&runner)? } else { Vec::new() };
+        let root = message::answer(&runner)?.pop().ok_or_else(lost)?;
+        self.runner = Some(runner);
+        Ok(Started { root, network })
     }
 
     /// Runs a command to its end, without waiting for any daemon that shares its output.
-    /// Without `stderr`, both streams go to `stdout`. `None` means that it reached its limit or
-    /// that `stop` said so; after a stop, the processes runs nothing more.
+    /// Without `stderr`, both streams go to `stdout`. After `stop` says so, the tree runs nothing
+    /// more.
     pub fn run<'a>(
         &mut self,
         job: &Job,
@@ -100,25 +112,27 @@ impl ProcessTree {
         stdout: Stream<'a>,
         stderr: Option<Stream<'a>>,
         stop: &dyn Fn() -> bool,
-    ) -> Result<Option<i32>> {
+    ) -> Result<Ending> {
         let runner = self.runner.take().ok_or_else(lost)?;
         let sinks = [stdout].into_iter().chain(stderr);
-        let mut taps = send(&runner, job, stdin, sinks).or_fail("send a command")?;
+        let mut taps = send(&runner, job, stdin, sinks).map_err(|_| lost())?;
         let started = Instant::now();
         while !pump(&runner, &mut taps).or_fail("read a command's output")? {
             if stop() || started.elapsed() > job.limit + job.grace + LATE {
-                return Ok(None);
+                return Ok(Ending::default());
             }
         }
         taps.into_iter().try_for_each(Tap::finish).or_fail("read a command's output")?;
-        let (ending, _) = message::receive::<Ending>(&runner).ok().flatten().ok_or_else(lost)?;
+        let answer = message::receive::<Result<Ending, String>>(&runner);
+        let (ending, _) = answer.ok().flatten().ok_or_else(lost)?;
         self.runner = Some(runner);
         ending.or_fail(format_args!("run {}", job.argv[0]))
     }
 
-    /// Like dropping it, but says that the teardown has been run.
-    pub fn close(self) {
-        let _ = message::send(&self.lifeline, &Order::Close, &[]);
+    /// Ends the processes with no teardown. The folder stays until this is dropped.
+    pub fn end(&mut self) -> Result<()> {
+        message::send(&self.lifeline, &Order::End, &[]).map_err(|_| lost())?;
+        message::receive::<()>(&self.lifeline).ok().flatten().map(drop).ok_or_else(lost)
     }
 }
 
@@ -126,13 +140,16 @@ impl Drop for ProcessTree {
     fn drop(&mut self) {
         let _ = rustix::net::shutdown(&self.lifeline, rustix::net::Shutdown::Write);
         // One message once the processes have gone; the end of the stream once the folder has.
-        let _ = message::receive::<()>(&self.lifeline);
-        message::ready(&self.lifeline, REMOVAL_WAIT);
+        if let Ok(Some(_)) = message::receive::<()>(&self.lifeline) {
+            message::ready(&self.lifeline, REMOVAL_WAIT);
+            return;
+        }
+        // The supervisor was killed. The runner ends the commands, and then closes its socket.
+        if let Some(runner) = &self.runner {
+            message::ready(runner, LATE);
+        }
+        folders::remove(&self.folder);
     }
-}
-
-fn lost() -> Error {
-    Error::system("the process that runs commands was killed")
 }
 
 struct Tap<'a> {
@@ -172,9 +189,9 @@ fn send<'a>(
         taps.push(Tap { pipe, sink });
         writers.push(writer);
     }
-    let null = File::open("/dev/null")?;
     let (stdout, stderr) = (writers[0].as_fd(), writers[writers.len() - 1].as_fd());
-    message::send(runner, job, &[stdin.unwrap_or(null.as_fd()), stdout, stderr])?;
+    let streams: Vec<_> = [stdout, stderr].into_iter().chain(stdin).collect();
+    message::send(runner, job, &streams)?;
     Ok(taps)
 }
 

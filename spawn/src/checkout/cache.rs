@@ -1,0 +1,176 @@
+//! Which of the workspace's untracked folders the policy's `cache` copies into each checkout.
+//!
+//! A build or an install adds and replaces files, but seldom removes what an earlier one made. So
+//! a cache could hide that a change took something away, and it is not used for such a change.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use proofrun_core::git::Git;
+use proofrun_core::model::paths::Patterns;
+use proofrun_core::model::policy::Policy;
+use proofrun_core::{Cause, Error, OrFail, OrNotRun, Result};
+
+use super::comparison::Comparison;
+
+/// The files that say which dependencies to install.
+const MANIFESTS: &str = "package.json package-lock.json npm-shrinkwrap.json yarn.lock pnpm-*.yaml
+    bun.lock* *requirements*.{txt,in} requirements/* pyproject.toml setup.{py,cfg} Pipfile*
+    {uv,poetry,pdm}.lock environment.{yml,yaml} Gemfile* *.gemspec composer.{json,lock} go.mod";
+/// Folders of dependencies, which hold nothing that was built from the project's own files.
+const INSTALLED: [&str; 3] = ["node_modules", "vendor", ".yarn"];
+
+#[derive(Default)]
+pub struct Cache {
+    root: PathBuf,
+    /// From `root`.
+    paths: Vec<PathBuf>,
+    /// A sentence for each kind of cache that was left out.
+    pub notes: Vec<String>,
+}
+
+/// What a change takes away. Each is the first such file.
+#[derive(Default)]
+struct Removals {
+    source: Option<String>,
+    dependency: Option<String>,
+}
+
+impl Cache {
+    /// `moves` is whether checkouts are at another path than the workspace.
+    pub fn find(
+        git: &Git,
+        policy: &Policy,
+        comparison: Option<&Comparison>,
+        moves: bool,
+    ) -> Result<Self> {
+        let root = git.folder().canonicalize().or_fail("resolve the repository")?;
+        let mut found = BTreeSet::new();
+        for pattern in &policy.cache {
+            let parts: Vec<_> = pattern.split('/').filter(|it| !["", "."].contains(it)).collect();
+            expand(&root, Path::new(""), &parts, &mut found)?;
+        }
+        let mut cache = Self { root, ..Self::default() };
+        let removals = match comparison {
+            Some(comparison) if !found.is_empty() => Removals::of(git, comparison, policy)?,
+            _ => Removals::default(),
+        };
+        let mut left_out = Vec::<(String, Vec<String>)>::new();
+        for path in found.iter().filter(|it| !it.ancestors().skip(1).any(|up| found.contains(up))) {
+            cache.refuse_unless_untracked(git, path)?;
+            let is_venv = cache.root.join(path).join("pyvenv.cfg").exists();
+            let is_installed =
+                is_venv || path.iter().any(|it| INSTALLED.iter().any(|name| it == *name));
+            let why = match (&removals.dependency, &removals.source) {
+                _ if is_venv && moves => {
+                    "a virtual environment works only at its own path, which needs namespaces"
+                        .into()
+                }
+                (Some(file), _) if is_installed => {
+                    format!("the change takes lines out of {file}, and the cache could hide that")
+                }
+                (_, Some(file)) if !is_installed => {
+                    format!("the change removes {file}, and the cache could hide that")
+                }
+                _ => {
+                    cache.paths.push(path.clone());
+                    continue;
+                }
+            };
+            let name = format!("`{}`", path.display());
+            match left_out.iter_mut().find(|(reason, _)| *reason == why) {
+                Some((_, names)) => names.push(name),
+                None => left_out.push((why, vec![name])),
+            }
+        }
+        for (why, names) in left_out {
+            let more =
+                if names.len() > 1 { format!(" and {} more", names.len() - 1) } else { "".into() };
+            cache.notes.push(format!("The cache of {}{more} was not used: {why}.", names[0]));
+        }
+        Ok(cache)
+    }
+
+    fn refuse_unless_untracked(&self, git: &Git, path: &Path) -> Result<()> {
+        let (source, name) = (self.root.join(path), path.to_string_lossy());
+        let tracked = git.list(&["--literal-pathspecs", "ls-files", "-z", "--", &name])?;
+        if tracked.is_empty() && source.canonicalize().is_ok_and(|real| real == source) {
+            return Ok(());
+        }
+        Err(Error::new(
+            Cause::Setup,
+            format!("`cache` names `{name}`, which is a link or holds tracked files"),
+            "cache only real folders that git ignores, so one commit's files never reach another",
+        ))
+    }
+
+    /// Keeps the files' times, so that a checkout made afterwards is newer than anything built.
+    pub fn copy_to(&self, folder: &Path) -> Result<()> {
+        if self.paths.is_empty() {
+            return Ok(());
+        }
+        let mut copy = Command::new("cp");
+        copy.args(["-a", "--no-preserve=ownership", "--reflink=auto", "--parents", "--"]);
+        let output = copy.args(&self.paths).arg(folder).current_dir(&self.root).output();
+        let output = output.or_not_run("cp")?;
+        if output.status.success() {
+            return Ok(());
+        }
+        Err(String::from_utf8_lossy(&output.stderr)).or_fail("copy the policy's `cache`")
+    }
+}
+
+/// Adds what the `parts` of a glob match under `folder`. A wildcard leads through no link.
+fn expand(root: &Path, folder: &Path, parts: &[&str], found: &mut BTreeSet<PathBuf>) -> Result<()> {
+    let [part, rest @ ..] = parts else {
+        if root.join(folder).exists() && folder.parent().is_some() {
+            found.insert(folder.to_owned());
+        }
+        return Ok(());
+    };
+    if !part.contains(['*', '?', '[', '{']) {
+        return expand(root, &folder.join(part), rest, found);
+    }
+    let glob = if *part == "**" {
+        expand(root, folder, rest, found)?;
+        None
+    } else {
+        Some(Patterns::new(&[(*part).to_owned()])?)
+    };
+    for entry in fs::read_dir(root.join(folder)).into_iter().flatten().flatten() {
+        let (name, kind) = (entry.file_name(), entry.file_type().or_fail("find the `cache`")?);
+        let inner = folder.join(&name);
+        if name == ".git" || kind.is_symlink() || found.contains(&inner) || found.contains(folder) {
+            continue;
+        }
+        match &glob {
+            None if kind.is_dir() => expand(root, &inner, parts, found)?,
+            Some(glob) if glob.matches(&name.to_string_lossy()) => {
+                expand(root, &inner, rest, found)?
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+impl Removals {
+    fn of(git: &Git, comparison: &Comparison, policy: &Policy) -> Result<Self> {
+        let diff = |how: &str| {
+            let (base, head) = (comparison.base.as_str(), comparison.head.as_str());
+            let how = ["diff-tree", "-r", "-z", "--no-renames"].into_iter().chain(how.split(' '));
+            git.list(&Vec::from_iter(how.chain([base, head])))
+        };
+        let manifests: Vec<_> = MANIFESTS.split_whitespace().map(|it| format!("**/{it}")).collect();
+        let (manifests, skip) = (Patterns::new(&manifests)?, Patterns::new(&policy.skip)?);
+        let deleted = diff("--name-only --diff-filter=D")?;
+        // Each entry is `ADDED\tREMOVED\tPATH`.
+        let dependency = diff("--numstat")?.iter().find_map(|entry| {
+            let (removed, path) = entry.split_once('\t')?.1.split_once('\t')?;
+            (removed != "0" && manifests.matches(path)).then(|| path.to_owned())
+        });
+        Ok(Self { source: deleted.into_iter().find(|path| !skip.matches(path)), dependency })
+    }
+}

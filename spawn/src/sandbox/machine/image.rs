@@ -1,0 +1,228 @@
+//! The lowest layer of every snapshot: what a run has before any checkout.
+//!
+//! A layer has one numbered folder for each overlay. Number 0 is the run's `/`, which holds its
+//! home, its `/tmp` and its checkout, so that hard links work between them. Each of the others lies
+//! over one folder of the machine's.
+
+use std::collections::VecDeque;
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use proofrun_core::os::env;
+use rustix::fs::Access;
+use rustix::process::{getegid, geteuid};
+
+use super::survey::Machine;
+use super::toolchains::{self, PLACES};
+use crate::sandbox::folders::{self, relative};
+use crate::sandbox::network::{HOSTS, RESOLV_CONF};
+use crate::sandbox::process::Bind;
+
+/// Test suites make commits, and git refuses one with no author.
+const GIT_CONFIG: &str = "[user]\n\tname = proofrun\n\temail = proofrun@localhost\n";
+/// Debian's PostgreSQL puts its socket in the last of these.
+const FOLDERS: [&str; 6] =
+    ["/proc", "/sys", "/dev", "/run/proofrun", "/run/lock", "/run/postgresql"];
+const TEMPORARY: [&str; 2] = ["/tmp", "/var/tmp"];
+/// Who commands are when proofrun is root.
+const STAND_IN: u32 = 1000;
+/// A larger file that is shown on its own is mounted, read-only, and not copied.
+const MAX_COPIED: u64 = 1024 * 1024;
+/// How many of another user's folders are made writable under each toolchain, nearest first.
+const MAX_ADOPTED: usize = 5000;
+
+pub struct Image {
+    layer: PathBuf,
+    /// The machine's folders that get an overlay, numbered from 1.
+    pub overlaid: Vec<PathBuf>,
+    pub binds: Vec<Bind>,
+    pub user: String,
+    pub uid: u32,
+    pub gid: u32,
+}
+
+impl Image {
+    /// Fills the empty `layer` for runs with namespaces.
+    pub fn isolated(machine: &Machine, layer: &Path) -> io::Result<Self> {
+        let is_secret = |path: &PathBuf| path.ancestors().any(|it| machine.secrets.contains(it));
+        let shown = machine.visible.paths.iter().filter(|path| !is_secret(path)).cloned();
+        let (overlaid, files): (Vec<_>, Vec<_>) = shown.partition(|path| path.is_dir());
+        let (uid, gid) = match geteuid().as_raw() {
+            0 => (STAND_IN, STAND_IN),
+            uid => (uid, getegid().as_raw()),
+        };
+        let mut image = Self {
+            layer: layer.to_owned(),
+            overlaid,
+            binds: Vec::new(),
+            user: user_name(),
+            uid,
+            gid,
+        };
+        for (index, folder) in image.overlaid.iter().enumerate() {
+            fs::create_dir_all(layer.join("0").join(relative(folder)))?;
+            fs::create_dir(layer.join((index + 1).to_string()))?;
+        }
+        for folder in FOLDERS.iter().chain(&TEMPORARY) {
+            fs::create_dir_all(image.place(Path::new(folder)))?;
+        }
+        for folder in TEMPORARY {
+            fs::set_permissions(image.place(Path::new(folder)), Permissions::from_mode(0o1777))?;
+        }
+        for file in files.into_iter().filter(|path| path.is_file()) {
+            if file.metadata()?.len() > MAX_COPIED {
+                image.binds.push(Bind { source: file.clone(), target: file, writable: false });
+            } else if rustix::fs::access(&file, Access::READ_OK).is_ok() {
+                fs::copy(&file, image.vacant(&file)?)?;
+            }
+        }
+        let usual = (&PathBuf::from("/var/run"), &PathBuf::from("/run"));
+        for (link, target) in machine.visible.links.iter().chain([usual]) {
+            if !machine.visible.contains(link) {
+                symlink(target, image.vacant(link)?)?;
+            }
+        }
+        for secret in &machine.secrets {
+            if secret
+                .parent()
+                .is_some_and(|it| machine.visible.contains(it) && !is_secret(&it.into()))
+            {
+                folders::whiteout(&image.vacant(secret)?)?;
+            }
+        }
+        for folder in &machine.toolchains {
+            image.adopt(folder, machine)?;
+        }
+        image.add_settings(machine)?;
+        image.add_system_files(machine)?;
+        let writable = machine.writable.iter().cloned();
+        image.binds.extend(writable.map(|it| Bind {
+            source: it.clone(),
+            target: it,
+            writable: true,
+        }));
+        Ok(image)
+    }
+
+    /// Makes the `home` of runs that have no namespaces. Its toolchains are links to the machine's.
+    pub fn plain_home(machine: &Machine, home: &Path) -> io::Result<()> {
+        for (name, content) in home_files(machine) {
+            let file = home.join(name);
+            fs::create_dir_all(file.parent().unwrap_or(home))?;
+            fs::write(file, content)?;
+        }
+        for place in PLACES {
+            let (theirs, ours) =
+                (place.locate(&machine.home, &machine.repository), home.join(place.default));
+            let parts = |folder| toolchains::parts(folder, place.programs);
+            for (target, link) in parts(&theirs).zip(parts(&ours)).filter(|(it, _)| it.exists()) {
+                fs::create_dir_all(link.parent().unwrap_or(home))?;
+                symlink(target, link)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Where the layer keeps what a run sees at `path`.
+    fn place(&self, path: &Path) -> PathBuf {
+        let mut overlays = self.overlaid.iter().zip(1..);
+        let inside = overlays.find_map(|(folder, n)| Some((n, path.strip_prefix(folder).ok()?)));
+        let (number, rest) = inside.unwrap_or((0, relative(path)));
+        self.layer.join(number.to_string()).join(rest)
+    }
+
+    /// The same place, with its folder made and with no file in it.
+    fn vacant(&self, path: &Path) -> io::Result<PathBuf> {
+        let place = self.place(path);
+        let parent = place.parent().and_then(|it| it.strip_prefix(&self.layer).ok());
+        folders::make_beneath(folders::open(&self.layer)?, parent.unwrap_or(Path::new("")))?;
+        match fs::remove_file(&place) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+            _ => Ok(place),
+        }
+    }
+
+    /// An overlay cannot write in a folder whose owner or group the run's user namespace lacks, even
+    /// where the same write works by hand. So those folders are made again here, as this user's.
+    fn adopt(&self, toolchain: &Path, machine: &Machine) -> io::Result<()> {
+        let (uid, gid) = (geteuid(), getegid().as_raw());
+        let (mut pending, mut adopted) = (VecDeque::from([(toolchain.to_owned(), 0)]), 0);
+        while let Some((folder, depth)) = pending.pop_front().filter(|_| adopted < MAX_ADOPTED) {
+            let Ok(about) = folder.symlink_metadata() else { continue };
+            let is_own = about.uid() == uid.as_raw() && (uid.is_root() || about.gid() == gid);
+            if is_own || !about.is_dir() || !machine.shows(&folder) {
+                continue;
+            }
+            if rustix::fs::access(&folder, Access::WRITE_OK).is_ok() {
+                fs::create_dir_all(self.place(&folder))?;
+                adopted += 1;
+            } else if depth >= 2 || folder == Path::new("/usr") || folder.ends_with("bin") {
+                continue;
+            }
+            let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+            let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+            pending.extend(inner.map(|entry| (entry.path(), depth + 1)));
+        }
+        Ok(())
+    }
+
+    /// Each settings file goes in the home folder, and also where a variable has moved its tool.
+    fn add_settings(&self, machine: &Machine) -> io::Result<()> {
+        for (name, content) in home_files(machine) {
+            let moved = PLACES.iter().filter_map(|place| {
+                Some(place.moved(&machine.repository)?.join(name.strip_prefix(place.default).ok()?))
+            });
+            for path in moved.chain([machine.home.join(name)]) {
+                fs::write(self.vacant(&self.resolve(&path, machine))?, content)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Where `path` leads in a run, which has only some of the machine's links.
+    fn resolve(&self, path: &Path, machine: &Machine) -> PathBuf {
+        let mut real = PathBuf::new();
+        for part in path.parent().unwrap_or(path) {
+            real.push(part);
+            if machine.visible.links.contains_key(&real) || machine.visible.contains(&real) {
+                real = real.canonicalize().unwrap_or(real);
+            }
+        }
+        real.join(path.file_name().unwrap_or_default())
+    }
+
+    fn add_system_files(&self, machine: &Machine) -> io::Result<()> {
+        let theirs = |path| fs::read_to_string(path).unwrap_or_default();
+        let Self { user, uid, gid, .. } = self;
+        let home = machine.home.display();
+        let hostname = theirs("/proc/sys/kernel/hostname");
+        for (path, content) in [
+            (
+                "/etc/passwd",
+                format!("{user}:x:{uid}:{gid}::{home}:/bin/bash\n{}", theirs("/etc/passwd")),
+            ),
+            ("/etc/group", format!("{}{user}:x:{gid}:\n", theirs("/etc/group"))),
+            ("/etc/hosts", format!("{HOSTS}127.0.0.1 {hostname}")),
+            ("/etc/resolv.conf", RESOLV_CONF.into()),
+        ] {
+            fs::write(self.vacant(Path::new(path))?, content)?;
+        }
+        Ok(())
+    }
+}
+
+fn home_files(machine: &Machine) -> impl Iterator<Item = (&Path, &str)> {
+    let settings = machine.settings.files.iter();
+    let settings = settings.map(|(name, content)| (name.as_path(), content.as_str()));
+    settings.chain([(Path::new(".gitconfig"), GIT_CONFIG)])
+}
+
+fn user_name() -> String {
+    let (uid, users) = (geteuid(), fs::read_to_string("/etc/passwd").unwrap_or_default());
+    let is_ours = |line: &&str| line.split(':').nth(2) == Some(&uid.to_string());
+    let listed = users.lines().find(is_ours).and_then(|line| line.split(':').next());
+    let name = listed.map(str::to_owned).or_else(|| env("USER")).filter(|_| !uid.is_root());
+    name.unwrap_or_else(|| "proofrun".into())
+}

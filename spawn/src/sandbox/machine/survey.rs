@@ -1,0 +1,184 @@
+//! Working out, once for all runs, what they get of this machine.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use proofrun_core::agent::request::SandboxMode;
+use proofrun_core::cli::log;
+use proofrun_core::model::policy::Policy;
+use proofrun_core::os::{env, places};
+use proofrun_core::{Cause, Error, Result};
+
+use super::environment::{self, Variables};
+use super::python::Editables;
+use super::toolchains::{self, PLACES, PNPM_HOME};
+use super::visible::{self, Visible};
+use crate::sandbox::process::Grants;
+use crate::sandbox::settings::Settings;
+
+/// What Landlock must allow in a run that has no namespaces.
+const READABLE: &str = "/proc /sys /etc/resolv.conf";
+const DEVICES: &str =
+    "/dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty /dev/ptmx /dev/pts /dev/shm";
+const DOCKER_SOCKET: &str = "/var/run/docker.sock";
+
+pub struct Machine {
+    pub home: PathBuf,
+    pub settings: Settings,
+    /// The real paths of `sandbox.write`.
+    pub writable: BTreeSet<PathBuf>,
+    pub(super) repository: Vec<PathBuf>,
+    pub(super) visible: Visible,
+    /// The folders that tools install into.
+    pub(super) toolchains: BTreeSet<PathBuf>,
+    /// What must be masked inside the visible folders.
+    pub(super) secrets: BTreeSet<PathBuf>,
+    passed: Variables,
+}
+
+impl Machine {
+    /// `repository` lists the folders of the real repository, its root first.
+    pub fn survey(repository: &[PathBuf], policy: &Policy, mode: SandboxMode) -> Result<Self> {
+        let home = places::home().filter(|home| home.is_absolute());
+        let home = home.ok_or_else(|| Error::input("there is no home folder", "set HOME"))?;
+        let own = std::env::vars_os()
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        let settings = Settings::read(&home, &own.collect(), repository);
+        for warning in &settings.warnings {
+            log::warn(warning);
+        }
+        let named = |path: &String| path.strip_prefix("~/").map_or(path.into(), |it| home.join(it));
+        let read: Vec<PathBuf> = policy.sandbox.read.iter().map(named).collect();
+        let write: Vec<PathBuf> = policy.sandbox.write.iter().map(named).collect();
+        let passed = environment::passed(repository);
+
+        let isolated = mode == SandboxMode::Namespaces;
+        let mut toolchains = visible::named_by(&passed, &home);
+        for place in PLACES {
+            let folder = place.locate(&home, repository);
+            toolchains.extend(toolchains::parts(&folder, place.programs));
+            if isolated {
+                toolchains.extend(toolchains::parts(&folder, place.stores));
+            }
+        }
+        let (mut secrets, asked_for) = (visible::system_secrets(), visible::real(read.clone()));
+        secrets.retain(|secret| !asked_for.iter().any(|path| path.starts_with(secret)));
+        let always_hidden = visible::always_hidden(repository)?;
+        let mut hidden = &always_hidden | &visible::personal(&home);
+        let mut borders = BTreeSet::new();
+        if isolated {
+            borders = visible::mount_points()?;
+            // This keeps pnpm's home on the checkout's file system, and mounts each thing in it.
+            let pnpm = PNPM_HOME.locate(&home, repository).canonicalize();
+            borders.extend(pnpm.map(|folder| folder.join("store")));
+        } else {
+            // Landlock has no rule that denies.
+            hidden.append(&mut secrets);
+        }
+
+        let real_repository = visible::real(repository.to_vec());
+        let is_outside = |path: &PathBuf| {
+            let real = path.canonicalize().unwrap_or_default();
+            real.parent().is_some() && !real_repository.iter().any(|it| real.starts_with(it))
+        };
+        toolchains.retain(is_outside);
+        let mut visible = Visible::default();
+        let others = visible::system().chain(settings.paths.iter().cloned()).filter(is_outside);
+        for path in others.chain(toolchains.iter().cloned()) {
+            visible.add(&path, &hidden, &borders);
+        }
+        for path in &read {
+            visible.add(path, &always_hidden, &borders);
+        }
+        for path in write.iter().chain([&home]) {
+            visible.add_links(path, visible::MAX_LINKS);
+        }
+        let writable = visible::real(write);
+        if isolated {
+            let private = [home.clone(), places::cache()?].into_iter().chain(real_repository);
+            refuse_covering(&writable, &visible::real(private))?;
+        }
+        let (repository, toolchains) = (repository.to_vec(), visible::real(toolchains));
+        Ok(Self { home, settings, writable, repository, visible, toolchains, secrets, passed })
+    }
+
+    /// The variables for a run with namespaces, in which the workspace's path leads to the checkout.
+    pub fn isolated_variables(&self, policy: &Policy, user: &str) -> Result<Variables> {
+        let mut variables = self.variables(self.repository.first().map(PathBuf::as_path));
+        environment::add_real_places(&mut variables, &self.home, &self.repository);
+        variables.extend(["USER", "LOGNAME"].map(|name| (name.into(), user.into())));
+        environment::add_policy(&mut variables, policy).map(|()| variables)
+    }
+
+    /// The variables for a run in plain folders, and a note if they need explaining.
+    pub fn plain_variables(
+        &self,
+        policy: &Policy,
+        home: &Path,
+        checkout: &Path,
+    ) -> Result<(Variables, Option<String>)> {
+        let (mut variables, editables) =
+            (self.variables(Some(checkout)), Editables::find(&self.repository));
+        environment::add_private_home(&mut variables, home);
+        variables.extend(editables.python_path(checkout).map(|path| ("PYTHONPATH".into(), path)));
+        environment::add_policy(&mut variables, policy).map(|()| (variables, editables.note()))
+    }
+
+    fn variables(&self, checkout: Option<&Path>) -> Variables {
+        let mut variables = self.settings.variables.clone();
+        variables.extend(self.passed.clone());
+        if let Some(checkout) = checkout {
+            let own = self.workspace_path().into_iter().map(|bin| checkout.join(bin));
+            let own = own.map(|bin| bin.display().to_string());
+            let path: Vec<_> = own.chain(variables.remove("PATH")).collect();
+            variables.insert("PATH".into(), path.join(":"));
+        }
+        variables
+    }
+
+    /// The folders on `PATH` that are inside the workspace, from its root.
+    pub fn workspace_path(&self) -> Vec<PathBuf> {
+        self.repository.first().map(|root| environment::workspace_path(root)).unwrap_or_default()
+    }
+
+    /// What Landlock allows every run that has no namespaces.
+    pub fn grants(&self, policy: &Policy) -> Grants {
+        let read = self.visible.paths.iter().cloned().chain(visible::paths(READABLE)).collect();
+        let mut write: Vec<_> = visible::paths(DEVICES).chain(self.writable.clone()).collect();
+        if policy.sandbox.docker {
+            let host = env("DOCKER_HOST").unwrap_or_default();
+            write.push(host.strip_prefix("unix://").unwrap_or(DOCKER_SOCKET).into());
+        }
+        Grants { list: vec!["/etc".into()], read, write }
+    }
+
+    /// Whether a real path is one that runs are given.
+    pub fn shows(&self, path: &Path) -> bool {
+        let is_under =
+            |folders: &BTreeSet<PathBuf>| path.ancestors().any(|it| folders.contains(it));
+        self.visible.contains(path) && !is_under(&self.secrets) || is_under(&self.writable)
+    }
+
+    /// Whether this process has a variable that `sandbox.env` could pass on.
+    pub fn could_pass(&self, name: &str) -> bool {
+        env(name).is_some() && !environment::is_never_passed(name)
+    }
+}
+
+/// A writable folder is the machine's own, so it would cover what a run has its own copy of.
+fn refuse_covering(writable: &BTreeSet<PathBuf>, private: &BTreeSet<PathBuf>) -> Result<()> {
+    for folder in writable {
+        if let Some(covered) = private.iter().find(|path| path.starts_with(folder)) {
+            return Err(Error::new(
+                Cause::Input,
+                format!(
+                    "`sandbox.write` names {}, which would let runs change {}",
+                    folder.display(),
+                    covered.display()
+                ),
+                "remove it, since each run can write to its own home and /tmp, or name a smaller folder",
+            ));
+        }
+    }
+    Ok(())
+}

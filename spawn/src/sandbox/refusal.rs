@@ -1,0 +1,145 @@
+//! What a run was refused, and the key that would allow it.
+//!
+//! A refused connection and a limit are known, because proofrun did the refusing. A hidden path is
+//! simply absent, and the kernel reports no search for an absent file. So a path or a variable is
+//! reported only if a failed command names it, the machine has it, and the run does not.
+
+use std::collections::BTreeMap;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+
+use proofrun_core::git::Git;
+
+use super::folders;
+use super::process::Resource;
+use super::store::Store;
+
+/// Of each kind, for one command.
+const MAX_REFUSALS: usize = 3;
+/// Every run has its own.
+const NEVER_HIDDEN: [&str; 3] = ["/proc", "/sys", "/dev"];
+/// What a shell exits with when it cannot find a program.
+const NOT_FOUND: i32 = 127;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    pub kind: RefusalKind,
+    /// What was refused, and what would allow it.
+    pub sentence: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RefusalKind {
+    Connection,
+    Limit,
+    /// The command named it. Whether that is why it failed is not known.
+    HiddenPath,
+    /// The same for a variable.
+    WithheldVariable,
+}
+
+impl Refusal {
+    pub(super) fn limit(resource: Resource) -> Self {
+        let what = match resource {
+            Resource::Memory => "too little memory was left. Use less, or a larger machine",
+            Resource::Processes => "it had too many processes and threads. Start fewer",
+            Resource::Disk => "too little disk space was left. Write less, or free some",
+        };
+        let sentence = format!("proofrun ended every process of the run because {what}.");
+        Self { kind: RefusalKind::Limit, sentence }
+    }
+}
+
+/// What one run has, to compare with the machine.
+pub(super) struct Surroundings<'a> {
+    pub store: &'a Store,
+    pub root: &'a OwnedFd,
+    pub variables: &'a BTreeMap<String, String>,
+    /// The real workspace, if the run has a checkout of it.
+    pub workspace: Option<&'a Path>,
+    /// What else it was given, if it has no namespaces.
+    pub granted: &'a [PathBuf],
+}
+
+impl Surroundings<'_> {
+    /// What a failed command named in its `output`, and does not have.
+    pub fn missing(&self, exit: i32, output: &str) -> Vec<Refusal> {
+        let words = output.split(|c: char| c.is_whitespace() || "'\"`‘’():,=[]<>".contains(c));
+        let paths = words.filter(|word| word.contains('/') && !word.starts_with("//"));
+        let programs =
+            self.store.machine.workspace_path().into_iter().filter(|_| exit == NOT_FOUND);
+        let paths = paths.map(PathBuf::from).chain(programs).filter_map(|it| self.about_path(&it));
+        let names = output.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        let variables = names.filter_map(|name| self.about_variable(name));
+        let mut refusals = first_few(RefusalKind::HiddenPath, paths);
+        refusals.extend(first_few(RefusalKind::WithheldVariable, variables));
+        refusals
+    }
+
+    fn about_variable(&self, name: &str) -> Option<String> {
+        let is_name = name.len() > 2 && name.contains('_') && !name.starts_with("PROOFRUN_");
+        (is_name && !self.variables.contains_key(name) && self.store.machine.could_pass(name)).then(
+            || format!("The sandbox withholds ${name}. To pass it, add it to `sandbox.env` in the policy."),
+        )
+    }
+
+    fn about_path(&self, path: &Path) -> Option<String> {
+        let checkout = self.store.root.join(&self.store.checkout);
+        let in_workspace = self.workspace.and_then(|workspace| path.strip_prefix(workspace).ok());
+        if let Some(part) = in_workspace.or(path.strip_prefix(&checkout).ok()) {
+            return self.about_ignored(part, &checkout);
+        }
+        if path.is_relative() {
+            return self.about_ignored(path, &checkout);
+        }
+        let real = path.canonicalize().ok()?;
+        let is_under = |folder: &Path| real.starts_with(folder);
+        let run_has_it = match self.store.image {
+            Some(_) => folders::open_in_root(self.root, path).is_ok(),
+            None => self.store.machine.shows(&real) || self.granted.iter().any(|it| is_under(it)),
+        };
+        if run_has_it || NEVER_HIDDEN.iter().any(|it| is_under(Path::new(it))) {
+            return None;
+        }
+        // What is shown, and is now absent, was removed by the run itself.
+        if self.store.machine.shows(&real) || real.parent().is_none() {
+            return None;
+        }
+        let key = match real.file_name() {
+            Some(name) if name == "docker.sock" => "set `sandbox.docker`".into(),
+            _ if real.is_file() || real.is_dir() => {
+                format!("add {} to `sandbox.read`", path.display())
+            }
+            _ => format!("add {} to `sandbox.write`", path.display()),
+        };
+        let path = path.display();
+        Some(format!("The sandbox hides {path}. To allow it, {key} in the policy."))
+    }
+
+    /// For what works in the person's own folder, because they installed or built it there.
+    fn about_ignored(&self, part: &Path, checkout: &Path) -> Option<String> {
+        let workspace = self.workspace?;
+        let part: PathBuf = folders::names(part).ok()?.into_iter().collect();
+        workspace.join(&part).symlink_metadata().ok()?;
+        let is_absent = |it: &&Path| folders::open_in_root(self.root, &checkout.join(it)).is_err();
+        let absent = part.ancestors().take_while(is_absent).last()?;
+        Git::at(workspace).text(&["check-ignore", "--", absent.to_str()?]).ok()?;
+        Some(format!(
+            "The workspace has {0}, which git ignores, so a clean checkout lacks it. Make it in `build`, or add {0} to `cache` in the policy.",
+            absent.display()
+        ))
+    }
+}
+
+fn first_few(kind: RefusalKind, sentences: impl Iterator<Item = String>) -> Vec<Refusal> {
+    let mut refusals = Vec::new();
+    for refusal in sentences.map(|sentence| Refusal { kind, sentence }) {
+        if !refusals.contains(&refusal) {
+            refusals.push(refusal);
+        }
+        if refusals.len() == MAX_REFUSALS {
+            break;
+        }
+    }
+    refusals
+}
