@@ -101,6 +101,8 @@ fn connect(run: &Netlink, gateway: &Netlink, listeners: &Listeners) -> io::Resul
 }
 
 fn listen(socket: Socket, address: SocketAddr) -> io::Result<Socket> {
+    // The machine's default may pace packets, which only slows a link with no wire.
+    socket.set_tcp_congestion(b"reno")?;
     socket.bind(&address.into())?;
     socket.listen(BACKLOG)?;
     Ok(socket)
