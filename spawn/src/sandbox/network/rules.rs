@@ -65,7 +65,9 @@ impl Rules {
             urls.iter().filter_map(|url| http::endpoint(url).ok()).collect()
         };
         let preview = access.preview.as_deref().map(http::endpoint).transpose()?;
-        let registries = endpoints(&access.registries);
+        let mut registries = endpoints(&access.registries);
+        // Maven's stock settings name a mirror at 0.0.0.0, which is meant to lead nowhere.
+        registries.retain(|it| !matches!(it.host, Host::Address(to) if to.is_unspecified()));
         let rules = Self {
             hosts: access.hosts,
             named: access.services.into_iter().chain(preview).chain(registries.clone()).collect(),
