@@ -19,9 +19,9 @@ pub struct Demo {
     /// Who verifies. `claude` and `codex` use your own login, and cost money
     #[arg(long, default_value = "none", value_parser = ["none", "claude", "codex"])]
     agent: String,
-    /// Whether the shop runs under Landlock
-    #[arg(long, default_value = "true", value_parser = ["true", "false"])]
-    sandbox: String,
+    /// How the shop is isolated. Default: `true` where namespaces can be had, and otherwise `files`
+    #[arg(long, value_parser = ["true", "files", "false"])]
+    sandbox: Option<String>,
 }
 
 impl Demo {
@@ -37,21 +37,17 @@ impl Demo {
             println!("With `--agent claude`, an agent explores each change as well.");
         }
         create(&shop)?;
+        let sandbox = match self.sandbox {
+            Some(given) => given,
+            None => choose_sandbox(&spawn, scratch.path())?.into(),
+        };
 
         for (change, expected) in CHANGES {
             let title = commit(&shop, change)?;
             println!("\n=== {title} ===\n");
-            let mut verify = Command::new(&spawn);
+            let mut verify = command(&spawn, scratch.path());
             verify.args(["--base", "main", "--head", change, "--prompt", &title]);
-            verify.args(["--agent", &self.agent, "--sandbox", &self.sandbox]);
-            verify.env("PROOFRUN_STATE_DIR", scratch.path().join("state"));
-            // Under Actions, proofrun would otherwise take the job's event for the shop's.
-            for (name, _) in std::env::vars_os() {
-                if ["GITHUB_", "RUNNER_"].iter().any(|p| name.to_string_lossy().starts_with(p)) {
-                    verify.env_remove(name);
-                }
-            }
-            let status = verify.current_dir(&shop).status()?;
+            let status = verify.args(["--agent", &self.agent, "--sandbox", &sandbox]).status()?;
             if status.code() != Some(expected) {
                 return Err(format!("expected exit status {expected}, but got {status}").into());
             }
@@ -59,6 +55,32 @@ impl Demo {
         println!("\nThe first change passed. The second was blocked, though its unit tests pass.");
         Ok(())
     }
+}
+
+/// Tries an empty command in a run. If that cannot have namespaces, says why and how to allow them.
+fn choose_sandbox(spawn: &Path, scratch: &Path) -> Result<&'static str> {
+    let trial = ["--prompt", "Try.", "--agent", "command", "--agent-command", "echo"];
+    let ran = command(spawn, scratch).args(trial).output()?;
+    let said = String::from_utf8_lossy(&ran.stderr);
+    // Any other failure is left for the first verification to report.
+    if ran.status.success() || !said.contains("--sandbox files") {
+        return Ok("true");
+    }
+    println!("\nThe demo uses `--sandbox files`, because the default mode says:\n\n{said}");
+    Ok("files")
+}
+
+/// `spawn`, in the shop.
+fn command(spawn: &Path, scratch: &Path) -> Command {
+    let mut command = Command::new(spawn);
+    command.current_dir(scratch.join("shop")).env("PROOFRUN_STATE_DIR", scratch.join("state"));
+    // Under Actions, proofrun would otherwise take the job's event for the shop's.
+    for (name, _) in std::env::vars_os() {
+        if ["GITHUB_", "RUNNER_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            command.env_remove(name);
+        }
+    }
+    command
 }
 
 fn create(shop: &Path) -> Result {

@@ -25,6 +25,15 @@ fn the_demo_passes_the_feature_and_blocks_the_broken_page() {
 }
 
 #[test]
+fn without_namespaces_the_demo_works_and_says_how() {
+    // The limit belongs to the test's own user namespace, so the machine's is unchanged.
+    let forbid = r#"echo 0 >/proc/sys/user/max_user_namespaces; exec "$@""#;
+    let words = ["--map-root-user", "bash", "-ec", forbid, "-"];
+    let restricted = demo(&World::new()).under(testkit::tools::path("unshare"), words);
+    restricted.exits(0).says("The demo uses `--sandbox files`").says("help: ");
+}
+
+#[test]
 fn without_a_browser_the_demo_says_what_it_left_out() {
     let world = World::new();
     world.sh("mkdir few; ln -s /usr/bin/* few; rm -f few/*chrom* few/claude few/codex").exits(0);

@@ -45,6 +45,22 @@ fn one_probes_failure_stops_no_other() {
 }
 
 #[test]
+fn a_machine_without_namespaces_is_told_the_fix() {
+    let repo = initialised();
+    // The limit belongs to the test's own user namespace, so the machine's is unchanged.
+    let forbid = r#"echo 0 >/proc/sys/user/max_user_namespaces; exec "$@""#;
+    let words = ["--map-root-user", "bash", "-ec", forbid, "-"];
+    let restricted = || doctor(&repo).under(testkit::tools::path("unshare"), words);
+    let in_container = ["/.dockerenv", "/run/.containerenv"].map(std::fs::exists);
+    let fix = match in_container {
+        [Ok(false), Ok(false)] => "sudo sysctl -w user.max_user_namespaces=15000",
+        _ => "this is a container, so use `--sandbox files`",
+    };
+    finds(restricted(), "sandbox", "problem", fix);
+    finds(restricted().flag("sandbox", "files"), "sandbox", "ok", "trial command");
+}
+
+#[test]
 fn an_old_git_is_named() {
     let repo = initialised();
     repo.world().script("bin/git", "echo git version 2.9.5");

@@ -12,6 +12,9 @@ pub struct Doctor {
     /// The local agent to check. Default: claude
     #[arg(long, conflicts_with = "workspace")]
     pub(super) agent: Option<AgentKind>,
+    /// The sandbox to try
+    #[arg(long, value_name = "MODE", default_value = "true", value_parser = ["true", "files"])]
+    pub(super) sandbox: String,
     /// The verifier's name, which is the status that the default branch should require
     #[arg(long, default_value = DEFAULT_NAME)]
     pub(super) name: Slug,

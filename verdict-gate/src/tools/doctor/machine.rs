@@ -34,7 +34,7 @@ pub fn git(_: &Doctor) -> Result<Vec<Finding>> {
 }
 
 /// Verifies a change in a scratch repository, with one check that reaches for a file beside it.
-pub fn sandbox(_: &Doctor) -> Result<Vec<Finding>> {
+pub fn sandbox(doctor: &Doctor) -> Result<Vec<Finding>> {
     let scratch = files::scratch()?;
     let [repository, outside, policy, record] =
         ["repository", "outside", "policy.yml", "record.json"].map(|it| scratch.path().join(it));
@@ -52,6 +52,7 @@ pub fn sandbox(_: &Doctor) -> Result<Vec<Finding>> {
 
     let mut spawn = Command::new(places::binary("proofrun-spawn")?);
     spawn.args(["--agent", "none", "--base", base.as_str(), "--head", head.as_str()]);
+    spawn.args(["--sandbox", &doctor.sandbox]);
     spawn.arg("--policy").arg(&policy).arg("--record-file").arg(&record);
     // Nothing of a workflow's, so that it neither reads this job's event nor writes its outputs.
     let kept = ["PATH", "HOME", "TMPDIR", "RUNNER_TEMP", "XDG_CACHE_HOME"];
