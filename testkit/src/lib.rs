@@ -7,6 +7,7 @@
 mod command;
 pub mod github;
 pub mod http;
+pub mod internet;
 pub mod model;
 pub mod murmur;
 mod processes;

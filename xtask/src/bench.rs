@@ -11,7 +11,7 @@ use crate::project::{self, Run, Tools, cargo, command, root};
 
 #[derive(clap::Args)]
 pub struct Bench {
-    /// Run only these: gate, murmur, agents, replay, large, life, tasks or launch
+    /// Run only these: gate, murmur, agents, replay, large, network, life, tasks or launch
     groups: Vec<String>,
     /// Generate the inputs of an earlier run again. Default: new ones
     #[arg(long)]

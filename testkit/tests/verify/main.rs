@@ -6,6 +6,7 @@ mod checkouts;
 mod evidence;
 mod inputs;
 mod laptop;
+mod network;
 mod policy;
 mod processes;
 mod reuse;

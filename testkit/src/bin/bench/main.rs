@@ -13,6 +13,7 @@ mod agents;
 mod gate;
 mod launch;
 mod murmur;
+mod network;
 mod replay;
 mod tasks;
 mod workflow;
@@ -24,12 +25,13 @@ use release::Release;
 
 type Group = (&'static str, fn(&Release));
 
-const GROUPS: [Group; 8] = [
+const GROUPS: [Group; 9] = [
     ("gate", gate::rows),
     ("murmur", murmur::rows),
     ("agents", agents::rows),
     ("replay", replay::rows),
     ("large", replay::large_rows),
+    ("network", network::rows),
     ("life", workflow::rows),
     ("tasks", tasks::rows),
     ("launch", launch::rows),
