@@ -67,6 +67,8 @@ inputs:
     description: "How hard the model thinks. `max` is Claude's only, and `none` Codex's. One of `none`, `low`, `medium`, `high`, `xhigh`, `max`."
   sandbox:
     description: "`true` gives each run its own namespaces, `files` uses Landlock alone, and `false` is no sandbox. Default: true. One of `true`, `files`, `false`."
+  services:
+    description: "What runs may reach besides the policy's `sandbox.services`, such as `localhost:5432`. A list, with one entry a line."
   workspace:
     description: "Run the agent on Murmur, in this workspace. Default: run it on this machine."
   api-url:
@@ -140,6 +142,7 @@ runs:
         PROOFRUN_INPUT_MODEL: ${{ inputs.model }}
         PROOFRUN_INPUT_REASONING_EFFORT: ${{ inputs.reasoning-effort }}
         PROOFRUN_INPUT_SANDBOX: ${{ inputs.sandbox }}
+        PROOFRUN_INPUT_SERVICES: ${{ inputs.services }}
         PROOFRUN_INPUT_WORKSPACE: ${{ inputs.workspace }}
         PROOFRUN_INPUT_API_URL: ${{ inputs.api-url }}
         PROOFRUN_INPUT_API_ADDRESS: ${{ inputs.api-address }}

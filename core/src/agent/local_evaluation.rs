@@ -54,11 +54,15 @@ impl LocalEvaluation {
     }
 
     fn start(&self, driver: MurmurDriver, change: Box<Change>) -> Result<TurnId> {
-        let Settings { options: AgentOptions { model, sandbox, .. }, on_idle, timeout, .. } =
-            driver.settings.clone();
+        let Settings {
+            options: AgentOptions { model, sandbox, services, .. },
+            on_idle,
+            timeout,
+            ..
+        } = driver.settings.clone();
         let murmur = Some(driver.into());
         let settings = Settings {
-            options: AgentOptions { model, sandbox, murmur, ..AgentOptions::default() },
+            options: AgentOptions { model, sandbox, services, murmur, ..AgentOptions::default() },
             trusted: change.trusted.clone(),
             root: Some(change.root.clone()),
             on_idle,

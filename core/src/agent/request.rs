@@ -10,6 +10,7 @@ use super::target::Target;
 use crate::git::trusted::Trusted;
 use crate::git::{Git, ObjectStore};
 use crate::model::agent_kind::{AgentKind, Effort, word};
+use crate::model::network::Endpoint;
 use crate::model::record::Record;
 use crate::model::task::Task;
 use crate::model::{Sha, Slug, text};
@@ -69,6 +70,10 @@ pub struct AgentOptions {
     /// `true` gives each run its own namespaces, `files` uses Landlock alone, and `false` is no sandbox. Default: true
     #[arg(long, value_name = "MODE")]
     pub sandbox: Option<SandboxMode>,
+    /// What runs may reach besides the policy's `sandbox.services`, such as `localhost:5432`
+    #[arg(long, value_name = "HOST:PORT", value_delimiter = ',')]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub services: Vec<Endpoint>,
     /// If this is set, the driver is Murmur, and `agent` is not used.
     #[arg(skip)]
     #[serde(rename = "relay", skip_serializing_if = "Option::is_none")]
@@ -235,6 +240,7 @@ impl AgentOptions {
             model: self.model.or(earlier.model.filter(|_| same)),
             reasoning_effort: self.reasoning_effort.or(earlier.reasoning_effort.filter(|_| same)),
             sandbox: self.sandbox.or(earlier.sandbox),
+            services: if self.services.is_empty() { earlier.services } else { self.services },
             murmur: earlier.murmur,
             second_vendor: self.second_vendor,
         }

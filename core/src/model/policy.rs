@@ -245,6 +245,13 @@ impl Policy {
         SchemaSettings::draft07().into_generator().into_root_schema_for::<Self>().to_value()
     }
 
+    /// The policy that runs follow, given the `services` input. Take the hash before this, since
+    /// the gate knows only the file.
+    pub fn with_services(mut self, more: &[Endpoint]) -> Result<Self> {
+        self.sandbox.services.extend_from_slice(more);
+        self.validate().map(|()| self)
+    }
+
     /// The changed paths that need a person.
     pub fn protected_among<'a>(&self, changed: &'a [String]) -> Result<Vec<&'a String>> {
         let protected = Patterns::in_any_case(&self.protected)?;
@@ -311,7 +318,7 @@ impl Policy {
         }
         require(
             self.sandbox.services.len() <= MAX_SERVICES,
-            format!("`sandbox.services` has more than {MAX_SERVICES} entries"),
+            format!("there are more than {MAX_SERVICES} services"),
             "start some of them in `setup` instead",
         )?;
         let Limits { minutes, turns, dollars, dollars_per_pull } = self.limits;

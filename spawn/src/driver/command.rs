@@ -53,6 +53,7 @@ impl Command {
             }
         };
         let observed = run.execute_agent(job, prompt.as_fd(), &mut keep)?;
+        let refused: Vec<_> = run.refusals().into_iter().map(|it| it.sentence).collect();
         match observed.exit() {
             Some(0) => Ok(String::from_utf8_lossy(&answer).into_owned()),
             Some(code) => Err(Error::new(
@@ -61,7 +62,11 @@ impl Command {
                     "the agent's command exited {code}: {}",
                     text::one_line(&observed.output, 1000)
                 ),
-                run.refusals().pop().map_or("mend `--agent-command`".into(), |it| it.sentence),
+                if refused.is_empty() {
+                    "mend `--agent-command`".into()
+                } else {
+                    refused.join(" ")
+                },
             )),
             None => Err(tool.context.timed_out("the agent")),
         }

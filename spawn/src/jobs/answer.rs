@@ -100,7 +100,7 @@ pub fn run(agent: &Agent<'_>, prompt: &str) -> Result<Turn> {
         Policy::default()
     };
     // Its setup is not run here, so there is nothing to tear down.
-    let policy = Policy { teardown: None, ..policy };
+    let policy = Policy { teardown: None, ..policy }.with_services(&settings.options.services)?;
     let limit = seconds(settings.timeout.unwrap_or(DEFAULT_TIMEOUT));
     let context = RunContext::new(git.as_ref(), policy, settings.options.sandbox_mode(), limit)?;
 

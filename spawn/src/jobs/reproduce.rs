@@ -8,6 +8,7 @@ use proofrun_core::agent::flags::ChangeArgs;
 use proofrun_core::agent::request::SandboxMode;
 use proofrun_core::cli::log::{self, Page};
 use proofrun_core::cli::{Exit, Output, Outputs, report};
+use proofrun_core::model::network::Endpoint;
 use proofrun_core::model::record::{Record, Replayed, Source};
 use proofrun_core::model::{line, text};
 use proofrun_core::os::files;
@@ -55,6 +56,9 @@ pub struct Reproduce {
     /// `true` gives each run its own namespaces, `files` uses Landlock alone, and `false` is no sandbox
     #[arg(long, value_name = "MODE", default_value = "true")]
     sandbox: SandboxMode,
+    /// What runs may reach besides the policy's `sandbox.services`, such as `localhost:5432`
+    #[arg(long, value_name = "HOST:PORT", value_delimiter = ',')]
+    services: Vec<Endpoint>,
 }
 
 impl Reproduce {
@@ -69,7 +73,8 @@ impl Reproduce {
             ..Default::default()
         };
         let change = args.resolve(None)?;
-        let (git, policy) = (change.git()?, change.trusted.policy()?);
+        let (git, policy) =
+            (change.git()?, change.trusted.policy()?.with_services(&self.services)?);
         let Commits { tested, base } = Diff::of(&git, &change.base, &change.head)?.commits;
         let limit = Duration::from_secs_f64(policy.limits.minutes * 60.0);
         let mut context = RunContext::new(Some(&git), policy, self.sandbox, limit)?;

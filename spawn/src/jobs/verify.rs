@@ -59,6 +59,7 @@ fn prepare(
     let git = change.git()?;
     let candidate = Candidate::of(&git, change, &policy)?;
     let (limit, mode) = (agent.time_limit(&policy), agent.settings.options.sandbox_mode());
+    let policy = policy.with_services(&agent.settings.options.services)?;
     let mut context = RunContext::new(Some(&git), policy, mode, limit)?;
     context.preview = change.preview.clone();
     context.artifacts_dir = change.artifacts_dir.clone();

@@ -6,13 +6,14 @@ use crate::Result;
 
 const PLAN: &str = "verdict-gate plan";
 /// The root action's inputs, besides those of `plan`.
-const AGENT_INPUTS: [&str; 11] = [
+const AGENT_INPUTS: [&str; 12] = [
     "agent",
     "agent-command",
     "agent-persona",
     "model",
     "reasoning-effort",
     "sandbox",
+    "services",
     "workspace",
     "api-url",
     "api-address",

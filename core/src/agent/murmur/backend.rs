@@ -126,9 +126,10 @@ impl StatusReader for Murmur {
 fn prepare(request: Request, settings: Settings, wait: bool) -> Result<(String, Settings)> {
     check_options(&settings.options)?;
     let sandbox = ("sandbox", settings.options.sandbox.is_some());
+    let services = ("services", !settings.options.services.is_empty());
     match request {
         Request::Prompt(prompt) => {
-            refuse(&[("policy", settings.trusted.policy_file.is_some()), sandbox])?;
+            refuse(&[("policy", settings.trusted.policy_file.is_some()), sandbox, services])?;
             Ok((prompt, settings))
         }
         Request::Review => Err(no_tasks()),
@@ -137,6 +138,7 @@ fn prepare(request: Request, settings: Settings, wait: bool) -> Result<(String, 
         Request::Verify(change) => {
             let needs_replay = [
                 sandbox,
+                services,
                 ("previous", change.previous.is_some()),
                 ("record-file", change.record_file.is_some()),
                 ("artifacts-dir", change.artifacts_dir.is_some()),

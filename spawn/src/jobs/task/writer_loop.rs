@@ -41,6 +41,7 @@ pub fn run(agent: &Agent<'_>, task: &Task, prompt: Option<&str>) -> Result<Turn>
     let (git, policy) = (&Git::at(&task.root).with_store(agent.objects)?, &trusted.policy()?);
     // A fix can be shown only beside the bug, so a bug's checks always run on the base too.
     let applied = Policy { base: policy.base || task.kind == Kind::Bug, ..policy.clone() };
+    let applied = applied.with_services(&agent.settings.options.services)?;
     let mode = agent.settings.options.sandbox_mode();
     let mut context = RunContext::new(Some(git), applied, mode, agent.time_limit(policy))?;
     context.name = format!("task `{}` of {}", task.slug, task.root.display());
