@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 
+pub use super::sandbox_mode::SandboxMode;
 use super::target::Target;
-use crate::cli::Switch;
 use crate::git::trusted::Trusted;
 use crate::git::{Git, ObjectStore};
 use crate::model::agent_kind::{AgentKind, Effort, word};
+use crate::model::network::Endpoint;
 use crate::model::record::Record;
 use crate::model::task::Task;
 use crate::model::{Sha, Slug, text};
@@ -66,9 +67,13 @@ pub struct AgentOptions {
     /// How hard the model thinks. Claude has no `none`, and Codex no `max`
     #[arg(long, value_name = "LEVEL")]
     pub reasoning_effort: Option<Effort>,
-    /// Whether commands run under Landlock. Default: true
-    #[arg(long, value_name = "BOOL")]
-    pub sandbox: Option<Switch>,
+    /// `true` gives each run its own namespaces, `files` uses Landlock alone, and `false` is no sandbox. Default: true
+    #[arg(long, value_name = "MODE")]
+    pub sandbox: Option<SandboxMode>,
+    /// What runs may reach besides the policy's `sandbox.services`, such as `localhost:5432`
+    #[arg(long, value_name = "HOST:PORT", value_delimiter = ',')]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub services: Vec<Endpoint>,
     /// If this is set, the driver is Murmur, and `agent` is not used.
     #[arg(skip)]
     #[serde(rename = "relay", skip_serializing_if = "Option::is_none")]
@@ -220,8 +225,8 @@ impl AgentOptions {
         if self.murmur.is_some() { MURMUR.into() } else { word(self.kind()) }
     }
 
-    pub fn sandboxed(&self) -> bool {
-        self.sandbox.unwrap_or(true)
+    pub fn sandbox_mode(&self) -> SandboxMode {
+        self.sandbox.unwrap_or_default()
     }
 
     /// Fills the gaps in `self` from `earlier`. A model, effort or command is not carried over to
@@ -235,6 +240,7 @@ impl AgentOptions {
             model: self.model.or(earlier.model.filter(|_| same)),
             reasoning_effort: self.reasoning_effort.or(earlier.reasoning_effort.filter(|_| same)),
             sandbox: self.sandbox.or(earlier.sandbox),
+            services: if self.services.is_empty() { earlier.services } else { self.services },
             murmur: earlier.murmur,
             second_vendor: self.second_vendor,
         }

@@ -3,6 +3,7 @@
 use ureq::http::Uri;
 use url::{Host, Url};
 
+use crate::model::network::Endpoint;
 use crate::{Error, Result};
 
 /// Refuses anything but a well-formed HTTP or HTTPS URL.
@@ -18,6 +19,13 @@ pub fn parse(text: &str) -> Result<Url> {
 /// `scheme://host`, with the port unless it is the scheme's default.
 pub fn origin(url: &str) -> Result<String> {
     Ok(parse(url)?.origin().ascii_serialization())
+}
+
+/// The host and port that a URL names.
+pub fn endpoint(url: &str) -> Result<Endpoint> {
+    let url = parse(url)?;
+    let port = url.port_or_known_default().unwrap_or_default();
+    format!("{}:{port}", url.host_str().unwrap_or_default()).parse()
 }
 
 pub fn is_loopback(url: &str) -> bool {

@@ -131,6 +131,11 @@ fn run(
     agent.run(config.proxy(proxy).max_redirects(redirects).build())
 }
 
+/// The proxy that the machine's variables name for a URL.
+pub fn proxy(url: &str) -> Result<Option<Proxy>> {
+    proxy_for(&parse(url)?)
+}
+
 /// ureq would use one variable for every scheme, and for loopback too.
 fn proxy_for(url: &Url) -> Result<Option<Proxy>> {
     let uri: Uri = url.as_str().parse().or_fail("make a request of the URL")?;

@@ -3,5 +3,5 @@
 mod address;
 mod client;
 
-pub use address::{is_loopback, origin, parse};
-pub use client::{Http, MAX_BODY, Request, Response};
+pub use address::{endpoint, is_loopback, origin, parse};
+pub use client::{Http, MAX_BODY, Request, Response, proxy};

@@ -4,6 +4,7 @@ pub mod agent_kind;
 pub mod answer;
 mod any_case;
 pub mod line;
+pub mod network;
 mod observed;
 pub mod paths;
 pub mod persona;

@@ -38,6 +38,7 @@ fn evidence_keys(policy: &Policy) -> Value {
     let Policy {
         setup,
         teardown,
+        env,
         cache,
         checks,
         contract,
@@ -45,7 +46,7 @@ fn evidence_keys(policy: &Policy) -> Value {
         skip,
         health,
         base,
-        sandbox: Sandbox { read, write, env: sandbox_env },
+        sandbox: Sandbox { read, write, env: sandbox_env, hosts, services, docker },
         // The gate applies these itself, from the present policy, each time that it decides.
         protected: _,
         forks: _,
@@ -60,6 +61,7 @@ fn evidence_keys(policy: &Policy) -> Value {
     json!({
         "setup": setup,
         "teardown": teardown,
+        "env": env,
         "cache": cache,
         "checks": checks.iter().map(check_settings).collect::<Vec<_>>(),
         "contract": contract,
@@ -67,7 +69,14 @@ fn evidence_keys(policy: &Policy) -> Value {
         "skip": skip,
         "health": health,
         "base": base,
-        "sandbox": {"read": read, "write": write, "env": sandbox_env},
+        "sandbox": {
+            "read": read,
+            "write": write,
+            "env": sandbox_env,
+            "hosts": hosts,
+            "services": services,
+            "docker": docker,
+        },
     })
 }
 
