@@ -5,6 +5,7 @@ pub mod earlier;
 pub mod judge;
 pub mod runs;
 pub mod screen;
+pub mod strict_shell;
 pub mod trial;
 
 mod commits;
