@@ -27,6 +27,8 @@ pub enum Cause {
     Conflict,
     /// The policy's setup is broken, with or without the change.
     Setup,
+    /// What the policy runs fails on the head and the base alike.
+    BaseBroken,
     /// Two runs of the same thing disagreed.
     Flaky,
     Sandbox,

@@ -45,6 +45,9 @@ pub fn page(record: &Record) -> Page {
             heading(&mut page, !claim.fails(), &claim.name, Some("claimed"));
         }
     }
+    for sentence in wording::coverage(record) {
+        page.line(&[(PLAIN, &sentence)]);
+    }
     for note in &record.notes {
         page.line(&[(UNSURE, "Note: "), (PLAIN, note)]);
     }

@@ -22,6 +22,9 @@ pub fn encode(record: &Record) -> Result<String> {
         for observed in results.chain(record.failures.iter_mut().map(|failure| &mut failure.now)) {
             observed.output = text::shorten(&observed.output, room).into_owned();
         }
+        if let Some(reach) = &mut record.reach {
+            reach.files.truncate(room / 10);
+        }
         let json = serde_json::to_vec(&record).or_fail("write the record")?;
         let mut gzip = Vec::new();
         GzEncoder::new(&json[..], Compression::default())

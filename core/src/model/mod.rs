@@ -3,6 +3,7 @@
 pub mod agent_kind;
 pub mod answer;
 mod any_case;
+pub mod history;
 pub mod line;
 pub mod network;
 mod observed;
@@ -11,6 +12,7 @@ pub mod persona;
 pub mod policy;
 mod policy_hash;
 pub mod queue;
+pub mod reach;
 pub mod receipt;
 pub mod record;
 pub mod reuse;

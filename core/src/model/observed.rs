@@ -47,6 +47,18 @@ impl Observed {
         Self { status, output, missing, unseen }
     }
 
+    /// The same observation of a command whose right exit status is `right`, rather than 0.
+    pub fn expecting_exit(self, right: u8) -> Self {
+        let status = match self.exit() {
+            Some(exit) if exit == i32::from(right) && self.missing.is_empty() => {
+                CommandStatus::Passed { exit }
+            }
+            Some(exit) => CommandStatus::Failed { exit },
+            None => self.status,
+        };
+        Self { status, ..self }
+    }
+
     pub fn could_not_run(why: String) -> Self {
         let status = CommandStatus::CouldNotRun;
         Self { status, output: why, missing: Vec::new(), unseen: Vec::new() }

@@ -24,7 +24,9 @@ pub const MAX_MINUTES: f64 = 1440.0;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Policy {
-    /// Bash that builds and starts the software, and returns when it is ready.
+    /// Bash that installs and compiles. It runs once for each tree, and only its files are kept.
+    pub build: Option<String>,
+    /// Bash that starts the software in each run, and returns when it is ready.
     pub setup: Option<String>,
     /// Bash that removes what `setup` made outside the checkout.
     pub teardown: Option<String>,
@@ -44,7 +46,7 @@ pub struct Policy {
     /// For tasks: the paths that imply each risk.
     #[serde(deserialize_with = "yaml::or_default")]
     pub risks: BTreeMap<Risk, Vec<String>>,
-    /// A change that touches only these paths is not run.
+    /// A change that touches only these paths needs no agent.
     pub skip: Vec<String>,
     /// A change to one of these paths needs a person. Wins over `skip`.
     pub protected: Vec<String>,
@@ -75,10 +77,13 @@ pub struct PolicyCheck {
     pub name: String,
     /// One bash command, run from the checkout's root.
     pub run: String,
-    /// Texts that it must print, besides exiting 0.
+    /// Texts that it must print.
     #[serde(default)]
     #[schemars(extend("items" = {"type": ["string", "number", "boolean"]}))]
     pub expect: Vec<String>,
+    /// The status that it must exit with.
+    #[serde(default)]
+    pub exit: u8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, ValueEnum)]
@@ -191,6 +196,7 @@ fn strings(items: &[&str]) -> Vec<String> {
 impl Default for Policy {
     fn default() -> Self {
         Self {
+            build: None,
             setup: None,
             teardown: None,
             env: BTreeMap::new(),
@@ -198,7 +204,7 @@ impl Default for Policy {
             checks: Vec::new(),
             contract: Vec::new(),
             risks: BTreeMap::new(),
-            skip: strings(&["**/*.md", "**/*.rst", "LICENSE*"]),
+            skip: strings(&["**/*.md", "**/*.rst", "LICENSE", "LICENSE{.txt,-MIT,-APACHE}"]),
             protected: strings(&[".proofrun/**", ".github/**", "**/CODEOWNERS"]),
             health: "/healthz".into(),
             base: true,
@@ -280,7 +286,7 @@ impl Policy {
             format!("there are more than {MAX_CHECKS} checks"),
             "gather some of them into one script",
         )?;
-        for PolicyCheck { name, run, expect } in &self.checks {
+        for PolicyCheck { name, run, expect, .. } in &self.checks {
             require(
                 [name, run].into_iter().chain(expect).all(|text| !text.trim().is_empty()),
                 format!("check {name:?} has a blank `name`, `run` or `expect`"),

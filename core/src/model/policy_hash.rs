@@ -36,6 +36,7 @@ fn evidence_settings(policy: &Policy) -> Value {
 #[deny(unused_variables)]
 fn evidence_keys(policy: &Policy) -> Value {
     let Policy {
+        build,
         setup,
         teardown,
         env,
@@ -59,6 +60,7 @@ fn evidence_keys(policy: &Policy) -> Value {
         tasks: Tasks { writer: _, reviewer: _ },
     } = policy;
     json!({
+        "build": build,
         "setup": setup,
         "teardown": teardown,
         "env": env,
@@ -84,8 +86,8 @@ fn evidence_keys(policy: &Policy) -> Value {
 #[deny(unused_variables)]
 fn check_settings(check: &PolicyCheck) -> Value {
     let keys = |check: &PolicyCheck| {
-        let PolicyCheck { name, run, expect } = check;
-        json!({"name": name, "run": run, "expect": expect})
+        let PolicyCheck { name, run, expect, exit } = check;
+        json!({"name": name, "run": run, "expect": expect, "exit": exit})
     };
     without_defaults(keys(check), &keys(&PolicyCheck::default()))
 }
@@ -94,6 +96,10 @@ fn check_settings(check: &PolicyCheck) -> Value {
 /// never add a key to it. If a field's type changes, convert it back to what is written here.
 fn as_first_hashed(policy: &Policy) -> Value {
     let Policy { accept, merge, limits, sandbox, tasks, .. } = policy;
+    // The default has since been narrowed, so that it covers no source file.
+    let is_default = policy.skip == Policy::default().skip;
+    let skip =
+        if is_default { json!(["**/*.md", "**/*.rst", "LICENSE*"]) } else { json!(policy.skip) };
     let check =
         |check: &PolicyCheck| json!({"name": check.name, "run": check.run, "expect": check.expect});
     json!({
@@ -103,7 +109,7 @@ fn as_first_hashed(policy: &Policy) -> Value {
         "checks": policy.checks.iter().map(check).collect::<Vec<_>>(),
         "contract": policy.contract,
         "risks": policy.risks,
-        "skip": policy.skip,
+        "skip": skip,
         "protected": policy.protected,
         "health": policy.health,
         "base": policy.base,

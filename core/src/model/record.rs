@@ -4,12 +4,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::Sha;
+use crate::model::history::History;
 pub use crate::model::observed::{CommandStatus, Observed};
+use crate::model::reach::Reach;
 use crate::model::task::Attestation;
-use crate::model::verdict::{Check, Conclusion, Verdict};
+use crate::model::verdict::{Check, Conclusion, Preparation, Verdict};
 use crate::{Error, Result};
 
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 /// The most JSON that a record may have, as a file or once decompressed.
 pub const MAX_BYTES: usize = 4 * 1024 * 1024;
 
@@ -34,8 +36,14 @@ pub struct Record {
     pub denied: Vec<String>,
     /// What each check did on the head when proofrun ran it.
     pub results: Vec<Replayed>,
-    /// Every failure proven on this pull request whose check has not passed since.
+    /// Every failure proven on this pull request that has not ended since.
     pub failures: Vec<Failure>,
+    /// What each check has been seen to do on this tree, and which have failed on earlier ones.
+    #[serde(default, skip_serializing_if = "History::is_empty")]
+    pub history: History,
+    /// Which of the changed files a passing verdict's evidence ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reach: Option<Reach>,
     /// Why the policy file would not load after this change.
     pub broken_policy: Option<String>,
     /// Sentences for the report, such as why there are no labels.
@@ -115,7 +123,7 @@ pub struct Replayed {
     pub observed: Observed,
     /// Absent if the base was not run.
     pub label: Option<Label>,
-    /// It came out the same in an empty folder, so it proves nothing.
+    /// It came out the same with the files spoiled and nothing built, so it proves nothing.
     #[serde(rename = "hollow")]
     pub vacuous: bool,
 }
@@ -141,7 +149,8 @@ pub enum Label {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {
     pub check: Check,
-    pub setup: String,
+    #[serde(flatten)]
+    pub preparation: Preparation,
     /// The checks that ran before it, which may have left state that it needs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub before: Vec<Check>,
@@ -151,6 +160,12 @@ pub struct Failure {
     pub subject: Subject,
     /// What it did when it was last run.
     pub now: Observed,
+    /// The base showed the same fault when this was proven.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub on_base: bool,
+    /// Its check passes in some runs, so one pass does not end it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub intermittent: bool,
 }
 
 /// What a record amounts to, before anything that GitHub knows is taken into account.
@@ -184,6 +199,8 @@ impl Record {
             denied: Vec::new(),
             results: Vec::new(),
             failures: Vec::new(),
+            history: History::default(),
+            reach: None,
             broken_policy: None,
             notes: Vec::new(),
             task: None,

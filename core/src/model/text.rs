@@ -51,6 +51,22 @@ pub fn quoted(items: &[String]) -> String {
     items.iter().map(|item| format!("{item:?}")).collect::<Vec<_>>().join(", ")
 }
 
+/// Whether a script has a path from the repository's root as one of its words, or as a word's end.
+pub fn names_path(script: &str, path: &str) -> bool {
+    let is_in_name = |c: char| c.is_alphanumeric() || "_-.".contains(c);
+    script.match_indices(path).any(|(start, _)| {
+        let (before, after) = (&script[..start], &script[start + path.len()..]);
+        !before.ends_with(is_in_name) && !after.starts_with(is_in_name) && !after.starts_with('/')
+    })
+}
+
+/// The first few of a list, and how many more there are.
+pub fn some_of(items: &[impl AsRef<str>]) -> String {
+    const FEW: usize = 8;
+    let listed = items.iter().take(FEW).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    if items.len() > FEW { format!("{listed} and {} more", items.len() - FEW) } else { listed }
+}
+
 /// `1 check`, `2 checks`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -1,14 +1,19 @@
 //! What an agent claims. Doc comments on fields are the schema's descriptions, which agents read.
 
+use std::path::Path;
+
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::model::paths::Patterns;
 use crate::model::{Sha, answer};
 
 pub const MAX_BYTES: usize = 24 * 1024;
 pub const MAX_CHECKS: usize = 20;
+/// The longest name that Linux gives a file.
+const MAX_FILE_NAME: usize = 255;
 
 /// A conclusion about one change, and the commands that show it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -23,11 +28,47 @@ pub struct Verdict {
     pub summary: String,
     /// False only if the change is meant to alter nothing that a user can observe.
     pub alters_behaviour: bool,
-    /// Bash that installs, builds and starts what the checks need, and returns when it is ready. May be empty.
+    /// Bash that installs and compiles what the checks need. It runs once for each tree, after the policy's `build`, and only its files are kept. May be empty.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub build: String,
+    /// Bash that starts what the checks need, and returns when it is ready. It runs before every replay. May be empty.
     pub setup: String,
+    /// Probes and fixtures, which are written to $PROOFRUN_FILES, outside the checkout.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<VerdictFile>,
     pub checks: Vec<Check>,
+    /// For confirmed_correct, the reason for each changed file that the checks do not run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub untested: Vec<Untested>,
     /// For not_locally_testable, the smallest setup that would do. Otherwise empty.
     pub missing: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct VerdictFile {
+    /// A relative path, such as probe.js.
+    pub path: String,
+    pub content: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Untested {
+    /// Paths or globs, from the repository's root.
+    pub paths: Vec<String>,
+    /// Why the checks do not run them, for the report.
+    pub why: String,
+}
+
+/// What a verdict's checks need in order to run, besides what the policy provides.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Preparation {
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub build: String,
+    pub setup: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<VerdictFile>,
 }
 
 // Doc comments on variants would become `oneOf`, which the vendors' strict schemas refuse.
@@ -46,11 +87,18 @@ pub struct Check {
     pub name: String,
     /// One bash command, run from the checkout's root.
     pub run: String,
-    /// Texts that right behaviour prints. The check passes if it exits 0 and prints them all.
+    /// Texts that right behaviour prints. The check passes if it exits with `exit` and prints them all.
     pub expect: Vec<String>,
-    /// In a failing check, texts that it prints which show the fault. Otherwise empty.
+    /// The exit status of right behaviour. Usually 0.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub exit: u8,
+    /// In a failing check or a note, texts that it prints which show the fault. Otherwise empty.
     pub saw: Vec<String>,
+    /// A `fail` blocks the change. A `note` is a finding that is replayed in the same way, and does not block.
     pub result: CheckResult,
+    /// For a finding, the line of the head that causes it, such as lib/request.js:41. May be empty.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub at: String,
     /// Why that behaviour is the right one.
     pub detail: String,
 }
@@ -60,6 +108,11 @@ pub struct Check {
 pub enum CheckResult {
     Pass,
     Fail,
+    Note,
+}
+
+fn is_zero(exit: &u8) -> bool {
+    *exit == 0
 }
 
 impl Conclusion {
@@ -73,6 +126,25 @@ impl Conclusion {
 }
 
 impl Check {
+    /// A check that is claimed to exit 0 and print each of `expect`.
+    pub fn passing(name: &str, run: &str, expect: &[String]) -> Self {
+        Self {
+            name: name.to_owned(),
+            run: run.to_owned(),
+            expect: expect.to_vec(),
+            exit: 0,
+            saw: Vec::new(),
+            result: CheckResult::Pass,
+            at: String::new(),
+            detail: String::new(),
+        }
+    }
+
+    /// Whether it is claimed to show a fault, blocking or not.
+    pub fn is_finding(&self) -> bool {
+        self.result != CheckResult::Pass
+    }
+
     pub fn fails(&self) -> bool {
         self.result == CheckResult::Fail
     }
@@ -82,9 +154,9 @@ impl Check {
             Some("needs a `name` and a `run`")
         } else if self.expect.iter().chain(&self.saw).any(|text| text.trim().is_empty()) {
             Some("has a blank `expect` or `saw`, which any output would match")
-        } else if self.fails() && self.saw.is_empty() {
-            Some("fails, so `saw` needs the text that shows the fault")
-        } else if !self.fails() && !self.saw.is_empty() {
+        } else if self.is_finding() && self.saw.is_empty() {
+            Some("is a finding, so `saw` needs the text that shows the fault")
+        } else if !self.is_finding() && !self.saw.is_empty() {
             Some("passes, so `saw` must be empty")
         } else {
             None
@@ -92,7 +164,63 @@ impl Check {
     }
 }
 
+impl VerdictFile {
+    fn problem(&self, all: &[Self]) -> Option<&'static str> {
+        let is_name = |name: &str| !matches!(name, "" | "." | "..") && name.len() <= MAX_FILE_NAME;
+        let clashes = |other: &&Self| Path::new(&other.path).starts_with(&self.path);
+        if !self.path.split('/').all(is_name) || self.path.contains(char::is_control) {
+            Some("needs a plain relative path, such as `probe.js`, with no `.` or `..` in it")
+        } else if all.iter().filter(clashes).count() > 1 {
+            Some("is given twice, or is also the folder of another file")
+        } else {
+            None
+        }
+    }
+}
+
 impl Verdict {
+    /// A verdict that needs no preparation, and has no check yet.
+    pub fn new(verdict: Conclusion, commit: &Sha, summary: String) -> Self {
+        Self {
+            verdict,
+            commit: commit.clone(),
+            summary,
+            alters_behaviour: false,
+            build: String::new(),
+            setup: String::new(),
+            files: Vec::new(),
+            checks: Vec::new(),
+            untested: Vec::new(),
+            missing: String::new(),
+        }
+    }
+
+    pub fn preparation(&self) -> Preparation {
+        Preparation {
+            build: self.build.clone(),
+            setup: self.setup.clone(),
+            files: self.files.clone(),
+        }
+    }
+
+    pub fn with_preparation(self, Preparation { build, setup, files }: Preparation) -> Self {
+        Self { build, setup, files, ..self }
+    }
+
+    /// Gives the reason that `untested` has for a path, if it has one.
+    pub fn untested_reasons<'a>(&'a self) -> impl Fn(&str) -> Option<&'a str> {
+        let patterns: Vec<_> =
+            self.untested.iter().map(|it| Patterns::new(&it.paths).ok()).collect();
+        move |path| {
+            // A name such as `app/[id].tsx` is no glob, so it is also compared as it is written.
+            let covers = |(untested, patterns): &(&Untested, &Option<Patterns>)| {
+                untested.paths.iter().any(|named| named == path)
+                    || patterns.as_ref().is_some_and(|patterns| patterns.matches(path))
+            };
+            self.untested.iter().zip(&patterns).find(covers).map(|(it, _)| it.why.as_str())
+        }
+    }
+
     /// In the subset of JSON Schema that both vendors accept.
     pub fn schema() -> Value {
         let settings = SchemaSettings::draft07().with(|settings| {
@@ -150,6 +278,13 @@ impl Verdict {
         problems.extend(unmet.map(|need| format!("`{}` needs {need}.", self.verdict.as_str())));
         for check in &self.checks {
             problems.extend(check.problem().map(|why| format!("Check {:?} {why}.", check.name)));
+        }
+        for file in &self.files {
+            let problem = file.problem(&self.files);
+            problems.extend(problem.map(|why| format!("The file {:?} {why}.", file.path)));
+        }
+        if self.untested.iter().any(|untested| untested.why.trim().is_empty()) {
+            problems.push("Each entry of `untested` needs a `why`.".into());
         }
         problems
     }
@@ -217,8 +352,6 @@ mod tests {
         }
         for object in [&schema, &schema["properties"]["checks"]["items"]] {
             assert_eq!(object["additionalProperties"], false);
-            let properties = object["properties"].as_object().unwrap();
-            assert_eq!(object["required"].as_array().unwrap().len(), properties.len());
         }
     }
 }

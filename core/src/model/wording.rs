@@ -2,14 +2,19 @@
 
 use std::time::Duration;
 
+use crate::model::reach::ReachLevel;
 use crate::model::record::{Basis, Evidence, Outcome, Record, Standing};
+use crate::model::reuse::NO_AGENT;
 use crate::model::text;
+use crate::model::verdict::Conclusion;
 
 pub fn headline(record: &Record) -> &'static str {
     match record.standing() {
+        Standing::Pass if record.agent == NO_AGENT => "The policy's checks passed",
         Standing::Pass => "Confirmed correct",
         Standing::Incorrect => "Confirmed incorrect",
         Standing::Untestable => "Not locally testable",
+        Standing::StandDown if !record.results.is_empty() => "The policy's checks passed",
         Standing::StandDown => "Nothing to run",
         Standing::Unresolved => "An earlier failure still stands",
         Standing::BrokenPolicy => "This change would break the policy file",
@@ -37,6 +42,31 @@ pub fn basis(record: &Record) -> Option<&'static str> {
         (_, Basis::SamePatch) => "Carried over: the same patch, and its checks still pass.",
         (_, Basis::StillFailing) => "An earlier check still fails in the same way.",
     })
+}
+
+/// What a passing verdict does and does not cover. Untrusted text: paths and the agent's reasons.
+pub fn coverage(record: &Record) -> Vec<String> {
+    let passing = record.verdict().filter(|it| it.verdict == Conclusion::ConfirmedCorrect);
+    let Some(verdict) = passing.filter(|_| record.agent != NO_AGENT) else { return Vec::new() };
+    let mut sentences = Vec::new();
+    if !verdict.alters_behaviour {
+        sentences.push("The agent says that this change alters no behaviour.".to_owned());
+    }
+    let Some(reach) = &record.reach else { return sentences };
+    sentences.push(reach.sentence());
+    let reason = verdict.untested_reasons();
+    let mut by_reason: Vec<(&str, Vec<&str>)> = Vec::new();
+    for file in reach.files.iter().filter(|file| file.level == ReachLevel::NotRun) {
+        let why = reason(&file.path).unwrap_or_default();
+        match by_reason.iter_mut().find(|(known, _)| *known == why) {
+            Some((_, paths)) => paths.push(&file.path),
+            None => by_reason.push((why, vec![&file.path])),
+        }
+    }
+    for (why, paths) in by_reason {
+        sentences.push(format!("Not run: {}. {}", text::some_of(&paths), text::one_line(why, 300)));
+    }
+    sentences
 }
 
 /// Cost and time, as short phrases.

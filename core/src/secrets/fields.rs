@@ -4,7 +4,7 @@
 
 /// How a field's path ends, without the indexes of lists. `preview` is left out on purpose: a
 /// person supplies it, and it may hold a login.
-const STAMPED: [&str; 24] = [
+const STAMPED: [&str; 29] = [
     "/subject/repository",
     "/subject/base_branch",
     "/subject/head",
@@ -17,6 +17,9 @@ const STAMPED: [&str; 24] = [
     "/task/hash",
     "/verdict/commit",
     "/agent",
+    "/history/id/tree",
+    "/history/id/exact",
+    "/history/id/similar",
     // The rest are words from a fixed list.
     "/outcome",
     "/evidence",
@@ -28,6 +31,8 @@ const STAMPED: [&str; 24] = [
     "/before/result",
     "/results/source",
     "/results/label",
+    "/history/seen",
+    "/reach/files/level",
     "/task/kind",
     "/reviews/risk",
 ];

@@ -26,7 +26,7 @@ const INSTALLED: [&str; 3] = ["node_modules", "vendor", ".yarn"];
 pub struct Cache {
     root: PathBuf,
     /// From `root`.
-    paths: Vec<PathBuf>,
+    pub paths: Vec<PathBuf>,
     /// A sentence for each kind of cache that was left out.
     pub notes: Vec<String>,
 }

@@ -42,6 +42,8 @@ pub struct Checkout {
     names: Vec<u8>,
     /// The executable ones.
     pub programs: Vec<PathBuf>,
+    /// The paths that were copied from the workspace, as the policy's `cache`.
+    pub cached: Vec<PathBuf>,
     /// What could not be filled in.
     pub gaps: Vec<String>,
 }
@@ -99,7 +101,7 @@ impl Origin {
     /// Checks `commit` out in the empty `folder`, around copies of the cache.
     pub fn check_out(&self, commit: &Sha, folder: &Path, plan: &Plan) -> Result<Checkout> {
         plan.cache.copy_to(folder)?;
-        self.fill(commit, folder, plan, 0)
+        Ok(Checkout { cached: plan.cache.paths.clone(), ..self.fill(commit, folder, plan, 0)? })
     }
 
     /// Makes a git folder at `commit` for a worktree whose own is out of a run's reach.
@@ -169,8 +171,8 @@ impl Origin {
         let git = history::unconfigured(&git_dir, folder).with_env("GIT_WORK_TREE", folder);
         let read_tree = ["-c", "checkout.workers=0", "read-tree", "-u", "--reset", commit.as_str()];
         git.text(&read_tree).map_err(|error| self.incomplete(commit, &error))?;
-        let (names, programs, gaps) = Default::default();
-        let mut checkout = Checkout { folder: folder.to_owned(), names, programs, gaps };
+        let (names, programs, cached, gaps) = Default::default();
+        let mut checkout = Checkout { folder: folder.to_owned(), names, programs, cached, gaps };
         // Each entry is `MODE ID STAGE\tPATH`.
         git.each(&["ls-files", "--stage", "-z"], |entry| {
             let Some((about, path)) = entry.split_at_checked(50) else { return Ok(()) };

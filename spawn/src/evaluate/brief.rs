@@ -3,7 +3,7 @@
 use proofrun_core::Result;
 use proofrun_core::model::record::{Failure, Replayed};
 use proofrun_core::model::text::{self, fenced};
-use proofrun_core::model::verdict::Verdict;
+use proofrun_core::model::verdict::{Preparation, Verdict};
 use proofrun_core::secrets::redact;
 
 use super::candidate::Candidate;
@@ -127,6 +127,12 @@ impl Brief<'_> {
 
     fn policy(&self) -> String {
         let mut parts = Vec::new();
+        if let Some(build) = &self.context.policy.build {
+            parts.push(format!(
+                "Its `build` has run, and runs before yours. Do not repeat it.\n{}",
+                fenced(build)
+            ));
+        }
         if let Some(setup) = &self.context.policy.setup {
             parts.push(format!(
                 "Its `setup` has run, and runs before yours. Do not repeat it.\n{}",
@@ -160,8 +166,14 @@ impl Brief<'_> {
     pub fn earlier(&self) -> String {
         let mut parts = Vec::new();
         for rerun in self.earlier {
-            if !rerun.setup.trim().is_empty() {
-                parts.push(format!("With this setup:\n{}", fenced(&rerun.setup)));
+            let Preparation { build, setup, files } = &rerun.preparation;
+            for (name, script) in [("build", build), ("setup", setup)] {
+                if !script.trim().is_empty() {
+                    parts.push(format!("With this {name}:\n{}", fenced(script)));
+                }
+            }
+            for file in files {
+                parts.push(format!("With the file {:?}:\n{}", file.path, fenced(&file.content)));
             }
             for Replayed { check, observed, .. } in &rerun.results {
                 let open = self.failures.iter().any(|failure| failure.check == *check);

@@ -1,13 +1,20 @@
 //! A change, together with what git says about it.
 
+use std::sync::Arc;
+
 use proofrun_core::Result;
 use proofrun_core::agent::request::Change;
 use proofrun_core::git::{Git, trusted};
+use proofrun_core::model::Sha;
+use proofrun_core::model::history::History;
 use proofrun_core::model::policy::{self, Policy};
 use proofrun_core::model::record::Subject;
 
 use super::contract::Contract;
 use super::diff::Diff;
+use crate::checkout::Comparison;
+use crate::replay::{Builds, Commits, POLICY_FOLDER, Replayer, Side};
+use crate::sandbox::RunContext;
 
 pub struct Candidate {
     pub subject: Subject,
@@ -15,6 +22,11 @@ pub struct Candidate {
     pub contract: Contract,
     /// What its author says that it does. Without a claim, the commits' messages are used.
     pub claim: Option<String>,
+    /// The commit whose files under `.proofrun/` every run has. It is absent if `--policy` names a
+    /// file in that folder, as when a person tries out a policy together with its scripts.
+    pub trusted: Option<Sha>,
+    /// The policy as the change would leave it, if the change edits it.
+    pub own_policy: Option<Policy>,
     /// Why the policy file would not load after this change.
     pub broken_policy: Option<String>,
 }
@@ -31,8 +43,43 @@ impl Candidate {
             contract: contract.hash.clone(),
             ..subject_of(change, policy)
         };
-        let broken_policy = broken_policy(&diff);
-        Ok(Self { subject, diff, contract, claim: change.claim.clone(), broken_policy })
+        let (own_policy, broken_policy) = match own_policy(&diff) {
+            Some(Err(error)) => (None, Some(error.sentences().join(". To fix it: "))),
+            loaded => (loaded.and_then(Result::ok), None),
+        };
+        let folder = change.root.canonicalize().unwrap_or(change.root.clone()).join(POLICY_FOLDER);
+        let is_trying_out =
+            change.trusted.policy_file.as_ref().is_some_and(|it| it.starts_with(folder));
+        let (claim, trusted) = (change.claim.clone(), (!is_trying_out).then(|| trusted.clone()));
+        Ok(Self { subject, diff, contract, claim, trusted, own_policy, broken_policy })
+    }
+
+    /// What runs this change's evidence, knowing what `history` has seen.
+    pub fn replayer<'a>(
+        &'a self,
+        context: &'a RunContext,
+        builds: &'a Builds,
+        history: History,
+    ) -> Replayer<'a> {
+        let (Commits { tested, base }, policy) = (&self.diff.commits, &context.policy);
+        let branch = self.subject.base_branch.clone();
+        context.compare(Comparison { branch, base: base.clone(), head: tested.clone() });
+        Replayer {
+            context,
+            git: &self.diff.git,
+            builds,
+            subject: self.subject.clone(),
+            head: Side::head(tested, self.trusted.as_ref(), policy),
+            base: Side::base(base, self.trusted.as_ref(), policy),
+            base_skipped: match (&context.preview, policy.base) {
+                (Some(_), _) => Some("the preview has only the head"),
+                (None, false) => Some("the policy says `base: false`"),
+                (None, true) => None,
+            },
+            paths: &self.diff.paths,
+            history: Arc::new(history.into()),
+            observations: Arc::default(),
+        }
     }
 }
 
@@ -53,10 +100,10 @@ pub fn subject_of(change: &Change, policy: &Policy) -> Subject {
     }
 }
 
-fn broken_policy(diff: &Diff) -> Option<String> {
+/// The policy as the change would leave it, or why that would not load. `None` if it is not edited.
+fn own_policy(diff: &Diff) -> Option<Result<Policy>> {
     // The stem also matches a policy that the change has misnamed.
     let stem = policy::PATH.trim_end_matches("yml");
     diff.paths.iter().find(|path| path.to_lowercase().starts_with(stem))?;
-    let error = trusted::policy_in(&diff.git, &diff.tree).err()?;
-    Some(error.sentences().join(". To fix it: "))
+    Some(trusted::policy_in(&diff.git, &diff.tree))
 }

@@ -3,11 +3,11 @@
 use std::io::Read;
 
 use proofrun_core::git::{self, Git};
-use proofrun_core::model::Sha;
+use proofrun_core::model::{Sha, text};
 use proofrun_core::secrets::redact;
 use proofrun_core::{Cause, Error, OrFail, OrNotRun, Result};
 
-use crate::replay::{Commits, judge};
+use crate::replay::Commits;
 
 /// Plumbing, so that no one's configuration alters the output.
 const PATCH: [&str; 5] =
@@ -99,7 +99,7 @@ fn merge(git: &Git, base: &Sha, head: &Sha) -> Result<Sha> {
         (Some(0), [tree, ..]) => tree.parse(),
         (Some(1), [_, conflicts @ ..]) => Err(Error::new(
             Cause::Conflict,
-            format!("the change conflicts with its base in {}", judge::some_of(conflicts)),
+            format!("the change conflicts with its base in {}", text::some_of(conflicts)),
             "merge or rebase onto the base, and resolve the conflict",
         )),
         _ => Err(git::failure(&args, &output)),

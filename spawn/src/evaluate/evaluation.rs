@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use proofrun_core::model::history::History;
 use proofrun_core::model::policy::Risk;
+use proofrun_core::model::reach::Reach;
 use proofrun_core::model::record::{
     self, Basis, Evidence, Failure, Outcome, Record, Replayed, Spend, Subject,
 };
@@ -20,6 +22,8 @@ pub struct Findings {
     pub results: Vec<Replayed>,
     /// Every proven failure that has not ended, the earlier ones included.
     pub failures: Vec<Failure>,
+    pub history: History,
+    pub reach: Option<Reach>,
     pub broken_policy: Option<String>,
     /// The verdict of each reviewer that gave one.
     pub reviews: Vec<ReviewVerdict>,
@@ -54,6 +58,8 @@ impl Findings {
             basis: Basis::Policy,
             results: Vec::new(),
             failures: previous.map(|record| record.failures.clone()).unwrap_or_default(),
+            history: previous.map(|record| record.history.clone()).unwrap_or_default(),
+            reach: None,
             broken_policy: None,
             reviews: Vec::new(),
             earlier_agent: None,
@@ -92,6 +98,8 @@ impl Evaluation {
             denied: findings.denied,
             results: findings.results,
             failures: findings.failures,
+            history: findings.history,
+            reach: findings.reach,
             broken_policy: findings.broken_policy,
             notes,
             task: None,

@@ -7,6 +7,7 @@ mod candidate;
 mod contract;
 mod diff;
 mod evaluation;
+mod own_policy;
 mod pipeline;
 mod review;
 pub mod verdicts;

@@ -1,25 +1,25 @@
 //! The steps of an evaluation: every way to an outcome that needs no model, and then the reviews.
 
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use proofrun_core::cli::log;
 use proofrun_core::model::record::{Basis, Outcome, Record, Replayed, Source};
 use proofrun_core::model::reuse::{self, Now, Step};
 use proofrun_core::model::text;
-use proofrun_core::model::verdict::{Conclusion, Verdict};
+use proofrun_core::model::verdict::{Conclusion, Preparation, Verdict};
 use proofrun_core::{Error, Result};
 
 use super::brief::Brief;
 use super::candidate::Candidate;
 use super::evaluation::{Evaluation, Findings, ReviewVerdict};
+use super::own_policy;
 use super::review::{Review, Reviewer, VerdictRequest};
 use super::verdicts;
-use crate::checkout::Comparison;
 use crate::driver::Budget;
 use crate::replay::earlier::{self, Rerun};
-use crate::replay::screen::{self, Screening};
-use crate::replay::trial::{self, Plan, Side};
-use crate::replay::{judge, runs};
+use crate::replay::screen::Screening;
+use crate::replay::{Builds, Replayer, mark_vacuous};
 use crate::sandbox::RunContext;
 
 /// What the evaluations of one job share.
@@ -27,6 +27,7 @@ use crate::sandbox::RunContext;
 pub struct Evaluator<'a> {
     pub context: &'a RunContext,
     pub budget: &'a Budget,
+    pub builds: &'a Builds,
     pub reuse: Reuse,
 }
 
@@ -49,15 +50,17 @@ impl Evaluator<'_> {
     ) -> Evaluation {
         let broken_policy = candidate.broken_policy.clone();
         let findings = Findings { broken_policy, ..Findings::inherited(previous) };
-        let Self { context, budget, reuse } = self;
-        let mut steps = Steps { context, budget, candidate, reviewers, previous, findings };
+        let Self { context, budget, builds, reuse } = self;
+        let replayer = candidate.replayer(context, builds, findings.history.clone());
+        let mut steps = Steps { replayer, budget, candidate, reviewers, previous, findings };
         let outcome = steps.outcome(reuse).unwrap_or_else(Outcome::Error);
-        Evaluation { subject: candidate.subject.clone(), outcome, findings: steps.findings }
+        let findings = Findings { history: steps.replayer.history().clone(), ..steps.findings };
+        Evaluation { subject: candidate.subject.clone(), outcome, findings }
     }
 }
 
 struct Steps<'a> {
-    context: &'a RunContext,
+    replayer: Replayer<'a>,
     budget: &'a Budget,
     candidate: &'a Candidate,
     reviewers: &'a [Reviewer],
@@ -67,113 +70,119 @@ struct Steps<'a> {
 
 impl Steps<'_> {
     fn outcome(&mut self, reuse: Reuse) -> Result<Outcome> {
-        let Candidate { subject, diff, contract, .. } = self.candidate;
-        self.context.compare(Comparison {
-            branch: subject.base_branch.clone(),
-            base: diff.commits.base.clone(),
-            head: diff.commits.tested.clone(),
-        });
-        if contract.trusted.as_ref().is_some_and(|(_, paths)| paths.is_empty()) {
-            let note = "The policy's `contract` matches no file on the default branch.";
-            self.context.note(note.into());
-        }
+        let (Candidate { subject, diff, .. }, policy) =
+            (self.candidate, &self.replayer.context.policy);
+        self.add_notes();
         let now = Now {
             subject,
             fresh: reuse == Reuse::Nothing,
-            skipped: reuse == Reuse::Anything && self.context.policy.skips(&diff.paths)?,
+            skipped: reuse == Reuse::Anything && policy.skips(&diff.paths)?,
             has_agent: !self.reviewers.is_empty(),
         };
         let step = reuse::step(&now, self.previous);
-        let carried = match (step, self.previous.filter(|_| reuse == Reuse::Anything)) {
-            (Step::StandDown, _) => return Ok(Outcome::StandDown),
-            (Step::CarryOver, Some(pass)) => {
-                self.carry_over(pass, Basis::SameTree, pass.results.clone())
-            }
-            (Step::ReplayPass, Some(pass)) => self.replay_pass(pass)?,
-            _ => None,
-        };
-        match carried {
-            Some(verdict) => Ok(Outcome::Verdict(verdict)),
-            None => self.new_verdict(step).map(Outcome::Verdict),
+        let pass = self.previous.filter(|_| reuse == Reuse::Anything);
+        if let (Step::CarryOver, Some(pass)) = (step, pass) {
+            return Ok(self.carry_over(pass, Basis::SameTree, pass.results.clone()));
         }
-    }
+        if step == Step::StandDown && policy.checks.is_empty() {
+            return Ok(Outcome::StandDown);
+        }
 
-    fn carry_over(
-        &mut self,
-        pass: &Record,
-        basis: Basis,
-        results: Vec<Replayed>,
-    ) -> Option<Verdict> {
-        let verdict =
-            Verdict { commit: self.candidate.diff.head.clone(), ..pass.verdict()?.clone() };
-        let findings = &mut self.findings;
-        (findings.earlier_agent, findings.model) = (Some(pass.agent.clone()), pass.model.clone());
-        (findings.basis, findings.results) = (basis, results);
-        Some(verdict)
-    }
-
-    /// Runs the policy's checks and the agent's after one setup. `None` if anything fails.
-    fn replay_pass(&mut self, pass: &Record) -> Result<Option<Verdict>> {
-        log::say("This patch has passed before. Running its checks on the new base.");
-        let policy_checks = trial::policy_checks(&self.context.policy);
-        let (setup, checks) = earlier::agents_evidence(pass).unwrap_or_default();
-        let plan = Plan { policy_checks: &policy_checks, setup, checks: &checks };
-        let tested = &self.candidate.diff.commits.tested;
-        let trial = trial::fresh(self.context, tested, Side::Head, plan)?;
-        if !trial.all_passed() {
-            return Ok(None);
+        let screening = self.run_policy()?;
+        if let Some(summary) = screening.as_ref().and_then(Screening::summary) {
+            return Ok(Outcome::Verdict(verdicts::incorrect(
+                &diff.head,
+                summary,
+                &self.findings.results,
+            )));
         }
-        let mut results = pass.results.clone();
-        let observations = trial.policy_checks.iter().chain(&trial.checks);
-        for (result, observed) in results.iter_mut().zip(observations) {
-            result.observed = judge::brief(observed);
+        if step == Step::StandDown {
+            return Ok(Outcome::StandDown);
         }
-        Ok(self.carry_over(pass, Basis::SamePatch, results))
-    }
-
-    fn new_verdict(&mut self, step: Step) -> Result<Verdict> {
-        let (head, started) = (&self.candidate.diff.head, Instant::now());
-        if !self.policy_checks_pass()? {
-            return Ok(verdicts::policy_failed(head, &self.findings.results));
+        let earlier = self.rerun_earlier_checks(now.fresh)?;
+        if let (Step::ReplayPass, Some(pass)) = (step, pass)
+            && earlier.iter().all(Rerun::holds)
+        {
+            return Ok(self.carry_over(pass, Basis::SamePatch, self.results_now(pass, &earlier)));
         }
-        let policy_time = started.elapsed();
-        let earlier = self.rerun_earlier_checks()?;
         if step == Step::ReplayFailures
             && let Some(verdict) = self.still_failing()
         {
-            return Ok(verdict);
+            return Ok(Outcome::Verdict(verdict));
         }
-        if self.reviewers.is_empty() {
-            self.policy_alone(policy_time)
-        } else {
-            self.review(&earlier)
+        if !self.reviewers.is_empty() {
+            return self.review(&earlier).map(Outcome::Verdict);
+        }
+        if let Some(screening) = screening {
+            mark_vacuous(&self.replayer, &mut self.findings.results, &screening.head)?;
+        }
+        Ok(Outcome::Verdict(verdicts::policy_alone(&diff.head, &self.findings.results)))
+    }
+
+    /// What the agent and the report should know of the change, whatever comes of it.
+    fn add_notes(&self) {
+        let (Candidate { diff, contract, .. }, context) = (self.candidate, self.replayer.context);
+        if contract.trusted.as_ref().is_some_and(|(_, paths)| paths.is_empty()) {
+            context.note("The policy's `contract` matches no file on the default branch.".into());
+        }
+        for note in own_policy::edited_scripts(&context.policy, &diff.paths) {
+            context.note(note);
         }
     }
 
-    fn policy_checks_pass(&mut self) -> Result<bool> {
-        let policy = &self.context.policy;
-        if policy.setup.is_none() && policy.checks.is_empty() {
-            return Ok(true);
+    fn carry_over(&mut self, pass: &Record, basis: Basis, results: Vec<Replayed>) -> Outcome {
+        let findings = &mut self.findings;
+        (findings.earlier_agent, findings.model) = (Some(pass.agent.clone()), pass.model.clone());
+        (findings.basis, findings.results, findings.reach) = (basis, results, pass.reach.clone());
+        let mut outcome = pass.outcome.clone();
+        if let Outcome::Verdict(verdict) = &mut outcome {
+            verdict.commit = self.candidate.diff.head.clone();
         }
-        log::say("Running the policy's setup and checks.");
-        let (results, passed) = match screen::screen(self.context, &self.candidate.diff.commits)? {
-            Screening::Passed(results) => (results, true),
-            Screening::Failed(results) => (results, false),
-        };
-        self.findings.results = results;
-        Ok(passed)
+        outcome
     }
 
-    /// Runs the previous record's failures and, for the reviewers to see, its agent's other checks.
-    fn rerun_earlier_checks(&mut self) -> Result<Vec<Rerun>> {
-        let has_use = |record: &&Record| {
-            !record.failures.is_empty()
-                || !self.reviewers.is_empty() && earlier::agents_evidence(record).is_some()
+    /// The results of an earlier pass, with their labels and with what each check did just now.
+    fn results_now(&self, pass: &Record, earlier: &[Rerun]) -> Vec<Replayed> {
+        let rerun = earlier.iter().flat_map(|rerun| &rerun.results);
+        let with_label = |now: &Replayed| match pass.results.iter().find(|it| it.check == now.check)
+        {
+            Some(then) => Replayed { observed: now.observed.clone(), ..then.clone() },
+            None => now.clone(),
         };
-        let Some(previous) = self.previous.filter(has_use) else { return Ok(Vec::new()) };
+        let results = self.findings.results.iter().chain(rerun).map(with_label);
+        // Only a note can have come out otherwise, and one that no longer replays is dropped.
+        results.filter(|it| !it.check.is_finding() || it.observed.shows_fault()).collect()
+    }
+
+    /// `None` if the policy has nothing to run.
+    fn run_policy(&mut self) -> Result<Option<Screening>> {
+        let context = self.replayer.context;
+        let policy = &context.policy;
+        if policy.build.is_none() && policy.setup.is_none() && policy.checks.is_empty() {
+            return Ok(None);
+        }
+        let screening =
+            own_policy::screen(&mut self.replayer, self.candidate, !self.reviewers.is_empty())?;
+        self.findings.results = screening.results.clone();
+        Ok(Some(screening))
+    }
+
+    /// Runs the earlier failures and, if an agent gave the last verdict, its other checks too.
+    fn rerun_earlier_checks(&mut self, is_fresh: bool) -> Result<Vec<Rerun>> {
+        let (context, failures) = (self.replayer.context, &mut self.findings.failures);
+        for failure in failures.extract_if(.., |failure| is_fresh && failure.on_base) {
+            context.note(earlier::ended(
+                &failure,
+                "the base had it too, and this verification is fresh",
+            ));
+        }
+        let evidence = self.previous.and_then(earlier::agents_evidence);
+        if evidence.is_none() && failures.is_empty() {
+            return Ok(Vec::new());
+        }
         log::say("Running the earlier checks.");
-        let reruns = earlier::rerun(self.context, &self.candidate.diff.commits.tested, previous)?;
-        earlier::update(&mut self.findings.failures, &reruns);
+        let reruns = earlier::rerun(&self.replayer, evidence, failures)?;
+        earlier::update(&self.replayer, failures, &reruns, is_fresh)?;
         Ok(reruns)
     }
 
@@ -183,35 +192,28 @@ impl Steps<'_> {
         let reproduced: Vec<_> =
             findings.failures.iter().filter(|it| reuse::still_reproduces(it, subject)).collect();
         let first = *reproduced.first()?;
-        let same_setup = reproduced.iter().filter(|failure| failure.setup == first.setup);
-        let (checks, observations): (Vec<_>, Vec<_>) =
-            same_setup.map(|failure| (failure.check.clone(), failure.now.clone())).unzip();
-        let results = judge::results(Source::Agent, &checks, &observations, &[], &[]);
+        let alike = reproduced.iter().filter(|failure| failure.preparation == first.preparation);
+        let results: Vec<_> = alike
+            .map(|failure| Replayed {
+                source: Source::Agent,
+                check: failure.check.clone(),
+                observed: failure.now.clone(),
+                label: None,
+                vacuous: false,
+            })
+            .collect();
         let verdict = verdicts::incorrect(&subject.head, first.summary.clone(), &results);
-        let verdict = Verdict { setup: first.setup.clone(), ..verdict };
+        let verdict = verdict.with_preparation(first.preparation.clone());
         findings.results.extend(results);
         findings.basis = Basis::StillFailing;
         Some(verdict)
     }
 
-    /// None of the policy's checks took longer than `policy_time` on the head.
-    fn policy_alone(&mut self, policy_time: Duration) -> Result<Verdict> {
-        let results = &mut self.findings.results;
-        // One check that needs the software is enough, so a slow one need not be run again.
-        for result in results.iter_mut() {
-            let check = std::slice::from_ref(&result.check);
-            let control = runs::control(self.context, check, &[policy_time])?;
-            result.vacuous = control.iter().all(|observed| observed.passed());
-            if !result.vacuous {
-                break;
-            }
-        }
-        Ok(verdicts::policy_alone(&self.candidate.diff.head, results))
-    }
-
     /// Asks every reviewer at the same time.
     fn review(&mut self, earlier: &[Rerun]) -> Result<Verdict> {
-        let Self { context, budget, candidate, reviewers, .. } = *self;
+        let Self { ref replayer, budget, candidate, reviewers, .. } = *self;
+        let context = replayer.context;
+        context.check_sandbox()?;
         let dollars = budget.dollars_left()? / reviewers.len() as f64;
         let Findings { results: policy_results, failures, .. } = &self.findings;
         let brief = Brief { context, candidate, policy_results, earlier, failures };
@@ -225,12 +227,18 @@ impl Steps<'_> {
             true => format!("Asking the agent ({agent})."),
             false => format!("Asking for reviews ({agent}): {}.", topics.join(", ")),
         });
-        let request = &VerdictRequest { context, budget, diff: &candidate.diff, prompt, dollars };
+        let request =
+            &VerdictRequest { replayer, budget, head: &candidate.diff.head, prompt, dollars };
         let mut reviews: Vec<Option<Review>> = reviewers.iter().map(|_| None).collect();
+        let answered = &Arc::<AtomicBool>::default();
         std::thread::scope(|scope| {
-            for (reviewer, review) in reviewers.iter().zip(&mut reviews) {
-                scope.spawn(move || *review = Some(request.send_to(reviewer)));
-            }
+            scope.spawn(|| prepare_for_replay(replayer, answered));
+            std::thread::scope(|scope| {
+                for (reviewer, review) in reviewers.iter().zip(&mut reviews) {
+                    scope.spawn(move || *review = Some(request.send_to(reviewer)));
+                }
+            });
+            answered.store(true, Ordering::Relaxed);
         });
         self.conclude(reviews.into_iter().flatten())
     }
@@ -243,7 +251,7 @@ impl Steps<'_> {
         for (reviewer, Review { answer, model, denied }) in self.reviewers.iter().zip(reviews) {
             findings.denied.extend(denied);
             findings.model = findings.model.take().or(model.clone());
-            let (verdict, results) = match (answer, reviewer.topic()) {
+            let answer = match (answer, reviewer.topic()) {
                 (Ok(answer), _) => answer,
                 (Err(error), topic) => {
                     let prefix = topic.map(|it| format!("the {it} review: ")).unwrap_or_default();
@@ -252,27 +260,44 @@ impl Steps<'_> {
                     continue;
                 }
             };
+            let verdict = &answer.verdict;
             if let Some(topic) = reviewer.topic() {
                 let summary = text::one_line(&verdict.summary, 300);
                 log::say(&format!("The {topic} review: {}. {summary}", verdict.verdict.as_str()));
             }
-            earlier::absorb(&mut findings.failures, &verdict, &results, subject);
+            for note in
+                [earlier::absorb(&mut findings.failures, &answer, subject), answer.notes.clone()]
+                    .concat()
+            {
+                self.replayer.context.note(note);
+            }
             let risk = reviewer.risk;
             findings.reviews.push(ReviewVerdict { risk, model, verdict: verdict.clone() });
-            accepted.push((verdict, results));
+            accepted.push(answer);
         }
-        accepted.sort_by_key(|(verdict, _)| match verdict.verdict {
+        accepted.sort_by_key(|answer| match answer.verdict.verdict {
             Conclusion::ConfirmedIncorrect => 0,
             Conclusion::NotLocallyTestable => 1,
             Conclusion::ConfirmedCorrect => 2,
         });
         let proves_fault = |verdict: &Verdict| verdict.verdict == Conclusion::ConfirmedIncorrect;
         match accepted.into_iter().next() {
-            Some((verdict, results)) if first_error.is_none() || proves_fault(&verdict) => {
-                findings.results.extend(results);
-                Ok(verdict)
+            Some(worst) if first_error.is_none() || proves_fault(&worst.verdict) => {
+                findings.results.extend(worst.results);
+                findings.reach = worst.reach;
+                Ok(worst.verdict)
             }
             _ => Err(first_error.unwrap_or_else(|| Error::system("no reviewer was asked"))),
         }
+    }
+}
+
+/// Uses the time in which the model thinks. Whatever fails here fails again when it is needed.
+fn prepare_for_replay(replayer: &Replayer<'_>, stop: &Arc<AtomicBool>) {
+    if replayer.context.is_parallel() && replayer.base_skipped.is_none() {
+        let _ = replayer.build_until(&replayer.base, &Preparation::default(), stop);
+    }
+    if !stop.load(Ordering::Relaxed) {
+        let _ = replayer.spoiled();
     }
 }

@@ -3,19 +3,16 @@
 use std::path::PathBuf;
 
 use proofrun_core::agent::request::AgentOptions;
-use proofrun_core::cli::log;
 use proofrun_core::model::agent_kind::word;
 use proofrun_core::model::policy::Risk;
-use proofrun_core::model::record::{Label, Replayed};
-use proofrun_core::model::verdict::{Conclusion, Verdict};
-use proofrun_core::model::{answer, text};
+use proofrun_core::model::verdict::{Conclusion, Preparation, Verdict};
+use proofrun_core::model::{Sha, answer};
 use proofrun_core::secrets::redact;
 use proofrun_core::{Cause, Error, Result};
 
-use super::diff::Diff;
 use crate::driver::{Budget, Limits, Question, Role, RunTool, Session};
-use crate::replay::{judge, runs, screen};
-use crate::sandbox::{Run, RunContext, RunOptions, Script};
+use crate::replay::{Accepted, Replayer, account};
+use crate::sandbox::{Run, RunOptions};
 
 /// An agent that is asked for a verdict, and what it is told.
 pub struct Reviewer {
@@ -42,8 +39,7 @@ pub enum Standard {
 
 /// What came of asking one reviewer.
 pub struct Review {
-    /// The verdict that was accepted, and what its checks did.
-    pub answer: Result<(Verdict, Vec<Replayed>)>,
+    pub answer: Result<Accepted>,
     pub model: Option<String>,
     pub denied: Vec<String>,
 }
@@ -51,9 +47,10 @@ pub struct Review {
 /// What the reviews of one change have in common.
 #[derive(Clone, Copy)]
 pub struct VerdictRequest<'a> {
-    pub context: &'a RunContext,
+    pub replayer: &'a Replayer<'a>,
     pub budget: &'a Budget,
-    pub diff: &'a Diff,
+    /// The commit that a verdict must name.
+    pub head: &'a Sha,
     pub prompt: &'a str,
     /// What each reviewer may spend.
     pub dollars: f64,
@@ -83,48 +80,39 @@ impl<'a> VerdictRequest<'a> {
         }
     }
 
-    fn converse(
-        &self,
-        reviewer: &Reviewer,
-        session: &mut Session<'_>,
-    ) -> Result<(Verdict, Vec<Replayed>)> {
+    fn converse(&self, reviewer: &Reviewer, session: &mut Session<'_>) -> Result<Accepted> {
         let (this, writable, schema) = (*self, session.writable(), Verdict::schema());
-        let tool = RunTool::new(self.context, move || this.set_up(&writable));
+        let tool = RunTool::new(self.replayer.context, move || this.explore(&writable));
         let question = Question {
             role: reviewer.role,
             system: &reviewer.system,
             prompt: self.prompt,
             schema: Some(&schema),
-            commit: Some(&self.diff.head),
+            commit: Some(self.head),
         };
-        let (verdict, results) = session.converse(question, &tool, |answer| {
+        session.converse(question, &tool, |answer| {
             match self.read(reviewer.standard, answer).and_then(storable) {
-                Ok(verdict) => Ok(self.replay(&verdict)?.map(|results| (verdict, results))),
+                Ok(verdict) if verdict.checks.is_empty() => {
+                    Ok(Ok(Accepted::without_checks(verdict)))
+                }
+                Ok(verdict) => self.replayer.replay_verdict(&verdict),
                 Err(difference) => Ok(Err(difference)),
             }
-        })?;
-        let is_new = |result: &Replayed| !result.vacuous && result.label == Some(Label::New);
-        let confirmed = verdict.verdict == Conclusion::ConfirmedCorrect;
-        if reviewer.standard == Standard::Fix && confirmed && !results.iter().any(is_new) {
-            return Err(Error::new(
-                Cause::Timeout,
-                "the run on the base timed out, so no check was seen to fail before the fix",
-                "review it again; a check that hangs before the fix needs `timeout` in front of it",
-            ));
-        }
-        Ok((verdict, results))
+        })
     }
 
     fn read(&self, standard: Standard, answer: &str) -> Result<Verdict, String> {
-        let head = &self.diff.head;
+        let head = self.head;
         if standard == Standard::Reading
             && let Ok(verdict) = serde_json::from_value::<Verdict>(answer::json_in(answer)?)
             && verdict.verdict == Conclusion::ConfirmedCorrect
             && verdict.checks.is_empty()
             && verdict.commit == *head
         {
-            self.context.note("Only documents changed, so they were reviewed by reading.".into());
-            return Ok(Verdict { setup: String::new(), missing: String::new(), ..verdict });
+            self.replayer
+                .context
+                .note("Only documents changed, so they were reviewed by reading.".into());
+            return Ok(Verdict::new(verdict.verdict, head, verdict.summary));
         }
         let mut verdict = Verdict::from_answer(answer, head)?;
         verdict.alters_behaviour |= standard == Standard::Fix;
@@ -132,57 +120,19 @@ impl<'a> VerdictRequest<'a> {
     }
 
     /// A run for the agent to explore. It is always closed before its own verdict is replayed.
-    fn set_up(&self, writable: &[PathBuf]) -> Result<Run<'a>> {
-        let (context, commits) = (self.context, &self.diff.commits);
-        let (head, base) = (context.checkout(&commits.tested)?, context.checkout(&commits.base)?);
+    fn explore(&self, writable: &[PathBuf]) -> Result<Run<'a>> {
+        let Replayer { context, git, head, base, .. } = self.replayer;
+        let base = base.checkout(context, git)?;
         let options = RunOptions { writable, base: Some(&base), ..RunOptions::default() };
-        let mut run = context.start(&head, options)?;
-        if let Some(setup) = &context.policy.setup {
-            let observed = run.execute(Script { strict: true, ..setup.as_str().into() })?;
-            if !observed.passed() {
-                return Err(flaky_setup(context, &observed));
-            }
+        let (run, trial) = self.replayer.explore(head, &Preparation::default(), options)?;
+        let Some((step, failure)) = trial.stopped() else { return Ok(run) };
+        if failure.observed.timed_out() {
+            return Err(context.timed_out(step.name()));
         }
-        Ok(run)
+        let account = account(&failure.observed);
+        let message = format!("{} is flaky: it worked, and then failed. {account}", step.name());
+        Err(Error::new(Cause::Flaky, message, "run the job again, and make it dependable"))
     }
-
-    fn replay(&self, verdict: &Verdict) -> Result<Result<Vec<Replayed>, String>> {
-        if verdict.checks.is_empty() {
-            return Ok(Ok(Vec::new()));
-        }
-        log::say(&format!(
-            "Replaying {} with no model.",
-            text::count(verdict.checks.len(), "check")
-        ));
-        let runs = runs::three_runs(self.context, &self.diff.commits, verdict)?;
-        if let Some(observed) = &runs.head.policy_setup {
-            return Err(flaky_setup(self.context, observed));
-        }
-        Ok(judge::judge(verdict, &runs).inspect(|_| {
-            runs.head.denials.iter().for_each(|hint| self.context.note(hint.clone()));
-            match &runs.base {
-                Err(why) => self.context.note(runs::no_labels(why)),
-                Ok(base) if base.policy_setup.is_some() || base.setup.is_some() => {
-                    self.context.note(
-                        "A setup failed on the base, which may be why a check fails there.".into(),
-                    );
-                }
-                Ok(_) => {}
-            }
-        }))
-    }
-}
-
-/// It worked when the policy's checks ran.
-fn flaky_setup(context: &RunContext, observed: &proofrun_core::model::record::Observed) -> Error {
-    if observed.timed_out() {
-        return context.timed_out("the policy's setup");
-    }
-    let message = format!(
-        "the policy's setup is flaky: it worked, and then failed. {}",
-        screen::account(observed)
-    );
-    Error::new(Cause::Flaky, message, "run the job again, and make it dependable")
 }
 
 /// A record is redacted, and its commands must replay as they are stored.
@@ -191,7 +141,11 @@ fn storable(verdict: Verdict) -> Result<Verdict, String> {
         let texts = [&check.run].into_iter().chain(&check.expect).chain(&check.saw);
         texts.map(move |text| (format!("Check {:?}", check.name), text))
     });
-    for (place, text) in checks.chain([("`setup`".into(), &verdict.setup)]) {
+    let files = verdict.files.iter().flat_map(|file| {
+        [&file.path, &file.content].map(|text| (format!("The file {:?}", file.path), text))
+    });
+    let scripts = [("`build`".into(), &verdict.build), ("`setup`".into(), &verdict.setup)];
+    for (place, text) in checks.chain(files).chain(scripts) {
         if let Some(finding) = redact::find(text.as_bytes()).first() {
             return Err(format!(
                 "{place} holds what looks like a secret ({}). Redaction would change it, and a stored \

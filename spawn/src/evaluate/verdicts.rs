@@ -4,33 +4,16 @@ use proofrun_core::model::record::Replayed;
 use proofrun_core::model::verdict::{Conclusion, Verdict};
 use proofrun_core::model::{Sha, text};
 
-use crate::replay::judge;
-
 pub fn incorrect(head: &Sha, summary: String, results: &[Replayed]) -> Verdict {
     verdict(Conclusion::ConfirmedIncorrect, head, summary, results)
 }
 
 fn verdict(conclusion: Conclusion, head: &Sha, summary: String, results: &[Replayed]) -> Verdict {
     Verdict {
-        verdict: conclusion,
-        commit: head.clone(),
-        summary,
         alters_behaviour: conclusion == Conclusion::ConfirmedIncorrect,
-        setup: String::new(),
         checks: results.iter().map(|result| result.check.clone()).collect(),
-        missing: String::new(),
+        ..Verdict::new(conclusion, head, summary)
     }
-}
-
-pub fn policy_failed(head: &Sha, results: &[Replayed]) -> Verdict {
-    let failing = results.iter().filter(|result| result.check.fails());
-    let names: Vec<_> = failing.map(|result| format!("{:?}", result.check.name)).collect();
-    let summary = format!(
-        "The policy's {} {} failed twice, from fresh setups.",
-        if names.len() == 1 { "check" } else { "checks" },
-        judge::some_of(&names)
-    );
-    incorrect(head, summary, results)
 }
 
 /// With no agent, the policy's checks are all the evidence that there is.
@@ -43,7 +26,6 @@ pub fn policy_alone(head: &Sha, results: &[Replayed]) -> Verdict {
         return verdict(Conclusion::ConfirmedCorrect, head, summary, results);
     }
     let summary = "There is no agent, and the policy has no check that runs the software.".into();
-    let missing =
-        "A check in .proofrun/policy.yml that fails in an empty folder, or an agent.".into();
+    let missing = "A check in .proofrun/policy.yml that runs the software, or an agent.".into();
     Verdict { missing, ..verdict(Conclusion::NotLocallyTestable, head, summary, results) }
 }

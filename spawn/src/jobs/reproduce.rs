@@ -8,16 +8,17 @@ use proofrun_core::agent::flags::ChangeArgs;
 use proofrun_core::agent::request::SandboxMode;
 use proofrun_core::cli::log::{self, Page};
 use proofrun_core::cli::{Exit, Output, Outputs, report};
+use proofrun_core::model::history::History;
 use proofrun_core::model::network::Endpoint;
 use proofrun_core::model::record::{Record, Replayed, Source};
+use proofrun_core::model::verdict::CheckResult;
 use proofrun_core::model::{line, text};
 use proofrun_core::os::files;
 use proofrun_core::{Cause, Error, Result};
 
-use crate::checkout::Comparison;
-use crate::evaluate::Diff;
-use crate::replay::trial::{self, Plan, Side};
-use crate::replay::{Commits, earlier, judge, screen};
+use crate::evaluate::Candidate;
+use crate::replay::earlier::{self, Rerun};
+use crate::replay::{Builds, Plan, account, policy_checks};
 use crate::sandbox::RunContext;
 
 /// A thousand comments of the greatest length.
@@ -75,35 +76,31 @@ impl Reproduce {
         let change = args.resolve(None)?;
         let (git, policy) =
             (change.git()?, change.trusted.policy()?.with_services(&self.services)?);
-        let Commits { tested, base } = Diff::of(&git, &change.base, &change.head)?.commits;
+        let candidate = Candidate::of(&git, &change, &policy)?;
         let limit = Duration::from_secs_f64(policy.limits.minutes * 60.0);
         let mut context = RunContext::new(Some(&git), policy, self.sandbox, limit)?;
         context.preview = change.preview;
-        context.compare(Comparison { branch: change.base_branch, base, head: tested.clone() });
+        let builds = Builds::default();
+        let replayer = candidate.replayer(&context, &builds, History::default());
 
-        let policy_checks = trial::policy_checks(&context.policy);
         let mut results: Vec<Replayed> = Vec::new();
         if record.results.iter().any(|result| result.source == Source::Policy) {
-            let trial = trial::fresh(
-                &context,
-                &tested,
-                Side::Head,
-                Plan { policy_checks: &policy_checks, ..Plan::default() },
-            )?;
-            if let Some(setup) = &trial.policy_setup {
-                let message = format!("the policy's setup failed. {}", screen::account(setup));
+            let checks = policy_checks(&context.policy);
+            let plan = Plan::of_policy(&checks);
+            let trial = replayer.first_on_head(plan)?;
+            if let Some((step, failure)) = trial.stopped() {
+                let message = format!("{} failed. {}", step.name(), account(&failure.observed));
                 return Err(Error::new(
                     Cause::Setup,
                     message,
-                    "mend the change, or install what the setup needs",
+                    "fix the change, or install what that needs",
                 ));
             }
-            results =
-                judge::results(Source::Policy, &policy_checks, &trial.policy_checks, &[], &[]);
+            results = plan.results(&trial, None);
         }
-        results.extend(
-            earlier::rerun(&context, &tested, &record)?.into_iter().flat_map(|rerun| rerun.results),
-        );
+        let reruns =
+            earlier::rerun(&replayer, earlier::agents_evidence(&record), &record.failures)?;
+        results.extend(reruns.into_iter().flat_map(Rerun::worst_results));
         if results.is_empty() {
             return Err(Error::input(
                 "the record has no check to run",
@@ -118,7 +115,8 @@ impl Reproduce {
         if results.iter().any(|result| result.observed.timed_out()) {
             return Err(context.timed_out("a check"));
         }
-        Ok(if results.iter().all(|result| result.observed.passed()) { Exit::Yes } else { Exit::No })
+        let blocks = |it: &Replayed| !it.observed.passed() && it.check.result != CheckResult::Note;
+        Ok(if results.iter().any(blocks) { Exit::No } else { Exit::Yes })
     }
 
     fn record(&self) -> Result<Record> {

@@ -19,6 +19,7 @@ use crate::driver::{self, Budget, Payer, Role};
 use crate::evaluate::{
     Candidate, Evaluation, Evaluator, Provenance, Reuse, Reviewer, Standard, subject_of,
 };
+use crate::replay::Builds;
 use crate::sandbox::RunContext;
 
 pub fn run(agent: &Agent<'_>, change: &Change) -> Result<Turn> {
@@ -35,7 +36,7 @@ pub fn run(agent: &Agent<'_>, change: &Change) -> Result<Turn> {
     let (evaluation, notes, artifacts) = match prepare(agent, change, policy) {
         Ok((ref context, candidate, reviewers)) => {
             let reuse = if change.fresh { Reuse::Nothing } else { Reuse::Anything };
-            let evaluator = Evaluator { context, budget, reuse };
+            let evaluator = Evaluator { context, budget, builds: &Builds::default(), reuse };
             let evaluation = evaluator.evaluate(&candidate, &reviewers, previous);
             (evaluation, context.notes(), context.artifacts())
         }

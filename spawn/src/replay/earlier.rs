@@ -1,104 +1,239 @@
 //! Running a record's checks on a newer commit, and keeping count of its proven failures.
 
 use proofrun_core::Result;
-use proofrun_core::model::Sha;
-use proofrun_core::model::record::{
-    CommandStatus, Failure, Observed, Record, Replayed, Source, Subject,
-};
-use proofrun_core::model::verdict::{Check, Verdict};
+use proofrun_core::model::record::{Failure, Observed, Record, Replayed, Source, Subject};
+use proofrun_core::model::text;
+use proofrun_core::model::verdict::{Check, CheckResult, Preparation};
 
-use super::judge;
-use super::trial::{self, Plan, Side};
-use crate::sandbox::RunContext;
+use super::changed_files;
+use super::judge::Accepted;
+use super::observations::HeadRuns;
+use super::replayer::Replayer;
+use super::screen;
+use super::steadiness::Doubt;
+use super::trial::{Executed, MAX_SHOWN, Plan, Trial};
 
-/// An agent's setup and checks, and what they did just now.
+/// An agent's preparation and checks, and what they did just now.
 pub struct Rerun {
-    pub setup: String,
+    pub preparation: Preparation,
     pub results: Vec<Replayed>,
+    runs: HeadRuns,
 }
 
-/// The setup and checks that an agent gave for the record's verdict.
-pub fn agents_evidence(record: &Record) -> Option<(&str, Vec<Check>)> {
+impl Rerun {
+    /// Whether every check that was claimed to pass did so, in every run.
+    pub fn holds(&self) -> bool {
+        let holds = |it: &Replayed| it.observed.passed() || it.check.result == CheckResult::Note;
+        self.runs.unsteady.is_empty() && self.results.iter().all(holds)
+    }
+
+    /// The results, with a failure for each check that failed in any of its runs.
+    pub fn worst_results(mut self) -> Vec<Replayed> {
+        for unsteady in self.runs.unsteady {
+            if let Some(failure) = unsteady.failure {
+                self.results[unsteady.index].observed = failure.shortened(MAX_SHOWN);
+            }
+        }
+        self.results
+    }
+}
+
+/// The preparation and checks that an agent gave for the record's verdict.
+pub fn agents_evidence(record: &Record) -> Option<(Preparation, Vec<Check>)> {
     let results = record.results.iter().filter(|result| result.source == Source::Agent);
     let checks: Vec<_> = results.map(|result| result.check.clone()).collect();
-    Some((record.verdict()?.setup.as_str(), checks)).filter(|(_, checks)| !checks.is_empty())
+    Some((record.verdict()?.preparation(), checks)).filter(|(_, checks)| !checks.is_empty())
 }
 
-/// Runs the checks of the record's verdict, and of its failures, in as few fresh checkouts as keep
-/// each one after the checks that first came before it.
-pub fn rerun(context: &RunContext, commit: &Sha, record: &Record) -> Result<Vec<Rerun>> {
-    let sequence =
-        |failure: &Failure| [&failure.before[..], std::slice::from_ref(&failure.check)].concat();
-    let failures =
-        record.failures.iter().map(|failure| (failure.setup.as_str(), sequence(failure)));
-    let mut plans: Vec<(&str, Vec<Check>)> = Vec::new();
-    for (setup, checks) in agents_evidence(record).into_iter().chain(failures) {
+/// Runs an agent's `evidence` and the checks of `failures`, in as few runs as keep each check after
+/// those that first came before it. The evidence's run comes first.
+pub fn rerun(
+    replayer: &Replayer<'_>,
+    evidence: Option<(Preparation, Vec<Check>)>,
+    failures: &[Failure],
+) -> Result<Vec<Rerun>> {
+    let of_failures = failures.iter().map(|it| (it.preparation.clone(), sequence(it)));
+    let mut plans: Vec<(Preparation, Vec<Check>)> = Vec::new();
+    for (preparation, checks) in evidence.into_iter().chain(of_failures) {
         let overlaps = |known: &[Check]| known.starts_with(&checks) || checks.starts_with(known);
-        match plans.iter_mut().find(|(known_setup, known)| *known_setup == setup && overlaps(known))
-        {
+        match plans.iter_mut().find(|(same, known)| *same == preparation && overlaps(known)) {
             Some((_, known)) if known.len() < checks.len() => *known = checks,
             Some(_) => {}
-            None => plans.push((setup, checks)),
+            None => plans.push((preparation, checks)),
         }
     }
-    plans.iter().map(|(setup, checks)| run_one(context, commit, setup, checks)).collect()
+    plans
+        .into_iter()
+        .map(|(preparation, checks)| run_one(replayer, preparation, &checks, failures))
+        .collect()
 }
 
-fn run_one(context: &RunContext, commit: &Sha, setup: &str, checks: &[Check]) -> Result<Rerun> {
-    let mut trial =
-        trial::fresh(context, commit, Side::Head, Plan { policy_checks: &[], setup, checks })?;
-    if !trial.touched.is_empty() {
-        trial.checks.clear();
-    }
-    // A check that could not be run neither passes nor shows its fault.
-    let failed_setup = trial.policy_setup.or(trial.setup);
-    let why = failed_setup
-        .map_or("It wrote to tracked files, or did not get its turn.".into(), |setup| {
-            format!("The setup failed:\n{}", setup.output)
-        });
-    trial.checks.resize(checks.len(), Observed::could_not_run(why));
-    Ok(Rerun {
-        setup: setup.to_owned(),
-        results: judge::results(Source::Agent, checks, &trial.checks, &[], &[]),
-    })
+fn sequence(failure: &Failure) -> Vec<Check> {
+    [&failure.before[..], std::slice::from_ref(&failure.check)].concat()
 }
 
-/// Brings each failure up to date with what its check just did, and drops it if that passed.
-pub fn update(failures: &mut Vec<Failure>, reruns: &[Rerun]) {
-    for failure in failures.iter_mut() {
-        let same_setup = reruns.iter().filter(|rerun| rerun.setup == failure.setup);
-        let mut results = same_setup.filter_map(|rerun| rerun.results.get(failure.before.len()));
-        if let Some(result) = results.find(|result| result.check == failure.check) {
-            failure.now = result.observed.clone();
+fn run_one(
+    replayer: &Replayer<'_>,
+    preparation: Preparation,
+    checks: &[Check],
+    failures: &[Failure],
+) -> Result<Rerun> {
+    let doubt = |check: &Check| match failures.iter().find(|failure| failure.check == *check) {
+        Some(failure) if failure.intermittent => Doubt::Intermittent,
+        Some(_) => Doubt::FailedBefore,
+        None => Doubt::None,
+    };
+    let plan = Plan::of_agent(&preparation, checks);
+    let mut runs = replayer.on_head(plan, &checks.iter().map(doubt).collect::<Vec<_>>())?;
+    let why_void = match (&runs.first.touched[..], &runs.flaky_step) {
+        ([], None) => None,
+        ([], Some((step, _))) => Some(format!("It needs {}, which is flaky.", step.name())),
+        (files, _) => {
+            Some(format!("Its commands wrote to tracked files: {}.", text::some_of(files)))
+        }
+    };
+    for executed in &mut runs.first.checks {
+        let refusal = executed.hindrance(None).filter(|_| !executed.observed.passed());
+        if let Some(why) = why_void.clone().or(refusal.map(|refusal| refusal.sentence.clone())) {
+            *executed = Executed::not_run(why);
         }
     }
-    failures.retain(|failure| !failure.now.passed());
+    let results = plan.results(&runs.first, None);
+    Ok(Rerun { preparation, results, runs })
 }
 
-/// Adds the failures that a verdict proved. An earlier one with the same check gives way to it.
-pub fn absorb(
+/// Brings each failure up to date with what its check just did, and removes those that have ended.
+/// With `is_fresh`, a fault that still shows is looked for on the base too.
+pub fn update(
+    replayer: &Replayer<'_>,
     failures: &mut Vec<Failure>,
-    verdict: &Verdict,
-    results: &[Replayed],
-    subject: &Subject,
-) {
-    for (index, result) in results.iter().enumerate().filter(|(_, result)| !result.vacuous) {
-        let check = &result.check;
-        // Under a new setup, a pass settles an earlier failure only if its own setup no longer runs.
-        let replaced =
-            |old: &Failure| check.fails() || old.now.status == CommandStatus::CouldNotRun;
-        failures.retain(|old| {
-            !((&old.check.run, &old.check.expect) == (&check.run, &check.expect) && replaced(old))
-        });
-        if check.fails() {
-            failures.push(Failure {
-                check: check.clone(),
-                setup: verdict.setup.clone(),
-                before: verdict.checks[..index].to_vec(),
-                summary: verdict.summary.clone(),
-                subject: subject.clone(),
-                now: result.observed.clone(),
-            });
+    reruns: &[Rerun],
+    is_fresh: bool,
+) -> Result<()> {
+    let mut index = 0;
+    while let Some(failure) = failures.get_mut(index) {
+        match ending(replayer, failure, reruns, is_fresh)? {
+            Some(why) => replayer.context.note(ended(&failures.remove(index), why)),
+            None => index += 1,
         }
     }
+    Ok(())
+}
+
+/// The report's sentence for a failure that no longer holds the change back.
+pub fn ended(failure: &Failure, why: &str) -> String {
+    format!("The earlier failure {:?} has ended: {why}.", failure.check.name)
+}
+
+fn ending(
+    replayer: &Replayer<'_>,
+    failure: &mut Failure,
+    reruns: &[Rerun],
+    is_fresh: bool,
+) -> Result<Option<&'static str>> {
+    let (place, checks) = (failure.before.len(), sequence(failure));
+    let holds_it = |rerun: &&Rerun| {
+        let ran = rerun.results.iter().map(|result| &result.check);
+        rerun.preparation == failure.preparation && ran.take(checks.len()).eq(&checks)
+    };
+    let Some(Rerun { runs, results, .. }) = reruns.iter().find(holds_it) else { return Ok(None) };
+    if let Some(unsteady) = runs.unsteady.iter().find(|check| check.index == place) {
+        failure.intermittent = true;
+        let Some(observed) = unsteady.regression() else {
+            let message = format!(
+                "the earlier check {:?} is flaky: it {}",
+                failure.check.name,
+                unsteady.describe()
+            );
+            return Err(screen::flaky(replayer, message));
+        };
+        failure.now = Observed { unseen: Vec::new(), ..observed.shortened(MAX_SHOWN) };
+        return Ok(None);
+    }
+    failure.now = results[place].observed.clone();
+    if failure.now.passed() {
+        return Ok(Some("its check passes"));
+    }
+    // While the fault still shows, the base can have come to share it only by moving.
+    let base_may_differ = is_fresh || failure.subject.base != replayer.subject.base;
+    let is_settled = failure.now.shows_fault() && (failure.on_base || !base_may_differ);
+    if is_settled || replayer.base_skipped.is_some() || names_renamed_file(replayer, failure) {
+        return Ok(None);
+    }
+    let base = replayer.on_base(Plan::of_agent(&failure.preparation, &checks), &runs.first)?;
+    Ok(does_the_same(&runs.first, &base, place).then_some("the head now does what the base does"))
+}
+
+/// Whether the check, or the agent's step that kept it from running, ended alike in both trials.
+fn does_the_same(head: &Trial, base: &Trial, place: usize) -> bool {
+    let (on_head, on_base) = match (head.stopped(), base.stopped()) {
+        (None, None) => (&head.checks[place], &base.checks[place]),
+        (Some((step, on_head)), Some((same, on_base))) if step == same && !step.is_policys() => {
+            (on_head, on_base)
+        }
+        _ => return false,
+    };
+    on_head.observed.failed() && on_head.refusals.is_empty() && on_head.observed == on_base.observed
+}
+
+/// A file that was only renamed is as absent from the head as from the base, and no more fixed.
+fn names_renamed_file(replayer: &Replayer<'_>, failure: &Failure) -> bool {
+    // After a force-push the earlier commit may be gone, and then nothing is known of renames.
+    let changes =
+        changed_files::between(replayer.git, &failure.subject.head, &replayer.subject.head, None);
+    let scripts = [&failure.check.run, &failure.preparation.build, &failure.preparation.setup];
+    changes
+        .unwrap_or_default()
+        .iter()
+        .filter_map(|file| file.renamed_from())
+        .any(|old| scripts.iter().any(|script| text::names_path(script, &old.to_string_lossy())))
+}
+
+/// Adds the failures that a verdict proved, and removes those whose place its checks have taken.
+/// Returns a sentence for each that has ended.
+pub fn absorb(failures: &mut Vec<Failure>, accepted: &Accepted, subject: &Subject) -> Vec<String> {
+    let Accepted { verdict, results, on_base, intermittent, .. } = accepted;
+    let mut notes = Vec::new();
+    for (index, Replayed { check, observed, .. }) in
+        results.iter().enumerate().filter(|(_, it)| !it.vacuous)
+    {
+        let is_same =
+            |old: &Failure| (&old.check.run, &old.check.expect) == (&check.run, &check.expect);
+        match check.result {
+            CheckResult::Pass => {
+                let replaced = failures.extract_if(.., |old| takes_the_place_of(check, old));
+                let why = format!("the passing check {:?} takes its place", check.name);
+                notes.extend(replaced.map(|old| ended(&old, &why)));
+            }
+            CheckResult::Fail => {
+                let was_intermittent = failures
+                    .extract_if(.., |old| is_same(old))
+                    .fold(false, |any, old| any | old.intermittent);
+                failures.push(Failure {
+                    check: check.clone(),
+                    preparation: verdict.preparation(),
+                    before: verdict.checks[..index].to_vec(),
+                    summary: verdict.summary.clone(),
+                    subject: subject.clone(),
+                    now: observed.clone(),
+                    on_base: on_base[index],
+                    intermittent: *intermittent || was_intermittent,
+                });
+            }
+            CheckResult::Note => {}
+        }
+    }
+    notes
+}
+
+/// An old check that still shows its fault is never replaced. Nor is one that still runs, by the
+/// same command under another setup, which could only be hiding the difference.
+fn takes_the_place_of(check: &Check, old: &Failure) -> bool {
+    let is_same_command = check.run == old.check.run;
+    let expects_the_same = check.expect == old.check.expect
+        && check.exit == old.check.exit
+        && (is_same_command || !check.expect.is_empty());
+    let no_longer_runs = !old.now.failed() && !old.now.timed_out();
+    expects_the_same
+        && (no_longer_runs || !is_same_command && old.now.failed() && !old.now.shows_fault())
 }

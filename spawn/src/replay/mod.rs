@@ -1,13 +1,34 @@
-//! Running evidence again with no model, and judging what happened.
+//! Running evidence with no model, and judging what was observed.
+//!
+//! Each tree is built once, and every run starts from that build's snapshot. [`judge`] decides from
+//! the observations alone, and runs nothing.
 
-pub mod earlier;
-#[deny(clippy::disallowed_methods, clippy::disallowed_types)]
-pub mod judge;
-pub mod runs;
-pub mod screen;
-pub mod strict_shell;
-pub mod trial;
-
+mod builds;
+mod changed_files;
 mod commits;
+mod control;
+pub mod earlier;
+mod execute;
+mod judge;
+#[cfg(test)]
+mod judge_tests;
+mod live_output;
+mod observations;
+mod reach;
+mod replayer;
+pub mod screen;
+mod side;
+mod spoil;
+mod steadiness;
+mod strict_shell;
+mod trial;
+mod verdict;
 
+pub use builds::Builds;
+pub use changed_files::POLICY_FOLDER;
 pub use commits::Commits;
+pub use control::mark_vacuous;
+pub use judge::Accepted;
+pub use replayer::Replayer;
+pub use side::Side;
+pub use trial::{Plan, account, policy_checks};

@@ -1,159 +1,246 @@
-//! The policy's own checks, and telling a wrong change from a flake or a broken setup.
+//! Running the policy's own build, setup and checks, and finding out whose fault a failure is.
 
-use std::time::Instant;
-
-use proofrun_core::cli::log;
-use proofrun_core::model::record::{Observed, Replayed, Source};
+use proofrun_core::model::record::{Label, Replayed, Source};
 use proofrun_core::model::text;
-use proofrun_core::model::verdict::{Check, CheckResult};
+use proofrun_core::model::verdict::{Check, CheckResult, Preparation};
 use proofrun_core::{Cause, Error, Result};
 
-use super::trial::{self, Plan, Side, Trial};
-use super::{Commits, judge, runs};
-use crate::sandbox::RunContext;
+use super::execute::BACKGROUND_HINT;
+use super::judge::no_labels;
+use super::observations::{HeadRuns, SHARED_STATE};
+use super::replayer::Replayer;
+use super::trial::{Executed, MAX_SHOWN, Plan, Step, Trial, account};
 
 /// How a shell exits when there is no such program, or a required variable is not set.
 const NOT_FOUND: i32 = 127;
 
-pub enum Screening {
-    Passed(Vec<Replayed>),
-    /// The change is wrong. Each check that shows it is marked as failing.
-    Failed(Vec<Replayed>),
+/// What the policy's scripts showed. Anything that is not the change's doing is an error instead.
+pub struct Screening {
+    /// Each check that shows the change to be wrong is marked as failing.
+    pub results: Vec<Replayed>,
+    pub head: Trial,
+    pub fault: Option<Fault>,
+    /// What failed and was not held against the change, because the change has its own version.
+    pub superseded: Edited,
 }
 
-/// Runs the policy's setup and checks in a fresh checkout of the tested commit.
-pub fn screen(context: &RunContext, commits: &Commits) -> Result<Screening> {
-    let checks = trial::policy_checks(&context.policy);
-    let plan = Plan { policy_checks: &checks, ..Plan::default() };
-    let started = Instant::now();
-    let first = trial::fresh(context, &commits.tested, Side::Head, plan)?;
-    if first.all_passed() {
-        let results = judge::results(Source::Policy, &checks, &first.policy_checks, &[], &[]);
-        return Ok(Screening::Passed(results));
-    }
-    let took = started.elapsed();
-    refuse_timed_out(context, &checks, &first)?;
-    log::say("Running that again from a fresh setup, in case it is a flake.");
-    let second = trial::fresh(context, &commits.tested, Side::Head, plan)?;
-    refuse_timed_out(context, &checks, &second)?;
-    let failing = failing_twice(&checks, &first, &second)?;
+/// Which of the policy's scripts the change has its own version of.
+#[derive(Default)]
+pub struct Edited {
+    /// The build or the setup.
+    pub preparation: bool,
+    /// One for each check, or none at all.
+    pub checks: Vec<bool>,
+}
 
-    // Whose fault a setup is can be told only from the base, so a preview does not spare that run.
-    let needs_base = second.policy_setup.is_some() && context.policy.base;
-    let base = match runs::base_skipped(context) {
-        Some(why) if !needs_base => Err(why),
-        _ => runs::base_alone(context, &commits.base, plan, took)?.ok_or(runs::TIMED_OUT),
+pub enum Fault {
+    /// The build or the setup works on the base, and not on the head.
+    Preparation(&'static str),
+    Checks,
+    /// A check fails in some runs on the head and in none on the base, as this sentence says.
+    Intermittent(String),
+}
+
+pub fn screen(replayer: &Replayer<'_>, checks: &[Check], edited: &Edited) -> Result<Screening> {
+    let plan = Plan::of_policy(checks);
+    let runs = replayer.on_head(plan, &[])?;
+    refuse_timed_out(replayer, checks, &runs.first)?;
+    if let Some((step, observed)) = &runs.flaky_step {
+        let message = format!(
+            "{} is flaky: it failed in one of two runs. {}",
+            step.name(),
+            account(observed)
+        );
+        return Err(Error::new(Cause::Flaky, message, "run the job again, and make it dependable"));
+    }
+    let is_steady = |index: &usize| runs.unsteady.iter().all(|check| check.index != *index);
+    let fails = |index: usize| runs.first.checks[index].observed.failed() && is_steady(&index);
+    let superseded = Edited {
+        preparation: edited.preparation && runs.first.stopped().is_some(),
+        checks: (0..checks.len())
+            .map(|at| fails(at) && edited.checks.get(at) == Some(&true))
+            .collect(),
     };
-    second.denials.iter().for_each(|hint| context.note(hint.clone()));
-    if let Some(observed) = &second.policy_setup {
-        return broken_setup(context, observed, base.ok());
-    }
-    let base = base.inspect_err(|why| context.note(runs::no_labels(why))).unwrap_or_default();
-    let fails_on_base =
-        |&index: &usize| base.policy_checks.get(index).is_none_or(|it| !it.passed());
-    if let Some(hint) = second.denials.first().filter(|_| failing.iter().all(fails_on_base)) {
-        let message =
-            format!("the sandbox stopped the policy's check {:?}", checks[failing[0]].name);
-        return Err(Error::new(Cause::Sandbox, message, hint));
-    }
-    let on_both =
-        |&index: &usize| Some((&second.policy_checks[index], base.policy_checks.get(index)?));
-    if let Some(runs) = failing.iter().map(on_both).collect::<Option<Vec<_>>>() {
-        refuse_unrunnable(context, &checks[failing[0]], &runs)?;
-    }
-    let mut results =
-        judge::results(Source::Policy, &checks, &second.policy_checks, &[], &base.policy_checks);
-    for index in failing {
-        results[index].check.result = CheckResult::Fail;
-    }
-    Ok(Screening::Failed(results))
-}
-
-/// `runs` has each failing check on the head and on the base, starting with `first`.
-fn refuse_unrunnable(
-    context: &RunContext,
-    first: &Check,
-    runs: &[(&Observed, &Observed)],
-) -> Result<()> {
-    let not_found = |run: &Observed| run.exit() == Some(NOT_FOUND);
-    let help = match context.gap() {
-        _ if runs.iter().all(|(head, base)| not_found(head) && not_found(base)) => {
-            "supply what it lacks, in the policy's `setup` or before this step"
-        }
-        Some(gap) if runs.iter().all(|(_, base)| !base.passed()) => gap,
-        _ => return Ok(()),
-    };
-    let (name, account) = (&first.name, account(runs[0].0));
-    let message =
-        format!("the policy's check {name:?} cannot run here, even on the base. {account}");
-    Err(Error::new(Cause::Setup, message, help))
-}
-
-fn refuse_timed_out(context: &RunContext, checks: &[Check], trial: &Trial) -> Result<()> {
-    if !trial.timed_out() {
-        return Ok(());
-    }
-    trial.denials.iter().for_each(|hint| context.note(hint.clone()));
-    Err(context.timed_out(&match trial.policy_checks.len() {
-        0 => "the policy's setup".to_owned(),
-        ran => format!("the policy's check {:?}", checks[ran - 1].name),
-    }))
-}
-
-/// The checks that failed in both runs. Empty if the setup did.
-fn failing_twice(checks: &[Check], first: &Trial, second: &Trial) -> Result<Vec<usize>> {
-    let pairs = first.policy_checks.iter().zip(&second.policy_checks).enumerate();
     let failing: Vec<_> =
-        pairs.filter(|(_, (a, b))| !a.passed() && !b.passed()).map(|(i, _)| i).collect();
-    if !failing.is_empty() || first.policy_setup.is_some() && second.policy_setup.is_some() {
-        return Ok(failing);
-    }
-    let failed_check = checks.iter().zip(&first.policy_checks).find(|(_, it)| !it.passed());
-    let failed_check = failed_check.map(|(check, it)| (format!("check {:?}", check.name), it));
-    let setup = first.policy_setup.as_ref().or(second.policy_setup.as_ref());
-    let (what, observed) = setup.map(|it| ("setup".into(), it)).or(failed_check).unzip();
-    Err(Error::new(
-        Cause::Flaky,
-        format!(
-            "the policy's {} is flaky: it failed in one of two runs. {}",
-            what.unwrap_or_default(),
-            observed.map(account).unwrap_or_default()
-        ),
-        "run the job again, and make it dependable",
-    ))
+        (0..checks.len()).filter(|&at| fails(at) && !superseded.checks[at]).collect();
+    let (results, fault) = if superseded.preparation {
+        (Vec::new(), None)
+    } else if let Some((step, executed)) = runs.first.stopped() {
+        (
+            vec![blame_step(replayer, step, executed, &runs.first)?],
+            Some(Fault::Preparation(step.name())),
+        )
+    } else if !failing.is_empty() {
+        (blame_checks(replayer, plan, &runs.first, &failing)?, Some(Fault::Checks))
+    } else if !runs.unsteady.is_empty() {
+        blame_unsteady(replayer, plan, &runs)?
+    } else {
+        (plan.results(&runs.first, None), None)
+    };
+    Ok(Screening { results, head: runs.first, fault, superseded })
 }
 
-fn broken_setup(
-    context: &RunContext,
-    observed: &Observed,
-    base: Option<Trial>,
-) -> Result<Screening> {
-    if base.is_none_or(|base| base.policy_setup.is_some()) {
-        return Err(Error::new(
-            Cause::Setup,
-            format!(
-                "the policy's setup fails, and was not seen to work on the base. {}",
-                account(observed)
-            ),
-            "mend the setup on the default branch, or install what it needs before this step",
-        ));
+fn refuse_timed_out(replayer: &Replayer<'_>, checks: &[Check], head: &Trial) -> Result<()> {
+    let steps = head.steps.iter().map(|(step, it)| (step.name().to_owned(), it));
+    let named = checks.iter().map(|check| format!("the policy's check {:?}", check.name));
+    let mut commands = steps.chain(named.zip(&head.checks));
+    let Some((what, executed)) = commands.find(|(_, it)| it.observed.timed_out()) else {
+        return Ok(());
+    };
+    for refusal in &executed.refusals {
+        replayer.context.note(refusal.sentence.clone());
     }
-    let setup = trial::passing(
-        "the policy's setup works",
-        context.policy.setup.as_deref().unwrap_or_default(),
-        &[],
+    if matches!(head.stopped(), Some((Step::PolicySetup, _))) {
+        replayer.context.note(BACKGROUND_HINT.into());
+    }
+    Err(replayer.context.timed_out(&what))
+}
+
+/// The result that shows a failed build or setup to be the change's fault.
+fn blame_step(
+    replayer: &Replayer<'_>,
+    step: Step,
+    failure: &Executed,
+    head: &Trial,
+) -> Result<Replayed> {
+    let (name, account) = (step.name(), account(&failure.observed));
+    // Only the base can tell whose fault this is, so a preview does not spare that run.
+    let base = match step {
+        _ if !replayer.context.policy.base => None,
+        Step::PolicyBuild => Some(replayer.build(&replayer.base, &Preparation::default())?.trial),
+        _ => Some(replayer.on_base(Plan::of_policy(&[]), head)?),
+    };
+    if let Some(refusal) = failure.hindrance(base.as_ref().and_then(|base| base.step(step))) {
+        let message = format!("the sandbox stopped {name}. {account}");
+        return Err(Error::new(Cause::Sandbox, message, &refusal.sentence));
+    }
+    let Some(base) = base else {
+        let message = format!(
+            "{name} fails, and `base: false` keeps it from being tried on the base. {account}"
+        );
+        let help = "run it by hand on this change and on the base, to see which needs fixing";
+        return Err(Error::new(Cause::Setup, message, help));
+    };
+    if base.stopped().is_some() {
+        return Err(base_broken(replayer, name, failure));
+    }
+    let script = if step.is_build() { &replayer.head.build } else { &replayer.head.setup };
+    let check =
+        Check::passing(&format!("{name} works"), script.as_deref().unwrap_or_default(), &[]);
+    Ok(Replayed {
+        source: Source::Policy,
+        check: Check { result: CheckResult::Fail, ..check },
+        observed: failure.observed.shortened(MAX_SHOWN),
+        label: Some(Label::Regression),
+        vacuous: false,
+    })
+}
+
+/// `failing` has the checks that failed in both of two runs.
+fn blame_checks(
+    replayer: &Replayer<'_>,
+    plan: Plan<'_>,
+    head: &Trial,
+    failing: &[usize],
+) -> Result<Vec<Replayed>> {
+    let base = match replayer.base_skipped {
+        Some(why) => {
+            replayer.context.note(no_labels(why));
+            None
+        }
+        None => Some(replayer.on_base(plan, head)?),
+    };
+    let (mut results, ids) = (plan.results(head, base.as_ref()), replayer.check_ids(plan));
+    let (mut stopped, mut on_base_too) = (None, None);
+    for &index in failing {
+        let on_base = base.as_ref().map(|base| &base.checks[index]);
+        let what = format!("the policy's check {:?}", plan.checks[index].name);
+        if let Some(refusal) = head.checks[index].hindrance(on_base) {
+            replayer.context.note(refusal.sentence.clone());
+            let message =
+                format!("the sandbox stopped {what}. {}", account(&head.checks[index].observed));
+            stopped.get_or_insert(Error::new(Cause::Sandbox, message, &refusal.sentence));
+        } else if on_base.is_some_and(|on_base| !on_base.observed.passed()) {
+            replayer.history().excuse(&ids[index]);
+            on_base_too.get_or_insert(base_broken(replayer, &what, &head.checks[index]));
+        } else {
+            results[index].check.result = CheckResult::Fail;
+        }
+    }
+    match stopped.or(on_base_too) {
+        Some(error) if !results.iter().any(|result| result.check.fails()) => Err(error),
+        _ => Ok(results),
+    }
+}
+
+fn blame_unsteady(
+    replayer: &Replayer<'_>,
+    plan: Plan<'_>,
+    runs: &HeadRuns,
+) -> Result<(Vec<Replayed>, Option<Fault>)> {
+    let regression = runs.unsteady.iter().find_map(|check| Some((check, check.regression()?)));
+    let Some((proof, failure)) = regression else {
+        let check = &runs.unsteady[0];
+        let message = format!(
+            "the policy's check {:?} is flaky: it {}. {}",
+            plan.checks[check.index].name,
+            check.describe(),
+            check.failure.as_ref().map(account).unwrap_or_default()
+        );
+        return Err(flaky(replayer, message));
+    };
+    let mut results = plan.results(&runs.first, None);
+    let result = &mut results[proof.index];
+    (result.check.result, result.label) = (CheckResult::Fail, Some(Label::Regression));
+    result.observed = failure.shortened(MAX_SHOWN);
+    let summary = format!("The policy's check {:?} {}.", result.check.name, proof.describe());
+    Ok((results, Some(Fault::Intermittent(summary))))
+}
+
+/// The error for a check that has both passed and failed, which a re-run cannot clear.
+pub fn flaky(replayer: &Replayer<'_>, message: String) -> Error {
+    if !replayer.context.is_parallel() {
+        replayer.context.note(SHARED_STATE.into());
+    }
+    let help = "make the check or the software dependable and push that, or have a person accept \
+        the change; running the job again cannot clear this";
+    Error::new(Cause::Flaky, message.trim_end(), help)
+}
+
+fn base_broken(replayer: &Replayer<'_>, what: &str, failure: &Executed) -> Error {
+    let context = replayer.context;
+    if context.has_services() {
+        context.note(SHARED_STATE.into());
+    }
+    let help = match context.gap() {
+        _ if failure.observed.exit() == Some(NOT_FOUND) => {
+            "install what it lacks, in the policy's `build` or in a step before proofrun"
+        }
+        Some(gap) => gap,
+        None => "fix the base branch, or whatever it needs on this machine, then run the job again",
+    };
+    let message = format!(
+        "{what} does not pass on the base either, so this change is not shown to be at fault. {}",
+        account(&failure.observed)
     );
-    let check = Check { result: CheckResult::Fail, ..setup };
-    let worked = Observed::ran(Some(0), String::new(), Vec::new(), Vec::new());
-    Ok(Screening::Failed(judge::results(
-        Source::Policy,
-        &[check],
-        std::slice::from_ref(observed),
-        &[],
-        &[worked],
-    )))
+    Error::new(Cause::BaseBroken, message, help)
 }
 
-pub fn account(observed: &Observed) -> String {
-    format!("It {}: {}", observed.describe(), text::shorten(observed.output.trim(), 1500))
+impl Screening {
+    /// Why the change is wrong, if it is.
+    pub fn summary(&self) -> Option<String> {
+        let failing = self.results.iter().filter(|result| result.check.fails());
+        let names: Vec<_> = failing.map(|result| format!("{:?}", result.check.name)).collect();
+        Some(match self.fault.as_ref()? {
+            Fault::Preparation(step) => {
+                format!("This change breaks {step}, which works on the base.")
+            }
+            Fault::Checks => format!(
+                "The policy's {} {} failed twice, from fresh setups.",
+                if names.len() == 1 { "check" } else { "checks" },
+                text::some_of(&names)
+            ),
+            Fault::Intermittent(sentence) => sentence.clone(),
+        })
+    }
 }

@@ -1,164 +1,161 @@
-//! One run, in order: the policy's setup and checks, then a verdict's setup and checks.
+//! What one run is to do, and what it was seen to do.
 
-use std::time::{Duration, Instant};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::Duration;
 
-use proofrun_core::cli::log;
-use proofrun_core::model::Sha;
 use proofrun_core::model::policy::Policy;
-use proofrun_core::model::record::Observed;
-use proofrun_core::model::verdict::{Check, CheckResult};
-use proofrun_core::{Cause, Error, Result};
+use proofrun_core::model::record::{Label, Observed, Replayed, Source};
+use proofrun_core::model::text;
+use proofrun_core::model::verdict::{Check, Preparation};
 
-use crate::checkout::tracked::lock_file_advice;
-use crate::sandbox::{Run, RunContext, RunOptions, Script};
+use crate::sandbox::Refusal;
 
-/// What to run after the policy's setup.
-#[derive(Clone, Copy, Default)]
+/// How much of a command's output the agent is shown again, and a record keeps.
+pub const MAX_SHOWN: usize = 4000;
+
+/// Checks to run in order, after the policy's build and setup and their own preparation.
+#[derive(Clone, Copy)]
 pub struct Plan<'a> {
-    pub policy_checks: &'a [Check],
-    pub setup: &'a str,
+    pub source: Source,
+    pub preparation: &'a Preparation,
     pub checks: &'a [Check],
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Side {
-    /// Stops at a failed setup, watches tracked files and keeps artifacts.
-    Head,
-    /// Goes on after a failed setup: a check that cannot run before the change fails before it.
-    Base,
+/// What comes before the checks, in the order in which it runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Step {
+    PolicyBuild,
+    Build,
+    PolicySetup,
+    Setup,
 }
 
-#[derive(Default)]
+/// One command that was due to run.
+#[derive(Clone, Debug)]
+pub struct Executed {
+    pub observed: Observed,
+    pub took: Duration,
+    /// What the sandbox refused to it, or to the setups that it relies on.
+    pub refusals: Vec<Refusal>,
+}
+
+/// One run of a plan.
+#[derive(Clone, Debug, Default)]
 pub struct Trial {
-    /// What the policy's setup did, if it failed.
-    pub policy_setup: Option<Observed>,
-    pub policy_checks: Vec<Observed>,
-    /// What the verdict's setup did, if it failed.
-    pub setup: Option<Observed>,
-    /// Shorter than the plan's if a setup failed or a command timed out.
-    pub checks: Vec<Observed>,
-    /// How long each of `checks` took.
-    pub times: Vec<Duration>,
+    /// The steps that had a script, as far as the first that did not pass.
+    pub steps: Vec<(Step, Executed)>,
+    /// One for each check of the plan, whether or not it got its turn.
+    pub checks: Vec<Executed>,
     /// Tracked files that the verdict's commands wrote to.
     pub touched: Vec<String>,
-    /// What the sandbox refused to commands that then failed.
-    pub denials: Vec<String>,
+    /// The changed files that the builds opened, if that is known.
+    pub opened_by_builds: Option<BTreeSet<PathBuf>>,
+    /// The same for the setups and the checks.
+    pub opened: Option<BTreeSet<PathBuf>>,
 }
 
-impl Trial {
-    fn execute(&mut self, run: &mut Run<'_>, script: Script<'_>) -> Result<Observed> {
-        let observed = run.execute(script)?;
-        if !observed.passed() {
-            self.denials.extend(run.refusals().into_iter().map(|refusal| refusal.sentence));
-        }
-        Ok(observed)
+static NO_PREPARATION: Preparation =
+    Preparation { build: String::new(), setup: String::new(), files: Vec::new() };
+
+impl<'a> Plan<'a> {
+    pub fn of_policy(checks: &'a [Check]) -> Self {
+        Self { source: Source::Policy, preparation: &NO_PREPARATION, checks }
     }
 
-    fn commands(&self) -> impl Iterator<Item = &Observed> {
-        let policy = self.policy_setup.iter().chain(&self.policy_checks);
-        policy.chain(&self.setup).chain(&self.checks)
+    pub fn of_agent(preparation: &'a Preparation, checks: &'a [Check]) -> Self {
+        Self { source: Source::Agent, preparation, checks }
     }
 
-    pub fn all_passed(&self) -> bool {
-        self.commands().all(Observed::passed) && self.touched.is_empty()
+    /// Lines each check up with what it did on the head and, if it ran there, on the base.
+    pub fn results(&self, head: &Trial, base: Option<&Trial>) -> Vec<Replayed> {
+        let result = |(index, (check, on_head)): (usize, (&Check, &Executed))| Replayed {
+            source: self.source,
+            check: check.clone(),
+            observed: on_head.observed.shortened(MAX_SHOWN),
+            label: base.and_then(|base| label(base.checks.get(index)?, on_head)),
+            vacuous: false,
+        };
+        self.checks.iter().zip(&head.checks).enumerate().map(result).collect()
     }
+}
 
-    pub fn timed_out(&self) -> bool {
-        self.commands().any(|observed| observed.timed_out())
-    }
+/// There is no label unless the check itself ran on both sides, unhindered by the sandbox.
+fn label(base: &Executed, head: &Executed) -> Option<Label> {
+    let was_cut_off =
+        base.refusals.iter().any(|it| it.is_connection() && !head.refusals.contains(it));
+    let is_known = base.observed.passed() || base.ran() && !was_cut_off;
+    (is_known && head.ran()).then(|| Label::of(base.observed.passed(), head.observed.passed()))
 }
 
 /// The policy's checks, as claims that they pass.
 pub fn policy_checks(policy: &Policy) -> Vec<Check> {
-    policy.checks.iter().map(|it| passing(&it.name, &it.run, &it.expect)).collect()
-}
-
-pub fn passing(name: &str, run: &str, expect: &[String]) -> Check {
-    let (name, run, expect) = (name.to_owned(), run.to_owned(), expect.to_vec());
-    Check { name, run, expect, saw: Vec::new(), result: CheckResult::Pass, detail: String::new() }
-}
-
-pub fn script(check: &Check) -> Script<'_> {
-    Script { run: &check.run, expect: &check.expect, saw: &check.saw, ..Script::default() }
-}
-
-/// Runs `plan` in a fresh checkout, and tears it down.
-pub fn fresh(context: &RunContext, commit: &Sha, side: Side, plan: Plan<'_>) -> Result<Trial> {
-    let mut run = context.start(&context.checkout(commit)?, RunOptions::default())?;
-    let trial = self::run(context, &mut run, side, plan);
-    run.close();
-    trial
-}
-
-pub fn run(context: &RunContext, run: &mut Run<'_>, side: Side, plan: Plan<'_>) -> Result<Trial> {
-    let (mut trial, on_head) = (Trial::default(), side == Side::Head);
-    let goes_on = |trial: &Trial| {
-        !(trial.timed_out() || on_head && (trial.policy_setup.is_some() || trial.setup.is_some()))
+    let claim = |check: &proofrun_core::model::policy::PolicyCheck| Check {
+        exit: check.exit,
+        ..Check::passing(&check.name, &check.run, &check.expect)
     };
-    if on_head {
-        run.touched();
-    }
-    if let Some(setup) = &context.policy.setup {
-        let observed = trial.execute(run, Script { strict: true, ..setup.as_str().into() })?;
-        trial.policy_setup = Some(observed).filter(|observed| !observed.passed());
-    }
-    for check in plan.policy_checks {
-        if goes_on(&trial) {
-            let observed = trial.execute(run, script(check))?;
-            trial.policy_checks.push(observed);
-        }
-    }
-    if on_head && (context.policy.setup.is_some() || !plan.policy_checks.is_empty()) {
-        refuse_altered(&run.altered()?)?;
-    }
-
-    // Half of what is left, so that the agent can still be told of a command that hangs.
-    let limit = || context.remaining().map(|remaining| Some(remaining / 2));
-    if goes_on(&trial) && !plan.setup.trim().is_empty() {
-        let observed = trial.execute(run, Script { limit: limit()?, ..plan.setup.into() })?;
-        trial.setup = Some(observed).filter(|observed| !observed.passed());
-    }
-    for check in plan.checks {
-        if goes_on(&trial) {
-            let started = Instant::now();
-            let observed = trial.execute(run, Script { limit: limit()?, ..script(check) })?;
-            trial.checks.push(observed);
-            trial.times.push(started.elapsed());
-        }
-    }
-    if on_head {
-        if !plan.checks.is_empty() {
-            trial.touched = run.touched();
-        }
-        run.keep_artifacts()?;
-        let named = plan.policy_checks.iter().zip(&trial.policy_checks);
-        for (check, observed) in named.chain(plan.checks.iter().zip(&trial.checks)) {
-            log::say(&format!(
-                "  {} {}",
-                if observed.passed() { "pass" } else { "FAIL" },
-                check.name
-            ));
-        }
-    }
-    Ok(trial)
+    policy.checks.iter().map(claim).collect()
 }
 
-/// What was run would not be what is merged.
-fn refuse_altered(files: &[String]) -> Result<()> {
-    if files.is_empty() {
-        return Ok(());
+impl Step {
+    pub fn is_policys(self) -> bool {
+        matches!(self, Self::PolicyBuild | Self::PolicySetup)
     }
-    Err(Error::new(
-        Cause::Setup,
-        format!(
-            "the policy's setup or checks changed tracked files: {}",
-            super::judge::some_of(files)
-        ),
-        match lock_file_advice(files) {
-            Some(advice) => {
-                format!("commit the lock file if it is out of date; otherwise, {advice}")
-            }
-            None => "commit what they generate, or have git ignore it".into(),
-        },
-    ))
+
+    pub fn is_build(self) -> bool {
+        matches!(self, Self::PolicyBuild | Self::Build)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::PolicyBuild => "the policy's build",
+            Self::Build => "the verdict's build",
+            Self::PolicySetup => "the policy's setup",
+            Self::Setup => "the verdict's setup",
+        }
+    }
+}
+
+impl Executed {
+    pub fn not_run(why: String) -> Self {
+        Self { observed: Observed::could_not_run(why), took: Duration::ZERO, refusals: Vec::new() }
+    }
+
+    /// Whether it was started. It may still have timed out.
+    pub fn ran(&self) -> bool {
+        self.observed.exit().is_some() || self.observed.timed_out()
+    }
+
+    /// A refusal that may be why this failed. One that `on_base` passed in spite of is not.
+    pub fn hindrance(&self, on_base: Option<&Self>) -> Option<&Refusal> {
+        let passed = on_base.filter(|base| base.observed.passed());
+        let is_harmless = |refusal| passed.is_some_and(|base| base.refusals.contains(refusal));
+        self.refusals.iter().find(|refusal| !is_harmless(refusal))
+    }
+}
+
+impl Trial {
+    /// The step that kept the checks from running.
+    pub fn stopped(&self) -> Option<(Step, &Executed)> {
+        let (step, last) = self.steps.last()?;
+        (!last.observed.passed()).then_some((*step, last))
+    }
+
+    pub fn step(&self, wanted: Step) -> Option<&Executed> {
+        self.steps.iter().find(|(step, _)| *step == wanted).map(|(_, executed)| executed)
+    }
+
+    pub fn all_passed(&self) -> bool {
+        self.stopped().is_none()
+            && self.touched.is_empty()
+            && self.checks.iter().all(|check| check.observed.passed())
+    }
+}
+
+/// A sentence on how a command ended, and the two ends of what it printed.
+pub fn account(observed: &Observed) -> String {
+    match text::shorten(observed.output.trim(), 1500) {
+        output if output.is_empty() => format!("It {}.", observed.describe()),
+        output => format!("It {}: {output}", observed.describe()),
+    }
 }

@@ -1,6 +1,7 @@
 //! What all the runs of one verification have in common.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
@@ -10,7 +11,7 @@ use proofrun_core::git::Git;
 use proofrun_core::model::Sha;
 use proofrun_core::model::policy::Policy;
 use proofrun_core::os::files;
-use proofrun_core::{Cause, Error, Result};
+use proofrun_core::{Cause, Error, OrFail, Result};
 
 use super::artifacts;
 use super::machine::trusted_path;
@@ -19,7 +20,7 @@ use super::snapshot::{CleanCheckout, Snapshot};
 use super::store::Store;
 use crate::checkout::{Cache, Comparison, Origin, Plan};
 
-const MAX_NOTES: usize = 8;
+const MAX_NOTES: usize = 20;
 
 pub struct RunContext {
     pub policy: Policy,
@@ -103,6 +104,10 @@ impl RunContext {
         self.mode == SandboxMode::Namespaces
             && sandbox.write.is_empty()
             && sandbox.services.is_empty()
+    }
+
+    pub fn has_services(&self) -> bool {
+        !self.policy.sandbox.services.is_empty()
     }
 
     /// Says which change the checkouts from now on are for. That decides their `origin/BASE`, and
@@ -243,10 +248,21 @@ impl RunContext {
         if found.is_empty() {
             return Ok(());
         }
-        let destination = match self.kept.get().or(self.artifacts_dir.as_ref()) {
+        artifacts::copy(folder, &found, self.artifacts_folder()?)
+    }
+
+    /// Opens a file of proofrun's own among the artifacts. The caller redacts what it writes.
+    pub fn append_to_artifact(&self, name: &str) -> Result<File> {
+        let path = self.artifacts_folder()?.join(name);
+        files::make_private(path.parent().unwrap_or(&path))?;
+        File::options().create(true).append(true).open(&path).or_fail(format_args!("write {name}"))
+    }
+
+    fn artifacts_folder(&self) -> Result<&Path> {
+        let folder = match self.kept.get().or(self.artifacts_dir.as_ref()) {
             Some(folder) => folder.clone(),
             None => files::scratch()?.keep(),
         };
-        artifacts::copy(folder, &found, self.kept.get_or_init(|| destination))
+        Ok(self.kept.get_or_init(|| folder))
     }
 }

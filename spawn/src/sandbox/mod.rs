@@ -6,7 +6,6 @@
 pub mod artifacts;
 mod capture;
 mod context;
-#[allow(dead_code, reason = "builds and the spoiled control will use it")]
 mod edit;
 mod folders;
 mod lane;
@@ -25,12 +24,11 @@ mod store;
 
 pub use capture::Capture;
 pub use context::RunContext;
-#[allow(unused_imports, reason = "builds and the spoiled control will use it")]
 pub use edit::{FileContent, FileEdit};
 pub use machine::trusted_path;
-#[allow(unused_imports, reason = "builds and the spoiled control will use it")]
-pub use refusal::{Refusal, RefusalKind};
+pub use refusal::Refusal;
+#[cfg(test)]
+pub use refusal::RefusalKind;
 pub use run::{Run, Script};
-#[allow(unused_imports, reason = "builds and the spoiled control will use it")]
 pub use snapshot::Snapshot;
 pub use start::RunOptions;

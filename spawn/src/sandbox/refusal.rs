@@ -39,6 +39,10 @@ pub enum RefusalKind {
 }
 
 impl Refusal {
+    pub fn is_connection(&self) -> bool {
+        self.kind == RefusalKind::Connection
+    }
+
     pub(super) fn limit(resource: Resource) -> Self {
         let what = match resource {
             Resource::Memory => "too little memory was left. Use less, or a larger machine",

@@ -37,8 +37,6 @@ pub struct Script<'a> {
     pub run: &'a str,
     pub expect: &'a [String],
     pub saw: &'a [String],
-    /// Stop at the first command that fails.
-    pub strict: bool,
     /// Less than the time that the context has left.
     pub limit: Option<Duration>,
     /// Is given the output as it comes, not yet redacted.
@@ -99,7 +97,7 @@ impl<'a> Run<'a> {
 
     fn execute_within(&mut self, script: Script<'_>, limit: Duration) -> Result<Observed> {
         text::within(MAX_COMMAND, script.run.len(), "a command")?;
-        let job = Job::bash(if script.strict { "-ec" } else { "-c" }, script.run, limit);
+        let job = Job::bash("-c", script.run, limit);
         let mut matcher = Matcher::new(script.expect.iter().chain(script.saw));
         let mut capture = Capture::default();
         let mut sink = |bytes: &[u8]| {

@@ -1,6 +1,6 @@
 //! Files from which any number of runs can start.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::folders;
@@ -23,6 +23,24 @@ pub(super) struct CleanCheckout {
 /// A folder of the store, which is removed when no snapshot has it any more.
 pub(super) struct Layer {
     pub folder: PathBuf,
+}
+
+impl Snapshot {
+    /// The tracked files of the checkout that it began as, those of submodules included.
+    pub fn tracked_files(&self) -> impl Iterator<Item = &Path> {
+        self.checkout.iter().flat_map(|checkout| checkout.files.files())
+    }
+
+    pub fn cached_paths(&self) -> impl Iterator<Item = &Path> {
+        self.checkout.iter().flat_map(|checkout| &checkout.files.cached).map(PathBuf::as_path)
+    }
+
+    /// Where a tracked file can be read as it was checked out. No link is on the way to it.
+    pub fn clean_path(&self, path: &Path) -> Option<PathBuf> {
+        let root = &self.checkout.as_ref()?.files.folder;
+        let mut folders = path.ancestors().skip(1).map(|folder| root.join(folder));
+        (!folders.any(|folder| folder.is_symlink())).then(|| root.join(path))
+    }
 }
 
 impl Drop for Layer {

@@ -60,14 +60,7 @@ impl Ruling {
                     ));
                 }
             };
-            checks.push(Check {
-                name,
-                result,
-                detail,
-                run: String::new(),
-                expect: Vec::new(),
-                saw: Vec::new(),
-            });
+            checks.push(Check { result, detail, ..Check::passing(&name, "", &[]) });
         }
         let verdict = match self.decision.trim().to_lowercase().as_str() {
             "reject" => Conclusion::ConfirmedIncorrect,
@@ -81,14 +74,6 @@ impl Ruling {
         if !skipped.is_empty() {
             summary += &format!(" Skipped: {}.", text::quoted(&skipped));
         }
-        Ok(Verdict {
-            verdict,
-            commit: head.clone(),
-            summary,
-            alters_behaviour: true,
-            setup: String::new(),
-            checks,
-            missing: String::new(),
-        })
+        Ok(Verdict { alters_behaviour: true, checks, ..Verdict::new(verdict, head, summary) })
     }
 }

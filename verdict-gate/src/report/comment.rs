@@ -167,8 +167,11 @@ impl Report<'_> {
     }
 
     fn footer(&self) -> String {
-        let notes = self.record().into_iter().flat_map(|record| &record.notes).take(10);
-        let notes: String = notes.map(|note| format!("> {}\n\n", inline(note, 500))).collect();
+        let notes = self.record().into_iter().flat_map(|record| &record.notes).take(20);
+        let coverage = self.record().map(wording::coverage).unwrap_or_default();
+        let coverage = coverage.iter().take(10).map(|line| format!("{}\n\n", inline(line, 800)));
+        let notes = notes.map(|note| format!("> {}\n\n", inline(note, 500)));
+        let notes: String = coverage.chain(notes).collect();
         let mut parts = vec![format!(
             "{}: `{}`",
             self.facts.map_or("proofrun", |facts| facts.name.as_str()),

@@ -2,10 +2,10 @@
 
 use proofrun_core::Result;
 use proofrun_core::model::task::{self, Task};
+use proofrun_core::model::text::some_of;
 use proofrun_core::secrets::scan;
 
 use crate::evaluate::{Candidate, Diff};
-use crate::replay::judge::some_of;
 
 /// Each fault is a sentence for the writer.
 pub fn faults(task: &Task, candidate: &Candidate) -> Result<Vec<String>> {

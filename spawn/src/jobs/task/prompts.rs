@@ -5,7 +5,7 @@ use proofrun_core::model::policy::Policy;
 use proofrun_core::model::record::{Observed, Record, Source};
 use proofrun_core::model::task::Task;
 use proofrun_core::model::text::{self, fenced};
-use proofrun_core::model::verdict::Check;
+use proofrun_core::model::verdict::{Check, Preparation};
 use proofrun_core::model::wording;
 
 /// The task, in the person's own words.
@@ -23,6 +23,7 @@ pub fn for_writer(task: &Task, policy: &Policy, last: Option<&Record>) -> String
     }
     let checks = policy.checks.iter().map(|it| format!("# {}\n{}\n", it.name, it.run));
     for (about, script) in [
+        ("The policy's `build` installs and compiles. It has not run here.", policy.build.clone()),
         ("The policy's `setup` starts the software. It has not run here.", policy.setup.clone()),
         ("If you run that, run its `teardown` before you finish.", policy.teardown.clone()),
         ("The policy's checks must pass.", checks.reduce(|all, next| all + &next)),
@@ -39,8 +40,18 @@ fn findings(record: &Record) -> String {
         vec!["# The last review refused the change".into(), wording::summary(record).into()];
     let own = record.results.iter().filter(|it| it.source == Source::Policy && it.check.fails());
     parts.extend(own.map(|it| evidence("", &it.check, &it.observed)));
-    parts.extend(record.failures.iter().map(|it| evidence(&it.setup, &it.check, &it.now)));
+    parts.extend(
+        record.failures.iter().map(|it| evidence(&scripts(&it.preparation), &it.check, &it.now)),
+    );
     parts.join("\n\n")
+}
+
+/// A reviewer's preparation, for the writer to repeat.
+fn scripts(Preparation { build, setup, files }: &Preparation) -> String {
+    let files = files.iter().map(|it| format!("# $PROOFRUN_FILES/{}:\n{}", it.path, it.content));
+    let parts: Vec<_> =
+        files.chain([build.clone(), setup.clone()]).filter(|it| !it.is_empty()).collect();
+    parts.join("\n")
 }
 
 fn evidence(setup: &str, check: &Check, observed: &Observed) -> String {

@@ -24,6 +24,7 @@ use crate::driver::{Budget, Limits, Payer, Question, Role, RunTool, Session};
 use crate::evaluate::{Candidate, Evaluation, Evaluator, Provenance, Reuse, subject_of, verdicts};
 use crate::jobs::agent::Agent;
 use crate::jobs::turn;
+use crate::replay::Builds;
 use crate::sandbox::{RunContext, RunOptions};
 
 const PERSONA: &str = include_str!("../../../personas/writer.md");
@@ -49,8 +50,20 @@ pub fn run(agent: &Agent<'_>, task: &Task, prompt: Option<&str>) -> Result<Turn>
     let context = &context;
     let budget =
         &Budget::open(agent.folder.ledger(), &Spend::default(), &policy.limits, Payer::Task)?;
-    let job =
-        TaskJob { agent, task, worktree, git, trusted, policy, context, budget, started, clock };
+    let builds = Builds::default();
+    let job = TaskJob {
+        agent,
+        task,
+        worktree,
+        git,
+        trusted,
+        policy,
+        context,
+        budget,
+        builds,
+        started,
+        clock,
+    };
 
     let previous = files::load(&agent.folder.record())?;
     let previous = previous.map(|record| reuse::with_current_hashes(record, policy));
@@ -94,6 +107,7 @@ struct TaskJob<'a> {
     policy: &'a Policy,
     context: &'a RunContext,
     budget: &'a Budget,
+    builds: Builds,
     started: u64,
     clock: Instant,
 }
@@ -189,7 +203,8 @@ impl TaskJob<'_> {
         }
         let reviewers = Reviewers::choose(self.agent, task, self.trusted, self.policy, &candidate)?;
         reviewers.announce(task, context);
-        let evaluator = Evaluator { context, budget, reuse: Reuse::FailuresOnly };
+        let evaluator =
+            Evaluator { context, budget, builds: &self.builds, reuse: Reuse::FailuresOnly };
         let mut evaluation = evaluator.evaluate(&candidate, &reviewers.all, previous);
         self.end_overruled_failures(&mut evaluation);
         Ok(self.record(evaluation, Some(&reviewers), previous))

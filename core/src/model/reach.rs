@@ -1,0 +1,70 @@
+//! Which of a change's files its evidence ran.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::text;
+
+/// How many files a record lists. Its counts cover all of them.
+const MAX_LISTED: usize = 400;
+
+/// In the order in which a report lists them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReachLevel {
+    /// The build and the checks work without it.
+    NotRun,
+    /// Undoing the change to it fails the build or a check.
+    Proved,
+    /// Spoiling it fails the build or a check.
+    Loaded,
+    NotMeasured,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileReach {
+    pub path: String,
+    pub level: ReachLevel,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reach {
+    pub proved: usize,
+    pub loaded: usize,
+    pub not_run: usize,
+    pub not_measured: usize,
+    /// The first of the files, in the order of their levels.
+    pub files: Vec<FileReach>,
+}
+
+impl ReachLevel {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::NotRun => "not run",
+            Self::Proved => "proved",
+            Self::Loaded => "loaded",
+            Self::NotMeasured => "not measured",
+        }
+    }
+}
+
+impl Reach {
+    pub fn of(mut files: Vec<FileReach>) -> Self {
+        let count = |level| files.iter().filter(|file| file.level == level).count();
+        let (proved, loaded) = (count(ReachLevel::Proved), count(ReachLevel::Loaded));
+        let (not_run, not_measured) = (count(ReachLevel::NotRun), count(ReachLevel::NotMeasured));
+        files.sort_by(|a, b| (a.level, &a.path).cmp(&(b.level, &b.path)));
+        files.truncate(MAX_LISTED);
+        Self { proved, loaded, not_run, not_measured, files }
+    }
+
+    /// Such as "Ran 4 of 5 changed files."
+    pub fn sentence(&self) -> String {
+        let ran = self.proved + self.loaded;
+        let all = text::count(ran + self.not_run + self.not_measured, "changed file");
+        match self.not_measured {
+            0 => format!("Ran {ran} of {all}."),
+            1 => format!("Ran {ran} of {all}, and 1 was not measured."),
+            unknown => format!("Ran {ran} of {all}, and {unknown} were not measured."),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Running the policy's scripts, and the change's own version of those that it edits and fails.
+//!
+//! A change that raises a price must also change the check of that price. The default branch's
+//! check then fails, and rightly. The change's version is run in its place and an agent is still
+//! asked. This is safe only because the policy is protected, so a person has to accept the change.
+
+use proofrun_core::Result;
+use proofrun_core::model::policy::{self, Policy};
+use proofrun_core::model::text;
+use proofrun_core::model::verdict::Check;
+
+use super::candidate::Candidate;
+use crate::replay::screen::{self, Edited, Screening};
+use crate::replay::{POLICY_FOLDER, Replayer, Side, policy_checks};
+
+/// Runs the policy. If the change's own build or setup is needed, `replayer` is left using it.
+pub fn screen(
+    replayer: &mut Replayer<'_>,
+    candidate: &Candidate,
+    has_agent: bool,
+) -> Result<Screening> {
+    let (context, paths) = (replayer.context, &candidate.diff.paths);
+    let (policy, checks) = (&context.policy, policy_checks(&context.policy));
+    let edited_files = policy_files_among(paths);
+    let needs_person = |path: &str| Ok(!policy.protected_among(&[path.to_owned()])?.is_empty());
+    let protected: Result<Vec<bool>> = edited_files.iter().map(|path| needs_person(path)).collect();
+    if !has_agent || !protected?.contains(&true) || !needs_person(policy::PATH)? {
+        return screen::screen(replayer, &checks, &Edited::default());
+    }
+
+    let own = candidate.own_policy.as_ref().unwrap_or(policy);
+    let own_checks = policy_checks(own);
+    let names_edited_file =
+        |script: &str| edited_files.iter().any(|it| text::names_path(script, it));
+    let is_edited = |check: &Check| !own_checks.contains(check) || names_edited_file(&check.run);
+    let mut edited = Edited {
+        preparation: (&own.build, &own.setup) != (&policy.build, &policy.setup)
+            || own.build.iter().chain(&own.setup).any(|script| names_edited_file(script)),
+        checks: checks.iter().map(is_edited).collect(),
+    };
+    let mut screening = screen::screen(replayer, &checks, &edited)?;
+    if screening.superseded.preparation {
+        context.note(format!("The policy's build or setup fails on this change, {OWN_VERSION}"));
+        (*replayer, edited.preparation) = (with_own_scripts(replayer, own), false);
+        screening = screen::screen(replayer, &checks, &edited)?;
+    }
+    let flagged = checks.iter().zip(&screening.superseded.checks);
+    let superseded: Vec<_> = flagged.filter(|(_, is)| **is).map(|(check, _)| &check.name).collect();
+    if screening.fault.is_some() || superseded.is_empty() {
+        return Ok(screening);
+    }
+
+    for name in &superseded {
+        context.note(match own_checks.iter().any(|check| check.name == **name) {
+            true => format!("The policy's check {name:?} fails on this change, {OWN_VERSION}"),
+            false => format!(
+                "The policy's check {name:?} fails on this change, which removes it. A person must accept that."
+            ),
+        });
+    }
+    // A check that was renamed has its own version too.
+    let is_own_version = |check: &Check| {
+        superseded.contains(&&check.name) || checks.iter().all(|trusted| trusted.name != check.name)
+    };
+    let own_versions: Vec<_> = own_checks.iter().filter(|it| is_own_version(it)).cloned().collect();
+    screening.results.retain(|result| result.observed.passed());
+    if !own_versions.is_empty() {
+        let base_skipped = Some("the change has its own version of them");
+        let replayer = Replayer { base_skipped, ..with_own_scripts(replayer, own) };
+        let of_own = screen::screen(&replayer, &own_versions, &Edited::default())?;
+        screening.results.extend(of_own.results);
+        screening.fault = of_own.fault;
+    }
+    Ok(screening)
+}
+
+const OWN_VERSION: &str =
+    "which edits it. The change's own version was run instead, and a person must accept that.";
+
+fn policy_files_among(paths: &[String]) -> Vec<&str> {
+    let is_in_folder = |path: &&str| std::path::Path::new(path).starts_with(POLICY_FOLDER);
+    paths.iter().map(String::as_str).filter(is_in_folder).collect()
+}
+
+fn with_own_scripts<'a>(replayer: &Replayer<'a>, own: &Policy) -> Replayer<'a> {
+    let mut replayer =
+        Replayer { head: Side::head(&replayer.head.commit, None, own), ..replayer.clone() };
+    // These are other scripts, so a pass here and a failure under the trusted ones is no flake.
+    replayer.subject.policy = format!("the change's own {}", own.hash());
+    replayer
+}
+
+/// A sentence for each file that the change edits and a check of the policy's names.
+pub fn edited_scripts(policy: &Policy, paths: &[String]) -> Vec<String> {
+    let trusted = policy_files_among(paths);
+    let mut notes = Vec::new();
+    for check in &policy.checks {
+        let named = paths.iter().filter(|path| text::names_path(&check.run, path));
+        let named: Vec<_> = named.filter(|path| !trusted.contains(&path.as_str())).collect();
+        if !named.is_empty() {
+            notes.push(format!(
+                "This change edits {}, which the policy's check {:?} names.",
+                text::some_of(&named),
+                check.name
+            ));
+        }
+    }
+    notes
+}

@@ -1,0 +1,208 @@
+//! Running the steps and the checks of a plan in one run.
+
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use proofrun_core::cli::log;
+use proofrun_core::model::record::Source;
+use proofrun_core::model::text;
+use proofrun_core::model::verdict::{Check, CheckResult, Preparation};
+use proofrun_core::{Cause, Error, Result};
+
+use super::live_output::LiveOutput;
+use super::side::Side;
+use super::strict_shell::strict;
+use super::trial::{Executed, Plan, Step, Trial, account};
+use crate::checkout::tracked::lock_file_advice;
+use crate::sandbox::{Run, RunContext, RunOptions, Script, Snapshot};
+
+/// How long a setup runs before the person is told how one should end.
+const SETUP_HINT_AFTER: Duration = Duration::from_secs(5);
+
+pub const BACKGROUND_HINT: &str = "A setup must return once the software is ready, so start a \
+    server with `&` and then wait for it to answer. Installing and compiling belong in `build`.";
+
+/// Limits each command by the time that it took in a run where it passed.
+#[derive(Clone, Copy)]
+pub struct Pace<'a> {
+    pub like: &'a Trial,
+    pub factor: u32,
+    pub slack: Duration,
+}
+
+/// How the commands of one run are run.
+#[derive(Clone, Copy)]
+pub struct Executor<'a> {
+    pub context: &'a RunContext,
+    pub side: &'a Side,
+    pub pace: Option<Pace<'a>>,
+    /// No command goes on past this.
+    pub deadline: Option<Instant>,
+    /// Whether what builds and setups print is shown and kept.
+    pub is_live: bool,
+}
+
+impl<'a> Executor<'a> {
+    pub fn quiet(context: &'a RunContext, side: &'a Side) -> Self {
+        Self { context, side, pace: None, deadline: None, is_live: false }
+    }
+
+    /// Starts a run that has the preparation's files.
+    pub fn start(
+        &self,
+        snapshot: &Snapshot,
+        preparation: &Preparation,
+        options: RunOptions<'_>,
+    ) -> Result<Run<'a>> {
+        let files: Vec<_> = preparation.files.iter().map(|it| (&*it.path, &*it.content)).collect();
+        self.context.start(snapshot, RunOptions { files: &files, ..options })
+    }
+
+    /// The script of a step, if it has one.
+    pub fn script<'s>(&'s self, step: Step, preparation: &'s Preparation) -> Option<&'s str> {
+        let script = match step {
+            Step::PolicyBuild => self.side.build.as_deref()?,
+            Step::Build => &preparation.build,
+            Step::PolicySetup => self.side.setup.as_deref()?,
+            Step::Setup => &preparation.setup,
+        };
+        Some(script).filter(|script| !script.trim().is_empty())
+    }
+
+    /// Runs a step and adds it to `trial`, unless it has no script or an earlier step failed.
+    pub fn step(
+        &self,
+        run: &mut Run<'_>,
+        step: Step,
+        preparation: &Preparation,
+        trial: &mut Trial,
+    ) -> Result<()> {
+        let Some(script) = self.script(step, preparation).filter(|_| trial.stopped().is_none())
+        else {
+            return Ok(());
+        };
+        let source = if step.is_policys() { Source::Policy } else { Source::Agent };
+        // A build is paced only by the deadline, since one that is repeated takes any time.
+        let earlier = self.pace.and_then(|pace| pace.like.step(step)).filter(|_| !step.is_build());
+        let command = Check::passing("", script, &[]);
+        let executed = if self.is_live {
+            self.shown(step, |sink| self.command(run, &command, source, earlier, Some(sink)))?
+        } else {
+            self.command(run, &command, source, earlier, None)?
+        };
+        trial.steps.push((step, executed));
+        Ok(())
+    }
+
+    /// Adds every check to `trial`. Those after one for which `ends_run` holds are not run.
+    pub fn checks(
+        &self,
+        run: &mut Run<'_>,
+        plan: Plan<'_>,
+        trial: &mut Trial,
+        ends_run: impl Fn(usize, &Executed) -> bool,
+    ) -> Result<()> {
+        let setups = trial.steps.iter().filter(|(step, _)| !step.is_build());
+        let of_setups: Vec<_> = setups.flat_map(|(_, setup)| setup.refusals.clone()).collect();
+        if trial.stopped().is_none() {
+            for (index, check) in plan.checks.iter().enumerate() {
+                let earlier = self.pace.and_then(|pace| pace.like.checks.get(index));
+                let mut executed = self.command(run, check, plan.source, earlier, None)?;
+                executed.refusals.extend_from_slice(&of_setups);
+                let is_last = ends_run(index, &executed);
+                trial.checks.push(executed);
+                if is_last {
+                    break;
+                }
+            }
+        }
+        mark_rest_not_run(plan, trial);
+        Ok(())
+    }
+
+    fn command(
+        &self,
+        run: &mut Run<'_>,
+        check: &Check,
+        source: Source,
+        earlier: Option<&Executed>,
+        sink: Option<&(dyn Fn(&[u8]) + Sync)>,
+    ) -> Result<Executed> {
+        let remaining = self.context.remaining()?;
+        // The policy's commands on the head may take all the time that there is. Any other leaves
+        // half, so that a command which hangs can still be reported.
+        let is_essential = source == Source::Policy && self.side.is_head;
+        let mut limit = if is_essential { remaining } else { remaining / 2 };
+        // A command that failed early says nothing of how long one that works would take.
+        if let Some((pace, earlier)) = self.pace.zip(earlier)
+            && (earlier.observed.passed() || self.side.is_head)
+        {
+            limit = limit.min(earlier.took * pace.factor + pace.slack);
+        }
+        if let Some(deadline) = self.deadline {
+            limit = limit.min(deadline.saturating_duration_since(Instant::now()));
+        }
+        let bash = if source == Source::Policy { &strict(&check.run) } else { &check.run };
+        let (expect, saw, started) = (&check.expect[..], &check.saw[..], Instant::now());
+        let observed = run.execute(Script { run: bash, expect, saw, limit: Some(limit), sink })?;
+        let observed = observed.expecting_exit(check.exit);
+        Ok(Executed { observed, took: started.elapsed(), refusals: run.refusals() })
+    }
+
+    /// Gives `work` a sink that shows its output.
+    fn shown<T>(&self, step: Step, work: impl FnOnce(&(dyn Fn(&[u8]) + Sync)) -> T) -> T {
+        let (side, kind) = (self.side.name(), if step.is_build() { "build" } else { "setup" });
+        log::say(&format!("Running {} on the {side}.", step.name()));
+        let output = LiveOutput::new(self.context, side, kind);
+        let (running, ended) = mpsc::channel::<()>();
+        let result = std::thread::scope(|scope| {
+            if !step.is_build() {
+                scope.spawn(move || {
+                    if ended.recv_timeout(SETUP_HINT_AFTER) == Err(mpsc::RecvTimeoutError::Timeout)
+                    {
+                        log::say(&format!("The setup is still running. {BACKGROUND_HINT}"));
+                    }
+                });
+            }
+            let result = work(&|bytes| output.feed(bytes));
+            drop(running);
+            result
+        });
+        output.finish();
+        result
+    }
+}
+
+/// Whether a check leaves no point in running those after it on the head.
+pub fn hangs(check: &Check, executed: &Executed) -> bool {
+    executed.observed.timed_out() && check.result != CheckResult::Note
+}
+
+/// Gives each check that did not get its turn an observation that says why.
+pub fn mark_rest_not_run(plan: Plan<'_>, trial: &mut Trial) {
+    let why = match trial.stopped() {
+        Some((step, executed)) => {
+            format!("It needs {}, which failed. {}", step.name(), account(&executed.observed))
+        }
+        None => "An earlier check ended the run.".into(),
+    };
+    trial.checks.resize(plan.checks.len(), Executed::not_run(why));
+}
+
+/// The policy's scripts may write a tracked file again, but what is run must be what is merged.
+pub fn refuse_altered(run: &mut Run<'_>) -> Result<()> {
+    let files = run.altered()?;
+    if files.is_empty() {
+        return Ok(());
+    }
+    let help = match lock_file_advice(&files) {
+        Some(advice) => format!("commit the lock file if it is out of date; otherwise, {advice}"),
+        None => "commit what they generate, or have git ignore it".into(),
+    };
+    let files = text::some_of(&files);
+    Err(Error::new(
+        Cause::Setup,
+        format!("the policy's scripts changed tracked files: {files}"),
+        help,
+    ))
+}

@@ -1,0 +1,161 @@
+//! Running a plan on the head or on the base of one change.
+
+use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use proofrun_core::Result;
+use proofrun_core::cli::log;
+use proofrun_core::git::Git;
+use proofrun_core::model::history::{CheckId, History};
+use proofrun_core::model::record::{Source, Subject};
+use proofrun_core::model::verdict::Preparation;
+
+use super::builds::{BuildRequest, Builds, Built};
+use super::execute::{self, Executor, Pace};
+use super::observations::Observations;
+use super::side::Side;
+use super::trial::{Plan, Step, Trial};
+use crate::sandbox::{Run, RunContext, RunOptions};
+
+/// A command that passed on the head has hung once it takes this many times as long elsewhere,
+const PATIENCE_FACTOR: u32 = 3;
+/// and this much more.
+const PATIENCE_SLACK: Duration = Duration::from_secs(10);
+
+/// Clones share their history and their observations.
+#[derive(Clone)]
+pub struct Replayer<'a> {
+    pub context: &'a RunContext,
+    pub git: &'a Git,
+    pub builds: &'a Builds,
+    pub subject: Subject,
+    pub head: Side,
+    pub base: Side,
+    /// Why checks are not run on the base, if they are not.
+    pub base_skipped: Option<&'static str>,
+    /// The change's paths.
+    pub paths: &'a [String],
+    pub history: Arc<Mutex<History>>,
+    /// What each verdict's evidence was seen to do, so that the same evidence is not run twice.
+    pub observations: Arc<Mutex<HashMap<String, Observations>>>,
+}
+
+impl<'a> Replayer<'a> {
+    pub fn history(&self) -> MutexGuard<'_, History> {
+        self.history.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The policy's hash already covers the order of its own checks.
+    pub(super) fn check_ids(&self, plan: Plan<'_>) -> Vec<CheckId> {
+        let id = |(index, check)| {
+            let before = if plan.source == Source::Policy { 0 } else { index };
+            CheckId::new(&self.subject, plan.preparation, &plan.checks[..before], check)
+        };
+        plan.checks.iter().enumerate().map(id).collect()
+    }
+
+    pub fn build(&self, side: &Side, preparation: &Preparation) -> Result<Built> {
+        self.build_until(side, preparation, &Arc::default())
+    }
+
+    /// The same, but abandoned once `stop` is set.
+    pub fn build_until(
+        &self,
+        side: &Side,
+        preparation: &Preparation,
+        stop: &Arc<AtomicBool>,
+    ) -> Result<Built> {
+        let request =
+            BuildRequest { context: self.context, git: self.git, side, watched: self.paths, stop };
+        self.builds.get(request, preparation)
+    }
+
+    /// A run for an agent to explore: built, and with the policy's setup done, as a replay has it.
+    /// The trial says whether those steps worked.
+    pub fn explore(
+        &self,
+        side: &Side,
+        preparation: &Preparation,
+        options: RunOptions<'_>,
+    ) -> Result<(Run<'a>, Trial)> {
+        let Built { mut trial, snapshot } = self.build(side, preparation)?;
+        let files: Vec<_> = preparation.files.iter().map(|it| (&*it.path, &*it.content)).collect();
+        let mut run = self.context.start(&snapshot, RunOptions { files: &files, ..options })?;
+        Executor::quiet(self.context, side).step(
+            &mut run,
+            Step::PolicySetup,
+            preparation,
+            &mut trial,
+        )?;
+        Ok((run, trial))
+    }
+
+    /// The run whose results are reported. It shows its output, watches files and keeps artifacts.
+    pub fn first_on_head(&self, plan: Plan<'_>) -> Result<Trial> {
+        let executor = Executor { is_live: true, ..Executor::quiet(self.context, &self.head) };
+        let Built { mut trial, snapshot } = self.build(&self.head, plan.preparation)?;
+        if trial.stopped().is_some() {
+            execute::mark_rest_not_run(plan, &mut trial);
+            return Ok(trial);
+        }
+        let mut run = executor.start(&snapshot, plan.preparation, RunOptions::default())?;
+        run.touched();
+        run.watch_opens(self.paths);
+        executor.step(&mut run, Step::PolicySetup, plan.preparation, &mut trial)?;
+        if trial.stopped().is_none() {
+            execute::refuse_altered(&mut run)?;
+        }
+        executor.step(&mut run, Step::Setup, plan.preparation, &mut trial)?;
+        executor
+            .checks(&mut run, plan, &mut trial, |at, it| execute::hangs(&plan.checks[at], it))?;
+        trial.opened = run.opened();
+        match plan.source {
+            Source::Policy if trial.stopped().is_none() => execute::refuse_altered(&mut run)?,
+            Source::Policy => {}
+            Source::Agent => trial.touched.extend(run.touched()),
+        }
+        run.keep_artifacts()?;
+        run.close();
+        for (check, executed) in plan.checks.iter().zip(&trial.checks).filter(|(_, it)| it.ran()) {
+            let result = if executed.observed.passed() { "pass" } else { "FAIL" };
+            log::say(&format!("  {result} {}", check.name));
+        }
+        Ok(trial)
+    }
+
+    /// Any other run of a plan that has run on the head as `first`.
+    pub(super) fn again(&self, side: &Side, plan: Plan<'_>, first: &Trial) -> Result<Trial> {
+        // On the head, a command that failed early may pass this time, and take any time to do so.
+        let is_paced = !side.is_head || first.all_passed();
+        let pace = Pace { like: first, factor: PATIENCE_FACTOR, slack: PATIENCE_SLACK };
+        let executor =
+            Executor { pace: is_paced.then_some(pace), ..Executor::quiet(self.context, side) };
+        let Built { mut trial, snapshot } = self.build(side, plan.preparation)?;
+        if trial.stopped().is_some() {
+            execute::mark_rest_not_run(plan, &mut trial);
+            return Ok(trial);
+        }
+        let mut run = executor.start(&snapshot, plan.preparation, RunOptions::default())?;
+        for step in [Step::PolicySetup, Step::Setup] {
+            executor.step(&mut run, step, plan.preparation, &mut trial)?;
+        }
+        executor.checks(&mut run, plan, &mut trial, |_, _| false)?;
+        run.close();
+        // A command that the job's own limit cut short has not been seen to hang.
+        self.context.remaining().map(|_| trial)
+    }
+
+    /// Runs a plan on the base. Much follows from the policy's setup failing there, so that is
+    /// believed only if it happens twice.
+    pub(super) fn on_base(&self, plan: Plan<'_>, head: &Trial) -> Result<Trial> {
+        let trial = self.again(&self.base, plan, head)?;
+        match trial.stopped() {
+            Some((Step::PolicySetup, setup)) if setup.observed.failed() => {
+                self.again(&self.base, plan, head)
+            }
+            _ => Ok(trial),
+        }
+    }
+}

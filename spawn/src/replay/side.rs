@@ -1,0 +1,48 @@
+//! The head or the base, as a run has it.
+
+use proofrun_core::Result;
+use proofrun_core::git::Git;
+use proofrun_core::model::Sha;
+use proofrun_core::model::policy::Policy;
+
+use super::changed_files::{self, POLICY_FOLDER};
+use crate::sandbox::{RunContext, Snapshot};
+
+#[derive(Clone)]
+pub struct Side {
+    pub is_head: bool,
+    pub commit: Sha,
+    /// The commit whose files under `.proofrun/` take the place of this one's.
+    pub trusted: Option<Sha>,
+    /// The policy's scripts.
+    pub build: Option<String>,
+    pub setup: Option<String>,
+}
+
+impl Side {
+    pub fn head(commit: &Sha, trusted: Option<&Sha>, policy: &Policy) -> Self {
+        let (build, setup) = (policy.build.clone(), policy.setup.clone());
+        Self { is_head: true, commit: commit.clone(), trusted: trusted.cloned(), build, setup }
+    }
+
+    pub fn base(commit: &Sha, trusted: Option<&Sha>, policy: &Policy) -> Self {
+        Self { is_head: false, ..Self::head(commit, trusted, policy) }
+    }
+
+    pub fn name(&self) -> &'static str {
+        if self.is_head { "head" } else { "base" }
+    }
+
+    /// A clean checkout, in which nothing has been built.
+    pub fn checkout(&self, context: &RunContext, git: &Git) -> Result<Snapshot> {
+        let checkout = context.checkout(&self.commit)?;
+        let Some(trusted) = self.trusted.as_ref().filter(|trusted| **trusted != self.commit) else {
+            return Ok(checkout);
+        };
+        let mut edits = Vec::new();
+        for file in changed_files::between(git, trusted, &self.commit, Some(POLICY_FOLDER))? {
+            edits.extend(file.undo(git)?);
+        }
+        if edits.is_empty() { Ok(checkout) } else { context.edit(&checkout, edits) }
+    }
+}
