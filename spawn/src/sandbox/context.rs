@@ -65,7 +65,9 @@ impl RunContext {
         let (mode, note) = match asked {
             SandboxMode::Namespaces if policy.sandbox.docker => (
                 SandboxMode::Files,
-                Some("Commands ran as under `--sandbox files`, which `sandbox.docker` implies."),
+                Some(
+                    "Commands ran as under `--sandbox files`, which `sandbox.docker` implies, with the machine's network.",
+                ),
             ),
             SandboxMode::Namespaces => (asked, None),
             SandboxMode::Files => {

@@ -69,9 +69,10 @@ impl RunContext {
         if self.mode == SandboxMode::Off || self.has_started.get().is_some() {
             return Ok(());
         }
-        // This run starts no command, so it need not wait for other processes' runs.
         let options = RunOptions { control: true, ..RunOptions::default() };
-        self.launch(&self.empty()?, options, None, None)?.abandon();
+        // This run starts no command, so it waits its turn only where runs share one folder.
+        let lane = if self.mode == SandboxMode::Files { Some(Lane::take(self)?) } else { None };
+        self.launch(&self.empty()?, options, None, lane)?.abandon();
         Ok(())
     }
 

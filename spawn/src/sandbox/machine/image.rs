@@ -31,7 +31,7 @@ const STAND_IN: u32 = 1000;
 /// A larger file that is shown on its own is mounted, read-only, and not copied.
 const MAX_COPIED: u64 = 1024 * 1024;
 /// How many of another user's folders are made writable under each toolchain, nearest first.
-const MAX_ADOPTED: usize = 5000;
+const MAX_ADOPTED: usize = 2000;
 
 pub struct Image {
     layer: PathBuf,
@@ -203,7 +203,7 @@ impl Image {
                 "/etc/passwd",
                 format!("{user}:x:{uid}:{gid}::{home}:/bin/bash\n{}", theirs("/etc/passwd")),
             ),
-            ("/etc/group", format!("{}{user}:x:{gid}:\n", theirs("/etc/group"))),
+            ("/etc/group", format!("{user}:x:{gid}:\n{}", theirs("/etc/group"))),
             ("/etc/hosts", format!("{HOSTS}127.0.0.1 {hostname}")),
             ("/etc/resolv.conf", RESOLV_CONF.into()),
         ] {

@@ -54,6 +54,7 @@ impl Machine {
 
         let isolated = mode == SandboxMode::Namespaces;
         let mut toolchains = visible::named_by(&passed, &home);
+        toolchains.extend(env("RUNNER_TOOL_CACHE").map(PathBuf::from));
         for place in PLACES {
             let folder = place.locate(&home, repository);
             toolchains.extend(toolchains::parts(&folder, place.programs));

@@ -79,7 +79,7 @@ impl Visible {
 }
 
 pub fn system() -> impl Iterator<Item = PathBuf> {
-    paths(SYSTEM).chain(env("RUNNER_TOOL_CACHE").map(PathBuf::from))
+    paths(SYSTEM)
 }
 
 /// The paths in `variables`, and the installations that the programs on `PATH` belong to.

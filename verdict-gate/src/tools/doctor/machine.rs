@@ -46,7 +46,8 @@ pub fn sandbox(_: &Doctor) -> Result<Vec<Finding>> {
     let head = git.scratch_commit(&git.working_tree(&[])?, &[&base], "Head")?;
     files::replace(&outside, "")?;
     let quoted = outside.to_string_lossy().replace('\'', r"'\''");
-    let run = format!("! cat '{quoted}' && ! echo >>'{quoted}' && touch new && cat inside");
+    let run =
+        format!("! cat '{quoted}' && {{ echo >>'{quoted}' || true; }} && touch new && cat inside");
     let check = json!({"name": "confined", "run": run, "expect": ["confined"]});
     files::store(&policy, &json!({"base": false, "checks": [check]}))?;
 
@@ -63,9 +64,11 @@ pub fn sandbox(_: &Doctor) -> Result<Vec<Finding>> {
         let said = text::one_line(&String::from_utf8_lossy(&ran.stderr), 1000);
         return Err(Error::system(format!("a trial run gave no record: {said}")));
     };
+    // In a run with namespaces the write succeeds, to a file of the run's own.
+    let is_unwritten = outside.metadata().is_ok_and(|about| about.len() == 0);
     match &record.outcome {
         Outcome::Error(error) => Err(error.clone()),
-        _ if record.standing() == Standing::Pass => {
+        _ if record.standing() == Standing::Pass && is_unwritten => {
             Ok(vec![Finding::ok("a trial command could use its checkout, and no file beside it")])
         }
         _ => Err(Error::input(
