@@ -153,7 +153,7 @@ impl RunContext {
     pub(super) fn store(&self) -> Result<&Store> {
         let open = || {
             let store = Store::open(&self.repository, &self.policy, self.mode)?;
-            if let Some(note) = &store.note {
+            for note in store.note.iter().chain(&store.machine.notes) {
                 self.note(note.clone());
             }
             Ok(store)

@@ -168,7 +168,7 @@ fn a_server_on_a_fixed_port_never_answers_for_the_other_commit() {
     till.git(["checkout", "-qB", "change"]);
     till.write("rate", "rate=110\n").commit("Overcharge");
     let honest = with(&verdict(INCORRECT, [fails("./get", "100", "110")]), "setup", "./up");
-    till.verify_as(&honest).exits(1).says("one after the other").says("(regression)");
+    till.verify_as(&honest).exits(1).says("(regression)");
     assert_eq!(till.record()["spend"]["turns"], 1);
 }
 

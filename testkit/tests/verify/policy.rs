@@ -188,7 +188,7 @@ fn a_check_that_this_machine_cannot_run_is_not_the_changes_fault() {
         format!("sandbox: {{write: [{absent}]}}\nchecks: [{{name: a, run: mkdir {absent}}}]");
     let folder = Till::new(&world, &policy);
     folder.discount();
-    verify(&folder).exits(2).says("`sandbox.write`").never_says("incorrect");
+    verify(&folder).run().says("which does not exist here").never_says("incorrect");
 
     let removed = till(CHECKED);
     removed.remove("price").commit("Remove the program");

@@ -205,8 +205,9 @@ fn is_installed_only_when_needed_and_only_if_intact(vendor: &str) {
 fn a_command_that_holds_the_tools_socket_does_not_hold_the_turn(vendor: &str) {
     let hold = "import socket, sys, time; s = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); \
         open('held', 'w'); time.sleep(600)";
-    let hold =
-        format!("python3 -c \"{hold}\" $PWD/../../../*/mcp & until [ -e held ]; do sleep 0.05; done");
+    let hold = format!(
+        "python3 -c \"{hold}\" $PWD/../../../*/mcp & until [ -e held ]; do sleep 0.05; done"
+    );
     let (till, _model) = scene(vendor, "", [Step::run(hold), concludes(&discount_works())]);
     till.verify().flag("sandbox", "false").exits(0);
     till.world().assert_no_processes();

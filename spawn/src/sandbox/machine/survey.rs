@@ -27,6 +27,8 @@ pub struct Machine {
     pub settings: Settings,
     /// The real paths of `sandbox.write`.
     pub writable: BTreeSet<PathBuf>,
+    /// Sentences for the report.
+    pub notes: Vec<String>,
     pub(super) repository: Vec<PathBuf>,
     pub(super) visible: Visible,
     /// The folders that tools install into.
@@ -94,13 +96,28 @@ impl Machine {
         for path in write.iter().chain([&home]) {
             visible.add_links(path, visible::MAX_LINKS);
         }
+        let absent = write.iter().filter(|path| !path.exists()).map(|path| {
+            let path = path.display();
+            format!("`sandbox.write` names {path}, which does not exist here, so it is not shared.")
+        });
+        let notes = absent.collect();
         let writable = visible::real(write);
         if isolated {
             let private = [home.clone(), places::cache()?].into_iter().chain(real_repository);
             refuse_covering(&writable, &visible::real(private))?;
         }
         let (repository, toolchains) = (repository.to_vec(), visible::real(toolchains));
-        Ok(Self { home, settings, writable, repository, visible, toolchains, secrets, passed })
+        Ok(Self {
+            home,
+            settings,
+            writable,
+            notes,
+            repository,
+            visible,
+            toolchains,
+            secrets,
+            passed,
+        })
     }
 
     /// The variables for a run with namespaces, in which the workspace's path leads to the checkout.
