@@ -18,11 +18,11 @@ jobs:
         with: {persist-credentials: false}
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
-  release-builds:
+  slow:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     permissions: {contents: read}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: {persist-credentials: false}
-      - run: cargo xtask dist --twice
+      - run: cargo xtask test --slow

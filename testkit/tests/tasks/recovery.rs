@@ -77,6 +77,22 @@ fn a_results_file_in_a_folder_tagged_as_a_cache_is_kept() {
 }
 
 #[test]
+fn a_file_whose_filter_must_not_run_is_kept_and_does_not_block_kill() {
+    let scene = Scene::new("");
+    scene.repo.git(["config", "filter.tidy.clean", "cat"]);
+    scene
+        .repo
+        .write(".gitattributes", "*.nb filter=tidy\n")
+        .write("book.nb", "old\n")
+        .commit("Book");
+    scene.task(FIX, &approves()).exits(0);
+    scene.worktree.write("book.nb", "mine\n").write("new.nb", "new\n");
+    scene.kill();
+    assert_the_way_is_clear(&scene);
+    assert!(is_recoverable(&scene, "book.nb", "mine") && is_recoverable(&scene, "new.nb", "new"));
+}
+
+#[test]
 fn a_failing_post_checkout_hook_leaves_nothing_in_the_way() {
     let scene = Scene::new("");
     scene.repo.script(".git/hooks/post-checkout", "echo $3 >made; echo Not today; exit 1");
@@ -184,4 +200,39 @@ fn a_task_killed_at_random_points_keeps_its_work_and_one_kill_clears_the_way() {
         }
         scene.repo.git(["fsck", "--full"]);
     }
+}
+
+#[test]
+fn one_kill_clears_a_worktree_that_was_deleted_or_has_lost_its_head() {
+    for damage in [
+        "rm -r ../app-fix",
+        "git update-ref -d refs/heads/proofrun/fix",
+        "git -C ../app-fix checkout -q --orphan fresh",
+        "truncate -s 0 .git/worktrees/app-fix/HEAD",
+    ] {
+        let scene = Scene::attested();
+        scene.worktree.write("src/note", "mine\n").git(["add", "src/note"]);
+        scene.repo.sh(damage).exits(0);
+        scene.kill().says("is saved as");
+        assert_the_way_is_clear(&scene);
+        assert!(is_recoverable(&scene, "src/note", "mine"), "{damage}");
+        scene.task(FIX, &approves()).exits(0);
+    }
+}
+
+#[test]
+fn commit_saves_what_was_only_staged() {
+    let scene = Scene::attested();
+    scene.worktree.sh("echo mine >src/note; git add src/note; rm src/note").exits(0);
+    scene.commit().exits(0).says("fix.before-commit");
+    assert!(is_recoverable(&scene, "src/note", "mine"));
+}
+
+#[test]
+fn line_ends_that_git_would_refuse_do_not_stop_a_kill() {
+    let scene = Scene::attested();
+    scene.repo.sh("git config core.autocrlf input; git config core.safecrlf true").exits(0);
+    scene.worktree.write("src/note", "mine\r\n");
+    scene.kill();
+    assert!(is_recoverable(&scene, "src/note", "mine"));
 }
