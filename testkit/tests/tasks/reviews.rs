@@ -1,6 +1,6 @@
 //! What reviews have to show, and what becomes of their findings.
 
-use testkit::json;
+use testkit::{eventually, json};
 
 use crate::scene::{FIX, PROMPT, Scene, approves, says, verdict, with_agents};
 
@@ -13,17 +13,17 @@ fn objects() -> String {
 #[test]
 fn each_risk_has_its_own_review_and_they_run_side_by_side() {
     let scene = Scene::new("");
-    let meet = scene.world.mkdir("meet");
-    let policy = format!("{{risks: {{ui: ['src/**']}}, sandbox: {{write: [{}]}}}}", meet.display());
-    scene.repo.write(crate::scene::POLICY, policy);
+    scene.repo.write(crate::scene::POLICY, "risks: {ui: ['src/**']}");
     scene.repo.write(".proofrun/personas/review-lock.md", "Mind the ledger.").commit("Add risks");
-    let reviewer = format!(
-        "cd {}; cat >$(mktemp -p .); until [ $(ls | wc -l) = 3 ]; do sleep 0.02; done\n{}",
-        meet.display(),
-        approves()
-    );
-    scene.task(FIX, &reviewer).flag("risk", "lock").exits(0).says("adversarial, lock, ui");
-    let topics = scene.world.sh("grep -hE '^## Your review|ledger' meet/* | sort").exits(0).stdout;
+    // Each waits until this test has seen all three.
+    let wait = "cd $PROOFRUN_MEMORY; cat >new; mv new asked; until [ -e go ]; do sleep 0.02; done";
+    let running = scene.task(FIX, &format!("{wait}\n{}", approves())).flag("risk", "lock").start();
+    let asked = || scene.world.sh("find state -name asked").run().stdout.lines().count();
+    eventually("three reviews have begun", || asked() == 3);
+    let read = "cat $(find state -name asked) | grep -E '^## Your review|ledger' | sort";
+    let topics = scene.world.sh(read).exits(0).stdout;
+    scene.world.sh("for it in $(find state -name asked); do touch ${it%asked}go; done").exits(0);
+    running.wait().exits(0).says("adversarial, lock, ui");
     assert_eq!(
         topics,
         "## Your review: adversarial\n## Your review: locks\n## Your review: user interface\nMind the ledger.\n"

@@ -12,12 +12,15 @@ fn git_works_for_the_writer_but_the_real_repository_is_out_of_reach() {
         git init -q $TMPDIR/own && git -C $TMPDIR/own status | head -1
         cat {real}/.git/config || echo no config
         for file in .git/hooks/x .git/objects/x .git/worktrees/app-fix/HEAD README.md; do
-          echo x >{real}/$file || echo no write
+          echo x >{real}/$file || true
         done"
     );
     let run = scene.task(&writer, &approves()).exits(0).says("M src/add\n?? src/new");
     let run = run.says("+echo $(($1 + $2))").says("On branch").says("no config");
-    assert_eq!(run.never_says("private-remote").text().matches("no write").count(), 4);
+    run.never_says("private-remote");
+    let unwritten = "test ! -e .git/hooks/x -a ! -e .git/objects/x
+        ! grep -sx x .git/worktrees/app-fix/HEAD README.md | grep .";
+    scene.repo.sh(unwritten).exits(0);
 }
 
 #[test]
