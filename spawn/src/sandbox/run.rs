@@ -31,6 +31,8 @@ use crate::checkout::tracked::{self, Stamps, View};
 /// A teardown gets this long even after the run's own time is up.
 const TEARDOWN_LIMIT: Duration = Duration::from_secs(120);
 
+type Sink<'a> = &'a (dyn Fn(&[u8]) + Sync);
+
 /// Bash to run, and the texts to look for in what it prints.
 #[derive(Clone, Copy, Default)]
 pub struct Script<'a> {
@@ -42,7 +44,7 @@ pub struct Script<'a> {
     /// Less than the time that the context has left.
     pub limit: Option<Duration>,
     /// Is given the output as it comes, not yet redacted.
-    pub sink: Option<&'a (dyn Fn(&[u8]) + Sync)>,
+    pub sink: Option<Sink<'a>>,
 }
 
 impl<'a> From<&'a str> for Script<'a> {
