@@ -66,7 +66,9 @@ impl RunContext {
         let (mode, note) = match asked {
             SandboxMode::Namespaces if policy.sandbox.docker => (
                 SandboxMode::Files,
-                Some("Commands ran as under `--sandbox files`, which `sandbox.docker` implies."),
+                Some(
+                    "Commands ran as under `--sandbox files`, which `sandbox.docker` implies, with the machine's network.",
+                ),
             ),
             SandboxMode::Namespaces => (asked, None),
             SandboxMode::Files => {
@@ -156,7 +158,7 @@ impl RunContext {
     pub(super) fn store(&self) -> Result<&Store> {
         let open = || {
             let store = Store::open(&self.repository, &self.policy, self.mode)?;
-            if let Some(note) = &store.note {
+            for note in store.note.iter().chain(&store.machine.notes) {
                 self.note(note.clone());
             }
             Ok(store)
