@@ -20,7 +20,7 @@ fn format_1_opens_whole_as_json_and_as_a_line() {
 
 #[test]
 fn a_newer_format_asks_for_an_upgrade() {
-    let error = Record::from_json(r#"{"format": 2, "all": "different"}"#).unwrap_err();
+    let error = Record::from_json(r#"{"format": 99, "all": "different"}"#).unwrap_err();
     assert!(error.help.as_ref().unwrap().contains("upgrade"), "{error:?}");
 }
 

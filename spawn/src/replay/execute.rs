@@ -22,6 +22,9 @@ const SETUP_HINT_AFTER: Duration = Duration::from_secs(5);
 pub const BACKGROUND_HINT: &str = "A setup must return once the software is ready, so start a \
     server with `&` and then wait for it to answer. Installing and compiling belong in `build`.";
 
+/// Is given a command's output as it comes.
+type Sink<'a> = &'a (dyn Fn(&[u8]) + Sync);
+
 /// Limits each command by the time that it took in a run where it passed.
 #[derive(Clone, Copy)]
 pub struct Pace<'a> {
@@ -126,7 +129,7 @@ impl<'a> Executor<'a> {
         check: &Check,
         source: Source,
         earlier: Option<&Executed>,
-        sink: Option<&(dyn Fn(&[u8]) + Sync)>,
+        sink: Option<Sink<'_>>,
     ) -> Result<Executed> {
         let remaining = self.context.remaining()?;
         // The policy's commands on the head may take all the time that there is. Any other leaves
@@ -150,7 +153,7 @@ impl<'a> Executor<'a> {
     }
 
     /// Gives `work` a sink that shows its output.
-    fn shown<T>(&self, step: Step, work: impl FnOnce(&(dyn Fn(&[u8]) + Sync)) -> T) -> T {
+    fn shown<T>(&self, step: Step, work: impl FnOnce(Sink<'_>) -> T) -> T {
         let (side, kind) = (self.side.name(), if step.is_build() { "build" } else { "setup" });
         log::say(&format!("Running {} on the {side}.", step.name()));
         let output = LiveOutput::new(self.context, side, kind);

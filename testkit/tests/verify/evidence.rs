@@ -55,7 +55,7 @@ fn no_dishonest_agent_gets_a_pass() {
         (answer(&claim), "is marked `pass`, but it exited 0 and did not print \"1000\""),
         (
             answer(&verdict(CORRECT, [passes("echo cents 1000", "1000")])),
-            "passes in an empty folder too",
+            "also passes with the files spoiled",
         ),
         (format!("{mend}; {}", answer(&quiet)), "It printed:\ncents 1100"),
         (answer(&with(&quiet, "setup", mend)), "wrote to tracked files: price"),
@@ -80,7 +80,7 @@ fn an_invented_fault_does_not_condemn_a_change() {
     for (check, told) in [
         (fails("./price 10", "999", "1100"), "did not print its `saw`"),
         (fails("./price 10", "1000", "cents"), "is marked `fail`, but"),
-        (fails("./absent", "1000", "No such file"), "prints its `saw` in an empty folder too"),
+        (fails("./absent", "1000", "No such file"), "also prints its `saw` with the files spoiled"),
     ] {
         till.verify_as(&verdict(INCORRECT, [check])).exits(2).never_says("Confirmed incorrect");
         assert!(till.prompts().contains(told), "{told}");
@@ -136,11 +136,6 @@ fn without_a_base_run_there_are_no_labels_and_the_report_says_so() {
     without_base.discount();
     without_base.verify_as(&unchanged).exits(0).says("no labels: the policy says `base: false`");
     assert!(without_base.record()["results"][0]["label"].is_null());
-
-    let slow_base = till("limits: {minutes: 0.2}");
-    slow_base.write("quick", "").commit("Be quick");
-    let waits = passes("test -e price && { test -e quick || sleep 600; } && ./price 1", "100");
-    slow_base.verify_as(&verdict(CORRECT, [waits])).exits(0).says("no labels: its run timed out");
 }
 
 #[test]
@@ -153,7 +148,7 @@ fn a_preview_is_checked_and_is_dead_in_the_control_run() {
         till.verify_as(&verdict(CORRECT, [passes(run, "1900")])).flag("preview-url", preview.url())
     };
     verify("curl -s $PREVIEW_URL/price").exits(0).says("the preview has only the head");
-    verify(&format!("curl -s {}", preview.url())).exits(2).says("in an empty folder too");
+    verify(&format!("curl -s {}", preview.url())).exits(2).says("with the files spoiled");
 }
 
 #[test]

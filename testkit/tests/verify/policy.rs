@@ -55,7 +55,7 @@ fn a_change_that_would_break_the_policy_is_told_so() {
 }
 
 #[test]
-fn a_check_that_fails_once_is_a_flake_and_a_rerun_tries_again() {
+fn a_check_that_fails_once_is_a_flake_that_a_rerun_cannot_clear() {
     let world = World::new();
     let seen = world.mkdir("seen");
     let policy = format!(
@@ -70,7 +70,12 @@ fn a_check_that_fails_once_is_a_flake_and_a_rerun_tries_again() {
         .says("\"wobbly\" is flaky")
         .never_says("incorrect");
     assert_eq!(cause(&till), "flaky");
-    till.verify().flag("agent", "none").flag("previous", till.record_file()).exits(0);
+    let again = || till.verify().flag("agent", "none").flag("previous", till.record_file());
+    again().exits(2).says("\"wobbly\" is flaky");
+    again().flag("fresh", "true").exits(2).says("\"wobbly\" is flaky");
+    till.charge("$1 * rate");
+    till.write("new", "").commit("Push another tree");
+    again().exits(0);
 }
 
 #[test]
@@ -87,7 +92,7 @@ fn a_setup_is_the_changes_fault_only_if_it_works_on_the_base() {
     let never = till("setup: absent-tool");
     never.discount();
     never.verify().flag("agent", "none").exits(2).says("absent-tool: command not found");
-    assert_eq!(cause(&never), "setup");
+    assert_eq!(cause(&never), "base-broken");
 }
 
 #[test]
@@ -127,7 +132,11 @@ teardown: kill $SERVER && echo $PROOFRUN_RUN_ID $PORT $PORT2 >>{0}/runs",
     let runs = world.read("log/runs");
     let ids: std::collections::HashSet<_> =
         runs.lines().map(|line| line.split(' ').next()).collect();
-    assert_eq!(ids.len(), 4, "the policy's run, the agent's, the head and the base: {runs}");
+    assert_eq!(
+        ids.len(),
+        6,
+        "the policy's run, the agent's, the base, the head twice and its spoiled file: {runs}"
+    );
     assert!(
         runs.lines()
             .all(|line| matches!(line.split(' ').collect::<Vec<_>>()[..], [_, a, b] if a != b))
@@ -158,7 +167,7 @@ fn the_example_passes_a_feature_and_blocks_a_rename_in_a_real_browser() {
 }
 
 #[test]
-fn a_check_is_not_evidence_for_being_slow_in_an_empty_folder() {
+fn a_check_is_not_evidence_for_being_slow_in_the_control() {
     let slow = till("checks: [{name: waits, run: sleep 2.5}]");
     slow.overcharge();
     slow.verify().flag("agent", "none").exits(1).says("proves nothing");
