@@ -1,18 +1,36 @@
 //! Downloads in a run, beside the same downloads by hand.
 
+use testkit::World;
 use testkit::internet::Internet;
 use testkit::till::Till;
 
 use crate::meter::{Side, measure};
 use crate::release::Release;
-use crate::table;
+use crate::table::{self, Goal};
 
+const SIDES: &[Side] = &[Side::Baseline, Side::Binary];
 const MIN_SHARE: f64 = 0.9;
 const MAX_MB: f64 = 20.0;
+/// Opens every connection before it uses any.
+const MANY: &str = r#"python3 - <<'END'
+import socket
+address = socket.gethostbyname("other.test")
+held = [socket.create_connection((address, 80)) for _ in range(500)]
+for connection in held:
+    connection.sendall(b"GET / HTTP/1.0\r\n\r\n")
+print(all(b"reached" in connection.makefile("rb").read() for connection in held))
+END"#;
 
-pub fn rows(release: &Release) {
-    let till = Till::new(&release.world(), "");
+pub fn rows(_: &Release) {
+    let till = Till::new(&World::new(), "");
     let internet = Internet::start(till.world());
+    let command = |side, script: &str| {
+        let in_run = ["--agent", "command", "--prompt", "go", "--agent-command", script];
+        internet.enter(match side {
+            Side::Baseline => till.sh(script),
+            _ => till.spawn().args(in_run),
+        })
+    };
     for (server, path) in
         [("at 1 Gbit/s", "125/125"), ("at 5 Gbit/s", "625/625"), ("with no limit", "2000")]
     {
@@ -20,14 +38,9 @@ pub fn rows(release: &Release) {
         let curl =
             format!("curl -fsS -o /dev/null -w '%{{speed_download}}' other.test/download/{path}");
         let mut rates = [Vec::new(), Vec::new()];
-        let measures = measure(till.world(), &[Side::Baseline, Side::Binary], |side, meter| {
-            let in_run = ["--agent", "command", "--prompt", "go", "--agent-command", &curl];
-            let command = match side {
-                Side::Baseline => till.sh(&curl),
-                _ => till.spawn().args(in_run),
-            };
+        let measures = measure(till.world(), SIDES, |side, meter| {
             let bytes: f64 =
-                meter.run(internet.enter(command)).exits(0).stdout.trim().parse().unwrap();
+                meter.run(command(side, &curl)).exits(0).stdout.trim().parse().unwrap();
             rates[usize::from(side != Side::Baseline)].push(bytes / 1e6);
         });
         let [direct, relayed] = rates.map(|mut rates| {
@@ -46,4 +59,8 @@ pub fn rows(release: &Release) {
             share >= MIN_SHARE && mb <= MAX_MB,
         );
     }
+    let measures = measure(till.world(), SIDES, |side, meter| {
+        meter.run(command(side, MANY)).exits(0).says("True");
+    });
+    table::timed_within("A run with 500 connections at once", Goal::None, Some(MAX_MB), &measures);
 }
