@@ -331,6 +331,23 @@ fn large_transfers_arrive_whole_in_both_directions() {
 }
 
 #[test]
+fn a_download_that_nobody_reads_holds_up_no_other_and_loses_nothing() {
+    let scene = Scene::new("");
+    let code = r#"
+def download():
+    connection = socket.create_connection(("other.test", 80))
+    connection.sendall(b"GET /download/20 HTTP/1.0\r\n\r\n")
+    connection.shutdown(socket.SHUT_WR)
+    return connection.makefile("rb")
+whole = b"HTTP/1.0 200 OK\r\n\r\n" + bytes(range(250)) * 80000
+abandoned, *downloads = [download() for _ in range(6)]
+abandoned.read(1)
+abandoned.close()
+print(sum(each.read() == whole for each in reversed(downloads)), "whole")"#;
+    scene.run(&scene.python(code)).says("5 whole");
+}
+
+#[test]
 fn a_run_has_512_connections_at_once() {
     let scene = Scene::new("");
     let code = r#"

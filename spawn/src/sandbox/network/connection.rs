@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 use std::net::{Shutdown, TcpStream};
-use std::os::fd::BorrowedFd;
 
 use proofrun_core::http;
 use proofrun_core::model::network::Endpoint;
@@ -10,17 +9,19 @@ use proofrun_core::model::network::Endpoint;
 use super::outbound::{self, Failure, Outbound};
 use super::request::{self, Request};
 use super::rules::{Resolution, Rules};
-use super::splice;
 
 pub struct Connection<'a> {
     pub client: &'a TcpStream,
     pub rules: &'a Rules,
-    /// Becomes readable when the run ends.
-    pub stop: BorrowedFd<'a>,
 }
 
 impl Connection<'_> {
-    pub fn serve(&self, to: &Endpoint, resolution: &Resolution) -> Result<(), Failure> {
+    /// Returns the server to join the client to, or nothing if the client has been answered.
+    pub fn serve(
+        &self,
+        to: &Endpoint,
+        resolution: &Resolution,
+    ) -> Result<Option<TcpStream>, Failure> {
         if self.rules.is_proxy(to) {
             return self.serve_as_proxy(to);
         }
@@ -29,7 +30,7 @@ impl Connection<'_> {
     }
 
     /// Answers a tool whose settings name a proxy. The real one would reach any address for it.
-    fn serve_as_proxy(&self, proxy: &Endpoint) -> Result<(), Failure> {
+    fn serve_as_proxy(&self, proxy: &Endpoint) -> Result<Option<TcpStream>, Failure> {
         let request = Request::read(self.client)?;
         let is_tunnel = request.method == "CONNECT";
         let to = if is_tunnel { request.target.parse() } else { http::endpoint(&request.target) };
@@ -49,10 +50,10 @@ impl Connection<'_> {
         to: &Endpoint,
         outbound: Outbound,
         request: Option<Request>,
-    ) -> Result<(), Failure> {
+    ) -> Result<Option<TcpStream>, Failure> {
         let authority = if to.port == 80 { to.host.to_string() } else { to.to_string() };
         match (outbound, request) {
-            (Outbound::Stream(server), None) => splice::both_ways(self.client, &server, self.stop)?,
+            (Outbound::Stream(server), None) => return Ok(Some(server)),
             (Outbound::Stream(server), Some(request)) => {
                 self.exchange(&request, &server, request.path(), &authority, "")?;
             }
@@ -66,7 +67,7 @@ impl Connection<'_> {
                 self.exchange(&request, &stream, &url, &authority, &login)?;
             }
         }
-        Ok(())
+        Ok(None)
     }
 
     /// Passes on one request. The response is copied meanwhile, as it may start before the body ends.

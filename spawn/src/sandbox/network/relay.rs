@@ -23,12 +23,15 @@ use super::refusal::Refusal;
 use super::resets::{self, Answer};
 use super::resolver;
 use super::rules::{Resolution, Rules};
+use super::splice::Splicer;
 
 const MAX_CONNECTIONS: usize = 512;
 /// Further queries wait in the socket.
 const MAX_LOOKUPS: usize = 64;
+/// Opening a connection takes a thread. With this many at it, more are accepted only slowly.
+const BUSY_OPENING: usize = 64;
 const MAX_REFUSALS: usize = 20;
-/// A connection holds up to six files, and several runs may be open.
+/// A connection holds two to six files, and several runs may be open.
 const WANTED_FILES: u64 = 16_384;
 const STACK_BYTES: usize = 512 * 1024;
 /// The wait when there is work that cannot be taken yet.
@@ -37,7 +40,7 @@ const PAUSE: Duration = Duration::from_millis(5);
 /// Dropping it closes the run's outside connections.
 pub struct Relay {
     shared: Arc<Shared>,
-    thread: Option<JoinHandle<()>>,
+    threads: Vec<JoinHandle<()>>,
 }
 
 struct Shared {
@@ -45,6 +48,8 @@ struct Shared {
     resolver: UdpSocket,
     resets: Socket,
     stop: OwnedFd,
+    splicer: Splicer,
+    connections: Slots,
     state: Mutex<State>,
 }
 
@@ -70,16 +75,23 @@ impl Relay {
         };
         let listeners: Vec<_> = fds.map(TcpListener::from).collect();
         raise_file_limit().or_fail("raise the limit on open files")?;
+        let stop = eventfd(0, EventfdFlags::CLOEXEC).or_fail("start the relay")?;
         let shared = Arc::new(Shared {
             rules,
             resolver: resolver.into(),
             resets: resets.into(),
-            stop: eventfd(0, EventfdFlags::CLOEXEC).or_fail("start the relay")?,
+            splicer: Splicer::new(stop.as_fd()).or_fail("start the relay")?,
+            stop,
+            connections: Slots::new(MAX_CONNECTIONS),
             state: Mutex::default(),
         });
-        let serving = Arc::clone(&shared);
+        let (serving, copying) = (Arc::clone(&shared), Arc::clone(&shared));
+        let mut relay = Self { shared, threads: Vec::new() };
         let thread = Builder::new().spawn(move || serving.serve(&listeners));
-        Ok(Self { shared, thread: Some(thread.or_fail("start the relay")?) })
+        relay.threads.push(thread.or_fail("start the relay")?);
+        let thread = Builder::new().spawn(move || copying.splicer.run());
+        relay.threads.push(thread.or_fail("start the relay")?);
+        Ok(relay)
     }
 
     /// What was refused since the last call, in order and without repeats.
@@ -97,10 +109,10 @@ impl Relay {
 
 impl Drop for Relay {
     fn drop(&mut self) {
-        if rustix::io::write(&self.shared.stop, &1u64.to_ne_bytes()).is_ok()
-            && let Some(thread) = self.thread.take()
-        {
-            let _ = thread.join();
+        if rustix::io::write(&self.shared.stop, &1u64.to_ne_bytes()).is_ok() {
+            for thread in self.threads.drain(..) {
+                let _ = thread.join();
+            }
         }
     }
 }
@@ -119,7 +131,7 @@ impl Shared {
     }
 
     fn serve(self: &Arc<Self>, listeners: &[TcpListener]) {
-        let (lookups, connections) = (Threads::new(MAX_LOOKUPS), Threads::new(MAX_CONNECTIONS));
+        let (lookups, opening) = (Slots::new(MAX_LOOKUPS), Slots::new(BUSY_OPENING));
         let fds = [self.stop.as_fd(), self.resets.as_fd(), self.resolver.as_fd()].into_iter();
         let fds = fds.chain(listeners.iter().map(AsFd::as_fd));
         let mut waits: Vec<_> = fds.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
@@ -140,7 +152,7 @@ impl Shared {
             }
             for (index, listener) in listeners.iter().enumerate() {
                 if is_ready(3 + index) {
-                    self.accept(listener, &connections);
+                    self.accept(listener, &opening);
                 }
             }
         }
@@ -171,7 +183,7 @@ impl Shared {
         }
     }
 
-    fn take_query(self: &Arc<Self>, lookups: &Threads) {
+    fn take_query(self: &Arc<Self>, lookups: &Slots) {
         if lookups.is_full() {
             return std::thread::sleep(PAUSE);
         }
@@ -203,27 +215,30 @@ impl Shared {
         }
     }
 
-    fn accept(self: &Arc<Self>, listener: &TcpListener, connections: &Threads) {
+    fn accept(self: &Arc<Self>, listener: &TcpListener, opening: &Slots) {
         let client = match listener.accept() {
             Ok((client, _)) => client,
             Err(error) if error.kind() == ErrorKind::WouldBlock => return,
             // This process is out of files, until another connection ends.
             Err(_) => return std::thread::sleep(PAUSE),
         };
-        if connections.is_full() {
+        if self.connections.is_full() {
             return self.abort(&client, Refusal::TooManyConnections(MAX_CONNECTIONS).into());
         }
-        let shared = Arc::clone(self);
-        connections.spawn(move || {
-            if let Err(failure) = shared.relay(&client) {
-                shared.abort(&client, failure);
-            }
+        if opening.is_full() {
+            std::thread::sleep(PAUSE);
+        }
+        let (shared, slot) = (Arc::clone(self), self.connections.take());
+        opening.spawn(move || match shared.open(&client) {
+            Ok(Some(server)) => shared.splicer.join([client, server], slot),
+            Ok(None) => {}
+            Err(failure) => shared.abort(&client, failure),
         });
     }
 
-    fn relay(&self, client: &TcpStream) -> Result<(), Failure> {
+    fn open(&self, client: &TcpStream) -> Result<Option<TcpStream>, Failure> {
         let (to, resolution) = self.destination(client.local_addr()?).ok_or(Failure::Io)?;
-        Connection { client, rules: &self.rules, stop: self.stop.as_fd() }.serve(&to, &resolution)
+        Connection { client, rules: &self.rules }.serve(&to, &resolution)
     }
 
     fn destination(&self, dialled: SocketAddr) -> Option<(Endpoint, Resolution)> {
@@ -248,13 +263,13 @@ impl Shared {
     }
 }
 
-/// Counts running threads, each of which holds a clone of `alive`.
-struct Threads {
+/// Counts threads or connections, each of which holds a clone of `alive`.
+struct Slots {
     alive: Arc<()>,
     limit: usize,
 }
 
-impl Threads {
+impl Slots {
     fn new(limit: usize) -> Self {
         Self { alive: Arc::new(()), limit }
     }
@@ -263,9 +278,13 @@ impl Threads {
         Arc::strong_count(&self.alive) > self.limit
     }
 
+    fn take(&self) -> Arc<()> {
+        Arc::clone(&self.alive)
+    }
+
     /// If the machine has no thread to spare, the work is dropped, which closes its connection.
     fn spawn(&self, work: impl FnOnce() + Send + 'static) {
-        let alive = Arc::clone(&self.alive);
+        let alive = self.take();
         let _ = Builder::new().stack_size(STACK_BYTES).spawn(move || {
             work();
             drop(alive);
