@@ -57,10 +57,11 @@ type Inputs<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 fn matches(
     command: &mut Command,
-    mut words: Vec<String>,
+    words: Vec<String>,
     inputs: Inputs<'_>,
 ) -> Result<ArgMatches, clap::Error> {
     *command = with_value_counts(std::mem::take(command));
+    let mut words = with_values_joined(command, words);
     let first_pass = untyped(command.clone()).try_get_matches_from(&words);
     // Building gives each subcommand the global flags.
     command.build();
@@ -83,12 +84,48 @@ fn with_value_counts(command: Command) -> Command {
             arg
         } else if is_list(&arg) {
             arg.num_args(1..)
-        } else if arg.get_value_parser().type_id() == TypeId::of::<bool>() {
+        } else if is_switch(&arg) {
             arg.num_args(0..=1).default_missing_value("true")
         } else {
-            arg.allow_negative_numbers(true)
+            arg
         }
     })
+}
+
+/// Rewrites `--purpose -x` as `--purpose=-x`. A value may start with one dash, but only free text
+/// may start with two, so that a forgotten value does not swallow the next flag. clap can allow
+/// only both or neither.
+fn with_values_joined(command: &Command, words: Vec<String>) -> Vec<String> {
+    let (mut words, mut joined) = (words.into_iter().peekable(), Vec::new());
+    while let Some(word) = words.next_if(|word| word != "--") {
+        let (flag, attached) = word.split_once('=').map_or((&*word, None), |(f, v)| (f, Some(v)));
+        let Some(arg) = flag_with_value(command, flag) else {
+            joined.push(word);
+            continue;
+        };
+        let is_value = |next: &String| arg.is_allow_hyphen_values_set() || !next.starts_with("--");
+        match attached.map(str::to_owned).or_else(|| words.next_if(is_value)) {
+            Some(value) => joined.push(format!("{flag}={value}")),
+            None => joined.push(flag.to_owned()),
+        }
+        while let Some(value) = words.next_if(|next| is_list(arg) && !next.starts_with('-')) {
+            joined.push(format!("{flag}={value}"));
+        }
+    }
+    joined.extend(words);
+    joined
+}
+
+/// The flag with this spelling, in the command or a subcommand, if it must have a value.
+fn flag_with_value<'a>(command: &'a Command, flag: &str) -> Option<&'a Arg> {
+    let is_named = |arg: &Arg| {
+        arg.get_long().is_some_and(|long| flag == format!("--{long}"))
+            || arg.get_short().is_some_and(|short| flag == format!("-{short}"))
+    };
+    let mut arguments = command.get_arguments();
+    arguments
+        .find(|arg| is_named(arg) && arg.get_action().takes_values() && !is_switch(arg))
+        .or_else(|| command.get_subcommands().find_map(|it| flag_with_value(it, flag)))
 }
 
 /// The same command, but every flag takes any text and none depends on another.
@@ -123,6 +160,12 @@ fn tidied(command: &Command, given: &ArgMatches, inputs: Inputs<'_>) -> Vec<Stri
         match (arg.get_long(), arg.get_action().takes_values(), is_given) {
             (None, ..) => positionals.extend(texts().cloned()),
             (Some(name), false, _) => flags.extend(is_given.then(|| format!("--{name}"))),
+            // Required text has no default for a blank to mean, so its own check reports that.
+            (Some(name), true, true)
+                if arg.is_required_set() && arg.is_allow_hyphen_values_set() =>
+            {
+                flags.extend(texts().map(|text| format!("--{name}={text}")))
+            }
             (Some(_), true, true) => flags.extend(texts().flat_map(|text| spell(arg, text))),
             (Some(name), true, false) => {
                 flags.extend(spell(arg, &inputs(name).unwrap_or_default()))
@@ -133,6 +176,10 @@ fn tidied(command: &Command, given: &ArgMatches, inputs: Inputs<'_>) -> Vec<Stri
         flags.push("--".into());
     }
     [flags, positionals].concat()
+}
+
+fn is_switch(arg: &Arg) -> bool {
+    arg.get_value_parser().type_id() == TypeId::of::<bool>()
 }
 
 fn is_list(arg: &Arg) -> bool {
@@ -222,6 +269,16 @@ mod tests {
         assert!(flags.base == "main" && flags.owned == ["b"], "{flags:?}");
         let show = Tool::Show { slug: "fix".into(), rest: vec!["--x".into(), String::new()] };
         assert_eq!(read(&["show", "--", "--x", ""], &inputs).unwrap().tool, Some(show));
+    }
+
+    #[test]
+    fn a_value_may_start_with_a_dash_and_a_list_may_go_on_after_an_equals_sign() {
+        for owned in [&["--owned", "-a", "b"][..], &["--owned=-a", "b"]] {
+            let flags = read(&[owned, &["--base", "-h", "--wait", "-p", "--file"]].concat(), &[]);
+            let flags = flags.unwrap();
+            assert!(flags.base == "-h" && flags.owned == ["-a", "b"] && flags.wait, "{flags:?}");
+            assert_eq!(flags.prompt.as_deref(), Some("--file"));
+        }
     }
 
     #[test]

@@ -75,3 +75,10 @@ fn it_shows_one_agent_on_murmur() {
     status().flag("slug", "remote").exits(0).says("remote  idle").says("All quiet.");
     status().exits(2).says("`--slug`");
 }
+
+#[test]
+fn a_purpose_may_start_with_a_dash() {
+    let repo = crate::initialised();
+    spawn(&repo, "dashed", "echo hello").args(["--purpose", "-x marks it"]).exits(0);
+    status(&repo).exits(0).says("-x marks it");
+}
