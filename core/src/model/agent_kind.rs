@@ -105,9 +105,14 @@ impl AgentKind {
         }
     }
 
-    /// The kinds that are a vendor's CLI. They need no other flag, so a policy may name them.
-    pub fn vendors() -> impl Iterator<Item = Self> {
-        Self::value_variants().iter().copied().filter(|kind| kind.login().is_some())
+    /// Whether it has no default model, so that a flag or a persona must name one.
+    pub fn needs_model(self) -> bool {
+        self == Self::Api
+    }
+
+    /// The kinds that ask a vendor's model. A policy may name these for a task.
+    fn vendors() -> impl Iterator<Item = Self> {
+        Self::value_variants().iter().copied().filter(|kind| kind.other_vendor().is_some())
     }
 
     /// Parses a flag that takes any agent that can answer, which is every kind but `none`.

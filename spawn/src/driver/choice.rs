@@ -26,7 +26,7 @@ pub(super) fn choose(options: &AgentOptions, memory: &Path) -> Result<Box<dyn Dr
     })
 }
 
-/// Checks that an agent has a key and a program. Nothing is asked.
+/// Checks that an agent has the key, the program and the model that it needs. Nothing is asked.
 pub fn check_available(options: &AgentOptions, repository: &[PathBuf]) -> Result<()> {
     let memory = files::scratch()?;
     choose(options, memory.path())?.prepare(repository)

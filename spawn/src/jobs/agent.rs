@@ -21,8 +21,7 @@ pub struct Agent<'a> {
 impl Agent<'_> {
     /// Its options, with the persona's model unless a flag named another.
     pub fn options(&self, persona: &Persona) -> AgentOptions {
-        let options = self.settings.options.clone();
-        AgentOptions { model: options.model.clone().or(persona.model.clone()), ..options }
+        with_model_of(&self.settings.options, persona)
     }
 
     /// The policy's limit, or `--timeout` if that is given and shorter.
@@ -33,10 +32,20 @@ impl Agent<'_> {
 
     /// The persona that `--agent-persona` names, or else the project's `default` one, if it has one.
     pub fn persona(&self, trusted: &Trusted, default: &str) -> Result<Persona> {
-        match &self.settings.options.agent_persona {
-            Some(name) => trusted.persona(name),
-            None => Ok(trusted.find_persona(&Slug::nearest(default))?.unwrap_or_default()),
-        }
+        persona_of(&self.settings.options, trusted, default)
+    }
+}
+
+/// [`Agent::options`], for an agent that has not been started yet.
+pub fn with_model_of(options: &AgentOptions, persona: &Persona) -> AgentOptions {
+    AgentOptions { model: options.model.clone().or(persona.model.clone()), ..options.clone() }
+}
+
+/// [`Agent::persona`], for an agent that has not been started yet.
+pub fn persona_of(options: &AgentOptions, trusted: &Trusted, default: &str) -> Result<Persona> {
+    match &options.agent_persona {
+        Some(name) => trusted.persona(name),
+        None => Ok(trusted.find_persona(&Slug::nearest(default))?.unwrap_or_default()),
     }
 }
 

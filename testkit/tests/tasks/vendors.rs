@@ -184,3 +184,20 @@ fn the_writer_and_the_reviewers_share_one_limit_on_spend() {
     scene.review_again().exits(2).says("this task has spent");
     assert_eq!(model.calls(), before);
 }
+
+#[test]
+fn the_policy_may_name_api_and_a_missing_model_stops_the_task_before_it_starts() {
+    let (scene, model) = with_both("tasks: {writer: api, reviewer: API}");
+    scene.spawn().exits(2).says("has no model").says("--model");
+    scene.spawn().flag("agent", "claude").exits(2).says("personas/review-adversarial.md");
+    let persona = "---\nmodel: small-one\n---\n";
+    scene.repo.write(".proofrun/personas/review-adversarial.md", persona).commit("Name a model");
+    scene.spawn().args(["--agent", "claude", "--risk", "ui"]).exits(2).says("review-ui.md");
+    assert_eq!(model.calls(), 0);
+    scene.assert_nothing_was_created();
+
+    scene.repo.write(".proofrun/personas/writer.md", persona).commit("Name the writer's model");
+    model.when(WRITER, [Step::run(FIX), Step::say("Done.")]).when(REVIEWER, [approval()]);
+    scene.spawn().exits(0);
+    assert!(model.requests().iter().all(|call| call.path == CHAT));
+}

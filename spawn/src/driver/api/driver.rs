@@ -83,8 +83,8 @@ impl Api {
 
 impl Driver for Api {
     fn prepare(&mut self, _: &[PathBuf]) -> Result<()> {
-        // The model is not checked here, since a persona that has not been read yet may name it.
-        Endpoint::from_env(&self.options).map(drop)
+        Endpoint::from_env(&self.options)?;
+        self.model().map(drop)
     }
 
     fn conversation(&self) -> Option<&Path> {

@@ -16,6 +16,7 @@ use proofrun_core::{Error, OrFail, Result};
 
 use super::reviewer_choice;
 use crate::driver;
+use crate::jobs::agent::{persona_of, with_model_of};
 
 #[derive(Args)]
 pub struct TaskArgs {
@@ -53,8 +54,9 @@ impl TaskArgs {
         mut settings: Settings,
     ) -> Result<(Settings, Request)> {
         self.check(flags, &settings)?;
-        let needs = |flag| Error::input(format!("a task needs `--{flag}`"), "give one");
-        let (slug, prompt) = (slug.ok_or(needs("slug"))?, prompt.ok_or(needs("prompt"))?);
+        let needs = |flag, help| Error::input(format!("a task needs `--{flag}`"), help);
+        let slug = slug.ok_or(needs("slug", "name the task, as in `--slug fix-login`"))?;
+        let prompt = prompt.ok_or(needs("prompt", "say what the writer should change"))?;
         let (here, event) = (Git::here()?, Event::load()?);
         let default = here.default_branch(event.as_ref().and_then(Event::default_branch))?;
         let default = default.map(|(name, _)| name);
@@ -95,8 +97,10 @@ impl TaskArgs {
         let request = Request::Prompt(prompt);
         settings.options.check_local()?;
         settings.check_request(&request)?;
-        driver::check_available(&settings.options, std::slice::from_ref(&task.root))?;
-        reviewer_choice::check_reviewers(&task, &settings.options, &policy, &task.base)?;
+        let persona = persona_of(&settings.options, &settings.trusted, "writer")?;
+        let writer = with_model_of(&settings.options, &persona);
+        driver::check_available(&writer, std::slice::from_ref(&task.root))?;
+        reviewer_choice::check_reviewers(&task, &settings.options, &settings.trusted, &policy)?;
         Ok((settings, request))
     }
 

@@ -4,13 +4,16 @@ use std::collections::BTreeSet;
 
 use proofrun_core::agent::request::AgentOptions;
 use proofrun_core::git::Git;
-use proofrun_core::model::Sha;
+use proofrun_core::git::trusted::Trusted;
+use proofrun_core::model::Slug;
 use proofrun_core::model::agent_kind::{AgentKind, word};
+use proofrun_core::model::persona::Persona;
 use proofrun_core::model::policy::{Policy, Risk};
 use proofrun_core::model::task::Task;
 use proofrun_core::{Cause, Error, Result};
 
 use crate::driver;
+use crate::evaluate::Reviewer;
 
 pub struct ReviewerChoice {
     pub reviewer: AgentKind,
@@ -30,15 +33,38 @@ impl ReviewerChoice {
             agent: Some(reviewer),
             agent_command: task.reviewer_command.clone(),
             sandbox: writer.sandbox,
-            // `api` has no default model.
             model: writer
                 .model
                 .clone()
-                .filter(|_| [reviewer, writer.kind()] == [AgentKind::Api; 2]),
+                .filter(|_| reviewer.needs_model() && reviewer == writer.kind()),
             second_vendor: other_vendor.zip(reviewer.other_vendor()).is_some_and(|(a, b)| a != b),
             ..AgentOptions::default()
         };
         Self { reviewer, options, clash }
+    }
+
+    /// The options for the review of one risk, and the project's persona for that review.
+    pub fn for_review(
+        &self,
+        task: &Task,
+        trusted: &Trusted,
+        risk: Option<Risk>,
+    ) -> Result<(AgentOptions, Persona)> {
+        let name = Slug::nearest(&format!("review-{}", Reviewer::topic_of(risk)));
+        let persona = trusted.find_persona(&name)?.unwrap_or_default();
+        // A persona names a model of the task's own reviewer, which another vendor does not have.
+        let model = persona.model.clone().filter(|_| self.reviewer == task.reviewer);
+        let model = model.or(self.options.model.clone());
+        if model.is_none() && self.reviewer.needs_model() {
+            let (reviewer, path) = (word(self.reviewer), Persona::path(&name));
+            return Err(Error::input(
+                format!("the `{reviewer}` reviewer has no model to ask"),
+                format!(
+                    "set `model` in {path} or, if the writer is `{reviewer}` too, give `--model`"
+                ),
+            ));
+        }
+        Ok((AgentOptions { model, ..self.options.clone() }, persona))
     }
 
     /// The high risk that the writer's own vendor reviews, because that was allowed.
@@ -58,19 +84,29 @@ impl ReviewerChoice {
 pub fn check_reviewers(
     task: &Task,
     writer: &AgentOptions,
+    trusted: &Trusted,
     policy: &Policy,
-    base: &Sha,
 ) -> Result<()> {
     let mut reach = task.owned.clone();
     if !policy.risks.is_empty() {
         reach.extend(task.owned.iter().map(|folder| format!("{folder}/new")));
-        let files = ["ls-tree", "-r", "-z", "--name-only", base.as_str()];
+        let files = ["ls-tree", "-r", "-z", "--name-only", task.base.as_str()];
         reach.extend(task.split(&Git::at(&task.root).list(&files)?)?.0.into_iter().cloned());
     }
-    for risks in [task.risks_of(policy, &reach)?, task.risks.clone()] {
+    // A change that avoids the paths of every high risk may go to a different reviewer.
+    let possible = task.risks_of(policy, &reach)?;
+    let mut lower = possible.clone();
+    lower.retain(|risk| !risk.is_high() || task.risks.contains(risk));
+    for risks in [possible, lower] {
         let choice = ReviewerChoice::choose(task, writer, &risks);
-        driver::check_available(&choice.options, std::slice::from_ref(&task.root))
-            .map_err(|error| unavailable(task, &choice, error))?;
+        let check = || {
+            for risk in &risks {
+                choice.for_review(task, trusted, Some(*risk))?;
+            }
+            let (options, _) = choice.for_review(task, trusted, None)?;
+            driver::check_available(&options, std::slice::from_ref(&task.root))
+        };
+        check().map_err(|error| unavailable(task, &choice, error))?;
     }
     Ok(())
 }
@@ -82,10 +118,11 @@ fn unavailable(task: &Task, choice: &ReviewerChoice, error: Error) -> Error {
         }
         _ => error.help.unwrap_or_default(),
     };
-    let why = choice.escalation(task).inspect(|_| {
+    let mut message = format!("the task could not be reviewed: {}", error.message);
+    if let Some(why) = choice.escalation(task) {
+        message += &format!(". {why}");
         help += if help.is_empty() { "" } else { "; " };
         help += "`--allow-same-vendor-high-risk` lets the writer's vendor review instead";
-    });
-    let why = why.map(|why| format!(". {why}")).unwrap_or_default();
-    Error::new(error.cause, format!("the task could not be reviewed: {}{why}", error.message), help)
+    }
+    Error::new(error.cause, message, help)
 }

@@ -1,7 +1,6 @@
 //! The reviews that a task's change gets: a general one, and one for each of its risks.
 
 use proofrun_core::Result;
-use proofrun_core::agent::request::AgentOptions;
 use proofrun_core::cli::log;
 use proofrun_core::git::trusted::Trusted;
 use proofrun_core::model::Slug;
@@ -45,15 +44,13 @@ impl Reviewers {
         let choice = ReviewerChoice::choose(task, &agent.settings.options, &risks);
         files::make_private(&agent.folder.memory())?;
         let memory = files::scratch_in(&agent.folder.memory())?;
-        let persona = |name: &str| -> Result<_> {
-            Ok(trusted.find_persona(&Slug::nearest(name))?.unwrap_or_default())
-        };
-        let verifier = persona("verifier")?.as_verifier();
+        let verifier = trusted.find_persona(&Slug::nearest("verifier"))?;
+        let verifier = verifier.unwrap_or_default().as_verifier();
         let mut all = Vec::new();
         for risk in [None].into_iter().chain(risks.into_iter().map(Some)) {
             let (topic, standard) =
                 (Reviewer::topic_of(risk), standard(task, policy, paths, risk)?);
-            let own = persona(&format!("review-{topic}"))?;
+            let (options, own) = choice.for_review(task, trusted, risk)?;
             let rule = match standard {
                 Standard::Fix => BUG,
                 Standard::Reading => READING,
@@ -61,15 +58,10 @@ impl Reviewers {
             };
             let parts = [&verifier, rule, built_in(risk), &own.prompt].map(str::trim);
             let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
-            // A persona names a model of the task's own reviewer, which another vendor does not have.
-            let model = own.model.clone().filter(|_| choice.reviewer == task.reviewer);
             all.push(Reviewer {
                 role: Role::Reviewer,
                 risk,
-                options: AgentOptions {
-                    model: model.or(choice.options.model.clone()),
-                    ..choice.options.clone()
-                },
+                options,
                 system: parts.join("\n\n"),
                 max_turns: own.max_turns,
                 memory: memory.path().join(topic),

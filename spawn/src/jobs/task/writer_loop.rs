@@ -154,7 +154,7 @@ impl TaskJob<'_> {
     /// The writer's conversation and its system prompt.
     fn start_writer(&self) -> Result<(Session<'_>, String)> {
         let Self { agent, task, policy, budget, .. } = *self;
-        reviewer_choice::check_reviewers(task, &agent.settings.options, policy, &task.base)?;
+        reviewer_choice::check_reviewers(task, &agent.settings.options, self.trusted, policy)?;
         let persona = agent.persona(self.trusted, "writer")?;
         let limits = Limits { turns: Some(budget.turn_limit(persona.max_turns)), dollars: None };
         let session =
