@@ -14,6 +14,7 @@ use proofrun_core::git::Git;
 use proofrun_core::model::agent_kind::AgentKind;
 use proofrun_core::model::{Slug, text};
 use proofrun_core::os::files;
+use proofrun_core::secrets::redact;
 use proofrun_core::{Error, Result};
 
 use crate::jobs::answer::{self, Schema};
@@ -103,11 +104,13 @@ impl App for Cli {
 
 impl Spawn {
     fn run(self, outputs: &mut Outputs) -> Result<Exit> {
-        let (settings, request) = self.job()?;
+        let (mut settings, request) = self.job()?;
         let is_local = self.backend.murmur()?.is_none();
         if is_local {
             Self::check_local(&settings, &request)?;
         }
+        // The policy has been read by now. Whoever reads the purpose later may lack its variables.
+        settings.purpose = settings.purpose.map(|purpose| redact::text(&purpose).into_owned());
         let slug = self.slug.clone().unwrap_or_else(Local::temporary_slug);
         let backend = self.backend.open_for(&request, self.wait)?;
         let schema = settings.output_schema.clone().filter(|_| !is_local);

@@ -14,13 +14,16 @@ pub struct Finding {
 type Decoder = fn(&[u8]) -> Option<Reading>;
 
 /// Each is applied to what the one before gave. A log in JSON often quotes coloured text or JSON.
-const DECODERS: [Decoder; 7] = [
+const DECODERS: [Decoder; 10] = [
     readings::without_escapes,
+    readings::without_controls,
     readings::without_entities,
     readings::unquoted,
     readings::without_escapes,
+    readings::without_controls,
     readings::unquoted,
     readings::without_escapes,
+    readings::without_controls,
     readings::percent_decoded,
 ];
 

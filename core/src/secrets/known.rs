@@ -1,6 +1,6 @@
-//! The secrets in this process's environment.
+//! The secrets in this process's environment, and in the settings that it passes to commands.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use regex::bytes::{Regex, RegexBuilder};
@@ -43,15 +43,31 @@ const PIECE: usize = 1024;
 /// Each text to hide, with its kind.
 pub type Known = BTreeMap<Vec<u8>, &'static str>;
 
+/// The values that were found in settings, rather than in the environment.
+static NOTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+/// From now on, redaction in this process hides a value that commands are given in a setting.
+pub fn note_passed_value(value: &str) {
+    NOTED.lock().unwrap_or_else(PoisonError::into_inner).insert(value.to_owned());
+}
+
 pub fn values() -> Arc<Known> {
-    /// With the number of passed variables that it was made from, which only grows.
+    /// It holds the number of variables and values that it was made from, which only grows.
     static CACHE: Mutex<Option<(usize, Arc<Known>)>> = Mutex::new(None);
     let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
     let passed = passed_variables();
+    let noted = NOTED.lock().unwrap_or_else(PoisonError::into_inner);
+    let sources = passed.len() + noted.len();
     match &*cache {
-        Some((count, known)) if *count == passed.len() => known.clone(),
-        _ => cache.insert((passed.len(), Arc::new(gather(&passed)))).1.clone(),
+        Some((count, known)) if *count == sources => known.clone(),
+        _ => cache.insert((sources, Arc::new(gather(&passed, &noted)))).1.clone(),
     }
+}
+
+/// Whether `text` holds a model key or a GitHub token that proofrun itself uses.
+pub fn holds_own_credential(text: &str) -> bool {
+    let mut values = MODEL_KEYS.into_iter().chain(GITHUB_TOKENS).filter_map(env);
+    values.any(|value| text.contains(value.trim()))
 }
 
 /// Whether a value is too short or too common to be told from other text.
@@ -62,8 +78,8 @@ pub fn is_ordinary(value: &[u8]) -> bool {
     value.len() < 8 || is_word || parts.all(|part| part.iter().all(u8::is_ascii_digit))
 }
 
-fn gather(passed: &[(String, Arc<str>)]) -> Known {
-    let mut known = Known::new();
+fn gather(passed: &[(String, Arc<str>)], noted: &BTreeSet<String>) -> Known {
+    let mut known: Known = noted.iter().map(|value| (value.clone().into(), PASSED)).collect();
     for (name, policy) in passed {
         let Some(value) = env(name) else { continue };
         let kind = if names_credential(name) { CREDENTIAL } else { PASSED };

@@ -76,8 +76,17 @@ fn read(
     lead: u8,
     decode: impl Fn(&[u8], &mut Vec<u8>) -> Option<usize>,
 ) -> Option<Reading> {
+    read_at(source, |rest| memchr::memchr(lead, rest), decode)
+}
+
+/// Like [`read`], but `find` says where the next code may start.
+fn read_at(
+    source: &[u8],
+    find: impl Fn(&[u8]) -> Option<usize>,
+    decode: impl Fn(&[u8], &mut Vec<u8>) -> Option<usize>,
+) -> Option<Reading> {
     let (mut reading, mut next) = (Reading::default(), 0);
-    while let Some(offset) = memchr::memchr(lead, &source[next..]) {
+    while let Some(offset) = find(&source[next..]) {
         let at = next + offset;
         reading.bytes.extend(&source[next..at]);
         let start = reading.bytes.len();
@@ -85,7 +94,7 @@ fn read(
             next = at + length;
             reading.changes.push((start..reading.bytes.len(), at..next));
         } else {
-            reading.bytes.push(lead);
+            reading.bytes.push(source[at]);
             next = at + 1;
         }
     }
@@ -103,6 +112,18 @@ pub fn without_escapes(source: &[u8]) -> Option<Reading> {
     })
 }
 
+/// Leaves out the control characters that a terminal does not show, such as NUL, BEL and CR.
+pub fn without_controls(source: &[u8]) -> Option<Reading> {
+    let is_control = |byte: &u8| byte.is_ascii_control() && !matches!(byte, b'\n' | b'\t');
+    let find = |rest: &[u8]| rest.iter().position(|byte| is_control(byte) || *byte == 0xc2);
+    read_at(source, find, |code, _| match code {
+        // These are the controls U+0080 to U+009F, in UTF-8.
+        [0xc2, 0x80..=0x9f, ..] => Some(2),
+        [0xc2, ..] => None,
+        _ => Some(code.iter().take_while(|byte| is_control(byte)).count()),
+    })
+}
+
 /// As a JSON string is read. `\xNN` and `\'`, which debuggers and shells print, are read too.
 pub fn unquoted(source: &[u8]) -> Option<Reading> {
     read(source, b'\\', |code, out| {
@@ -115,6 +136,8 @@ pub fn unquoted(source: &[u8]) -> Option<Reading> {
                 return Some(6 * character.len_utf16());
             }
             b'x' => (hex(code.get(2..4)?)? as u8, 4),
+            b'b' => (0x08, 2),
+            b'f' => (0x0c, 2),
             b'n' => (b'\n', 2),
             b'r' => (b'\r', 2),
             b't' => (b'\t', 2),

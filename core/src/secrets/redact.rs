@@ -8,8 +8,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use super::find::{Finding, find};
-pub use super::known::{GITHUB_TOKENS, MODEL_KEYS};
-use super::{fields, rules};
+pub use super::known::{GITHUB_TOKENS, MODEL_KEYS, note_passed_value};
+use super::{fields, known, rules};
 use crate::model::Sha;
 use crate::model::record::Record;
 use crate::{OrFail, Result};
@@ -51,7 +51,20 @@ pub fn text(text: &str) -> Cow<'_, str> {
 
 /// Redacts every field of a record but those that proofrun stamps itself.
 pub fn record(record: &Record) -> Result<Record> {
-    all_but(record, |path, _| fields::is_stamped(path))
+    all_but(record, |path, text| {
+        fields::is_stamped(path) || path.ends_with("/model") && is_model_name(text)
+    })
+}
+
+/// Redacts a model's name only if a key has been put in its place.
+pub fn model(name: &str) -> Cow<'_, str> {
+    if is_model_name(name) { name.into() } else { text(name) }
+}
+
+/// A model is named by a flag, a persona or the vendor, and never by the change. Its name stays
+/// readable even if a variable such as `MODEL_KEY` holds it too.
+fn is_model_name(name: &str) -> bool {
+    !holds_key(name.as_bytes()) && !known::holds_own_credential(name)
 }
 
 /// Redacts every string in a value that holds no record. A commit's id stays an id, even if a

@@ -37,3 +37,17 @@ fn the_hook_refuses_a_passed_password_outside_a_task_too() {
         scene.repo.git(["reset", "--hard"]);
     }
 }
+
+#[test]
+fn status_hides_a_passed_value_in_the_purpose() {
+    let scene = Scene::new("sandbox: {env: [PGPASSWORD]}");
+    let task = scene.task(FIX, &approves()).flag("purpose", "Uses Dummy-pw-1");
+    task.env("PGPASSWORD", "Dummy-pw-1").exits(0);
+    let status = || scene.repo.verdict_gate().args(["status", "--json"]);
+    status().exits(0).says("Uses [redacted]").never_says("Dummy");
+    // The first release stored the purpose as it was given.
+    scene.edit_agent(|agent| agent["settings"]["purpose"] = "Uses Dummy-pw-1".into());
+    scene.world.set_env("PGPASSWORD", "Dummy-pw-1");
+    status().exits(0).never_says("Dummy");
+    status().flag("slug", "fix").exits(0).never_says("Dummy");
+}

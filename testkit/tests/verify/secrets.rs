@@ -140,3 +140,44 @@ fn a_secret_in_the_claim_does_not_reach_the_agent() {
     till.verify_as(&testkit::till::discount_works()).flag("prompt", claim).exits(0);
     assert!(till.prompts().contains("Tried with [redacted]"));
 }
+
+#[test]
+fn a_mirrors_login_stays_out_of_a_run_and_a_token_in_its_path_is_redacted() {
+    let show = "(env; cat ~/.bundle/config) | tr A-Z a-z | grep -e hidden -e gems; echo $GOPROXY";
+    let till = till(&format!("checks: [{{name: shows, run: '{show}', expect: [never]}}]"));
+    let mirrors = "BUNDLE_MIRROR__HTTPS://ME:HIDDEN@A__TEST/: https://a.test\n\
+        BUNDLE_MIRROR__ALL: https://gems.test\n";
+    till.world().write("home/.bundle/config", mirrors);
+    till.world().set_env("PIP_INDEX_URL", "https://a:12/HIDDEN@pip.test/simple");
+    till.world().set_env("GOPROXY", "https://go.test/k3Jd9sLq0PzXw7Vb/modules");
+    till.discount();
+    let run = till.verify().flag("agent", "none").exits(1).says("has a login in its name");
+    let run = run.says("https://gems.test").says("https://go.test/[redacted]/modules");
+    run.never_says("HIDDEN").never_says(":hidden").never_says("/hidden");
+    assert!(!till.record().to_string().contains("k3Jd9sLq0PzXw7Vb"));
+}
+
+#[test]
+fn a_secret_that_a_control_character_splits_is_not_in_the_record() {
+    let checks = "checks: [{name: shows, run: cat shown, expect: [never]}]";
+    let till = till(&format!("sandbox: {{env: [PGPASSWORD]}}\n{checks}"));
+    let half = "Z9".repeat(9);
+    let lines = ["\0", "\x07", "\r", "\x7f", "\u{85}", "\\u0000", "\\b"]
+        .map(|control| format!("ghp_{half}{control}{half} Dummy{control}-pw-1\n"));
+    till.write("shown", lines.concat()).commit("Show them");
+    till.verify().flag("agent", "none").env("PGPASSWORD", "Dummy-pw-1").exits(1);
+    let output = &till.record()["results"][0]["observed"]["output"];
+    assert_eq!(*output, "[redacted] [redacted]\n".repeat(lines.len()));
+}
+
+#[test]
+fn a_records_model_is_redacted_only_if_it_is_a_key() {
+    let till = till("");
+    till.discount();
+    let name = "small-model-2026-01";
+    for (variable, stored) in [("MODEL_KEY", name), ("OPENAI_API_KEY", "[redacted]")] {
+        let verify = till.verify_as(&testkit::till::discount_works());
+        verify.flag("model", name).env(variable, name).exits(0);
+        assert_eq!(till.record()["model"], stored);
+    }
+}

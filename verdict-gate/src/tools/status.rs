@@ -9,6 +9,7 @@ use proofrun_core::cli::log::{self, BAD, BOLD, DIM, PLAIN, Page};
 use proofrun_core::cli::{Exit, Output, Outputs, report};
 use proofrun_core::model::{Slug, text};
 use proofrun_core::os::now;
+use proofrun_core::secrets::redact;
 use proofrun_core::{Error, Result};
 use serde_json::{Value, json};
 
@@ -31,7 +32,7 @@ pub struct Status {
 impl Status {
     pub fn run(self, outputs: &mut Outputs) -> Result<Exit> {
         let Some(slug) = &self.slug else { return self.list(outputs) };
-        let Some(agent) = self.backend.reader()?.status(slug)? else {
+        let Some(agent) = self.backend.reader()?.status(slug)?.map(redacted) else {
             log::say(&format!("There is no agent `{slug}`."));
             return outputs.set("agents", json!([])).map(|()| Exit::No);
         };
@@ -55,6 +56,7 @@ impl Status {
             match local.status(&slug) {
                 Ok(None) => {}
                 Ok(Some(agent)) => {
+                    let agent = redacted(agent);
                     rows.push(row(&agent));
                     agents.push(facts(&agent));
                 }
@@ -65,6 +67,16 @@ impl Status {
         outputs.set("agents", agents)?;
         outputs.show(&table(&rows)).map(|()| Exit::Yes)
     }
+}
+
+/// Redacts the purpose before it is shortened. The first release stored it as it was given.
+fn redacted(mut agent: Agent) -> Agent {
+    if let Some(purpose) = &mut agent.settings.purpose {
+        // Reading the policy tells redaction its variables. An unreadable one must not hide the agent.
+        let _ = agent.settings.trusted.policy();
+        *purpose = redact::text(purpose).into_owned();
+    }
+    agent
 }
 
 fn facts(agent: &Agent) -> Value {

@@ -64,6 +64,7 @@ impl Survey<'_> {
     fn variables(&mut self, tool: &Tool) {
         for (name, value) in self.env {
             if let Some(kind) = tool.kind_of_variable(name)
+                && self.admit_name(name, "the environment")
                 && let Some(value) = self.admit(kind, name, value)
             {
                 self.found.variables.insert(name.clone(), value);
@@ -125,6 +126,9 @@ impl Survey<'_> {
         let text = text.trim_start_matches('\u{feff}');
         let mut allow = |path: &[String], value: &str| {
             let kind = tool.kind_of_key(path)?;
+            if !path.iter().all(|name| self.admit_name(name, &source.display().to_string())) {
+                return None;
+            }
             self.admit(kind, &format!("`{}` in {}", path.last()?, source.display()), value)
         };
         if tool.format == Format::Xml {
@@ -139,6 +143,18 @@ impl Survey<'_> {
         Some(selected)
     }
 
+    /// Whether a run may see this name. The warning does not quote it.
+    fn admit_name(&mut self, name: &str, source: &str) -> bool {
+        if address::name_holds_login(name) || redact::holds_key(name.as_bytes()) {
+            self.warn(format!("A setting in {source} has a login in its name"));
+            return false;
+        }
+        for token in address::tokens(name) {
+            redact::note_passed_value(token);
+        }
+        true
+    }
+
     /// The value that a run gets for an allowed setting. Notes the places that it names.
     fn admit(&mut self, kind: Kind, name: &str, value: &str) -> Option<String> {
         let value = self.expand(value);
@@ -151,6 +167,10 @@ impl Survey<'_> {
             self.warn(format!("{name} holds a key or a malformed address"));
             return None;
         };
+        // The mirror cannot be used without a token in its path, so that is passed on and redacted.
+        for token in address::tokens(&value) {
+            redact::note_passed_value(token);
+        }
         let places = match kind {
             Kind::Plain => Vec::new(),
             Kind::Path => vec![value.as_str()],
