@@ -10,9 +10,10 @@ use std::path::{Path, PathBuf};
 
 use super::marker::{self, Stage};
 use super::worktree::Worktree;
-use super::{hooks, unused_name};
+use super::{hooks, ignored, repair, unused_name};
 use crate::cli::log;
 use crate::git::Git;
+use crate::os::files;
 use crate::{OrFail, Result};
 
 /// What a worktree's git folder may hold that is nowhere else: the commits of submodules, or the
@@ -22,8 +23,11 @@ const UNSAVED: [&str; 5] = ["modules", "rebase-merge", "rebase-apply", "MERGE_AU
 /// Saves the uncommitted work in this agent's worktree, if it has one, and removes the worktree.
 /// The branch stays. No writer may be running.
 pub fn archive(repository: &Git, agent: &Path) -> Result<()> {
-    for worktree in Worktree::of_agent(repository, agent) {
-        worktree.repair_head()?;
+    let worktrees = Worktree::of_agent(repository, agent);
+    let slug = agent.file_name().unwrap_or_default().to_string_lossy();
+    repair::remove_stale_locks(repository, &slug, !worktrees.is_empty());
+    for worktree in worktrees {
+        worktree.repair_git_dir(repository)?;
         match (worktree.marker.stage, worktree.is_there()) {
             (Stage::Adding, _) => remove(&worktree, b"")?,
             (Stage::InUse | Stage::Removing, true) => save_and_remove(&worktree)?,
@@ -41,10 +45,30 @@ fn forget_missing(worktree: &Worktree) -> Result<()> {
     let link = fs::read_to_string(worktree.git_dir.join("gitdir")).unwrap_or_default();
     let is_found = !link.is_empty() && worktree.git_dir.join(link.trim_end()).exists();
     if is_found || holds_unsaved(worktree) {
+        give_own_branch(worktree)?;
         return release(worktree);
     }
     worktree.save_without_folder()?;
     unregister(worktree)
+}
+
+/// Puts a moved worktree on a new branch at the same commit, which changes none of its files. Git
+/// would refuse the next task a branch that is checked out there.
+fn give_own_branch(worktree: &Worktree) -> Result<()> {
+    let git = Worktree { folder: worktree.git_dir.clone(), ..worktree.clone() }.git();
+    let branch = format!("refs/heads/proofrun/{}", worktree.slug);
+    if !git.text(&["symbolic-ref", "--quiet", "HEAD"]).is_ok_and(|head| head == branch) {
+        return Ok(());
+    }
+    let is_taken = |name: &str| git.commit(name).is_ok();
+    let own = unused_name::first(&format!("{branch}.moved"), is_taken)?;
+    if let Ok(tip) = git.commit(&branch) {
+        git.run_to_completion(&["update-ref", &own, tip.as_str(), ""], None)?;
+    }
+    files::replace(&worktree.git_dir.join("HEAD"), format!("ref: {own}\n"))?;
+    let name = own.trim_start_matches("refs/heads/");
+    log::say(&format!("The worktree was moved, so it stays as it is, on the branch {name}"));
+    Ok(())
 }
 
 fn holds_unsaved(worktree: &Worktree) -> bool {
@@ -102,13 +126,11 @@ fn release(worktree: &Worktree) -> Result<()> {
 fn remove_saved_files(folder: &Path, saved: &HashSet<PathBuf>) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let path = entry.path();
-        let is_bytecode =
-            folder.ends_with("__pycache__") && path.extension().is_some_and(|it| it == "pyc");
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             if !path.join(".git").exists() {
                 remove_saved_files(&path, saved);
             }
-        } else if is_bytecode || saved.contains(&path) {
+        } else if ignored::is_bytecode(&path) || saved.contains(&path) {
             let _ = fs::remove_file(&path);
         }
     }

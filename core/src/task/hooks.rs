@@ -1,4 +1,4 @@
-//! Having a plain `git commit` ask for the attestation, in a task's worktree and in no other.
+//! The hooks that make a plain `git commit` check the attestation, in a task's worktree only.
 //!
 //! Worktrees share their hooks, so this one is given a `core.hooksPath` of its own. A conditional
 //! include does that. `extensions.worktreeConfig` would change how git reads every checkout's settings.
@@ -53,6 +53,15 @@ pub(super) fn remove(git_dir: &Path) {
         if git.text(&["config", "--local", &format!("{section}.path")]).is_ok() {
             let _ = configure(&git, &["--remove-section", &section]);
         }
+    }
+}
+
+/// Git refuses to run in a worktree whose configuration includes a file that it cannot parse.
+pub(super) fn clear_damaged_config(repository: &Git, git_dir: &Path) {
+    let config = git_dir.join(FOLDER).join("config");
+    let list = ["config", "--file", &config.to_string_lossy(), "--list"];
+    if repository.output(&list, b"").is_ok_and(|output| !output.status.success()) {
+        let _ = fs::remove_file(&config);
     }
 }
 

@@ -11,7 +11,6 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use crate::git::Git;
-use crate::model::Slug;
 use crate::os::files;
 use crate::{OrFail, Result};
 
@@ -102,32 +101,4 @@ pub(super) fn git_dirs(repository: &Git) -> Vec<PathBuf> {
 /// The folder of the agent whose worktree has this git folder, if it is a task's.
 pub fn agent_of(git_dir: &Path) -> Result<Option<PathBuf>> {
     Ok(Marker::read(git_dir)?.map(|marker| marker.agent))
-}
-
-/// Marks a worktree as this agent's if it has the task's branch and folder name, and its marker is
-/// damaged. With `state_is_lost`, the marker may be missing too.
-pub fn restore_marker(
-    repository: &Git,
-    slug: &Slug,
-    agent: &Path,
-    state_is_lost: bool,
-) -> Result<()> {
-    for git_dir in git_dirs(repository) {
-        match Marker::read(&git_dir) {
-            Ok(None) if state_is_lost => {}
-            Ok(_) => continue,
-            Err(_) => {}
-        }
-        let link = fs::read_to_string(git_dir.join("gitdir")).unwrap_or_default();
-        let Some(folder) = link.trim_end().strip_suffix("/.git") else { continue };
-        let git = Git::at(&git_dir).with_env("GIT_DIR", &git_dir);
-        let branch = git.text(&["symbolic-ref", "HEAD"]).unwrap_or_default();
-        if folder.ends_with(&format!("-{slug}")) && branch == format!("refs/heads/proofrun/{slug}")
-        {
-            // No identity is known, so the folder counts only while its `.git` file leads here.
-            let marker = Marker::new(agent, &git_dir.join(folder), Stage::InUse);
-            Marker { identity: Some((0, None)), ..marker }.write(&git_dir)?;
-        }
-    }
-    Ok(())
 }

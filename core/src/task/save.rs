@@ -117,7 +117,7 @@ impl Worktree {
         Ok(())
     }
 
-    fn not_saved(&self, consequence: &str, error: Error) -> Error {
+    pub(super) fn not_saved(&self, consequence: &str, error: Error) -> Error {
         let folder = self.folder.display();
         let message = format!("the work in {folder} was not saved, so {consequence}: {error}");
         Error { message, ..error }

@@ -1,5 +1,5 @@
 //! A task's worktree. The writer can change anything in it, its `.git` file included, so git is
-//! always told where the real git folder is, and is let run nothing that the worktree could supply.
+//! always told where the real git folder is, and never runs a program from the worktree.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -89,15 +89,6 @@ impl Worktree {
         files::replace(&path, self.link())
     }
 
-    /// A crash can leave `HEAD` empty, and git then refuses every command in the worktree.
-    pub(super) fn repair_head(&self) -> Result<()> {
-        let path = self.git_dir.join("HEAD");
-        if fs::read(&path).is_ok_and(|head| head.iter().any(u8::is_ascii_alphanumeric)) {
-            return Ok(());
-        }
-        files::replace(&path, format!("ref: refs/heads/proofrun/{}\n", self.slug))
-    }
-
     fn link(&self) -> Vec<u8> {
         [b"gitdir: ", self.git_dir.as_os_str().as_bytes(), b"\n"].concat()
     }
@@ -117,8 +108,8 @@ impl Worktree {
             .with_config("core.fsmonitor=false")
     }
 
-    /// Git for commands that read the worktree's files. A file that needs another filter is an error, since leaving the
-    /// filter out could store what it was meant to encrypt.
+    /// Git for commands that read the worktree's files. A file that needs an untrusted filter is an
+    /// error, since leaving the filter out could store what it was meant to encrypt.
     pub(super) fn reader(&self) -> Result<Git> {
         let mut git = self.git();
         for name in self.untrusted_filters()? {

@@ -236,3 +236,62 @@ fn line_ends_that_git_would_refuse_do_not_stop_a_kill() {
     scene.kill();
     assert!(is_recoverable(&scene, "src/note", "mine"));
 }
+
+#[test]
+fn an_ignored_file_that_the_writer_destroys_is_kept_outside_the_repository() {
+    let scene = Scene::new("");
+    scene.repo.write(".gitignore", ".env\nout/\nvendor/\n").commit("Ignore more");
+    let writer = format!("{FIX}; if [ -e .env ]; then rm -r .env vendor; echo 0 >out/a.csv; fi");
+    scene.task(&writer, &approves()).exits(0).never_says("before-writer");
+    scene.worktree.write(".env", "TOKEN=mine").write("out/a.csv", "1").write("out/b.csv", "2");
+    scene.worktree.write("vendor/notes", "mine");
+    scene.worktree.sh("mkdir vendor/many; cd vendor/many; seq 5001 | xargs touch").exits(0);
+    let run = scene.review_again().flag("prompt", "Again.").exits(0);
+    run.says("not fully protected from the writer: vendor").says("kept in").says("3 ignored files");
+    let kept = |path: &str| scene.world.read(format!("app-fix.before-writer/{path}"));
+    assert_eq!([".env", "out/a.csv", "vendor/notes"].map(kept), ["TOKEN=mine", "1", "mine"]);
+    scene.repo.sh("test -e ../app-fix.before-writer/out/b.csv").exits(1);
+    scene.repo.sh("git cat-file -e $(printf TOKEN=mine | git hash-object --stdin)").exits(1);
+
+    scene.review_again().flag("prompt", "Once more.").exits(0).never_says("kept in");
+    scene.repo.sh("test -e ../app-fix.before-writer.2").exits(1);
+    scene.kill();
+    assert_eq!(kept(".env"), "TOKEN=mine");
+}
+
+#[test]
+fn one_kill_clears_the_way_when_gits_own_files_are_damaged() {
+    let own = ".git/worktrees/app-fix";
+    let locks = "config refs/heads/proofrun/fix refs/proofrun/saved/fix worktrees/app-fix/index";
+    for damage in [
+        format!("truncate -s 0 {own}/commondir"),
+        format!("truncate -s 0 {own}/gitdir {own}/HEAD {own}/index"),
+        "rm -r .git/worktrees".into(),
+        format!("echo '[{{' | tee {own}/proofrun-task.json {own}/proofrun-hooks/config"),
+        format!(
+            "cd .git; mkdir -p refs/proofrun/saved
+             for it in {locks}; do touch -d '1 hour ago' $it.lock; done"
+        ),
+    ] {
+        let scene = Scene::attested();
+        scene.worktree.write("src/note", "mine\n").write(".env", "ignored\n");
+        scene.repo.sh(&damage).exits(0);
+        scene.kill().says("is saved as");
+        assert_the_way_is_clear(&scene);
+        assert!(is_recoverable(&scene, "src/note", "mine"), "{damage}");
+        assert!(is_recoverable(&scene, ".env", "ignored"), "{damage}");
+        scene.task(FIX, &approves()).exits(0);
+    }
+}
+
+#[test]
+fn one_kill_frees_the_slug_of_a_moved_worktree_and_leaves_its_files() {
+    let scene = Scene::attested();
+    scene.worktree.write("src/note", "mine\n");
+    scene.repo.git(["worktree", "move", "../app-fix", "../elsewhere"]);
+    let status = || scene.repo.git(["-C", "../elsewhere", "status", "--short"]);
+    let before = status();
+    scene.kill().says("proofrun/fix.moved");
+    scene.task(FIX, &approves()).exits(0);
+    assert_eq!((status(), scene.world.read("elsewhere/src/note")), (before, "mine\n".into()));
+}

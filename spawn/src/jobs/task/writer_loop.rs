@@ -169,6 +169,7 @@ impl TaskJob<'_> {
         let prompt = &prompts::for_writer(self.task, self.policy, last.as_ref());
         self.worktree.save_before_writer()?;
         let (folder, head) = (&self.worktree.folder, &self.worktree.head()?.commit);
+        let ignored = self.worktree.copy_ignored()?;
         let (writer, writable) = (word(self.agent.settings.options.kind()), session.writable());
         log::say(&format!("The writer ({writer}) is working in {}", folder.display()));
         let options = RunOptions { writable: &writable, ..RunOptions::default() };
@@ -178,6 +179,7 @@ impl TaskJob<'_> {
         let answer = session.converse(question, &RunTool::new(self.context, open), |answer| {
             Ok(Ok(text::shorten(&redact::text(answer), 2000).into_owned()))
         });
+        ignored.keep_changed();
         self.worktree.repair_link()?;
         let answer = answer?;
         if !answer.trim().is_empty() {
