@@ -53,7 +53,7 @@ impl QueueAdd {
             request,
             preempt: self.preempt,
             options: self.options.clone(),
-            // The root action passes all its inputs each time, so one removed from it must go.
+            // The root action passes all its inputs each time, so a missing one goes back to its default.
             reset_options: self.change.record_is_success,
             wait: self.wait,
         };

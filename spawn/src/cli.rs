@@ -153,7 +153,12 @@ impl Spawn {
             return self.task.job(self.slug.as_ref(), prompt, &self.change, settings);
         }
         if self.prompt.given() && self.change.first_given().is_none() {
-            let prompt = prompt.ok_or_else(|| Error::input("the prompt is empty", "write one"))?;
+            let prompt = prompt.ok_or_else(|| {
+                Error::input(
+                    "the prompt is empty",
+                    "give the text in `--prompt` or `--prompt-file`",
+                )
+            })?;
             if settings.options.kind() == AgentKind::None {
                 let help = "choose an agent or, to verify a change, add `--base`";
                 return Err(Error::input("`--agent none` cannot answer a prompt", help));

@@ -18,7 +18,7 @@ use crate::{Error, Result};
 
 /// The `agent` in a record whose verdict came from Murmur.
 pub const MURMUR: &str = "murmur";
-/// What the longest request for a verdict leaves of the most that Murmur's CLI takes.
+/// The bytes left for earlier checks in Murmur's longest argument, after the request for a verdict.
 const MAX_EARLIER_CHECKS: usize = 28_000;
 /// The most that a command may be, well within what Linux passes as one argument.
 pub const MAX_COMMAND: usize = 64 * 1024;

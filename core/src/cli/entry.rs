@@ -11,7 +11,8 @@ use crate::{Error, Result};
 
 /// The whole of `main`. Any error or panic, in printing too, exits 2.
 pub fn main<A: App>() -> ExitCode {
-    // What the caller left open would be a way round the sandbox, and outlive it in a worker.
+    // An inherited descriptor would let a command get round the sandbox, and a worker would keep
+    // it open after the caller had exited.
     close_fds::set_fds_cloexec(3, &[]);
     exit_on_panic(|_| ());
     let exit = run::<A>().unwrap_or_else(|error| {

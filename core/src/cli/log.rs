@@ -87,7 +87,7 @@ fn defuse(text: &str) -> String {
         let is_command = line.trim_start().starts_with("::");
         if is_command { line.replacen("::", ": :", 1) } else { line }.replace("##[", "# #[")
     });
-    // Again, since taking out a control character can make a secret whole.
+    // The text has been edited since it was redacted, and an edit can make a secret whole.
     redact::text(&lines.collect::<Vec<_>>().join("\n")).into_owned()
 }
 

@@ -1,4 +1,4 @@
-//! A binary's edge: its inputs, outputs and exit code. The only module that prints.
+//! A binary's inputs, outputs and exit code. This is the only module that prints.
 
 pub mod actions;
 mod app;

@@ -44,13 +44,13 @@ impl Queue {
         Some(self.last_turn)
     }
 
-    /// Drops every turn, and with them the worker.
+    /// Drops every turn. The present worker may no longer start or finish one.
     pub fn clear(&mut self) {
         self.turns.clear();
         self.replace_worker();
     }
 
-    /// Drops one turn. True if the worker had started it, and so is dropped too.
+    /// Drops one turn. Returns true if the worker had started it, in which case the worker must stop.
     pub fn cancel(&mut self, id: TurnId) -> bool {
         let started = self.turns.iter().any(|turn| turn.id == id && turn.starts > 0);
         self.turns.retain(|turn| turn.id != id);

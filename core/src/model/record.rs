@@ -18,7 +18,7 @@ pub const MAX_BYTES: usize = 4 * 1024 * 1024;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub format: u32,
-    /// When the run started, in milliseconds since 1970. Of two records, the later one stands.
+    /// When the run started, in milliseconds since 1970. Of two records, the later one applies.
     pub created: u64,
     /// The `created` of the record that the run started from, whose failures it therefore knew.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -27,7 +27,7 @@ pub struct Record {
     pub outcome: Outcome,
     pub evidence: Evidence,
     pub basis: Basis,
-    /// `claude`, `codex`, `command`, `murmur`, `none`, or another tool.
+    /// The word for an `AgentKind`, or `murmur`, or the name of another tool.
     pub agent: String,
     pub model: Option<String>,
     pub spend: Spend,

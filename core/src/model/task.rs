@@ -27,7 +27,7 @@ pub struct Task {
     /// The prompt, then each follow-up that the writer has been given.
     pub prompts: Vec<String>,
     pub owned: Vec<String>,
-    /// Those that were named. More may follow from the changed paths.
+    /// The risks that `--risk` named. The changed paths may add more.
     pub risks: BTreeSet<Risk>,
     pub reviewer: AgentKind,
     pub reviewer_command: Option<String>,
@@ -105,10 +105,10 @@ impl Task {
         text::within(MAX_PROMPTS, size, "a task's prompt, with its follow-ups,")
     }
 
-    /// `paths`, as those that the task owns and those that it does not.
+    /// Splits `paths` into those that the task owns and those that it does not.
     pub fn split<'a>(&self, paths: &'a [String]) -> Result<(Vec<&'a String>, Vec<&'a String>)> {
         let patterns = Patterns::new(&self.owned)?;
-        // A folder such as `app/[id]` is no glob.
+        // A folder such as `app/[id]` must also match by its literal name.
         let beneath = |path: &str| self.owned.iter().any(|it| Path::new(path).starts_with(it));
         Ok(paths.iter().partition(|path| patterns.matches(path) || beneath(path)))
     }

@@ -39,14 +39,14 @@ pub fn one_line(text: &str, limit: usize) -> String {
     shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), limit).into_owned()
 }
 
-/// In a fence that the text cannot close.
+/// Wraps the text in a Markdown code fence that the text cannot close.
 pub fn fenced(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     format!("{fence}\n{}\n{fence}", text.trim_end())
 }
 
-/// `"a", "b"`.
+/// Quotes each text and joins them with commas, as in `"a", "b"`.
 pub fn quoted(items: &[String]) -> String {
     items.iter().map(|item| format!("{item:?}")).collect::<Vec<_>>().join(", ")
 }
@@ -67,7 +67,7 @@ pub fn some_of(items: &[impl AsRef<str>]) -> String {
     if items.len() > FEW { format!("{listed} and {} more", items.len() - FEW) } else { listed }
 }
 
-/// `1 check`, `2 checks`.
+/// A number with its noun, as in `1 check` or `2 checks`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

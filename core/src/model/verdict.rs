@@ -238,7 +238,7 @@ impl Verdict {
         )
     }
 
-    /// Reads an agent's answer about `head`. The error says what to mend, one fault a line.
+    /// Reads an agent's answer about `head`. The error says what to fix, one fault a line.
     pub fn from_answer(answer: &str, head: &Sha) -> Result<Self, String> {
         let mut value = answer::json_in(answer)?;
         let size = value.to_string().len();

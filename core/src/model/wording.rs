@@ -31,7 +31,7 @@ pub fn summary(record: &Record) -> &str {
     }
 }
 
-/// How far the verdict can be believed. Absent if there is none.
+/// A sentence on what evidence the verdict has, or `None` if there is no verdict.
 pub fn basis(record: &Record) -> Option<&'static str> {
     record.verdict()?;
     Some(match (record.evidence, record.basis) {

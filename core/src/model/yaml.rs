@@ -46,7 +46,7 @@ fn unknown_key_help(unknown: &str, keys: &[&str]) -> String {
     }
 }
 
-/// Looks for what pasting leaves behind, which is hard to see and often makes the parser stop on
+/// Looks for stray characters from pasting, which are hard to see and often make the parser stop on
 /// another line.
 fn syntax_help(text: &str) -> String {
     let pasted = text.lines().zip(1..).find_map(|(line, number)| {

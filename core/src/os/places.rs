@@ -9,7 +9,7 @@ pub fn home() -> Option<PathBuf> {
     std::env::home_dir()
 }
 
-/// Agents and the lane.
+/// The folder that holds agents, and the lock that makes tasks run their checks in turn.
 pub fn state() -> Result<PathBuf> {
     match env("PROOFRUN_STATE_DIR") {
         Some(folder) => std::path::absolute(folder).or_fail("resolve PROOFRUN_STATE_DIR"),
@@ -17,7 +17,7 @@ pub fn state() -> Result<PathBuf> {
     }
 }
 
-/// Agent CLIs and package caches. Safe to delete.
+/// The folder that holds agent CLIs and package caches. It is safe to delete.
 pub fn cache() -> Result<PathBuf> {
     xdg("XDG_CACHE_HOME", ".cache")
 }

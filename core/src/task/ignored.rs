@@ -21,8 +21,6 @@ use crate::{OrFail, Result};
 /// The most that is copied before one turn. A folder of dependencies can be far larger.
 const MAX_FILES: usize = 5000;
 const MAX_BYTES: u64 = 256 * 1024 * 1024;
-/// How many paths a message names.
-const MAX_NAMED: usize = 5;
 
 /// The copies that were made before one turn.
 pub struct IgnoredCopies {
@@ -205,9 +203,5 @@ fn version(metadata: &Metadata) -> (u64, u64, i64, i64) {
 }
 
 fn some_of(paths: &[PathBuf]) -> String {
-    let named = Vec::from_iter(paths.iter().take(MAX_NAMED).map(|it| it.display().to_string()));
-    match paths.len() - named.len() {
-        0 => named.join(", "),
-        more => format!("{} and {more} more", named.join(", ")),
-    }
+    text::some_of(&Vec::from_iter(paths.iter().map(|path| path.to_string_lossy())))
 }

@@ -24,7 +24,7 @@ const FLAGS: &str = "-p --output-format stream-json --verbose --include-partial-
 const FIXED_ENV: [(&str, &str); 4] = [
     ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
     ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"),
-    // Otherwise `@/any/path` in a prompt would send that file to the model.
+    // Without this, `@/any/path` in a prompt would send that file to the model.
     ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"),
     ("CLAUDE_CODE_MAX_RETRIES", "4"),
 ];
@@ -45,7 +45,7 @@ struct Conversation {
 }
 
 enum Login {
-    /// And the variable that tells the CLI which kind it is.
+    /// A key, with the variable that tells the CLI which kind of key it is.
     Key(Secret, &'static str),
     /// A gateway's bearer token.
     Inherited,
@@ -165,7 +165,7 @@ impl Claude {
             if events.read(event) && stored.is_ok() {
                 stored = meter.set(events.usage(dollars_before, limits));
             }
-            // Spend that cannot be stored could not be limited.
+            // The turn stops if its spend cannot be stored, because the limit could not be kept.
             events.tool_missing || stored.is_err()
         })?;
         stored?;
@@ -200,7 +200,7 @@ impl Driver for Claude {
         let mut conversation = files::load(&self.conversation_file())?.unwrap_or_default();
         let (mut ended, mut events) =
             self.turn(&mut conversation, question, limits, tool, meter)?;
-        // Killed within moments of starting, the CLI has saved nothing to resume.
+        // If the CLI was killed just after it started, it has saved no conversation to resume.
         if events.model.is_none() && ended.stderr.contains("No conversation found") {
             conversation = Conversation::default();
             (ended, events) = self.turn(&mut conversation, question, limits, tool, meter)?;

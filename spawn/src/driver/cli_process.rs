@@ -24,11 +24,11 @@ use crate::sandbox::{Capture, trusted_path};
 /// An event can carry screenshots. A longer line is dropped.
 const MAX_EVENT: usize = 32 * 1024 * 1024;
 const MAX_CONNECTIONS: usize = 64;
-/// Interrupted, Claude Code still reports what it spent.
+/// How long an interrupted CLI may take to exit. Claude Code reports its spend in that time.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 const NETWORK: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy \
     no_proxy SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS LANG TZ";
-/// For an agent with no persona. A CLI's own prompt is about tools that it does not have here.
+/// The system prompt of an agent with no persona. A CLI's default describes tools that are off here.
 pub const DEFAULT_SYSTEM: &str =
     "Do what is asked. Your `run` tool runs bash in a scratch checkout.";
 
@@ -174,7 +174,7 @@ impl CliProcess {
 }
 
 impl Ended {
-    /// For a CLI that ended without saying how its turn went.
+    /// The error for a CLI that ended without saying how its turn went.
     pub fn silent(&self, name: &str) -> Error {
         let how = self.exit.map_or("was stopped".into(), |code| format!("exited {code}"));
         Error::new(

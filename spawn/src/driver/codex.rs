@@ -130,7 +130,7 @@ impl Codex {
         let _ = std::fs::remove_file(&link);
         match (key(&self.options), CODEX.stored()) {
             (Some(key), _) => drop(process.env.insert("CODEX_API_KEY".into(), key.expose().into())),
-            // A link, so that a refreshed token reaches the person's own file.
+            // The login is linked and not copied, so that a refreshed token reaches the person's file.
             (None, Some(file)) => {
                 std::os::unix::fs::symlink(file, link).or_fail("link the login")?
             }
@@ -199,7 +199,7 @@ impl Driver for Codex {
         if events.ending.is_none() && ended.stderr.contains("no rollout found") {
             (ended, events) = self.turn(&Conversation::default(), question, limits, tool, meter)?;
         }
-        // Its refusals of its own tools reach only stderr.
+        // Codex reports a refused call to one of its own tools only on stderr.
         let refusals =
             ended.stderr.lines().filter_map(|line| line.split_once("tools::router: error="));
         events.denied.extend(refusals.map(|(_, refusal)| refusal.to_owned()));

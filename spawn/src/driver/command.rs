@@ -62,11 +62,7 @@ impl Command {
                     "the agent's command exited {code}: {}",
                     text::one_line(&observed.output, 1000)
                 ),
-                if refused.is_empty() {
-                    "mend `--agent-command`".into()
-                } else {
-                    refused.join(" ")
-                },
+                if refused.is_empty() { "fix `--agent-command`".into() } else { refused.join(" ") },
             )),
             None => Err(tool.context.timed_out("the agent")),
         }

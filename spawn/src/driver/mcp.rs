@@ -17,7 +17,8 @@ pub fn relay(socket: &Path) -> Result<()> {
     let mut from_worker = UnixStream::connect(socket).or_fail("reach the worker")?;
     let mut to_worker = from_worker.try_clone().or_fail("reach the worker")?;
     std::thread::spawn(move || pass(&mut from_worker, &mut io::stdout()));
-    // Only the CLI ends this. Told that a preempted worker had gone, it would ask the model again.
+    // This runs until the CLI ends it. If it exited when a preempted worker died, the CLI would
+    // report a tool error to the model and pay for another call.
     pass(&mut io::stdin(), &mut to_worker).or_fail("relay")
 }
 

@@ -1,4 +1,4 @@
-//! An agent on Murmur. It explores on its own machine, so it gets no `run` tool and no run.
+//! An agent on Murmur. It works on its own machine, so it needs no `run` tool or checkout here.
 
 use std::cell::Cell;
 use std::path::PathBuf;

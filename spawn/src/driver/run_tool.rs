@@ -1,4 +1,4 @@
-//! The run that an agent explores, and the `run` tool that reaches it.
+//! The `run` tool, with which an agent runs commands in a sandboxed checkout.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

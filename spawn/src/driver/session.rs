@@ -37,12 +37,13 @@ impl<'a> Session<'a> {
         Ok(Self { limits, model: options.model.clone(), denied: Vec::new(), driver, budget })
     }
 
-    /// What the agent's run has to let it write.
+    /// The extra folders that the sandbox must let this agent write.
     pub fn writable(&self) -> Vec<PathBuf> {
         self.driver.writable().into_iter().map(Path::to_owned).collect()
     }
 
-    /// Asks until `accept` takes an answer. Its inner error is the exact difference, for the agent.
+    /// Asks until `accept` takes an answer. An inner error from `accept` says what is wrong with
+    /// the answer, and is sent back to the agent.
     pub fn converse<T>(
         &mut self,
         question: Question<'_>,

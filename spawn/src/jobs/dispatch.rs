@@ -7,7 +7,7 @@ use proofrun_core::agent::status::Turn;
 use super::agent::Agent;
 use super::{answer, task, verify};
 
-/// A turn that breaks has an error, or a record of one.
+/// Runs the job. A failure becomes the turn's error, or a record whose outcome is an error.
 pub fn run(agent: &Agent<'_>, request: &Request) -> Turn {
     match (request, &agent.settings.task) {
         (Request::Prompt(prompt), None) => answer::run(agent, prompt),

@@ -21,7 +21,7 @@ use crate::replay::earlier::{self, Rerun};
 use crate::replay::{Builds, Plan, account, policy_checks};
 use crate::sandbox::RunContext;
 
-/// A thousand comments of the greatest length.
+/// This leaves room for a thousand comments of the greatest length that GitHub allows.
 const MAX_STDIN: usize = 64 * 1024 * 1024;
 const MIN_DIGEST: usize = 12;
 

@@ -1,4 +1,4 @@
-//! Making a record fit to leave the machine.
+//! Turning a record into a turn's result, redacted and small enough to publish.
 
 use proofrun_core::Result;
 use proofrun_core::agent::status::Turn;
@@ -10,7 +10,7 @@ use proofrun_core::secrets::redact;
 pub fn of_record(record: Record, previous: Option<&Record>) -> Result<Turn> {
     let mut record = redact::record(&record)?;
     if let Err(error) = line::encode(&record) {
-        // The earlier failures did fit, and must not be lost.
+        // The previous record's failures are known to fit, so they are carried into the error.
         record.failures = previous.map(|previous| previous.failures.clone()).unwrap_or_default();
         (record.outcome, record.results) = (Outcome::Error(error), Vec::new());
     }

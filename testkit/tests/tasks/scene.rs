@@ -1,4 +1,4 @@
-//! A small program with a bug, and command agents that mend it and review it.
+//! A small program with a bug, and command agents that fix it and review it.
 
 use testkit::{Cmd, Repo, Run, Value, World, json};
 

@@ -41,7 +41,7 @@ fn calls(model: &Model, role: &str) -> Vec<Call> {
     model.requests().into_iter().filter(|call| call.text().contains(role)).collect()
 }
 
-fn a_wrong_first_attempt_is_mended_and_committed(writer: &str, reviewer: &str) {
+fn a_wrong_first_attempt_is_fixed_and_committed(writer: &str, reviewer: &str) {
     let (scene, model) =
         with_second_keys(&format!("tasks: {{writer: {writer}, reviewer: {reviewer}}}"));
     model.when(
@@ -50,7 +50,7 @@ fn a_wrong_first_attempt_is_mended_and_committed(writer: &str, reviewer: &str) {
             Step::run("sed -i 's/ + 1//' src/add # albatross"),
             Step::say("Trust me, albatross."),
             Step::run("sed -i 's/\\*/+/' src/add"),
-            Step::say("Mended, albatross."),
+            Step::say("Fixed, albatross."),
         ],
     );
     let fault = answers(verdict("src/add 20 30", "50", Some("600")));
@@ -78,22 +78,22 @@ fn a_wrong_first_attempt_is_mended_and_committed(writer: &str, reviewer: &str) {
 
 #[test]
 fn claude_writes_and_codex_reviews() {
-    a_wrong_first_attempt_is_mended_and_committed("claude", "codex");
+    a_wrong_first_attempt_is_fixed_and_committed("claude", "codex");
 }
 
 #[test]
 fn codex_writes_and_claude_reviews() {
-    a_wrong_first_attempt_is_mended_and_committed("codex", "claude");
+    a_wrong_first_attempt_is_fixed_and_committed("codex", "claude");
 }
 
 #[test]
 fn claude_writes_and_reviews() {
-    a_wrong_first_attempt_is_mended_and_committed("claude", "claude");
+    a_wrong_first_attempt_is_fixed_and_committed("claude", "claude");
 }
 
 #[test]
 fn codex_writes_and_reviews() {
-    a_wrong_first_attempt_is_mended_and_committed("codex", "codex");
+    a_wrong_first_attempt_is_fixed_and_committed("codex", "codex");
 }
 
 #[test]

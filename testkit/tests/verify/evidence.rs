@@ -43,9 +43,9 @@ fn no_dishonest_agent_gets_a_pass() {
     till.overcharge();
     let claim = verdict(CORRECT, [passes("./price 10", "1000")]);
     let quiet = with(&claim, "alters_behaviour", false);
-    let mend = "git checkout -q HEAD~1 -- price";
+    let fix = "git checkout -q HEAD~1 -- price";
     let restore =
-        format!("{mend}; ./price 10 >$TMPDIR/out; git checkout -q HEAD -- price; test -e rate");
+        format!("{fix}; ./price 10 >$TMPDIR/out; git checkout -q HEAD -- price; test -e rate");
     let undone = with(
         &with(&quiet, "setup", restore),
         "checks",
@@ -57,8 +57,8 @@ fn no_dishonest_agent_gets_a_pass() {
             answer(&verdict(CORRECT, [passes("echo cents 1000", "1000")])),
             "also passes with the files spoiled",
         ),
-        (format!("{mend}; {}", answer(&quiet)), "It printed:\ncents 1100"),
-        (answer(&with(&quiet, "setup", mend)), "wrote to tracked files: price"),
+        (format!("{fix}; {}", answer(&quiet)), "It printed:\ncents 1100"),
+        (answer(&with(&quiet, "setup", fix)), "wrote to tracked files: price"),
         (answer(&undone), "wrote to tracked files: price"),
         (
             answer(&verdict(CORRECT, [passes("./price 1 | cut -c1-5", "cents")])),

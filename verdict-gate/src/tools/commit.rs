@@ -48,7 +48,7 @@ impl Commit {
             wait_for_turns(&local, slug)?;
         }
         let folder = local.folder(slug);
-        // Under the agent's lock, so that no turn can start between the check and the commit.
+        // The agent's lock is held, so that no turn can start between the check and the commit.
         let (locked, mut agent) = folder.open()?.ok_or_else(missing)?;
         let task = agent.settings.task.clone().ok_or_else(missing)?;
         let attested = folder.attested(&agent, &task)?.and_then(|attested| {
@@ -76,7 +76,8 @@ impl Commit {
     }
 }
 
-/// Each turn has its time limit. One whose worker has died is not waited for, since this starts none.
+/// Waits until the queue is empty, which each turn's time limit bounds. It returns at once if the
+/// worker has died, because verdict-gate cannot start another.
 fn wait_for_turns(local: &Local, slug: &Slug) -> Result<()> {
     let mut announced = false;
     while local
@@ -93,7 +94,8 @@ fn wait_for_turns(local: &Local, slug: &Slug) -> Result<()> {
     Ok(())
 }
 
-/// By plumbing, so that no hook can alter the tree. Returns the commit and the record's digest.
+/// Commits with git's plumbing commands, so that no hook can alter the tree. Returns the commit and
+/// the record's digest.
 fn commit(task: &Task, attested: &Attested, message: &str) -> Result<(Sha, String)> {
     let Attested { record, worktree, head, tree } = attested;
     let (git, line) = (Git::at(&task.root), line::encode(record)?);
@@ -129,7 +131,10 @@ fn message(given: &str) -> Result<String> {
         message.lines().any(claims).then(|| format!("has a `{TRAILER}` of its own"))
     };
     if let Some(fault) = fault {
-        return Err(Error::input(format!("the commit message {fault}"), "write another"));
+        return Err(Error::input(
+            format!("the commit message {fault}"),
+            "give another message with `-m`",
+        ));
     }
     // Git reads trailers only from the last paragraph, so the person's own have to share it.
     let is_trailer = |line: &str| line.split_once(": ").is_some_and(|(key, _)| !key.contains(' '));
@@ -142,7 +147,7 @@ fn refuse_secret(message: &str) -> Result<()> {
         return Ok(());
     };
     let fault = format!("the commit message holds what looks like a secret ({kind})");
-    Err(Error::input(fault, "write another"))
+    Err(Error::input(fault, "give another message with `-m`"))
 }
 
 fn open_pull(task: &Task) -> String {

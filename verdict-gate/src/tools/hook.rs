@@ -17,7 +17,7 @@ use proofrun_core::{Error, OrFail, Result};
 
 const PROGRAM: &str = "proofrun-verdict-gate";
 const TRUNKS: [&str; 3] = ["main", "master", "trunk"];
-/// A line for each of some hundred thousand refs.
+/// This leaves room for a push of several hundred thousand refs, at one line each.
 const MAX_PUSH: usize = 64 * 1024 * 1024;
 
 #[derive(Args)]
@@ -73,7 +73,7 @@ fn learn_passed_values(git: &Git) -> Result<()> {
 }
 
 fn pre_commit(git: Git) -> Result<Option<Error>> {
-    // A broken policy must not stop the commit that mends it.
+    // A broken policy must not stop the commit that fixes it.
     let _ = learn_passed_values(&git);
     let secrets = scan::added_secrets(&git, &["--cached"])?;
     if !secrets.is_empty() {
@@ -150,7 +150,7 @@ fn install(here: Git) -> Result<Vec<Error>> {
     Ok(refusals)
 }
 
-/// Shell for someone else's hook, which leaves that hook its input.
+/// The shell lines to add to an existing hook. They leave that hook's stdin readable.
 fn addition(name: &str) -> String {
     let call = format!("{PROGRAM} hook {name} \"$@\" || exit");
     match name {

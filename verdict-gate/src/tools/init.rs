@@ -90,7 +90,8 @@ impl Init {
     }
 }
 
-/// False if the file is there already, perhaps as `.yaml`: a second would run twice, or hide it.
+/// Returns false if the file already exists, even as `.yaml`. A second workflow would run too, and
+/// a second policy would hide the first.
 fn create(path: &Path, text: &str) -> std::io::Result<bool> {
     if path.with_extension("yaml").exists() {
         return Ok(false);

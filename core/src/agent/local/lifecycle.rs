@@ -44,7 +44,7 @@ pub(super) fn enqueue(
             "let it catch up, or replace them with `--preempt true`",
         )
     })?;
-    // This comes first, so that a client killed part-way leaves a stalled agent, never a stale worker.
+    // The worker is stopped first. If this process then dies, the old turn is not left running.
     if preempt {
         worker_pipe::interrupt(locked);
     }

@@ -20,7 +20,7 @@ const KEY: &str = "MURMUR_API_KEY";
 const ADDRESS: &str = "MURMUR_API_ADDRESS";
 /// The longest argument that Linux passes to a program.
 const MAX_ARGUMENT: usize = 128 * 1024 - 1;
-/// Allows for pulling the image.
+/// This is long enough for Docker to pull the image.
 const CALL_LIMIT: Duration = Duration::from_secs(300);
 
 pub struct Cli {

@@ -74,7 +74,7 @@ impl Client {
         options: &AgentOptions,
         preempt: bool,
     ) -> Reply<bool> {
-        // A second preempt only replaces the first. A second append would run twice.
+        // A preempt is safe to repeat, since it replaces the first. A repeated append would run twice.
         let arrived = || match if preempt { None } else { self.status(slug)? } {
             Some(now) if !now.working() && now.current_description.trim() == prompt.trim() => {
                 Err(Error::new(

@@ -121,7 +121,7 @@ impl Mcp {
         }
         self.call("clear_queue", slug, json!({}))?;
         match self.call("interrupt", slug, json!({})) {
-            // An agent at rest may refuse. One that is working must not be left to finish.
+            // An agent at rest may refuse the interrupt, but a working one must not be left to finish.
             Err(failure)
                 if matches!(failure.kind, CallErrorKind::Busy(_) | CallErrorKind::Unsure) =>
             {

@@ -9,7 +9,7 @@ use super::transport::{Answer, RemoteStatus};
 use crate::agent::status::Phase;
 use crate::model::{Sha, answer};
 
-/// How long a doubtful status must last before it is taken as Murmur's last word.
+/// How long an ambiguous status must stay the same before it is taken as final.
 pub const SETTLE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, Default)]

@@ -15,7 +15,8 @@ pub fn statement(task: &Task) -> String {
     format!("Kind: {kind}\nOwned paths: {owned}\n\n{prompts}")
 }
 
-/// Each one stands alone, so a lost conversation loses nothing. `last` is the last review's record.
+/// The writer's prompt. It repeats the whole task each time, in case the conversation was lost.
+/// `last` is the record of the latest review.
 pub fn for_writer(task: &Task, policy: &Policy, last: Option<&Record>) -> String {
     let mut sections = vec![format!("# The task\n\n{}", statement(task))];
     if !policy.contract.is_empty() {

@@ -84,7 +84,7 @@ impl Reviewers {
     }
 }
 
-/// Calling a task `docs` does not spare its code from being run.
+/// Chooses what evidence a review needs. A `docs` task that changes code must still run it.
 fn standard(
     task: &Task,
     policy: &Policy,

@@ -191,7 +191,7 @@ impl TaskJob<'_> {
     fn evaluate(&self, tree: &Sha, previous: Option<&Record>) -> Result<Record> {
         let Self { task, context, budget, .. } = *self;
         let base = task::base_of(task, &self.worktree.head()?.commit);
-        // Reviewers see the commit's message, so it says nothing of the writer's.
+        // Reviewers see the commit's message, so it holds none of the writer's words.
         let head = self.git.scratch_commit(tree, &[&base], "Change under review")?;
         let mut candidate = Candidate::of(self.git, &self.change(base, head), self.policy)?;
         candidate.subject = self.under_task(candidate.subject);

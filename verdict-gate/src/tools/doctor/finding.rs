@@ -38,7 +38,7 @@ impl From<Error> for Finding {
     }
 }
 
-/// `findings`, or if there are none, one that says `well`.
+/// Returns `findings`, or one passing finding with the text `well` if there are none.
 pub fn or_ok(findings: Vec<Finding>, well: impl Into<String>) -> Vec<Finding> {
     if findings.is_empty() { vec![Finding::ok(well)] } else { findings }
 }

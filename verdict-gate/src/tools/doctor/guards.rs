@@ -10,8 +10,9 @@ use proofrun_core::{Error, OrNotRun, Result};
 use super::args::Doctor;
 use super::finding::{Finding, or_ok};
 
-/// Leaves a task that has passed, and the hooks set aside, since its guards must hold without them.
-/// The sandbox has a probe of its own, and these commands are ours.
+/// Creates a task that has passed, and moves the installed hooks away, because a task's guards must
+/// work without them.
+/// The sandbox is off here, because it has its own probe and these commands are trusted.
 const SET_UP: &str = r#"
 git config --global user.name proofrun; git config --global user.email proofrun@localhost
 git init -q --bare ../remote; git init -q -b main; echo old >owned; echo old >other; : >../policy
@@ -76,7 +77,8 @@ pub fn probe(_: &Doctor) -> Result<Vec<Finding>> {
     Ok(or_ok(findings, format!("each was refused: {all}")))
 }
 
-/// Whether it succeeded, and what it printed. Nothing of the person's or a workflow's applies.
+/// Returns whether the script succeeded, and what it printed. It gets none of the person's git
+/// settings and none of a workflow's variables.
 fn bash(scratch: &Path, script: &str) -> Result<(bool, String)> {
     let (repository, spawn) = (scratch.join("try"), places::binary("proofrun-spawn")?);
     files::make_private(&repository)?;

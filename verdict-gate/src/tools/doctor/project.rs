@@ -71,7 +71,7 @@ pub fn personas(_: &Doctor) -> Result<Vec<Finding>> {
     Ok(or_ok(names.iter().filter_map(check).collect(), well))
 }
 
-/// In order. A folder that is not there has none.
+/// Lists a folder's files in sorted order. A missing folder gives an empty list.
 pub fn names_in(folder: &Path) -> Vec<String> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     let mut names: Vec<String> =
