@@ -144,13 +144,15 @@ fn a_secret_in_the_claim_does_not_reach_the_agent() {
 #[test]
 fn a_mirrors_login_stays_out_of_a_run_and_a_token_in_its_path_is_redacted() {
     let show = "(env; cat ~/.bundle/config) | tr A-Z a-z | grep -e hidden -e gems; echo $GOPROXY";
-    let till = till(&format!("checks: [{{name: shows, run: '{show}', expect: [never]}}]"));
+    // The check passes on the base, so the change is blamed and its output is reported.
+    let show = format!("{show}; test ! -e new");
+    let till = till(&format!("checks: [{{name: shows, run: '{show}'}}]"));
     let mirrors = "BUNDLE_MIRROR__HTTPS://ME:HIDDEN@A__TEST/: https://a.test\n\
         BUNDLE_MIRROR__ALL: https://gems.test\n";
     till.world().write("home/.bundle/config", mirrors);
     till.world().set_env("PIP_INDEX_URL", "https://a:12/HIDDEN@pip.test/simple");
     till.world().set_env("GOPROXY", "https://go.test/k3Jd9sLq0PzXw7Vb/modules");
-    till.discount();
+    till.write("new", "").commit("Fail the check");
     let run = till.verify().flag("agent", "none").exits(1).says("has a login in its name");
     let run = run.says("https://gems.test").says("https://go.test/[redacted]/modules");
     run.never_says("HIDDEN").never_says(":hidden").never_says("/hidden");
@@ -159,7 +161,7 @@ fn a_mirrors_login_stays_out_of_a_run_and_a_token_in_its_path_is_redacted() {
 
 #[test]
 fn a_secret_that_a_control_character_splits_is_not_in_the_record() {
-    let checks = "checks: [{name: shows, run: cat shown, expect: [never]}]";
+    let checks = "checks: [{name: shows, run: 'if cat shown; then false; fi'}]";
     let till = till(&format!("sandbox: {{env: [PGPASSWORD]}}\n{checks}"));
     let half = "Z9".repeat(9);
     let lines = ["\0", "\x07", "\r", "\x7f", "\u{85}", "\\u0000", "\\b"]
