@@ -4,7 +4,9 @@
 mod advice;
 mod comment;
 mod evidence;
+mod fit;
 mod markdown;
+mod sections;
 mod status;
 mod terminal;
 mod view;
