@@ -5,7 +5,6 @@
 //! drop or rewrite a value as it parses, so it runs twice. The first pass finds each flag's text,
 //! and the second checks the tidied text against the flags' types and rules.
 
-use std::any::TypeId;
 use std::error::Error as _;
 
 use clap::builder::Resettable::Reset;
@@ -178,8 +177,9 @@ fn tidied(command: &Command, given: &ArgMatches, inputs: Inputs<'_>) -> Vec<Stri
     [flags, positionals].concat()
 }
 
+/// Whether `true` is one of the flag's words. It may have others besides `false`, as `--sandbox` has.
 fn is_switch(arg: &Arg) -> bool {
-    arg.get_value_parser().type_id() == TypeId::of::<bool>()
+    arg.get_value_parser().possible_values().into_iter().flatten().any(|it| it.get_name() == "true")
 }
 
 fn is_list(arg: &Arg) -> bool {

@@ -48,7 +48,16 @@ fn a_bad_flag_exits_2_with_its_fix_before_any_side_effect() {
     till.spawn().exits(2).says("`setpu` at line 2").says("did you mean `setup`");
     till.spawn().args(["--prompt", "hi", "--wait", "false"]).exits(2).says("`setpu` at line 2");
     till.world().spawn().exits(2).says("not in a git repository");
-    assert_eq!(std::fs::read_dir(till.world().state_dir()).unwrap().count(), 0);
+    // The working tree's snapshot has been removed, which leaves only the empty folder for those.
+    let left = "cd \"$PROOFRUN_STATE_DIR\"; find . -mindepth 1 ! -path ./objects";
+    assert_eq!(till.world().sh(left).exits(0).stdout, "");
+}
+
+#[test]
+fn the_sandbox_flag_may_stand_alone() {
+    let till = till("checks: [{name: runs, run: ./price 20, expect: ['1900']}]");
+    till.discount();
+    till.verify().args(["--sandbox", "--agent", "none"]).exits(0);
 }
 
 #[test]
