@@ -121,6 +121,7 @@ fn kill_and_force_new_recover_from_a_start_cut_short_and_from_damaged_state() {
         Some(format!("rm -r {state}")),
         Some(format!("rm {state}/agent.json {marker}")),
         Some(format!("truncate -s 10 {marker}")),
+        Some("rm -r .git/worktrees".into()),
     ];
     for (damage, by_kill) in damages.iter().flat_map(|it| [(it, true), (it, false)]) {
         let scene = Scene::new("");

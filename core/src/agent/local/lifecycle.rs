@@ -85,9 +85,6 @@ pub(super) fn end(locked: &Locked<'_>, agent: &mut Agent) -> Result<()> {
     worker_pipe::wait_for_processes(locked.folder)?;
     locked.folder.remove_unused_objects(&agent.queue);
     if let Some(repository) = recovery::repository(agent) {
-        if let Some(task) = &agent.settings.task {
-            task::restore_git_dir(&repository, &task.worktree, locked.folder.path())?;
-        }
         task::archive(&repository, locked.folder.path())?;
     }
     let _ = fs::remove_dir_all(locked.folder.memory());

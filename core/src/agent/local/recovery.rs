@@ -28,6 +28,11 @@ fn has_worktree(folder: &Folder) -> bool {
 pub(super) fn recover(locked: &Locked<'_>, slug: &Slug) -> Result<Option<Agent>> {
     let folder = locked.folder;
     let stored = folder.load()?;
+    if let Stored::Intact(agent) = &stored
+        && let Some(task) = &agent.settings.task
+    {
+        task::restore_git_dir(&Git::at(&task.root), &task.worktree, folder.path())?;
+    }
     if let Some(git) = Git::discover() {
         let state_is_lost = !matches!(stored, Stored::Intact(_));
         task::restore_marker(&git, slug, folder.path(), state_is_lost)?;
