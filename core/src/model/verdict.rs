@@ -91,6 +91,7 @@ pub struct Check {
     pub expect: Vec<String>,
     /// The exit status of right behaviour. Usually 0.
     #[serde(default, skip_serializing_if = "is_zero")]
+    #[schemars(transform = remove_format)]
     pub exit: u8,
     /// In a failing check or a note, texts that it prints which show the fault. Otherwise empty.
     pub saw: Vec<String>,
@@ -109,6 +110,11 @@ pub enum CheckResult {
     Pass,
     Fail,
     Note,
+}
+
+/// The vendors know no format for an integer. Its minimum and maximum say the same.
+fn remove_format(schema: &mut schemars::Schema) {
+    schema.remove("format");
 }
 
 fn is_zero(exit: &u8) -> bool {
@@ -149,6 +155,14 @@ impl Check {
         self.result == CheckResult::Fail
     }
 
+    /// The path and the line that `at` names.
+    pub fn location(&self) -> Option<(&str, u32)> {
+        let (path, line) = self.at.rsplit_once(':')?;
+        let is_number = line.bytes().all(|byte| byte.is_ascii_digit());
+        let line = line.parse().ok().filter(|line| is_number && *line > 0)?;
+        is_plain_path(path).then_some((path, line))
+    }
+
     fn problem(&self) -> Option<&'static str> {
         if self.name.trim().is_empty() || self.run.trim().is_empty() {
             Some("needs a `name` and a `run`")
@@ -158,17 +172,26 @@ impl Check {
             Some("is a finding, so `saw` needs the text that shows the fault")
         } else if !self.is_finding() && !self.saw.is_empty() {
             Some("passes, so `saw` must be empty")
+        } else if !self.at.is_empty() && self.location().is_none() {
+            Some(
+                "needs an `at` that is empty, or is a path from the repository's root and one line, such as `lib/request.js:41`",
+            )
         } else {
             None
         }
     }
 }
 
+/// Whether a path is relative, and stays inside its folder.
+fn is_plain_path(path: &str) -> bool {
+    let is_name = |name: &str| !matches!(name, "" | "." | "..") && name.len() <= MAX_FILE_NAME;
+    path.split('/').all(is_name) && !path.contains(char::is_control)
+}
+
 impl VerdictFile {
     fn problem(&self, all: &[Self]) -> Option<&'static str> {
-        let is_name = |name: &str| !matches!(name, "" | "." | "..") && name.len() <= MAX_FILE_NAME;
         let clashes = |other: &&Self| Path::new(&other.path).starts_with(&self.path);
-        if !self.path.split('/').all(is_name) || self.path.contains(char::is_control) {
+        if !is_plain_path(&self.path) {
             Some("needs a plain relative path, such as `probe.js`, with no `.` or `..` in it")
         } else if all.iter().filter(clashes).count() > 1 {
             Some("is given twice, or is also the folder of another file")
@@ -221,7 +244,7 @@ impl Verdict {
         }
     }
 
-    /// In the subset of JSON Schema that both vendors accept.
+    /// The published schema. It uses only keywords that both vendors accept.
     pub fn schema() -> Value {
         let settings = SchemaSettings::draft07().with(|settings| {
             settings.inline_subschemas = true;
@@ -332,6 +355,18 @@ mod tests {
         ] {
             let error = read(|verdict| *verdict.pointer_mut(pointer).unwrap() = value).unwrap_err();
             assert!(error.contains(why), "{pointer}: {error}");
+        }
+    }
+
+    #[test]
+    fn at_is_a_path_and_a_line() {
+        let with_at = |at: &str| read(|verdict| verdict["checks"][0]["at"] = at.into());
+        assert_eq!(
+            with_at("a b/c:d.js:41").unwrap().checks[0].location(),
+            Some(("a b/c:d.js", 41))
+        );
+        for at in ["a.js", "a.js:0", "a.js:+1", "a.js:1-3", ":1", "/a.js:1", "../a:1", "a\nb:1"] {
+            assert!(with_at(at).unwrap_err().contains("needs an `at`"), "{at}");
         }
     }
 

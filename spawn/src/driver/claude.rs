@@ -18,7 +18,6 @@ use super::interface::{Driver, Limits, Question};
 use super::run_tool::RunTool;
 
 const NAME: &str = "Claude Code";
-const TOOL: &str = "mcp__proofrun__run";
 const FLAGS: &str = "-p --output-format stream-json --verbose --include-partial-messages \
     --strict-mcp-config --disable-slash-commands --permission-mode dontAsk --system-prompt-snapshot off";
 const FIXED_ENV: [(&str, &str); 4] = [
@@ -104,6 +103,7 @@ impl Claude {
         process: &CliProcess,
         question: Question<'_>,
         limits: Limits,
+        tools: &[String],
     ) -> Result<Vec<String>> {
         let (command, args) = process.server()?;
         let server = json!({"command": command, "args": args, "timeout": 86_400_000});
@@ -116,7 +116,7 @@ impl Claude {
         let options = [
             ("--setting-sources", Some(String::new())),
             ("--tools", Some(String::new())),
-            ("--allowedTools", Some(TOOL.into())),
+            ("--allowedTools", Some(tools.join(","))),
             // Otherwise a command could message the model through the CLI's inbox socket.
             ("--settings", Some(json!({"crossSessionInbound": "refuse"}).to_string())),
             ("--mcp-config", Some(json!({"mcpServers": {"proofrun": server}}).to_string())),
@@ -152,14 +152,16 @@ impl Claude {
         process.env.extend(FIXED_ENV.map(|(name, value)| (name.into(), value.into())));
         process.env.extend(login.variables());
         process.env.insert("CLAUDE_CONFIG_DIR".into(), self.folder.display().to_string());
-        let mut argv = self.argv(&process, question, limits)?;
+        let full_name = |tool: &Value| Some(format!("mcp__proofrun__{}", tool["name"].as_str()?));
+        let tools: Vec<_> = tool.tools().iter().filter_map(full_name).collect();
+        let mut argv = self.argv(&process, question, limits, &tools)?;
         argv.push(if conversation.id.is_some() { "--resume" } else { "--session-id" }.into());
         argv.push(conversation.id.get_or_insert_with(|| uuid::Uuid::new_v4().to_string()).clone());
         files::store(&self.conversation_file(), conversation)?;
 
         let key = if let Login::Key(key, _) = &login { Some(key) } else { None };
         let launch = Launch { argv, prompt: question.prompt, key, max_commands: None };
-        let mut events = Events::default();
+        let mut events = Events { tools, ..Events::default() };
         let (mut stored, dollars_before) = (Ok(()), conversation.dollars);
         let ended = process.run(launch, tool, &mut |event| {
             if events.read(event) && stored.is_ok() {
@@ -216,6 +218,8 @@ impl Driver for Claude {
 #[derive(Default)]
 struct Events {
     model: Option<String>,
+    /// The names of proofrun's tools. A call of any other is denied.
+    tools: Vec<String>,
     tool_missing: bool,
     denied: Vec<String>,
     estimate: CostEstimate,
@@ -234,9 +238,9 @@ impl Events {
             (Some("assistant"), _) => {
                 let blocks = event["message"]["content"].as_array().into_iter().flatten();
                 for call in blocks.filter(|block| block["type"] == "tool_use") {
-                    let name = call["name"]
-                        .as_str()
-                        .filter(|name| ![TOOL, "StructuredOutput"].contains(name));
+                    let name = call["name"].as_str().filter(|name| {
+                        *name != "StructuredOutput" && !self.tools.iter().any(|it| it == name)
+                    });
                     self.denied.extend(name.map(|name| format!("{name} {}", call["input"])));
                 }
             }
@@ -275,7 +279,7 @@ impl Events {
             result["result"].as_str().map_or_else(|| result["errors"].to_string(), str::to_owned);
         match result["subtype"].as_str() {
             _ if self.tool_missing => {
-                Err(Error::system(format!("{NAME} could not start the `run` tool")))
+                Err(Error::system(format!("{NAME} could not start proofrun's tools")))
             }
             None => Err(ended.silent(NAME)),
             Some("success") if result["is_error"] == false && ended.exit == Some(0) => {

@@ -1,5 +1,5 @@
-//! Running an agent CLI: in an empty folder, with a cleared environment, and with the tool as its
-//! only tool. It holds the model key, so it runs no command itself and needs no sandbox.
+//! Running an agent CLI: in an empty folder, with a cleared environment, and with no tools but
+//! proofrun's. It holds the model key, so it runs no command itself and needs no sandbox.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -17,7 +17,8 @@ use proofrun_core::secrets::Secret;
 use proofrun_core::{Cause, Error, OrFail, Result};
 use serde_json::Value;
 
-use super::{RunTool, mcp, run_tool};
+use super::run_tool::RunTool;
+use super::{mcp, shell};
 use crate::sandbox::process::{Job, ProcessTree, Setup};
 use crate::sandbox::{Capture, trusted_path};
 
@@ -105,9 +106,8 @@ impl CliProcess {
             let within = launch.max_commands.is_none_or(|max| commands.load(Relaxed) < max);
             commands.fetch_add(1, Relaxed);
             let content = if within { tool.call(name, arguments) } else { Err(out_of_turns()) };
-            content.unwrap_or_else(|error| {
-                vec![run_tool::words(&stopped.get_or_init(|| error).message)]
-            })
+            content
+                .unwrap_or_else(|error| vec![shell::words(&stopped.get_or_init(|| error).message)])
         };
         let (mut lines, mut stderr, done) =
             (Lines::default(), Capture::default(), AtomicBool::new(false));

@@ -20,6 +20,7 @@ use super::codex_rollout::Rollout;
 use super::install;
 use super::interface::{Driver, Limits, Question};
 use super::run_tool::RunTool;
+use super::strict_schema;
 
 const NAME: &str = "Codex";
 /// How often its file is read for new tokens.
@@ -103,9 +104,7 @@ impl Codex {
             resume.iter().flat_map(|id| ["resume", id]).chain(FLAGS.split(' ')).map(str::to_owned),
         );
         argv.extend(settings.flat_map(|setting| ["-c".into(), setting]));
-        if let Some(schema) =
-            question.schema.filter(|schema| schema["type"] == "object" && is_strict(schema))
-        {
+        if let Some(schema) = output_schema(question) {
             argv.extend([
                 "--output-schema".into(),
                 process.file("schema.json", &schema.to_string())?,
@@ -206,7 +205,7 @@ impl Driver for Codex {
         meter.set(Usage { turns: ended.commands, denied: events.denied, ..meter.usage() })?;
         match (ended.stopped.take(), events.ending) {
             (Some(error), _) => Err(error),
-            (None, Some(Ok(()))) => Ok(events.answer),
+            (None, Some(Ok(()))) => Ok(in_schema(events.answer, question)),
             (None, Some(Err(said))) => {
                 let named = |status: &u64| {
                     said.contains(&format!("status {status}"))
@@ -223,18 +222,20 @@ impl Driver for Codex {
     }
 }
 
-/// The API takes a schema only if every object in it is closed and has no optional property.
-/// Any other is left to the prompt, and checked here like all answers.
-fn is_strict(schema: &Value) -> bool {
-    let count = |key: &str| {
-        schema[key].as_object().map(|it| it.len()).or(schema[key].as_array().map(Vec::len))
+/// A schema that has no strict form is left to the prompt. Every answer is checked either way.
+fn output_schema(question: Question<'_>) -> Option<Value> {
+    strict_schema::strict(question.schema.filter(|schema| schema["type"] == "object")?)
+}
+
+/// The answer without the nulls that stand for the optional properties which it leaves out.
+fn in_schema(answer: String, question: Question<'_>) -> String {
+    let schema = question.schema.filter(|_| output_schema(question).is_some());
+    let (Some(schema), Ok(given)) = (schema, serde_json::from_str::<Value>(&answer)) else {
+        return answer;
     };
-    let closed =
-        schema["additionalProperties"] == false && count("properties") == count("required");
-    let inner = schema["properties"].as_object().into_iter().flat_map(|it| it.values());
-    ["$schema", "$ref", "oneOf", "anyOf", "allOf", "if"].iter().all(|key| schema.get(key).is_none())
-        && (schema["type"] != "object" || closed)
-        && inner.chain(schema.get("items")).all(is_strict)
+    let mut value = given.clone();
+    strict_schema::remove_nulls(&mut value, schema);
+    if value == given { answer } else { value.to_string() }
 }
 
 /// Stores the conversation's id and its tokens as soon as they are known, since a preempt can end

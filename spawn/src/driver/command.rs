@@ -31,6 +31,10 @@ impl Command {
     fn run(&self, run: &mut Run<'_>, question: Question<'_>, tool: &RunTool<'_>) -> Result<String> {
         let gap = if question.system.is_empty() { "" } else { "\n\n" };
         let prompt = [question.system, gap, question.prompt].concat();
+        let prompt = match question.schema_request() {
+            Some(request) => format!("{prompt}\n\n{request}"),
+            None => prompt,
+        };
         let prompt = in_memory(&prompt).or_fail("write the agent's input")?;
         let schema = question.schema.map(|it| run.add_file(&it.to_string())).transpose()?;
         let variables = [
@@ -53,6 +57,7 @@ impl Command {
             }
         };
         let observed = run.execute_agent(job, prompt.as_fd(), &mut keep)?;
+        run.keep_artifacts()?;
         let refused: Vec<_> = run.refusals().into_iter().map(|it| it.sentence).collect();
         match observed.exit() {
             Some(0) => Ok(String::from_utf8_lossy(&answer).into_owned()),
@@ -82,6 +87,10 @@ impl Driver for Command {
         _: &Meter<'_>,
     ) -> Result<String> {
         tool.with_run(|run| self.run(run, question, tool))
+    }
+
+    fn calls_tools(&self) -> bool {
+        false
     }
 
     fn remembers(&self) -> bool {

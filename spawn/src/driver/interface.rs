@@ -44,6 +44,16 @@ pub struct Question<'a> {
     pub commit: Option<&'a Sha>,
 }
 
+impl Question<'_> {
+    /// For a driver that has no other way to pass the schema on: the sentence that asks for it,
+    /// unless the question has it already.
+    pub(super) fn schema_request(&self) -> Option<String> {
+        let schema = self.schema?.to_string();
+        let is_there = self.system.contains(&schema) || self.prompt.contains(&schema);
+        (!is_there).then(|| format!("Answer with one JSON value in this schema: {schema}"))
+    }
+}
+
 /// What a conversation may still use. `None` is no limit.
 #[derive(Clone, Copy, Default)]
 pub struct Limits {
@@ -64,6 +74,11 @@ pub trait Driver: Send {
         tool: &RunTool<'_>,
         meter: &Meter<'_>,
     ) -> Result<String>;
+
+    /// Whether its agent is offered the tools of a [`RunTool`].
+    fn calls_tools(&self) -> bool {
+        true
+    }
 
     /// Whether a later question continues the same conversation.
     fn remembers(&self) -> bool {

@@ -17,9 +17,12 @@ pub mod mcp;
 mod murmur;
 mod run_tool;
 mod session;
+mod shell;
+mod strict_schema;
 
 pub use budget::{Budget, Payer};
 pub use choice::{check_available, forget_conversation};
 pub use interface::{Limits, Question, Role};
-pub use run_tool::RunTool;
+pub use run_tool::{RunTool, Toolset};
 pub use session::Session;
+pub use shell::{MAX_IMAGES, ShellCommand, ShellOutput, words};

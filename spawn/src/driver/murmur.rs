@@ -1,4 +1,4 @@
-//! An agent on Murmur. It works on its own machine, so it needs no `run` tool or checkout here.
+//! An agent on Murmur. It works on its own machine, so it needs no tools or checkout here.
 
 use std::cell::Cell;
 use std::path::PathBuf;
@@ -64,6 +64,10 @@ impl Driver for Murmur {
     /// The key was checked before the worker started.
     fn prepare(&mut self, _: &[PathBuf]) -> Result<()> {
         Ok(())
+    }
+
+    fn calls_tools(&self) -> bool {
+        false
     }
 
     fn ask(

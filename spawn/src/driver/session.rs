@@ -42,6 +42,10 @@ impl<'a> Session<'a> {
         self.driver.writable().into_iter().map(Path::to_owned).collect()
     }
 
+    pub fn calls_tools(&self) -> bool {
+        self.driver.calls_tools()
+    }
+
     /// Asks until `accept` takes an answer. An inner error from `accept` says what is wrong with
     /// the answer, and is sent back to the agent.
     pub fn converse<T>(
@@ -54,13 +58,15 @@ impl<'a> Session<'a> {
         tool.context.check_sandbox()?;
         self.driver.prepare(&tool.context.repository)?;
         let (mut prompt, mut repairs) = (question.prompt.to_owned(), 0);
+        // An agent that cannot call the tools has had no way to try its answer out.
+        let max_repairs = MAX_REPAIRS + u32::from(tool.has_toolset() && !self.calls_tools());
         loop {
             let answer = self.ask(Question { prompt: &prompt, ..question }, tool)?;
             let difference = match accept(&answer)? {
                 Ok(accepted) => return Ok(accepted),
                 Err(difference) => redact::text(&difference).into_owned(),
             };
-            if repairs == MAX_REPAIRS {
+            if repairs == max_repairs {
                 return Err(Error::new(
                     Cause::Verdict,
                     format!(
@@ -74,8 +80,8 @@ impl<'a> Session<'a> {
             repairs += 1;
             log::say(&format!("Sending the answer back: {}", text::one_line(&difference, 300)));
             prompt = format!(
-                "Your answer was checked and refused.\n\n{difference}\n\nYou are now in a fresh \
-                 checkout. Fix this, and give the whole answer again."
+                "Your answer was checked and refused.\n\n{difference}\n\nYour next command starts \
+                 in a fresh checkout. Fix this, and answer again."
             );
             if !self.driver.remembers() {
                 let answer = text::shorten(&answer, 64 * 1024);

@@ -3,7 +3,7 @@
 use proofrun_core::Result;
 use proofrun_core::model::record::{Failure, Replayed};
 use proofrun_core::model::text::{self, fenced};
-use proofrun_core::model::verdict::{Preparation, Verdict};
+use proofrun_core::model::verdict::Preparation;
 use proofrun_core::secrets::redact;
 
 use super::candidate::Candidate;
@@ -41,7 +41,8 @@ impl Brief<'_> {
             self.contract()?,
             self.policy(),
             self.earlier(),
-            Verdict::request(head),
+            // Each driver passes the schema on in its own way.
+            format!("# Your answer\n\nAnswer with one JSON object. Its `commit` is {head}."),
         ];
         Ok(sections
             .into_iter()

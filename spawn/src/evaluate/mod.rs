@@ -6,10 +6,13 @@ mod brief;
 mod candidate;
 mod contract;
 mod diff;
+mod draft;
 mod evaluation;
+mod exploration;
 mod own_policy;
 mod pipeline;
 mod review;
+mod tools;
 pub mod verdicts;
 
 pub use candidate::{Candidate, subject_of};

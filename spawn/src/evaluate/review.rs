@@ -2,16 +2,18 @@
 
 use std::path::PathBuf;
 
+use proofrun_core::Result;
 use proofrun_core::agent::request::AgentOptions;
 use proofrun_core::model::agent_kind::word;
 use proofrun_core::model::policy::Risk;
 use proofrun_core::model::verdict::{Conclusion, Preparation, Verdict};
 use proofrun_core::model::{Sha, answer};
 use proofrun_core::secrets::redact;
-use proofrun_core::{Cause, Error, Result};
 
+use super::tools::ReviewTools;
+use super::{draft, exploration};
 use crate::driver::{Budget, Limits, Question, Role, RunTool, Session};
-use crate::replay::{Accepted, Replayer, account};
+use crate::replay::{Accepted, Replayer};
 use crate::sandbox::{Run, RunOptions};
 
 /// An agent that is asked for a verdict, and what it is told.
@@ -74,6 +76,10 @@ impl<'a> VerdictRequest<'a> {
         match Session::new(&reviewer.options, &reviewer.memory, self.budget, limits) {
             Ok(mut session) => {
                 let answer = self.converse(reviewer, &mut session);
+                if answer.as_ref().is_ok_and(|it| passes_by_reading(&it.verdict)) {
+                    let note = "Only documents changed, so they were reviewed by reading.";
+                    self.replayer.context.note(note.into());
+                }
                 Review { answer, model: session.model, denied: session.denied }
             }
             Err(error) => Review { answer: Err(error), model: None, denied: Vec::new() },
@@ -81,8 +87,12 @@ impl<'a> VerdictRequest<'a> {
     }
 
     fn converse(&self, reviewer: &Reviewer, session: &mut Session<'_>) -> Result<Accepted> {
-        let (this, writable, schema) = (*self, session.writable(), Verdict::schema());
-        let tool = RunTool::new(self.replayer.context, move || this.explore(&writable));
+        let (this, writable, has_tools) = (*self, session.writable(), session.calls_tools());
+        let schema = if has_tools { draft::schema() } else { Verdict::schema() };
+        let judge = |answer: &str| self.judge(reviewer.standard, answer);
+        let tools = ReviewTools::new(self.replayer, &judge)?;
+        let tool = RunTool::new(self.replayer.context, move || this.run_for_command(&writable));
+        let tool = tool.offering(&tools);
         let question = Question {
             role: reviewer.role,
             system: &reviewer.system,
@@ -91,27 +101,32 @@ impl<'a> VerdictRequest<'a> {
             commit: Some(self.head),
         };
         session.converse(question, &tool, |answer| {
-            match self.read(reviewer.standard, answer).and_then(storable) {
-                Ok(verdict) if verdict.checks.is_empty() => {
-                    Ok(Ok(Accepted::without_checks(verdict)))
-                }
-                Ok(verdict) => self.replayer.replay_verdict(&verdict),
-                Err(difference) => Ok(Err(difference)),
+            if !has_tools {
+                return judge(answer);
+            }
+            match tools.complete(answer) {
+                Ok(verdict) => judge(&verdict),
+                Err(mistake) => Ok(Err(mistake)),
             }
         })
+    }
+
+    /// The inner error is for the agent, and says what to change.
+    fn judge(&self, standard: Standard, answer: &str) -> Result<Result<Accepted, String>> {
+        match self.read(standard, answer).and_then(storable) {
+            Ok(verdict) if verdict.checks.is_empty() => Ok(Ok(Accepted::without_checks(verdict))),
+            Ok(verdict) => self.replayer.replay_verdict(&verdict),
+            Err(difference) => Ok(Err(difference)),
+        }
     }
 
     fn read(&self, standard: Standard, answer: &str) -> Result<Verdict, String> {
         let head = self.head;
         if standard == Standard::Reading
             && let Ok(verdict) = serde_json::from_value::<Verdict>(answer::json_in(answer)?)
-            && verdict.verdict == Conclusion::ConfirmedCorrect
-            && verdict.checks.is_empty()
+            && passes_by_reading(&verdict)
             && verdict.commit == *head
         {
-            self.replayer
-                .context
-                .note("Only documents changed, so they were reviewed by reading.".into());
             return Ok(Verdict::new(verdict.verdict, head, verdict.summary));
         }
         let mut verdict = Verdict::from_answer(answer, head)?;
@@ -119,20 +134,23 @@ impl<'a> VerdictRequest<'a> {
         Ok(verdict)
     }
 
-    /// A run for the agent to explore. It is always closed before its own verdict is replayed.
-    fn explore(&self, writable: &[PathBuf]) -> Result<Run<'a>> {
+    /// The run of a `command` agent. It is always closed before its own verdict is replayed.
+    fn run_for_command(&self, writable: &[PathBuf]) -> Result<Run<'a>> {
         let Replayer { context, git, head, base, .. } = self.replayer;
         let base = base.checkout(context, git)?;
         let options = RunOptions { writable, base: Some(&base), ..RunOptions::default() };
         let (run, trial) = self.replayer.explore(head, &Preparation::default(), options)?;
-        let Some((step, failure)) = trial.stopped() else { return Ok(run) };
-        if failure.observed.timed_out() {
-            return Err(context.timed_out(step.name()));
+        match trial.stopped() {
+            Some((step, failure)) => {
+                Err(exploration::unreliable(context, step.name(), &failure.observed))
+            }
+            None => Ok(run),
         }
-        let account = account(&failure.observed);
-        let message = format!("{} is flaky: it worked, and then failed. {account}", step.name());
-        Err(Error::new(Cause::Flaky, message, "run the job again, and make it dependable"))
     }
+}
+
+fn passes_by_reading(verdict: &Verdict) -> bool {
+    verdict.verdict == Conclusion::ConfirmedCorrect && verdict.checks.is_empty()
 }
 
 /// A record is redacted, and its commands must replay as they are stored.

@@ -123,6 +123,7 @@ pub fn run(agent: &Agent<'_>, prompt: &str) -> Result<Turn> {
         Ok(structured.map(|structured| Turn {
             response: answer.trim_end().to_owned(),
             structured: structured.map(|value| value.to_string()),
+            artifacts: context.artifacts(),
             ..Turn::default()
         }))
     })

@@ -36,6 +36,8 @@ pub struct RunOptions<'a> {
     pub control: bool,
     /// The path and content of each file to write under `$PROOFRUN_FILES`.
     pub files: &'a [(&'a str, &'a str)],
+    /// A folder from [`RunContext::make_folder`] to be `$PROOFRUN_FILES`, in place of `files`.
+    pub shared_files: Option<&'a Path>,
 }
 
 /// A task's own worktree, and the commit that it is at.
@@ -62,6 +64,12 @@ impl RunContext {
     ) -> Result<Run<'_>> {
         let lane = if self.is_parallel() { None } else { Some(Lane::take(self)?) };
         self.launch(&self.empty()?, options, Some(Worktree { folder, head }), lane)
+    }
+
+    /// An empty folder that lasts as long as the snapshots do.
+    pub fn make_folder(&self) -> Result<PathBuf> {
+        let folder = self.store()?.new_folder();
+        files::make_private(&folder).map(|()| folder)
     }
 
     /// Fails, with the fix, if this machine cannot start a run. Call it before any model.
@@ -93,8 +101,13 @@ impl RunContext {
         let mut env = store.variables.clone();
         let mut set = |name: &str, value: &dyn ToString| env.insert(name.into(), value.to_string());
         for (name, folder) in [("PROOFRUN_ARTIFACTS", "artifacts"), ("PROOFRUN_FILES", "files")] {
-            shared.push((processes.make(folder)?, given.join(folder)));
-            set(name, &given.join(folder).display());
+            let mut source = processes.make(folder)?;
+            if let Some(files) = options.shared_files.filter(|_| folder == "files") {
+                source = files.to_owned();
+            }
+            let seen = if store.image.is_some() { given.join(folder) } else { source.clone() };
+            set(name, &seen.display());
+            shared.push((source, seen));
         }
         write_files(&own.join("files"), options.files)?;
         if options.base.is_some() {

@@ -64,7 +64,7 @@ fn evidence_that_does_not_replay_goes_back_twice_and_never_passes() {
     verify(&repo).exits(0);
     let prompts = scene.prompts().0;
     assert!(prompts.len() == 2 && prompts[1].contains(r#""800""#), "{prompts:?}");
-    let run = verify(&repo).flag("force-new", "true").exits(2).says("refused 3 times");
+    let run = verify(&repo).flag("force-new", "true").exits(2).says("refused 4 times");
     assert_eq!(run.output("outcome"), "error");
 }
 

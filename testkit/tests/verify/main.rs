@@ -16,6 +16,7 @@ mod sandbox;
 mod secrets;
 mod snapshots;
 mod toolchains;
+mod tools;
 mod vendors;
 
 use testkit::World;

@@ -5,6 +5,7 @@ use testkit::till::*;
 use testkit::{Model, Step, Value, World, eventually, json, tools};
 
 use crate::cause;
+use crate::tools::builds_compares_and_tries_and_nothing_is_done_twice;
 
 /// A till with a good change, whose agent is `vendor`.
 pub fn scene(vendor: &str, policy: &str, steps: impl IntoIterator<Item = Step>) -> (Till, Model) {
@@ -34,7 +35,8 @@ macro_rules! with_each {
 
 with_each! {
     all: [
-        explores_through_one_tool_sees_screenshots_and_mends_a_verdict,
+        explores_sees_screenshots_and_mends_a_verdict,
+        builds_compares_and_tries_and_nothing_is_done_twice,
         loads_nothing_from_the_change,
         a_vendors_refusal_is_no_verdict,
         denied_tools_are_listed,
@@ -57,9 +59,9 @@ with_each! {
 pub const PNG: &str =
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4//8/AAX+Av4N70a4AAAAAElFTkSuQmCC";
 
-fn explores_through_one_tool_sees_screenshots_and_mends_a_verdict(vendor: &str) {
+fn explores_sees_screenshots_and_mends_a_verdict(vendor: &str) {
     let steps = [
-        Step::run("./price 20; $PROOFRUN_BASE/price 20; env; cat /proc/*/environ; exit 4"),
+        Step::run("./price 20; env; cat /proc/*/environ; exit 4"),
         Step::run(format!("echo {PNG} | base64 -d >$PROOFRUN_ARTIFACTS/page.png")),
         Step::run_with(json!({"command": "sleep 600", "seconds": 1})),
         concludes(&verdict(CORRECT, [passes("./price 20", "1800")])),
@@ -69,18 +71,19 @@ fn explores_through_one_tool_sees_screenshots_and_mends_a_verdict(vendor: &str) 
     till.verify().flag("reasoning-effort", "high").exits(0).says("$ ./price 20");
     let calls = model.requests();
     let explored = calls[1].latest();
-    assert!(explored.contains("exit 4\ncents 1900\ncents 2000") && !explored.contains(Model::KEY));
+    assert!(explored.contains("exit 4\ncents 1900") && !explored.contains(Model::KEY));
     assert!(!explored.contains("[redacted]"), "no command saw the key");
     assert!(calls[2].body.to_string().contains("image/png"));
     assert!(calls[3].latest().contains("killed after its time limit"));
     assert!(
-        calls[4].latest().contains("did not print \"1800\"")
-            && calls[4].text().contains("cents 2000")
+        calls[4].latest().contains("did not print \"1800\"") && calls[4].text().contains("exit 4")
     );
     assert!(calls[0].headers.values().any(|value| value.contains(Model::KEY)));
     assert!(calls[0].body.to_string().contains("effort\":\"high\""));
     let harmless = |tool: &String| {
-        tool.ends_with("run") || tool == "StructuredOutput" || tool.contains("mcp_resource")
+        ["build", "run", "try"].iter().any(|name| tool.ends_with(name))
+            || tool == "StructuredOutput"
+            || tool.contains("mcp_resource")
     };
     assert!(calls[0].tools().iter().all(harmless), "{:?}", calls[0].tools());
     let spend = &till.record()["spend"];
@@ -276,4 +279,35 @@ fn gets_the_proxy_and_the_private_ca_and_no_github_token(vendor: &str) {
     assert!(!environment.contains("of-the-job"));
     model.release();
     running.wait().exits(0);
+}
+
+#[test]
+fn claude_is_given_what_is_left_of_the_budget() {
+    let wrong = concludes(&verdict(CORRECT, [passes("./price 20", "1800")]));
+    let steps = [Step::run("true").tokens(100_000, 10), wrong, concludes(&discount_works()).held()];
+    let (till, model) = scene("claude", "limits: {dollars: 7}", steps);
+    let running = till.verify().start();
+    eventually("the answer has been sent back", || model.calls() == 3);
+    let processes = till.world().processes();
+    let given = processes.iter().find_map(|it| it.command.split_once("--max-budget-usd "));
+    let given: f64 = given.unwrap().1.split(' ').next().unwrap().parse().unwrap();
+    model.release();
+    running.wait().exits(0);
+    // The last call is a thousandth of the first in size.
+    let spent = till.record()["spend"]["dollars"].as_f64().unwrap();
+    assert!(spent > 0.05 && (given + spent - 7.0).abs() < 0.01, "{given} given, {spent} spent");
+}
+
+/// The real CLI sends this pair for a vendor's error, and exits 0 when it is interrupted.
+#[test]
+fn a_result_that_is_both_a_success_and_an_error_is_no_verdict() {
+    let till = crate::till("");
+    let verdict = with(&discount_works(), "commit", till.discount());
+    let result = json!({"type": "result", "subtype": "success", "is_error": true,
+        "result": "Cut short.", "structured_output": verdict});
+    let cli = till.world().write("cli/claude", format!("#!/bin/sh\ncat <<'END'\n{result}\nEND\n"));
+    till.world().sh("chmod +x cli/claude").exits(0);
+    till.world().add_to_path(cli.parent().unwrap()).set_env("PROOFRUN_API_KEY", Model::KEY);
+    till.verify().flag("agent", "claude").exits(2).says("Claude Code failed: Cut short.");
+    assert_eq!(cause(&till), "agent");
 }

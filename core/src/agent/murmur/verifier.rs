@@ -62,12 +62,13 @@ fn prompt(change: &Change, persona: &Persona) -> Result<String> {
         Some(persona.as_verifier()),
         Some(format!(
             "# This request\n\nVerify commit {head} of {repository}, merged into the base {base}. \
-             Drop any earlier request.\n\nThis machine does not have the place described above, \
-             so make it first. Fetch both commits{}. Merge the head into the base in one clean \
+             Drop any earlier request.\n\nThis machine has neither the tools nor the run described \
+             above, so prepare it first. Fetch both commits{}. Merge the head into the base in one clean \
              checkout, check the base out in another, and set those variables yourself. Read the \
              change with `git diff {base}...{head}`. Push nothing, and post nothing.",
             pull.unwrap_or_default()
         )),
+        policy.build.map(|build| format!("Then run the policy's `build`:\n{}", part(&build))),
         policy.setup.map(|setup| format!("Then run the policy's `setup`:\n{}", part(&setup))),
         change.preview.as_ref().map(|url| format!("$PREVIEW_URL is {url}.")),
         contract.map(|paths| {

@@ -241,13 +241,11 @@ fn resume(file: &Path) -> Conversation {
 
 /// The persona, with the answer's schema unless the question has that already.
 fn system_prompt(question: Question<'_>) -> String {
-    let Question { system, prompt, schema, .. } = question;
+    let system = question.system;
     let persona = if system.trim().is_empty() { cli_process::DEFAULT_SYSTEM } else { system };
-    match schema.map(Value::to_string) {
-        Some(schema) if !system.contains(&schema) && !prompt.contains(&schema) => {
-            format!("{persona}\n\nAnswer with one JSON value in this schema: {schema}")
-        }
-        _ => persona.to_owned(),
+    match question.schema_request() {
+        Some(request) => format!("{persona}\n\n{request}"),
+        None => persona.to_owned(),
     }
 }
 

@@ -1,0 +1,147 @@
+//! The runs in which an agent explores the head and the base.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use proofrun_core::model::record::Observed;
+use proofrun_core::model::verdict::{MAX_BYTES, Preparation, VerdictFile};
+use proofrun_core::{Cause, Error, Result};
+
+use crate::driver::{ShellCommand, ShellOutput};
+use crate::replay::{Replayer, Side, account};
+use crate::sandbox::{Run, RunContext, RunOptions, artifacts};
+
+pub struct Exploration<'a> {
+    replayer: &'a Replayer<'a>,
+    /// Every run's `$PROOFRUN_FILES`.
+    files: PathBuf,
+    /// The agent's `build`, and the files that it names.
+    preparation: Preparation,
+    /// The base's and the head's. Each is started when it is first needed.
+    runs: [Option<Run<'a>>; 2],
+}
+
+impl<'a> Exploration<'a> {
+    pub fn new(replayer: &'a Replayer<'a>) -> Result<Self> {
+        let files = replayer.context.make_folder()?;
+        Ok(Self { replayer, files, preparation: Preparation::default(), runs: [None, None] })
+    }
+
+    pub fn files(&self) -> &Path {
+        &self.files
+    }
+
+    pub fn build_script(&self) -> &str {
+        &self.preparation.build
+    }
+
+    /// Builds both sides with `script`, and keeps it if it works on the head. Says how that went.
+    pub fn build(&mut self, script: &str, stop: &Arc<AtomicBool>) -> Result<String> {
+        let Replayer { context, head, base, base_skipped, .. } = self.replayer;
+        let files = self.files_named_in(script);
+        let preparation = Preparation { build: script.into(), setup: String::new(), files };
+        self.make_room();
+        let replayer = self.replayer;
+        let failure_on = |side: &Side| -> Result<Option<String>> {
+            let trial = replayer.build_until(side, &preparation, stop)?.trial;
+            Ok(trial.stopped().map(|(step, failure)| {
+                let refusals = failure.refusals.iter().map(|it| format!("\n{}", it.sentence));
+                let (how, refusals) = (account(&failure.observed), refusals.collect::<String>());
+                format!("On the {}, {} failed. {how}{refusals}", side.name(), step.name())
+            }))
+        };
+        let mut on_base = Ok(None);
+        let on_head = std::thread::scope(|scope| {
+            if base_skipped.is_none() && context.is_parallel() {
+                scope.spawn(|| on_base = failure_on(base));
+            }
+            failure_on(head)
+        });
+        if let Some(failure) = on_head? {
+            return Ok(format!(
+                "{failure}\n\nThis `build` was not kept, and the same text will not be run again."
+            ));
+        }
+        if base_skipped.is_none() && !context.is_parallel() {
+            on_base = failure_on(base);
+        }
+        let outcome = match (on_base?, base_skipped) {
+            (Some(failure), _) => format!(
+                "The head is built. {failure}\n\nYour `build` must work on the base too, so guard \
+                 any step that needs the change."
+            ),
+            (None, Some(_)) => "The head is built.".into(),
+            (None, None) => "The head and the base are built.".into(),
+        };
+        self.close();
+        self.preparation = preparation;
+        Ok(format!("{outcome} Your next command starts in a new run."))
+    }
+
+    /// Also returns what the agent must know of the run, if it had to be started.
+    pub fn execute(
+        &mut self,
+        side: &Side,
+        command: &ShellCommand<'_>,
+        stop: &Arc<AtomicBool>,
+    ) -> Result<(ShellOutput, Option<String>)> {
+        let slot = usize::from(side.is_head);
+        let (run, warning) = match self.runs[slot].take() {
+            Some(run) => (run, None),
+            None => self.start(side)?,
+        };
+        let run = self.runs[slot].insert(run);
+        run.stop = stop.clone();
+        Ok((command.execute(run)?, warning))
+    }
+
+    fn start(&mut self, side: &Side) -> Result<(Run<'a>, Option<String>)> {
+        self.make_room();
+        let options = RunOptions { shared_files: Some(&self.files), ..RunOptions::default() };
+        let (run, trial) = self.replayer.explore(side, &self.preparation, options)?;
+        let Some((step, failure)) = trial.stopped() else { return Ok((run, None)) };
+        if side.is_head && self.preparation.build.trim().is_empty() {
+            return Err(unreliable(self.replayer.context, step.name(), &failure.observed));
+        }
+        let (side, how) = (side.name(), account(&failure.observed));
+        Ok((run, Some(format!("Before this command, {} failed on the {side}. {how}", step.name()))))
+    }
+
+    /// Whether a command on this side would go to a run that exists.
+    pub fn is_open(&self, side: &Side) -> bool {
+        self.runs[usize::from(side.is_head)].is_some()
+    }
+
+    /// Ends the runs if no other could start beside them.
+    pub fn make_room(&mut self) {
+        if !self.replayer.context.is_parallel() {
+            self.close();
+        }
+    }
+
+    pub fn close(&mut self) {
+        for run in self.runs.iter_mut().filter_map(Option::take) {
+            run.close();
+        }
+    }
+
+    fn files_named_in(&self, script: &str) -> Vec<VerdictFile> {
+        let read = |file: artifacts::Artifact| {
+            let path = file.name.to_str().filter(|path| script.contains(path))?.to_owned();
+            let content = String::from_utf8(artifacts::read(&self.files, &file)?).ok()?;
+            Some(VerdictFile { path, content })
+        };
+        let written = artifacts::list(&self.files).into_iter();
+        written.filter(|file| file.size <= MAX_BYTES as u64).filter_map(read).collect()
+    }
+}
+
+/// The error for a step of the policy's that worked on the head before the agent was asked.
+pub fn unreliable(context: &RunContext, step: &str, observed: &Observed) -> Error {
+    if observed.timed_out() {
+        return context.timed_out(step);
+    }
+    let message = format!("{step} is flaky: it worked, and then failed. {}", account(observed));
+    Error::new(Cause::Flaky, message, "run the job again, and make it dependable")
+}

@@ -1,0 +1,228 @@
+//! The tools of an agent that is asked for a verdict: `build`, `run` and `try`.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use proofrun_core::Result;
+use proofrun_core::cli::log;
+use proofrun_core::model::record::{Label, Replayed};
+use proofrun_core::model::{answer, text};
+use proofrun_core::secrets::redact;
+use serde_json::{Value, json};
+use similar::TextDiff;
+
+use super::draft;
+use super::exploration::Exploration;
+use crate::driver::{MAX_IMAGES, ShellCommand, ShellOutput, Toolset, words};
+use crate::replay::{Accepted, Replayer};
+
+/// Both agent CLIs pass a tool's result whole up to about 45 KB.
+const MAX_RESULT: usize = 38_000;
+/// When two outputs are longer than this together, only the lines around a difference are shown.
+const MAX_WHOLE: usize = 16_000;
+
+/// Reads and replays a whole verdict. The inner error is for the agent.
+pub type Judge<'a> = &'a (dyn Fn(&str) -> Result<Result<Accepted, String>> + Sync);
+
+pub struct ReviewTools<'a> {
+    replayer: &'a Replayer<'a>,
+    judge: Judge<'a>,
+    state: Mutex<State<'a>>,
+}
+
+struct State<'a> {
+    exploration: Exploration<'a>,
+    /// What `try` was last given. Its files are still only named, so an edit to one is seen.
+    last_draft: Option<Value>,
+}
+
+impl<'a> ReviewTools<'a> {
+    pub fn new(replayer: &'a Replayer<'a>, judge: Judge<'a>) -> Result<Self> {
+        let state = State { exploration: Exploration::new(replayer)?, last_draft: None };
+        Ok(Self { replayer, judge, state: state.into() })
+    }
+
+    /// The whole verdict that an answer stands for.
+    pub fn complete(&self, answer: &str) -> Result<String, String> {
+        let state = self.state();
+        state.complete(draft::amend(answer::json_in(answer)?, state.last_draft.as_ref())?)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State<'a>> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn build(&self, arguments: &Value, stop: &Arc<AtomicBool>) -> Result<String> {
+        match ShellCommand::from_arguments(arguments) {
+            Ok(command) => {
+                command.log("build ");
+                self.state().exploration.build(command.script, stop)
+            }
+            Err(mistake) => Ok(mistake),
+        }
+    }
+
+    fn run(&self, arguments: &Value, stop: &Arc<AtomicBool>) -> Result<Vec<Value>> {
+        let Replayer { head, base, base_skipped, .. } = self.replayer;
+        let command = match ShellCommand::from_arguments(arguments) {
+            Ok(command) => command,
+            Err(mistake) => return Ok(vec![words(&mistake)]),
+        };
+        let on = if arguments["on"].is_null() { Some("head") } else { arguments["on"].as_str() };
+        let exploration = &mut self.state().exploration;
+        let (sides, prefix) = match (on, base_skipped) {
+            (Some("head"), _) => (vec![head], ""),
+            (Some("base" | "both"), Some(why)) => {
+                return Ok(vec![words(&format!("Nothing is run on the base: {why}."))]);
+            }
+            (Some("base"), None) => (vec![base], "base "),
+            // Where only one run can exist, the one that does is used before it is ended.
+            (Some("both"), None) if exploration.is_open(head) => (vec![head, base], "both "),
+            (Some("both"), None) => (vec![base, head], "both "),
+            _ => return Ok(vec![words("`on` is `head`, `base` or `both`.")]),
+        };
+        command.log(prefix);
+        let (mut content, mut on_head, mut on_base) = (Vec::new(), None, None);
+        // The sides take turns, so that neither slows the other.
+        for side in sides {
+            let (output, warning) = exploration.execute(side, &command, stop)?;
+            content.extend(warning.as_deref().map(words));
+            *(if side.is_head { &mut on_head } else { &mut on_base }) = Some(output);
+        }
+        content.extend(match (on_base, on_head) {
+            (Some(on_base), Some(on_head)) => compared(on_base, on_head),
+            (one, other) => one.or(other).map(ShellOutput::into_content).unwrap_or_default(),
+        });
+        Ok(content)
+    }
+
+    fn try_draft(&self, arguments: &Value) -> Result<String> {
+        log::say("Trying a draft verdict.");
+        let mut state = self.state();
+        let verdict =
+            draft::amend(arguments.clone(), state.last_draft.as_ref()).and_then(|draft| {
+                state.last_draft = Some(draft.clone());
+                state.complete(draft)
+            });
+        let judgement = match verdict {
+            Ok(verdict) => {
+                state.exploration.make_room();
+                (self.judge)(&verdict)?
+            }
+            Err(mistake) => Err(mistake),
+        };
+        Ok(match judgement {
+            Ok(accepted) => describe(&accepted),
+            Err(problems) => format!("This would be refused.\n\n{problems}"),
+        })
+    }
+}
+
+impl State<'_> {
+    fn complete(&self, draft: Value) -> Result<String, String> {
+        let (build, files) = (self.exploration.build_script(), self.exploration.files());
+        Ok(draft::complete(draft, build, files)?.to_string())
+    }
+}
+
+impl Toolset for ReviewTools<'_> {
+    fn tools(&self) -> Vec<Value> {
+        let mut run = ShellCommand::tool();
+        let mut on =
+            "The side to run it on. Default: head. `both` marks the differences.".to_owned();
+        if !self.replayer.context.is_parallel() {
+            on += " Only one run can exist here. A change of side, `build` and `try` each end it, \
+                and only $PROOFRUN_FILES is kept.";
+        }
+        run["inputSchema"]["properties"]["on"] =
+            json!({"type": "string", "enum": ["head", "base", "both"], "description": on});
+        let build = json!({
+            "name": "build",
+            "description": "Builds the head and the base with this bash, each from a clean checkout \
+                after the policy's `build`. Later commands start in new runs that have the result. \
+                It replaces your earlier `build`, and is the `build` of any verdict on this commit \
+                that leaves that field out.",
+            "inputSchema": {
+                "type": "object",
+                "properties": {"command": {"type": "string"}},
+                "required": ["command"],
+            },
+        });
+        let try_draft = json!({
+            "name": "try",
+            "description": "Replays a draft verdict, which has the fields of your answer, and says \
+                whether it would be accepted. With `from_try`, give only the fields that differ \
+                from your last draft.",
+            "inputSchema": draft::outline(),
+        });
+        vec![build, run, try_draft]
+    }
+
+    fn call(&self, name: &str, arguments: &Value, stop: &Arc<AtomicBool>) -> Result<Vec<Value>> {
+        let said = match name {
+            "build" => self.build(arguments, stop)?,
+            "try" => self.try_draft(arguments)?,
+            _ => return self.run(arguments, stop),
+        };
+        Ok(vec![words(&text::shorten(&redact::text(&said), MAX_RESULT))])
+    }
+
+    fn close(&self) {
+        self.state().exploration.close();
+    }
+}
+
+/// One command's results on both sides, as MCP content.
+fn compared(mut base: ShellOutput, mut head: ShellOutput) -> Vec<Value> {
+    let (base_time, head_time) = (base.took.as_secs_f64(), head.took.as_secs_f64());
+    let mut said =
+        format!("It took {base_time:.2} s on the base and {head_time:.2} s on the head. ");
+    if base.text == head.text {
+        said += &format!("Both gave this:\n{}", head.text);
+    } else {
+        let (old, new) = (base.text + "\n", head.text + "\n");
+        let radius = if old.len() + new.len() <= MAX_WHOLE { MAX_WHOLE } else { 3 };
+        let diff =
+            TextDiff::from_lines(&old, &new).unified_diff().context_radius(radius).to_string();
+        said += "They differ. Lines with `-` are the base's, and lines with `+` the head's:\n";
+        said += &text::shorten(&diff, MAX_RESULT);
+    }
+    let mut content = vec![words(&said)];
+    for (side, images) in [("base", &mut base.images), ("head", &mut head.images)] {
+        images.truncate(MAX_IMAGES / 2);
+        if !images.is_empty() {
+            content
+                .push(words(&format!("{} from the {side}:", text::count(images.len(), "image"))));
+            content.append(images);
+        }
+    }
+    content
+}
+
+/// What the judge made of a draft that it accepts.
+fn describe(accepted: &Accepted) -> String {
+    let Accepted { verdict, results, intermittent, notes, .. } = accepted;
+    let mut lines = vec![format!("This would be accepted, as `{}`.", verdict.verdict.as_str())];
+    if *intermittent {
+        lines.push(verdict.summary.clone());
+    }
+    for Replayed { check, observed, label, vacuous, .. } in results {
+        let outcome = match label {
+            Some(Label::New) => "fails on the base and passes on the head",
+            Some(Label::Regression) => "passes on the base and fails on the head",
+            Some(_) if observed.passed() => "passes on both sides",
+            Some(_) => "fails on both sides",
+            None if observed.passed() => "passes on the head",
+            None => "fails on the head",
+        };
+        let caveat = if *vacuous { ", but proves nothing: it needs no software" } else { "" };
+        lines.push(format!("- {:?} {outcome}{caveat}.", check.name));
+    }
+    lines.extend(notes.iter().cloned());
+    lines.push(
+        "Any note that is not listed did not replay, and is dropped. Nothing is recorded yet. To \
+         give this verdict, answer {\"from_try\": true}."
+            .into(),
+    );
+    lines.join("\n")
+}
