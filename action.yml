@@ -8,6 +8,8 @@ inputs:
   github-token:
     description: "The token that reads the pull request and, in the gate, writes the status and the comment."
     default: ${{ github.token }}
+  preview-headers:
+    description: "The headers that a protected preview needs, one `Name: value` to a line."
   agent:
     description: "The local agent. `none` runs only the policy's checks. Default: claude. One of `claude`, `codex`, `api`, `command`, `none`."
   agent-command:
@@ -48,6 +50,8 @@ inputs:
     description: "How long to wait for the preview to be deployed and to answer on the policy's `health` path. Default: `10m`."
   comment-author:
     description: "The login that the gate comments as, if the gate has a `github-token` of its own."
+  ref-only:
+    description: "Only give the `ref` output, for a checkout that comes before the verification. Default: `false`."
 outputs:
   record:
     description: "The record as one line, for the gate."
@@ -70,6 +74,9 @@ outputs:
   slug:
     description: "The name of this pull request's agent."
     value: ${{ steps.plan.outputs.slug }}
+  ref:
+    description: "With `ref-only`: the commit to check out, or nothing for the event's own."
+    value: ${{ steps.plan.outputs.ref }}
 runs:
   using: composite
   steps:
@@ -80,6 +87,7 @@ runs:
       run: exec "$GITHUB_ACTION_PATH/launch" verdict-gate plan
       env:
         GITHUB_TOKEN: ${{ inputs.github-token }}
+        PREVIEW_HEADERS: ${{ inputs.preview-headers || env.PREVIEW_HEADERS }}
         PROOFRUN_INPUT_NAME: ${{ inputs.name }}
         PROOFRUN_INPUT_PULL: ${{ inputs.pull }}
         PROOFRUN_INPUT_GITHUB_TIMEOUT: ${{ inputs.github-timeout }}
@@ -88,6 +96,7 @@ runs:
         PROOFRUN_INPUT_PREVIEW_ENVIRONMENT: ${{ inputs.preview-environment }}
         PROOFRUN_INPUT_PREVIEW_TIMEOUT: ${{ inputs.preview-timeout }}
         PROOFRUN_INPUT_COMMENT_AUTHOR: ${{ inputs.comment-author }}
+        PROOFRUN_INPUT_REF_ONLY: ${{ inputs.ref-only }}
     - id: kill
       name: End the verifier
       if: steps.plan.outputs.action == 'kill'
@@ -119,6 +128,8 @@ runs:
         PROOFRUN_INPUT_BASE_BRANCH: ${{ steps.plan.outputs.base-branch }}
         PROOFRUN_INPUT_TRUSTED: ${{ steps.plan.outputs.trusted }}
         PROOFRUN_INPUT_SPENT: ${{ steps.plan.outputs.spent }}
+        PROOFRUN_INPUT_ESTIMATED: ${{ steps.plan.outputs.estimated }}
+        PROOFRUN_INPUT_ACCEPTED_FAILURES: ${{ steps.plan.outputs.accepted-failures }}
         PROOFRUN_INPUT_MERGE_QUEUE: ${{ steps.plan.outputs.merge-queue }}
         PROOFRUN_INPUT_AGENT: ${{ inputs.agent }}
         PROOFRUN_INPUT_AGENT_COMMAND: ${{ inputs.agent-command }}
@@ -130,6 +141,7 @@ runs:
         PROOFRUN_INPUT_WORKSPACE: ${{ inputs.workspace }}
         PROOFRUN_INPUT_API_URL: ${{ inputs.api-url }}
         PROOFRUN_INPUT_API_ADDRESS: ${{ inputs.api-address }}
+        PREVIEW_HEADERS: ${{ inputs.preview-headers || env.PREVIEW_HEADERS }}
     - id: spawn
       name: Start a verifier
       if: steps.plan.outputs.action == 'verify' && steps.deliver.outputs.delivered != 'true'
@@ -150,6 +162,8 @@ runs:
         PROOFRUN_INPUT_BASE_BRANCH: ${{ steps.plan.outputs.base-branch }}
         PROOFRUN_INPUT_TRUSTED: ${{ steps.plan.outputs.trusted }}
         PROOFRUN_INPUT_SPENT: ${{ steps.plan.outputs.spent }}
+        PROOFRUN_INPUT_ESTIMATED: ${{ steps.plan.outputs.estimated }}
+        PROOFRUN_INPUT_ACCEPTED_FAILURES: ${{ steps.plan.outputs.accepted-failures }}
         PROOFRUN_INPUT_MERGE_QUEUE: ${{ steps.plan.outputs.merge-queue }}
         PROOFRUN_INPUT_AGENT: ${{ inputs.agent }}
         PROOFRUN_INPUT_AGENT_COMMAND: ${{ inputs.agent-command }}
@@ -161,6 +175,7 @@ runs:
         PROOFRUN_INPUT_WORKSPACE: ${{ inputs.workspace }}
         PROOFRUN_INPUT_API_URL: ${{ inputs.api-url }}
         PROOFRUN_INPUT_API_ADDRESS: ${{ inputs.api-address }}
+        PREVIEW_HEADERS: ${{ inputs.preview-headers || env.PREVIEW_HEADERS }}
     - name: Keep the screenshots and other artifacts
       if: steps.deliver.outputs.artifacts || steps.spawn.outputs.artifacts
       # A full quota, or a server without this action, must not cost the verdict.

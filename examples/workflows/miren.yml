@@ -40,6 +40,7 @@ jobs:
     needs: preview
     runs-on: ubuntu-24.04
     timeout-minutes: 60
+    cache-mode: read # Remove this line on a server that does not know it.
     concurrency:
       group: proofrun-${{ github.event.number }}
       cancel-in-progress: true

@@ -17,6 +17,7 @@ jobs:
       (github.event.issue.pull_request && startsWith(github.event.comment.body, '/proofrun verify'))
     runs-on: ubuntu-24.04
     timeout-minutes: 60
+    cache-mode: read # Remove this line on a server that does not know it.
     concurrency:
       group: proofrun-${{ github.event.number || github.run_id }}
       cancel-in-progress: true
@@ -24,8 +25,16 @@ jobs:
     outputs:
       record: ${{ steps.proofrun.outputs.record }}
     steps:
+      # For a comment, the checkout would otherwise be the default branch's.
+      - id: head
+        if: github.event.issue
+        uses: OWNER/proofrun@RELEASE_SHA
+        with: {ref-only: true}
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with: {fetch-depth: 0, persist-credentials: false}
+        with:
+          ref: ${{ steps.head.outputs.ref }}
+          fetch-depth: 0
+          persist-credentials: false
       # The replay runs here, so install the project's toolchains here too.
       - id: proofrun
         uses: OWNER/proofrun@RELEASE_SHA

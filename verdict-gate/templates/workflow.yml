@@ -1,8 +1,8 @@
 # In branch protection, require the status `proofrun` rather than either job.
 #
 # On a self-hosted runner or Murmur, add `closed` to the types, so that each verifier ends with its
-# pull request. To merge as well, give the gate a `merge-token`, `checks: read` and `actions: read`,
-# and listen for `unlabeled` and `workflow_run`, so that a hold or a slow check is looked at again.
+# pull request. To merge as well, give the gate a `merge-token`, `checks: read` and `actions: write`.
+# proofrun's examples/workflows/verify-and-merge.yml also looks again when a hold or a check ends.
 name: proofrun
 on:
   pull_request:
@@ -10,17 +10,22 @@ on:
   issue_comment:
     types: [created]
   merge_group:
+  workflow_dispatch: # The gate starts this to replay a pass on a base that has moved.
+    inputs:
+      replay-pull: {description: The pull request's number, required: true}
+      replay-head: {description: The full SHA of its head, required: true}
 permissions: {}
 jobs:
   # This job runs the change and holds the model key. It can write nothing.
   verify:
     if: >-
-      github.event.merge_group ||
+      github.event.merge_group || github.event.inputs ||
       (github.event.pull_request && !github.event.pull_request.draft &&
       (github.event.action != 'edited' || github.event.changes.base)) ||
       (github.event.issue.pull_request && startsWith(github.event.comment.body, '/proofrun verify'))
     runs-on: ubuntu-24.04
     timeout-minutes: 60
+    cache-mode: read # Remove this line on a server that does not know it.
     concurrency:
       group: proofrun-${{ github.event.number || github.run_id }}
       cancel-in-progress: true
@@ -28,8 +33,14 @@ jobs:
     outputs:
       record: ${{ steps.proofrun.outputs.record }}
     steps:
+      # For a comment or a replay, the checkout would otherwise be the default branch's.
+      - id: head
+        if: github.event.issue || github.event.inputs
+        uses: OWNER/proofrun@RELEASE_SHA
+        with: {ref-only: true}
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
+          ref: ${{ steps.head.outputs.ref }}
           fetch-depth: 0
           persist-credentials: false
       # Toolchains are installed here. The build belongs in the policy's `setup`.

@@ -56,7 +56,15 @@ pub fn run() -> Result {
     let actions = files(&|file| Path::new(file).ends_with("action.yml"));
     println!("actionlint and zizmor: {} workflows, {} actions", workflows.len(), actions.len());
     let shellcheck = tools.bin("shellcheck")?.join("shellcheck");
-    tools.command("actionlint")?.arg("-shellcheck").arg(shellcheck).args(&workflows).run()?;
+    // actionlint does not know `cache-mode` yet.
+    let ignored = ["-ignore", "unexpected key \"cache-mode\""];
+    tools
+        .command("actionlint")?
+        .args(ignored)
+        .arg("-shellcheck")
+        .arg(shellcheck)
+        .args(&workflows)
+        .run()?;
     let offline = [
         "--offline",
         "--quiet",

@@ -142,6 +142,12 @@ pub struct Change {
     /// The dollars that the gate has counted for the pull request, cancelled runs included.
     #[serde(default)]
     pub spent: f64,
+    /// The dollars that the gate assumes for jobs that left no word of their cost.
+    #[serde(default)]
+    pub estimated: f64,
+    /// The ids of the proven failures that a person has accepted.
+    #[serde(default)]
+    pub accepted_failures: Vec<String>,
     pub preview: Option<String>,
     pub record_file: Option<PathBuf>,
     pub artifacts_dir: Option<PathBuf>,
@@ -158,11 +164,11 @@ impl Change {
         Git::at(&self.root).with_store(&store)
     }
 
-    /// The gate's total, as it applies to this agent. The total can include estimates for runs
-    /// that left no figure, and those must not stop an agent that never reports a cost.
-    pub fn spent_with(&self, options: &AgentOptions) -> f64 {
+    /// The gate's total and its estimate, as they apply to this agent. Both can include runs that
+    /// left no figure, and those must not stop an agent that never reports a cost.
+    pub fn spent_with(&self, options: &AgentOptions) -> (f64, f64) {
         let reports_cost = options.kind().reports_cost() && options.murmur.is_none();
-        if reports_cost { self.spent } else { 0.0 }
+        if reports_cost { (self.spent, self.estimated) } else { (0.0, 0.0) }
     }
 }
 

@@ -61,16 +61,9 @@ impl Trusted {
 
 /// The policy in a commit or tree.
 pub fn policy_in(git: &Git, commit: &Sha) -> Result<Policy> {
-    if let Some(bytes) = git.file(commit, policy::PATH, policy::MAX_BYTES)? {
-        return Policy::parse(&bytes, policy::PATH);
-    }
-    // A misnamed policy must not leave the defaults silently in force.
-    let paths = git.list(&["ls-tree", "-z", "--name-only", commit.as_str(), ".proofrun/"])?;
-    match paths.iter().find(|path| path.to_lowercase().replace(".yaml", ".yml") == policy::PATH) {
-        Some(path) => Err(Error::input(
-            format!("{path} is not read under that name"),
-            format!("rename it to {}", policy::PATH),
-        )),
-        None => Ok(Policy::default()),
-    }
+    let (file, folder) =
+        (git.file(commit, policy::PATH, policy::MAX_BYTES)?, format!("{}/", policy::FOLDER));
+    Policy::load(file.as_deref(), || {
+        git.list(&["ls-tree", "-z", "--name-only", commit.as_str(), &folder])
+    })
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path};
 
 use clap::ValueEnum;
+use globset::GlobBuilder;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::{Deserialize, Serialize};
@@ -14,11 +15,14 @@ use crate::model::paths::Patterns;
 use crate::model::{text, yaml};
 use crate::{Error, Result};
 
+pub const FOLDER: &str = ".proofrun";
 pub const PATH: &str = ".proofrun/policy.yml";
 pub const MAX_BYTES: usize = 64 * 1024;
 pub const MAX_CHECKS: usize = 200;
 /// A day.
 pub const MAX_MINUTES: f64 = 1440.0;
+/// Files that only GitHub acts on, so that no check could run them.
+const GITHUB_SETTINGS: [&str; 2] = [".github/**/*.{yml,yaml}", "**/CODEOWNERS"];
 
 /// How proofrun verifies and merges in one repository. Every key is optional.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -52,6 +56,8 @@ pub struct Policy {
     pub protected: Vec<String>,
     /// The path that answers when a preview is ready.
     pub health: String,
+    /// The path that prints a preview's commit. Verification waits until that is the head.
+    pub version: Option<String>,
     /// Whether checks also run on the base, to label them.
     pub base: bool,
     /// Whether `/proofrun verify` may run a fork's change.
@@ -103,8 +109,17 @@ pub struct Accept {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Merge {
+    /// By default a squash, or else what the repository allows.
+    pub method: Option<MergeMethod>,
+    /// What to do if the base has moved since the change was run.
     #[serde(deserialize_with = "yaml::word")]
-    pub method: MergeMethod,
+    pub moved_base: MovedBase,
+    /// If any are given, only a pull request that has one of these labels is merged.
+    #[serde(deserialize_with = "yaml::or_default")]
+    pub only_labels: Vec<String>,
+    /// The names or globs of other checks that do not hold a merge back, unless they are required.
+    #[serde(deserialize_with = "yaml::or_default")]
+    pub ignore_checks: Vec<String>,
     /// Labels that hold a merge back.
     pub hold_labels: Vec<String>,
     /// Whether a change that was not run is merged too.
@@ -117,6 +132,19 @@ pub enum MergeMethod {
     Squash,
     Merge,
     Rebase,
+}
+
+impl<'de> Deserialize<'de> for MergeMethod {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        yaml::word(deserializer)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum MovedBase {
+    Replay,
+    Merge,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -207,6 +235,7 @@ impl Default for Policy {
             skip: strings(&["**/*.md", "**/*.rst", "LICENSE", "LICENSE{.txt,-MIT,-APACHE}"]),
             protected: strings(&[".proofrun/**", ".github/**", "**/CODEOWNERS"]),
             health: "/healthz".into(),
+            version: None,
             base: true,
             forks: false,
             evidence: EvidenceRule::Any,
@@ -227,8 +256,25 @@ impl Default for Accept {
 
 impl Default for Merge {
     fn default() -> Self {
-        let hold_labels = strings(&["do-not-merge"]);
-        Self { method: MergeMethod::Squash, hold_labels, stand_downs: false }
+        Self {
+            method: None,
+            moved_base: MovedBase::Replay,
+            only_labels: Vec::new(),
+            ignore_checks: Vec::new(),
+            hold_labels: strings(&["do-not-merge"]),
+            stand_downs: false,
+        }
+    }
+}
+
+impl Merge {
+    /// A check's name can hold brackets and braces, so each entry also matches as it is written.
+    pub fn ignores(&self, check: &str) -> bool {
+        self.ignore_checks.iter().any(|entry| {
+            let glob = GlobBuilder::new(entry).case_insensitive(true).build();
+            entry.to_lowercase() == check.to_lowercase()
+                || glob.is_ok_and(|glob| glob.compile_matcher().is_match(check))
+        })
     }
 }
 
@@ -239,6 +285,22 @@ impl Default for Limits {
 }
 
 impl Policy {
+    /// A commit's policy, wherever the commit was read from. `file` is its [`PATH`], and `folder`
+    /// lists the paths in its [`FOLDER`].
+    pub fn load(file: Option<&[u8]>, folder: impl FnOnce() -> Result<Vec<String>>) -> Result<Self> {
+        if let Some(bytes) = file {
+            return Self::parse(bytes, PATH);
+        }
+        // A misnamed policy must not leave the defaults silently in force.
+        match folder()?.iter().find(|path| path.to_lowercase().replace(".yaml", ".yml") == PATH) {
+            Some(path) => Err(Error::input(
+                format!("{path} is not read under that name"),
+                format!("rename it to {PATH}"),
+            )),
+            None => Ok(Self::default()),
+        }
+    }
+
     /// `name` is the file's, for errors.
     pub fn parse(bytes: &[u8], name: &str) -> Result<Self> {
         text::within(MAX_BYTES, bytes.len(), name)?;
@@ -271,6 +333,18 @@ impl Policy {
         let (skip, contract) = (Patterns::new(&self.skip)?, Patterns::new(&self.contract)?);
         Ok(changed.iter().all(|path| skip.matches(path) && !contract.matches(path))
             && self.protected_among(changed)?.is_empty())
+    }
+
+    /// Whether an agent would have nothing to run: the change is skipped, or its other paths are
+    /// protected files with no software in them. The gate leaves the second kind to a person.
+    pub fn needs_no_agent(&self, changed: &[String]) -> Result<bool> {
+        let (skip, contract) = (Patterns::new(&self.skip)?, Patterns::new(&self.contract)?);
+        let protected = Patterns::in_any_case(&self.protected)?;
+        let settings = Patterns::new(&strings(&GITHUB_SETTINGS))?;
+        Ok(changed.iter().all(|path| {
+            let is_setting = protected.matches(path) && settings.matches(path);
+            (skip.matches(path) || is_setting) && !contract.matches(path)
+        }))
     }
 
     fn validate(&self) -> Result<()> {
@@ -344,6 +418,13 @@ impl Policy {
             format!("`limits.minutes` is {minutes}, which is more than a day"),
             &format!("make it at most {MAX_MINUTES}"),
         )?;
+        if let Some(version) = &self.version {
+            require(
+                version.starts_with('/'),
+                format!("`version` is {version:?}, which is not a path"),
+                "give the path where a preview prints its commit, like `/version`",
+            )?;
+        }
         require(
             self.health.starts_with('/'),
             format!("`health` is {:?}, which is not a path", self.health),

@@ -5,7 +5,9 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::model::policy::{Accept, Limits, Merge, Policy, PolicyCheck, Sandbox, Tasks};
+use crate::model::policy::{
+    Accept, Limits, Merge, MergeMethod, Policy, PolicyCheck, Sandbox, Tasks,
+};
 use crate::model::sha256;
 
 impl Policy {
@@ -46,6 +48,7 @@ fn evidence_keys(policy: &Policy) -> Value {
         risks,
         skip,
         health,
+        version,
         base,
         sandbox: Sandbox { read, write, env: sandbox_env, hosts, services, docker },
         // The gate applies these itself, from the present policy, each time that it decides.
@@ -53,7 +56,15 @@ fn evidence_keys(policy: &Policy) -> Value {
         forks: _,
         evidence: _,
         accept: Accept { by_author: _ },
-        merge: Merge { method: _, hold_labels: _, stand_downs: _ },
+        merge:
+            Merge {
+                method: _,
+                moved_base: _,
+                only_labels: _,
+                ignore_checks: _,
+                hold_labels: _,
+                stand_downs: _,
+            },
         // A run that reaches a limit ends in an error. One that finished shows the same under any.
         limits: Limits { minutes: _, turns: _, tokens: _, dollars: _, dollars_per_pull: _ },
         // These are defaults for flags. A task keeps the agents that it started with.
@@ -70,6 +81,7 @@ fn evidence_keys(policy: &Policy) -> Value {
         "risks": risks,
         "skip": skip,
         "health": health,
+        "version": version,
         "base": base,
         "sandbox": {
             "read": read,
@@ -117,7 +129,7 @@ fn as_first_hashed(policy: &Policy) -> Value {
         "evidence": policy.evidence,
         "accept": {"by-author": accept.by_author},
         "merge": {
-            "method": merge.method,
+            "method": merge.method.unwrap_or(MergeMethod::Squash),
             "hold-labels": merge.hold_labels,
             "stand-downs": merge.stand_downs,
         },

@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::Sha;
 use crate::model::history::History;
 pub use crate::model::observed::{CommandStatus, Observed};
 use crate::model::reach::Reach;
 use crate::model::task::Attestation;
 use crate::model::verdict::{Check, Conclusion, Preparation, Verdict};
+use crate::model::{Sha, sha256};
 use crate::{Error, Result};
 
 pub const FORMAT: u32 = 2;
@@ -239,10 +239,29 @@ impl Record {
         }
     }
 
+    /// Removes the failures with these ids, and returns a note for each.
+    pub fn end_accepted(&mut self, ids: &[String]) -> Vec<String> {
+        let ended = self.failures.extract_if(.., |failure| ids.contains(&failure.id()));
+        ended.map(|failure| failure.accepted_note()).collect()
+    }
+
     /// The failures that `results` does not show.
     pub fn earlier_failures(&self) -> impl Iterator<Item = &Failure> {
         let shown = |failure: &Failure| self.results.iter().any(|it| it.check == failure.check);
         self.failures.iter().filter(move |failure| !shown(failure))
+    }
+}
+
+impl Failure {
+    /// Names this proof. The same check, proven again on another commit, has another id.
+    pub fn id(&self) -> String {
+        let proof = serde_json::json!([self.check.run, self.check.expect, self.subject.head]);
+        sha256(proof.to_string())[..16].to_owned()
+    }
+
+    /// The note in a record that has dropped this failure because a person accepted it.
+    pub fn accepted_note(&self) -> String {
+        format!("The earlier failure {:?} has ended: a person accepted it.", self.check.name)
     }
 }
 

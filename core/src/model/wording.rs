@@ -26,7 +26,9 @@ pub fn headline(record: &Record) -> &'static str {
 pub fn summary(record: &Record) -> &str {
     match &record.outcome {
         Outcome::Verdict(verdict) => &verdict.summary,
-        Outcome::StandDown => "The change touches only paths that the policy skips.",
+        Outcome::StandDown => {
+            "The change touches only paths that the policy skips, or that hold no software."
+        }
         Outcome::Error(error) => &error.message,
     }
 }

@@ -23,6 +23,9 @@ pub const MODEL_KEYS: [&str; 8] = [
 pub const GITHUB_TOKENS: [&str; 4] =
     ["GITHUB_TOKEN", "GH_TOKEN", "GH_ENTERPRISE_TOKEN", "PROOFRUN_MERGE_TOKEN"];
 
+/// The variable that holds a protected preview's headers, one `Name: value` to a line.
+pub const PREVIEW_HEADERS: &str = "PREVIEW_HEADERS";
+
 const CREDENTIAL: &str = "secret from the environment";
 /// A passed value that nothing marks as a credential. It may be only a region or a host.
 pub const PASSED: &str = "value of a `sandbox.env` variable";
@@ -105,6 +108,13 @@ fn gather(passed: &[(String, Arc<str>)], noted: &BTreeSet<String>) -> Known {
             known.extend(parts.filter(|(text, _)| !is_ordinary(text)));
             known.insert(value.into(), CREDENTIAL);
         }
+    }
+    for header in env(PREVIEW_HEADERS).unwrap_or_default().lines() {
+        let value = header.split_once(':').map_or(header, |(_, value)| value).trim();
+        // A `Cookie` header holds several values, which a server may print one at a time.
+        let cookies = value.split(';').filter_map(|pair| Some(pair.split_once('=')?.1));
+        let parts = cookies.chain([value]).flat_map(|part| forms(part, CREDENTIAL));
+        known.extend(parts.filter(|(text, _)| !is_ordinary(text)));
     }
     for public in PUBLIC.into_iter().filter_map(env) {
         known.retain(|text, _| memchr::memmem::find(public.as_bytes(), text).is_none());

@@ -11,4 +11,5 @@ mod rules;
 pub mod scan;
 mod secret;
 
+pub use known::PREVIEW_HEADERS;
 pub use secret::Secret;

@@ -37,6 +37,8 @@ pub struct Budget {
     before: Spend,
     limits: Limits,
     payer: Payer,
+    /// Dollars that count toward the payer's limit, but never become part of its total.
+    estimated: f64,
     /// What each of this job's turns has used so far.
     turns: Mutex<Vec<Usage>>,
 }
@@ -56,13 +58,25 @@ impl Budget {
             attempts: stored.attempts.max(known.attempts),
             ..stored
         };
-        Ok(Self { ledger, before, limits: limits.clone(), payer, turns: Mutex::default() })
+        Ok(Self {
+            ledger,
+            before,
+            limits: limits.clone(),
+            payer,
+            estimated: 0.0,
+            turns: Mutex::default(),
+        })
     }
 
     /// For a job that the policy's limits do not bound.
     pub fn without_token_limit(mut self) -> Self {
         self.limits.tokens = u64::MAX;
         self
+    }
+
+    /// For a pull request with jobs that may have spent `dollars` without reporting it.
+    pub fn with_estimate(self, dollars: f64) -> Self {
+        Self { estimated: dollars, ..self }
     }
 
     /// This job's spend, with the totals of the whole pull request or task.
@@ -92,7 +106,18 @@ impl Budget {
             }
             left = left.min(limit - spent);
         }
-        Ok(left)
+        let assumed_left = limits.dollars_per_pull - spend.total_dollars - self.estimated;
+        if assumed_left <= 0.0 {
+            return Err(Error::new(
+                Cause::Budget,
+                format!(
+                    "jobs that left no output may have spent ${:.2}, which would reach this {payer}'s limit",
+                    self.estimated
+                ),
+                "comment `/proofrun verify SHA`, which that estimate does not stop",
+            ));
+        }
+        Ok(left.min(assumed_left))
     }
 
     /// The policy's limit on turns, or a persona's if that is lower.

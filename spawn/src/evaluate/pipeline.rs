@@ -76,7 +76,7 @@ impl Steps<'_> {
         let now = Now {
             subject,
             fresh: reuse == Reuse::Nothing,
-            skipped: reuse == Reuse::Anything && policy.skips(&diff.paths)?,
+            skipped: reuse == Reuse::Anything && policy.needs_no_agent(&diff.paths)?,
             has_agent: !self.reviewers.is_empty(),
         };
         let step = reuse::step(&now, self.previous);

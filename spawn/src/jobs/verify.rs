@@ -26,14 +26,24 @@ pub fn run(agent: &Agent<'_>, change: &Change) -> Result<Turn> {
     let (started, clock, policy) = (now(), Instant::now(), change.trusted.policy()?);
     let subject = subject_of(change, &policy);
     let previous = previous_record(agent, change, &subject)?;
-    let previous = previous.map(|record| reuse::with_current_hashes(record, &policy));
-    let previous = previous.as_ref();
-    let mut known = previous.map(|record| record.spend.clone()).unwrap_or_default();
-    known.total_dollars = known.total_dollars.max(change.spent_with(&agent.settings.options));
-    let budget = &Budget::open(agent.folder.ledger(), &known, &policy.limits, Payer::PullRequest)?;
+    let mut previous = previous.map(|record| reuse::with_current_hashes(record, &policy));
+    let mut known = previous.as_ref().map(|record| record.spend.clone()).unwrap_or_default();
+    let (spent, estimated) = change.spent_with(&agent.settings.options);
+    known.total_dollars = known.total_dollars.max(spent);
+    let budget = Budget::open(agent.folder.ledger(), &known, &policy.limits, Payer::PullRequest)?;
+    let budget = &budget.with_estimate(estimated);
 
     log::say(&format!("Verifying {} on {}.", change.head.short(), change.base.short()));
-    let (evaluation, notes, artifacts) = match prepare(agent, change, policy) {
+    let prepared = prepare(agent, change, policy);
+    let mut ended = Vec::new();
+    if let (Ok((_, candidate, _)), Some(previous)) = (&prepared, &mut previous) {
+        // An acceptance follows its patch, whose failures can then be replayed with no model.
+        if change.fresh || !reuse::same_patch(&previous.subject, &candidate.subject) {
+            ended = previous.end_accepted(&change.accepted_failures);
+        }
+    }
+    let previous = previous.as_ref();
+    let (evaluation, notes, artifacts) = match prepared {
         Ok((ref context, candidate, reviewers)) => {
             let reuse = if change.fresh { Reuse::Nothing } else { Reuse::Anything };
             let evaluator = Evaluator { context, budget, builds: &Builds::default(), reuse };
@@ -47,6 +57,7 @@ pub fn run(agent: &Agent<'_>, change: &Change) -> Result<Turn> {
         ),
     };
     let (duration, name) = (clock.elapsed(), agent.settings.options.name());
+    let notes = [ended, notes].concat();
     let job = Provenance { started, duration, agent: name, spend: budget.spend(), notes };
     let turn = turn::of_record(evaluation.into_record(job, previous), previous)?;
     Ok(Turn { record_file: change.record_file.clone(), artifacts, ..turn })

@@ -128,6 +128,18 @@ impl Bare {
         self.ask(&["merge-tree", "--write-tree", base, head]).as_deref().map(first_line)
     }
 
+    pub fn merge_base(&self, one: &str, other: &str) -> Option<String> {
+        self.ask(&["merge-base", one, other]).as_deref().map(first_line)
+    }
+
+    /// The lines that a git command prints about objects named by hash.
+    pub fn lines(&self, args: &[&str]) -> Vec<String> {
+        String::from_utf8_lossy(&self.ask(args).unwrap_or_default())
+            .lines()
+            .map(Into::into)
+            .collect()
+    }
+
     pub fn contains(&self, commit: &str, ancestor: &str) -> bool {
         self.ask(&["merge-base", "--is-ancestor", ancestor, commit]).is_some()
     }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::merging::queue_ref;
-use super::{Pull, REPOSITORY_ID};
+use super::{FakeGitHub, Pull, REPOSITORY_ID};
 
 #[derive(Clone, Debug)]
 pub struct Event {
@@ -51,6 +51,19 @@ fn overlay(under: &mut Value, over: Value) {
                 .for_each(|(key, value)| overlay(under.entry(key).or_insert(Value::Null), value));
         }
         (under, over) => *under = over,
+    }
+}
+
+impl FakeGitHub {
+    /// The `workflow_dispatch` events that have been asked for since the last call.
+    pub fn take_dispatches(&self) -> Vec<Event> {
+        let mut state = self.state();
+        let repository = state.repo_json(&state.repository);
+        let event = |dispatch: super::Dispatch| Event {
+            name: "workflow_dispatch",
+            payload: json!({"inputs": dispatch.inputs, "ref": format!("refs/heads/{}", dispatch.branch), "repository": repository}),
+        };
+        state.dispatches.drain(..).map(event).collect()
     }
 }
 

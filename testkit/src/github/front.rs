@@ -116,8 +116,11 @@ fn graphql(state: &mut State, token: &Token, body: &Value) -> Value {
         }
         let retargets: Vec<_> =
             pull.retargeted_at.iter().map(|at| json!({"createdAt": shapes::time(*at)})).collect();
+        if document.contains("squashMergeAllowed") {
+            return json!({"data": {"repository": state.conventions_json(pull)}});
+        }
         data["repository"] = json!({"pullRequest": {
-            "isMergeQueueEnabled": state.rules_for(&pull.base).queue,
+            "isMergeQueueEnabled": state.rules_of(pull).queue,
             "isInMergeQueue": pull.queued.is_some(),
             "mergeQueueEntry": pull.queued.as_ref().map(|commit| json!({"headCommit": {"oid": commit}})),
             "reviewDecision": state.review_decision(pull),

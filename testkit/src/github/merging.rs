@@ -12,11 +12,16 @@ impl State {
         if branch == "main" { self.rules.clone() } else { Rules::default() }
     }
 
+    /// A member of a stack is held to the rules of the stack's base.
+    pub(super) fn rules_of(&self, pull: &PullState) -> Rules {
+        self.rules_for(pull.stack.as_ref().unwrap_or(&pull.base))
+    }
+
     pub(super) fn review_decision(&self, pull: &PullState) -> Option<&'static str> {
         let opinions = pull.reviews.iter().filter(|(_, state)| *state != "COMMENTED");
         let last: BTreeMap<_, _> = opinions.map(|(login, state)| (login, *state)).collect();
         let count = |wanted| last.values().filter(|state| **state == wanted).count();
-        match self.rules_for(&pull.base).approvals {
+        match self.rules_of(pull).approvals {
             0 => None,
             _ if count("CHANGES_REQUESTED") > 0 => Some("CHANGES_REQUESTED"),
             needed if count("APPROVED") < needed => Some("REVIEW_REQUIRED"),
@@ -25,12 +30,20 @@ impl State {
     }
 
     fn unmet_rule(&self, pull: &PullState) -> Option<String> {
-        let (rules, head) = (self.rules_for(&pull.base), self.head(pull));
+        let (rules, head) = (self.rules_of(pull), self.head(pull));
         let passes = |name: &str| {
-            let check = self.checks.iter().rfind(|check| check.sha == head && check.name == name);
+            let check = self.checks.iter().rfind(|check| {
+                check.sha == head
+                    && check.name == name
+                    && rules.required_app.is_none_or(|app| app == self.app_of(check))
+            });
             let check = check
                 .map(|check| matches!(check.conclusion, Some("success" | "neutral" | "skipped")));
-            let status = self.status(&head, name).map(|status| status.state == "success");
+            // The statuses here are all posted by GitHub Actions.
+            let status = self
+                .status(&head, name)
+                .filter(|_| rules.required_app.is_none_or(|app| app == 15368))
+                .map(|status| status.state == "success");
             check.or(status).is_some() && check != Some(false) && status != Some(false)
         };
         if let Some(name) = rules.required.iter().find(|name| !passes(name)) {
@@ -60,6 +73,13 @@ impl State {
     }
 
     pub(super) fn merge(&mut self, pull: &PullState, token: &Token, body: &Value) -> Reply {
+        if pull.stack.is_some() {
+            return Reply::error(403, "A stacked pull request must be merged asynchronously.");
+        }
+        self.land(pull, token.bypasses_rules, body)
+    }
+
+    pub(super) fn land(&mut self, pull: &PullState, bypasses_rules: bool, body: &Value) -> Reply {
         let (base, head) = (self.base(pull), self.head(pull));
         let method = body["merge_method"].as_str().unwrap_or("merge");
         if body["sha"].as_str().is_some_and(|sha| sha != head) {
@@ -69,7 +89,8 @@ impl State {
         else {
             return Reply::error(405, "Pull Request is not mergeable");
         };
-        if !self.merge_methods.contains(&method) {
+        let ruled = self.rules_of(pull).methods;
+        if !self.merge_methods.contains(&method) || !(ruled.is_empty() || ruled.contains(&method)) {
             return Reply::error(
                 405,
                 &format!("The {method} method is not allowed on this repository."),
@@ -83,14 +104,14 @@ impl State {
             (self.mergeable_state(pull) == "behind")
                 .then(|| "The head branch is not up to date.".into())
         };
-        if let Some(rule) = queue
-            .or_else(|| self.unmet_rule(pull))
-            .or_else(behind)
-            .filter(|_| !token.bypasses_rules)
+        if let Some(rule) =
+            queue.or_else(|| self.unmet_rule(pull)).or_else(behind).filter(|_| !bypasses_rules)
         {
             return Reply::error(405, &format!("Repository rule violations found\n\n{rule}\n\n"));
         }
-        let title = format!("{} (#{})", pull.title, pull.number);
+        // The repository's setting is the title alone, so only a given body credits co-authors.
+        let detail = body["commit_message"].as_str().unwrap_or_default();
+        let title = format!("{} (#{})\n\n{detail}", pull.title, pull.number);
         let commit = match method {
             "merge" => self.git.commit_tree(&tree, &[&base, &head], &title),
             "squash" => self.git.commit_tree(&tree, &[&base], &title),
@@ -105,6 +126,7 @@ impl State {
             pull: number,
             head,
             base: pull.base.clone(),
+            onto: base.clone(),
             method,
             commit: commit.clone(),
         });

@@ -11,6 +11,7 @@ mod merging;
 mod pull;
 mod routes;
 mod shapes;
+mod stacks;
 mod state;
 mod wire;
 
@@ -22,7 +23,9 @@ pub use events::{Event, time_ago};
 pub use faults::{Effect, Exchange, round_trips};
 pub use pull::Pull;
 pub use routes::operations;
-pub use state::{CheckRun, Comment, Deployment, Merge, PullState, Rules, State, Status, Token};
+pub use state::{
+    CheckRun, Comment, Deployment, Dispatch, Merge, PullState, Rules, State, Status, Token,
+};
 use tempfile::TempDir;
 pub use wire::{Reply, Request};
 
@@ -39,6 +42,8 @@ pub const READ_TOKEN: &str = "dummy-read-token";
 pub const GATE_TOKEN: &str = "dummy-gate-token";
 /// A gate job that can also read checks, workflow runs and deployments.
 pub const MERGING_GATE_TOKEN: &str = "dummy-merging-gate-token";
+/// A merging gate job that can also start workflows.
+pub const DISPATCHING_GATE_TOKEN: &str = "dummy-dispatching-gate-token";
 /// An App that may merge.
 pub const MERGE_TOKEN: &str = "dummy-merge-token";
 /// A person who may merge past branch rules.

@@ -142,6 +142,7 @@ impl Pull {
                 environment: environment.into(),
                 state: result,
                 url: url.into(),
+                transient: false,
             });
         });
     }

@@ -3,7 +3,7 @@
 use base64::prelude::*;
 use serde_json::{Value, json};
 
-use super::state::{PullState, State, Status, Token};
+use super::state::{Dispatch, PullState, State, Status, Token};
 use super::wire::{Reply, Request, decode};
 
 struct Call<'a> {
@@ -24,6 +24,21 @@ const ROUTES: &[(&str, &str, &str, Handler)] = &[
     ("PUT", "/pulls/{pull_number}/merge", "contents:write", |s, c| {
         Some(s.merge(&c.pull(s)?, &c.token, &c.request.json()))
     }),
+    ("GET", "/pulls", "pull-requests:read", list_pulls),
+    ("PUT", "/pulls/{pull_number}/merge-async", "contents:write", |s, c| {
+        Some(s.start_merge(&c.pull(s)?, &c.request.json()))
+    }),
+    ("GET", "/pulls/{pull_number}/merge-async/{uuid}", "contents:write", |s, c| {
+        s.finish_async_merges();
+        ok(&s.async_merges.get(&c.name)?.result)
+    }),
+    ("POST", "/git/refs", "contents:write", create_ref),
+    ("DELETE", "/git/refs/{ref}", "contents:write", delete_ref),
+    ("GET", "/compare/{basehead}", "contents:read", |s, c| {
+        let (base, head) = c.name.split_once("...")?;
+        ok(&s.comparison_json(base, head)?)
+    }),
+    ("POST", "/actions/workflows/{workflow_id}/dispatches", "actions:write", dispatch),
     ("PUT", "/pulls/{pull_number}/update-branch", "contents:write", |s, c| {
         Some(s.update_branch(&c.pull(s)?, &c.request.json()))
     }),
@@ -83,8 +98,13 @@ fn parameter(route: &str, path: &str) -> Option<String> {
         return (route == path).then(String::new);
     };
     let (name, after) = rest.split_once('}')?;
-    let value = path.strip_prefix(before)?.strip_suffix(after)?;
-    (matches!(name, "path" | "branch") || !value.contains('/')).then(|| decode(value))
+    let rest = path.strip_prefix(before)?;
+    if after.contains('{') {
+        return parameter(after, &rest[rest.find('/')?..]);
+    }
+    let value = rest.strip_suffix(after)?;
+    (matches!(name, "path" | "branch") || before == "/git/refs/" || !value.contains('/'))
+        .then(|| decode(value))
 }
 
 fn ok(body: &Value) -> Option<Reply> {
@@ -152,6 +172,48 @@ fn read_pull(state: &mut State, call: &Call) -> Option<Reply> {
     let pull = call.pull(state)?;
     state.pull_mut(pull.number).computing = pull.computing.saturating_sub(1);
     ok(&state.pull_json(&pull))
+}
+
+fn list_pulls(state: &mut State, call: &Call) -> Option<Reply> {
+    let is_wanted = |pull: &&PullState| {
+        let owner =
+            pull.fork.as_ref().unwrap_or(&state.repository).split('/').next().unwrap_or_default();
+        call.wants("state", if pull.closed { "closed" } else { "open" })
+            && call.wants("head", &format!("{owner}:{}", pull.branch))
+    };
+    call.page(state, state.pulls.values().filter(is_wanted).collect(), |pull| state.pull_json(pull))
+}
+
+fn create_ref(state: &mut State, call: &Call) -> Option<Reply> {
+    let body = call.request.json();
+    let (name, sha) = (body["ref"].as_str()?, body["sha"].as_str()?);
+    if !name.starts_with("refs/") || name.matches('/').count() < 2 {
+        return Some(Reply::error(422, "Reference name is not valid"));
+    } else if state.git.tip(name).is_some() {
+        return Some(Reply::error(422, "Reference already exists"));
+    }
+    state.git.set(name, sha);
+    Some(Reply::json(201, &state.ref_json(name, sha)))
+}
+
+fn delete_ref(state: &mut State, call: &Call) -> Option<Reply> {
+    Some(match std::fs::remove_file(state.git.path.join("refs").join(&call.name)) {
+        Ok(()) => Reply::new(204, "text/plain", Vec::new()),
+        Err(_) => Reply::error(422, "Reference does not exist"),
+    })
+}
+
+fn dispatch(state: &mut State, call: &Call) -> Option<Reply> {
+    let body = call.request.json();
+    let Some(known) = state.dispatchable.get(&call.name) else {
+        return Some(Reply::error(422, "Workflow does not have 'workflow_dispatch' trigger"));
+    };
+    if !body["inputs"].as_object()?.keys().all(|name| known.contains(name)) {
+        return Some(Reply::error(422, "Unexpected inputs provided"));
+    }
+    let branch = body["ref"].as_str().filter(|name| state.git.branch(name).is_some())?.to_owned();
+    state.dispatches.push(Dispatch { branch, inputs: body["inputs"].clone() });
+    Some(Reply::new(204, "text/plain", Vec::new()))
 }
 
 fn list_files(state: &mut State, call: &Call) -> Option<Reply> {
@@ -257,7 +319,13 @@ fn list_runs(state: &mut State, call: &Call) -> Option<Reply> {
 
 fn read_content(state: &mut State, call: &Call) -> Option<Reply> {
     let at = call.request.query().remove("ref").unwrap_or("main".into());
-    let bytes = state.git.file(&state.git.branch(&at).unwrap_or(at), &call.name)?;
+    let commit = state.git.branch(&at).unwrap_or(at);
+    let Some(bytes) = state.git.file(&commit, &call.name) else {
+        let paths =
+            state.git.lines(&["ls-tree", "--name-only", &commit, &format!("{}/", call.name)]);
+        paths.first()?;
+        return ok(&paths.iter().map(|path| state.content_json(path, 0, "")).collect());
+    };
     if call.request.header("accept").contains("raw") {
         return Some(Reply::new(200, "application/vnd.github.raw+json", bytes));
     }
@@ -284,5 +352,5 @@ fn list_deployments(state: &mut State, call: &Call) -> Option<Reply> {
 fn list_deployment_statuses(state: &mut State, call: &Call) -> Option<Reply> {
     let deployment =
         state.deployments.iter().find(|deployment| deployment.id.to_string() == call.name)?;
-    call.page(state, vec![deployment], |deployment| state.deployment_status_json(deployment))
+    call.page(state, state.deployment_statuses_json(deployment), |status| status)
 }

@@ -97,7 +97,9 @@ impl State {
             "mergeable": (state != "unknown").then_some(state != "dirty"), "mergeable_state": state,
             "changed_files": self.git.changes(&base, &head).len(), "html_url": self.page_url(pull.number),
             "comments": self.comments.iter().filter(|comment| comment.pull == pull.number).count(),
-            "author_association": "CONTRIBUTOR", "_links": {},
+            "author_association": "CONTRIBUTOR", "_links": {}, "requested_teams": [],
+            "requested_reviewers": pull.requested_reviewers.iter().map(|it| self.user_json(it)).collect::<Vec<_>>(),
+            "stack": pull.stack.as_ref().map(|trunk| json!({"base": {"ref": trunk, "sha": self.git.branch(trunk)}})),
         });
         let links = "comments commits statuses html issue review_comments review_comment self";
         fill(&mut value["_links"], links, &json!({"href": url}));
@@ -161,7 +163,7 @@ impl State {
 
     pub(super) fn check_json(&self, check: &CheckRun) -> Value {
         let url = self.url(&format!("/check-runs/{}", check.id));
-        let id = if self.runs.iter().any(|run| run.id == check.suite) { 15368 } else { 99 };
+        let id = self.app_of(check);
         let app = json!({"owner": self.user_json("github"), "name": "App", "description": null,
             "permissions": {}, "events": [], "external_url": url, "html_url": url});
         let mut value = json!({"head_sha": check.sha, "name": check.name, "conclusion": check.conclusion,
@@ -196,25 +198,88 @@ impl State {
 
     pub(super) fn deployment_json(&self, deployment: &Deployment) -> Value {
         let value = json!({"sha": deployment.sha, "ref": deployment.sha, "task": "deploy", "payload": {},
-            "environment": deployment.environment, "creator": null, "description": null});
+            "environment": deployment.environment, "transient_environment": deployment.transient, "creator": null, "description": null});
         linked(entity(deployment.id, value), &self.url("/deployments"), "statuses repository")
     }
 
-    pub(super) fn deployment_status_json(&self, deployment: &Deployment) -> Value {
-        let value = json!({"state": deployment.state, "environment_url": deployment.url, "creator": null, "description": ""});
-        linked(
-            entity(deployment.id, value),
-            &self.url("/deployments"),
-            "target deployment repository",
-        )
+    /// Newest first. A deployment becomes inactive after it has succeeded, and only its success
+    /// carries an address.
+    pub(super) fn deployment_statuses_json(&self, deployment: &Deployment) -> Vec<Value> {
+        let status = |id, state: &str| {
+            let url = if state == "success" { deployment.url.as_str() } else { "" };
+            let value =
+                json!({"state": state, "environment_url": url, "creator": null, "description": ""});
+            linked(entity(id, value), &self.url("/deployments"), "target deployment repository")
+        };
+        match deployment.state {
+            "" => Vec::new(),
+            "inactive" => vec![status(2, "inactive"), status(1, "success")],
+            state => vec![status(1, state)],
+        }
+    }
+
+    fn commit_json(&self, sha: &str) -> Value {
+        let url = self.url("/commits");
+        let detail = json!({"author": null, "committer": null, "comment_count": 0, "message": "", "url": url,
+            "tree": {"sha": sha, "url": url}});
+        let commit = json!({"sha": sha, "node_id": "C", "commit": detail, "author": null, "committer": null, "parents": []});
+        linked(commit, &url, "html comments")
+    }
+
+    /// The files are those that `head` changes since the merge base, and at most 300 of them.
+    pub(super) fn comparison_json(&self, base: &str, head: &str) -> Option<Value> {
+        let common = self.git.merge_base(base, head)?;
+        let sides =
+            self.git.lines(&["rev-list", "--left-right", "--reverse", &format!("{base}...{head}")]);
+        let ahead: Vec<_> = sides.iter().filter_map(|line| line.strip_prefix('>')).collect();
+        let behind = sides.len() - ahead.len();
+        let status = match (ahead.len(), behind) {
+            (0, 0) => "identical",
+            (_, 0) => "ahead",
+            (0, _) => "behind",
+            _ => "diverged",
+        };
+        let files = self.git.changes(base, head).into_iter().take(300);
+        let value = json!({"status": status, "ahead_by": ahead.len(), "behind_by": behind, "total_commits": ahead.len(),
+            "base_commit": self.commit_json(base), "merge_base_commit": self.commit_json(&common),
+            "commits": ahead.iter().take(1).map(|sha| self.commit_json(sha)).collect::<Vec<_>>(),
+            "files": files.map(|file| self.file_json(file, head)).collect::<Vec<_>>()});
+        Some(linked(value, &self.url("/compare"), "html permalink diff patch"))
+    }
+
+    pub(super) fn ref_json(&self, name: &str, sha: &str) -> Value {
+        let url = self.url(&format!("/git/{name}"));
+        json!({"ref": name, "node_id": "G", "url": url, "object": {"type": "commit", "sha": sha, "url": url}})
+    }
+
+    /// GraphQL's repository, with the fields that say how it merges. A commit's authors are its git
+    /// author and those in its `Co-authored-by` trailers.
+    pub(super) fn conventions_json(&self, pull: &PullState) -> Value {
+        let format =
+            "--format=%P%x09%an <%ae>%x09%(trailers:key=Co-authored-by,valueonly,separator=%x09)";
+        let range = format!("{}..{}", self.base(pull), self.head(pull));
+        let author = |text: &str| {
+            let (name, email) = text.strip_suffix('>')?.split_once(" <")?;
+            let login = email.split('@').next().filter(|login| self.people.contains_key(*login));
+            Some(
+                json!({"name": name, "email": email, "user": login.map(|login| json!({"login": login}))}),
+            )
+        };
+        let commit = |line: &String| {
+            let (parents, authors) = line.split_once('\t').unwrap_or_default();
+            json!({"commit": {"parents": {"totalCount": parents.split(' ').count()},
+                "authors": {"nodes": authors.split('\t').filter_map(author).collect::<Vec<_>>()}}})
+        };
+        let commits: Vec<_> =
+            self.git.lines(&["log", "--reverse", format, &range]).iter().map(commit).collect();
+        let allows = |method| self.merge_methods.contains(&method);
+        json!({"squashMergeAllowed": allows("squash"), "mergeCommitAllowed": allows("merge"), "rebaseMergeAllowed": allows("rebase"),
+            "pullRequest": {"viewerMergeBodyText": "", "commits": {"nodes": commits}}})
     }
 
     pub(super) fn branch_json(&self, name: &str, sha: &str) -> Value {
         let (url, rules) = (self.url("/branches"), self.rules_for(name));
-        let detail = json!({"author": null, "committer": null, "comment_count": 0, "message": "", "url": url,
-            "tree": {"sha": sha, "url": url}});
-        let commit = json!({"sha": sha, "node_id": "C", "commit": detail, "author": null, "committer": null, "parents": []});
-        json!({"name": name, "commit": linked(commit, &url, "html comments"), "_links": {"html": url, "self": url},
+        json!({"name": name, "commit": self.commit_json(sha), "_links": {"html": url, "self": url},
             "protected": rules.classic || !self.rules_json(name).is_empty(),
             "protection": {"enabled": rules.classic, "required_status_checks": {"checks": [],
                 "contexts": if rules.classic { &rules.required[..] } else { &[] }}}, "protection_url": url})
@@ -222,15 +287,24 @@ impl State {
 
     pub(super) fn rules_json(&self, branch: &str) -> Vec<Value> {
         let rules = self.rules_for(branch);
-        let required: Vec<_> = rules.required.iter().map(|name| json!({"context": name})).collect();
+        let required: Vec<_> = rules
+            .required
+            .iter()
+            .map(|name| match rules.required_app {
+                Some(app) => json!({"context": name, "integration_id": app}),
+                None => json!({"context": name}),
+            })
+            .collect();
         let checks = json!({"type": "required_status_checks", "parameters": {
             "required_status_checks": required, "strict_required_status_checks_policy": rules.up_to_date}});
-        let reviews = json!({"type": "pull_request", "parameters": {"required_approving_review_count": rules.approvals,
+        let methods = if rules.methods.is_empty() { &self.merge_methods } else { &rules.methods };
+        let reviews = json!({"type": "pull_request", "parameters": {"allowed_merge_methods": methods,
+            "required_approving_review_count": rules.approvals,
             "dismiss_stale_reviews_on_push": false, "require_code_owner_review": false,
             "require_last_push_approval": false, "required_review_thread_resolution": false}});
         let all = [
             (!required.is_empty() || rules.up_to_date, checks),
-            (rules.approvals > 0, reviews),
+            (rules.approvals > 0 || !rules.methods.is_empty(), reviews),
             (rules.queue, json!({"type": "merge_queue"})),
             (rules.unmet.is_some(), json!({"type": rules.unmet})),
         ];

@@ -3,10 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use serde_json::Value;
+
 use super::bare::Bare;
 use super::faults::{Exchange, Fault};
 use super::{
-    ADMIN_TOKEN, BOT, GATE_TOKEN, MERGE_TOKEN, MERGING_GATE_TOKEN, READ_TOKEN, REPOSITORY,
+    ADMIN_TOKEN, BOT, DISPATCHING_GATE_TOKEN, GATE_TOKEN, MERGE_TOKEN, MERGING_GATE_TOKEN,
+    READ_TOKEN, REPOSITORY,
 };
 
 pub struct State {
@@ -30,6 +33,11 @@ pub struct State {
     pub rules: Rules,
     pub merge_methods: Vec<&'static str>,
     pub merges: Vec<Merge>,
+    /// The inputs of each workflow file that has a `workflow_dispatch` trigger.
+    pub dispatchable: BTreeMap<String, Vec<String>>,
+    pub dispatches: Vec<Dispatch>,
+    /// Each asynchronous merge, by its UUID.
+    pub(super) async_merges: BTreeMap<String, AsyncMerge>,
     /// Added to every request.
     pub delay: Duration,
     pub log: Vec<Exchange>,
@@ -76,6 +84,10 @@ pub struct PullState {
     pub labels: Vec<String>,
     /// Login and state, oldest first.
     pub reviews: Vec<(String, &'static str)>,
+    /// Who has been asked for a review and has not answered.
+    pub requested_reviewers: Vec<String>,
+    /// The base branch of the stack that it is a member of.
+    pub stack: Option<String>,
     pub merge_commit: Option<String>,
     /// The base's tip when it was closed.
     pub final_base: Option<String>,
@@ -134,6 +146,20 @@ pub struct Deployment {
     pub environment: String,
     pub state: &'static str,
     pub url: String,
+    pub transient: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Dispatch {
+    pub branch: String,
+    pub inputs: Value,
+}
+
+#[derive(Clone)]
+pub(super) struct AsyncMerge {
+    pub pull: u64,
+    pub request: Value,
+    pub result: Value,
 }
 
 #[derive(Clone, Default)]
@@ -141,6 +167,10 @@ pub struct Rules {
     /// Classic branch protection, which the rules endpoint does not list.
     pub classic: bool,
     pub required: Vec<String>,
+    /// The App whose check alone meets a required name.
+    pub required_app: Option<u64>,
+    /// The merge methods that a ruleset allows, if it names any.
+    pub methods: Vec<&'static str>,
     pub up_to_date: bool,
     pub approvals: usize,
     pub queue: bool,
@@ -153,6 +183,8 @@ pub struct Merge {
     pub pull: u64,
     pub head: String,
     pub base: String,
+    /// The base's tip just before.
+    pub onto: String,
     pub method: String,
     pub commit: String,
 }
@@ -167,6 +199,10 @@ impl State {
             (
                 MERGING_GATE_TOKEN,
                 Token::new(BOT, &format!("{gate} checks:read actions:read deployments:read")),
+            ),
+            (
+                DISPATCHING_GATE_TOKEN,
+                Token::new(BOT, &format!("{gate} checks:read actions:write deployments:read")),
             ),
             (MERGE_TOKEN, Token::new("merger[bot]", merger)),
             (ADMIN_TOKEN, Token { bypasses_rules: true, ..Token::new("admin", merger) }),
@@ -188,6 +224,9 @@ impl State {
             rules: Rules::default(),
             merge_methods: vec!["merge", "squash", "rebase"],
             merges: Vec::new(),
+            dispatchable: BTreeMap::new(),
+            dispatches: Vec::new(),
+            async_merges: BTreeMap::new(),
             delay: Duration::ZERO,
             log: Vec::new(),
             faults: Vec::new(),
@@ -231,6 +270,11 @@ impl State {
             .clone()
             .or_else(|| self.git.branch(&pull.base))
             .expect("the base branch exists")
+    }
+
+    /// The App that made a check: GitHub Actions for a workflow's job, and otherwise a third party.
+    pub(super) fn app_of(&self, check: &CheckRun) -> u64 {
+        if self.runs.iter().any(|run| run.id == check.suite) { 15368 } else { 99 }
     }
 
     pub fn add_comment(&mut self, pull: u64, author: &str, body: &str) -> Comment {

@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use crate::github::{Event, FakeGitHub, MERGING_GATE_TOKEN};
+use crate::github::{DISPATCHING_GATE_TOKEN, Event, FakeGitHub, MERGING_GATE_TOKEN};
 use crate::http::{Response, Server};
 use crate::{Cmd, Model, Repo, World, bin_dir, project_root, tools};
 
@@ -24,6 +24,7 @@ pub struct Runner {
     repo: Repo,
     /// Each action's folder, by `owner/name`.
     actions: BTreeMap<String, PathBuf>,
+    token: &'static str,
     proxy: Server,
     escapes: Arc<Mutex<Vec<String>>>,
 }
@@ -38,6 +39,21 @@ impl Runner {
         let workflow = workflow
             .replace(record, &format!("needs.verify.result != 'skipped' && {record} || ''"))
             .replace(verdict, &format!("needs.review.result != 'skipped' && {verdict} || ''"));
+        // act does not know this key yet, and has no cache server here.
+        let lines = workflow.lines().filter(|line| !line.trim().starts_with("cache-mode:"));
+        let workflow: String = lines.flat_map(|line| [line, "\n"]).collect();
+        if let Some((_, trigger)) = workflow.split_once("  workflow_dispatch:") {
+            let lines = trigger.lines().skip(1).take_while(|line| line.starts_with("    "));
+            let inputs = lines.filter_map(|line| {
+                Some(line.strip_prefix("      ")?.split_once(':')?.0.to_owned())
+            });
+            github.state().dispatchable.insert("proofrun.yml".into(), inputs.collect());
+        }
+        let token = if workflow.contains("{actions: write") {
+            DISPATCHING_GATE_TOKEN
+        } else {
+            MERGING_GATE_TOKEN
+        };
         let repo = world.repo(world.fresh_path("workflow").to_str().unwrap());
         repo.write(".github/workflows/proofrun.yml", workflow).commit("Add the workflow");
         repo.git(["remote", "add", "origin", "https://github.com/acme/shop"]);
@@ -53,7 +69,7 @@ impl Runner {
         let copy = world.sh(&format!("cp --parents {ACTION_FILES} \"$0\"")).arg(&actions);
         copy.cwd(project_root()).exits(0);
         world.set_env("PROOFRUN_BIN_DIR", bin_dir());
-        Self { world, github, repo, actions: BTreeMap::new(), proxy, escapes }
+        Self { world, github, repo, actions: BTreeMap::new(), token, proxy, escapes }
             .action(name, &actions)
             .stand_in("actions/checkout", include_str!("checkout.yml"))
             .stand_in("actions/upload-artifact", include_str!("upload-artifact.yml"))
@@ -90,7 +106,11 @@ impl Runner {
             .args(["--container-daemon-socket", "-", "--no-cache-server", "--no-skip-checkout"])
             // Two runs at once would otherwise unpack their actions into one folder.
             .flag("action-cache-path", self.world.fresh_path("act"))
-            .flag("secret", format!("GITHUB_TOKEN={MERGING_GATE_TOKEN}"))
+            .flag("secret", format!("GITHUB_TOKEN={}", self.token))
+            .flag(
+                "env",
+                "GITHUB_WORKFLOW_REF=acme/shop/.github/workflows/proofrun.yml@refs/heads/main",
+            )
             .flag("secret", format!("PROOFRUN_API_KEY={}", Model::KEY))
             .env_remove("PROOFRUN_API_KEY")
             .env("ACT_DISABLE_VERSION_CHECK", "1")

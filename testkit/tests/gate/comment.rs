@@ -133,10 +133,11 @@ fn the_summary_lists_denied_tools_and_cost_and_the_wake_marker_can_be_set() {
     }
     assert!(pr.report().body.ends_with("\n<!-- quiet -->"));
     let status = pr.status("proofrun").unwrap();
-    let digest = status.description.split("record ").nth(1).unwrap();
+    assert!(status.description.ends_with("is blocked, and what to do."), "{status:?}");
+    let (link, digest) = status.target_url.as_ref().unwrap().split_once("#record/").unwrap();
     pr.shows(&[&format!(
         "gh pr view 7 --json comments | proofrun-spawn replay --digest {}\n",
         &digest[..12]
     )]);
-    assert!(status.target_url.unwrap().ends_with("/acme/shop/actions/runs/1"));
+    assert!(link.ends_with("/acme/shop/actions/runs/1"));
 }

@@ -39,18 +39,28 @@ pub fn traffic() -> Vec<Exchange> {
     pr.say(BOT, &pr.report().body);
     pr.github.commit("main", &[("news", "")]);
     pr.accept("maintainer").merging().gives(0, "branch-updated");
-    pr.github.state().merge_methods = vec!["rebase"];
-    pr.gate(&pr.pass()).merging().gives(2, "merge-refused");
-    pr.github.state().merge_methods = vec!["squash"];
+    pr.edit(|pull| pull.requested_reviewers.push("admin".into()));
+    pr.gate(&pr.pass()).merging().gives(0, "review-requested");
+    pr.edit(|pull| pull.requested_reviewers.clear());
     pr.gate(&pr.pass()).merging().gives(0, "accepted");
     pr.gate(&pr.pass()).merging().gives(0, "already-merged");
+
+    pr.github.state().rules = Rules { methods: vec!["squash"], ..Rules::default() };
+    let (lower, upper) = crate::stacks::pair(&pr, true);
+    crate::conventions::push_with_co_author(&lower);
+    upper.gate(&upper.pass()).merging().gives(0, "stacked");
+    let stale = lower.pass();
+    pr.allow_replays();
+    pr.github.commit("main", &[("more-news", "")]);
+    lower.gate(&stale).replaying().gives(0, "replaying");
+    lower.gate(&lower.pass()).merging().gives(0, "verified");
 
     pr.github.state().rules = Rules { queue: true, ..Rules::default() };
     let second = Scene { pull: pr.github.open("second", &[("second", "")]), ..pr.clone() };
     second.gate(&second.pass()).merging().gives(0, "queued");
     // `doctor` makes the first and the last of these calls.
     pr.github.state().rules = rules;
-    for path in ["", "/contents/price.py", "/rules/branches/main"] {
+    for path in ["", "/contents/price.py", "/contents/.proofrun", "/rules/branches/main"] {
         let url = format!("{}/repos/acme/shop{path}", pr.github.api_url());
         pr.world
             .command("curl")

@@ -62,7 +62,10 @@ fn a_broken_run_never_passes_and_is_never_called_incorrect() {
 fn what_cannot_be_tested_or_would_break_the_policy_blocks() {
     let pr = Scene::new();
     pr.gate(&pr.untestable()).gives(1, "not-testable");
-    pr.shows(&["A simulated card reader.", &format!("/proofrun accept {} REASON", pr.head())]);
+    pr.shows(&[
+        "A simulated card reader.",
+        &format!("/proofrun accept {} I have reviewed this change.\n", pr.head()),
+    ]);
 
     let mut record = pr.pass();
     record["broken_policy"] = "line 2: unknown key `chekcs`".into();

@@ -147,5 +147,5 @@ fn every_graphql_document_and_reply_fits_githubs_schema() {
         );
         documents.insert(document);
     }
-    assert_eq!(documents.len(), 2);
+    assert_eq!(documents.len(), 3);
 }

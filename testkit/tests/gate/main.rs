@@ -1,15 +1,19 @@
 //! The gate and the plan: the real binary against the fake GitHub.
 #![allow(clippy::unwrap_used, reason = "this crate is test code")]
 
+mod accepted_failures;
 mod claims;
 mod comment;
 mod contract;
+mod conventions;
 mod deciding;
 mod format_1;
 mod graphql;
 mod merging;
+mod moved_base;
 mod people;
 mod plan;
+mod previews;
 mod proxy;
 mod queue;
 mod rendering;
@@ -17,5 +21,6 @@ mod scene;
 mod secrets;
 mod simulation;
 mod spend;
+mod stacks;
 mod stored;
 mod transport;

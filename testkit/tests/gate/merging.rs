@@ -176,7 +176,7 @@ fn base_moves(pr: &Scene, times: usize, file: (&'static str, &'static str)) {
 
 #[test]
 fn a_base_that_has_just_moved_is_retried_pinned_and_only_so_often() {
-    let pr = Scene::new();
+    let pr = Scene::with_policy("merge: {moved-base: merge}");
     base_moves(&pr, 6, ("other", ""));
     let record = pr.pass();
     pr.gate(&record).merging().gives(2, "merge-refused");
@@ -221,7 +221,7 @@ fn other_refusals_are_reported_and_not_retried() {
         pr.gate(&pr.pass()).merging().gives(code, reason);
         assert_eq!(pr.github.count("PUT /merge"), 1);
         pr.shows(&[&message[..20]]);
-        pr.github.commit("main", &[("other", "")]);
+        pr.github.commit("main", &[("NEWS.md", "")]);
         merges_later(&pr);
     }
 }
@@ -263,9 +263,9 @@ fn a_failed_merge_that_left_the_base_unmoved_is_sent_by_a_rerun() {
 }
 
 #[test]
-fn a_branch_that_must_be_up_to_date_is_updated_three_times_at_most() {
+fn a_branch_that_must_be_up_to_date_is_updated_eight_times_at_most() {
     let pr = requiring(Rules { up_to_date: true, ..Rules::default() });
-    for round in 0..3 {
+    for round in 0..8 {
         pr.github.commit("main", &[("other", &round.to_string())]);
         pr.gate(&pr.pass()).merging().gives(0, "branch-updated");
         assert_eq!(pr.state(), "none");
@@ -274,16 +274,24 @@ fn a_branch_that_must_be_up_to_date_is_updated_three_times_at_most() {
     held(&pr, "behind");
     pr.rebase();
     pr.gate(&pr.pass()).merging().gives(0, "verified");
-    assert_eq!((pr.github.count("PUT /update-branch"), pr.merges().len()), (3, 1));
+    assert_eq!((pr.github.count("PUT /update-branch"), pr.merges().len()), (8, 1));
 }
 
 #[test]
-fn dependabots_branch_is_never_updated() {
-    let pr = requiring(Rules { up_to_date: true, ..Rules::default() });
-    pr.edit(|pull| pull.author = "dependabot[bot]".into());
-    pr.github.commit("main", &[("other", "")]);
-    held(&pr, "behind");
-    assert_eq!(pr.github.count("PUT /update-branch"), 0);
+fn a_bots_branch_is_never_updated() {
+    for (author, branch) in
+        [("dependabot[bot]", "bump"), ("any-app[bot]", "bump"), ("author", "renovate/a")]
+    {
+        for (up_to_date, reason) in [(true, "behind"), (false, "moved-base")] {
+            let pr =
+                requiring(Rules { up_to_date, ..Rules::default() }).beside(branch, &[("a", "")]);
+            pr.edit(|pull| pull.author = author.into());
+            let record = pr.pass();
+            pr.github.commit("main", &[("other", "")]);
+            pr.gate(&record).merging().gives(0, reason);
+            assert_eq!((pr.github.count("PUT /update-branch"), pr.merges().len()), (0, 0));
+        }
+    }
 }
 
 #[test]

@@ -19,6 +19,17 @@ fn a_writer_accepts_a_failure_and_the_verdict_stays_beside_their_name() {
 }
 
 #[test]
+fn any_error_can_be_accepted_with_the_line_that_the_comment_gives() {
+    for cause in ["setup", "flaky", "timeout", "no-key", "budget", "conflict", "system"] {
+        let pr = Scene::new();
+        pr.gate(&pr.error(cause)).exits(2);
+        let words = pr.words();
+        let line = words.lines().find(|line| line.starts_with("/proofrun accept")).unwrap();
+        pr.command("maintainer", line).gives(0, "accepted");
+    }
+}
+
+#[test]
 fn accepting_needs_no_record_and_no_readable_policy() {
     let pr = Scene::new();
     pr.github.commit("main", &[(POLICY, "checks: [")]);

@@ -9,7 +9,8 @@ use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use testkit::github::{
-    Event, FakeGitHub, GATE_TOKEN, MERGE_TOKEN, MERGING_GATE_TOKEN, Pull, READ_TOKEN,
+    DISPATCHING_GATE_TOKEN, Event, FakeGitHub, GATE_TOKEN, MERGE_TOKEN, MERGING_GATE_TOKEN, Pull,
+    READ_TOKEN,
 };
 use testkit::{Cmd, Repo, Run, Value, World, json};
 
@@ -126,6 +127,29 @@ impl Scene {
 
     pub fn plan(&self, event: &Event) -> Cmd {
         self.plan_in(&self.checkout(&[]), event)
+    }
+
+    /// A step of the root action after `plan`, on a runner whose state is in the folder `runner`.
+    pub fn verify_step(&self, command: Cmd, event: &Event, runner: &str) -> Cmd {
+        let checkout = self.checkout(&[]);
+        let plan = self.plan_in(&checkout, event).exits(0).outputs();
+        let mut command = command.cwd(&checkout).in_actions().envs(self.github.env());
+        let names = "slug base head previous spent estimated accepted-failures fresh pull base-branch trusted";
+        for name in names.split(' ') {
+            command = command.input(name, &plan[name]);
+        }
+        command.flag("record-is-success", "true").env("PROOFRUN_STATE_DIR", self.world.path(runner))
+    }
+
+    /// Another pull request in the same repository.
+    pub fn beside(&self, branch: &str, files: &[(&str, &str)]) -> Self {
+        Self { pull: self.github.open(branch, files), ..self.clone() }
+    }
+
+    /// Gives the workflow the trigger that `init` writes.
+    pub fn allow_replays(&self) {
+        let inputs = vec!["replay-pull".into(), "replay-head".into()];
+        self.github.state().dispatchable.insert("proofrun.yml".into(), inputs);
     }
 
     /// The state of the status `proofrun` on the head, or `none`.
@@ -266,6 +290,8 @@ pub fn pack(bytes: &[u8]) -> String {
 pub trait GateCmd {
     /// With a merge token, and the further permissions that the manual asks for.
     fn merging(self) -> Self;
+    /// The same, with `actions: write`.
+    fn replaying(self) -> Self;
     /// Runs it, and asserts its exit code and its `reason`.
     fn gives(self, code: i32, reason: &str) -> Run;
 }
@@ -273,6 +299,10 @@ pub trait GateCmd {
 impl GateCmd for Cmd {
     fn merging(self) -> Self {
         self.envs([("GITHUB_TOKEN", MERGING_GATE_TOKEN), ("PROOFRUN_MERGE_TOKEN", MERGE_TOKEN)])
+    }
+
+    fn replaying(self) -> Self {
+        self.merging().env("GITHUB_TOKEN", DISPATCHING_GATE_TOKEN)
     }
 
     #[track_caller]

@@ -1,5 +1,7 @@
-//! Pull request lives through the real binary: pushes, rebases, base moves, late and
-//! repeated jobs, racing gates, server errors and crashes between writes.
+//! Pull request lives through the real binary: pushes, rebases, base moves, replays, stacks, late
+//! and repeated jobs, racing gates, server errors and crashes between writes.
+//!
+//! Whatever lands must have been accepted, or be a tree that a passing run had, apart from prose.
 //!
 //! `SIMULATION_SEEDS=40..41` chooses the lives of the short test.
 
@@ -12,17 +14,28 @@ use std::{env, thread};
 
 use fastrand::Rng;
 use rustix::process::{Pid, kill_process};
-use testkit::github::{Effect, Event, MERGE_TOKEN, MERGING_GATE_TOKEN, Reply};
+use testkit::github::{DISPATCHING_GATE_TOKEN, Effect, Event, MERGE_TOKEN, Merge, Pull, Reply};
 use testkit::{Signal, Value, World};
 
 use crate::scene::{Scene, broken, failing, line, passing, shop};
 
 /// Lives spend much of their time in the gate's own pauses.
 const WORKERS: usize = 32;
-/// Two kinds of trouble: a merge that lands but leaves its pull request open, and none.
+/// Three kinds of trouble: a merge that lands but leaves its pull request open, a push to the base
+/// while the gate runs, and none.
 const STALL: u8 = 3;
+const RACE: u8 = 6;
 const CALM: u8 = 9;
-const WRITES: [&str; 4] = ["POST /statuses/", "POST /comments", "PATCH /comments/", "PUT /merge"];
+/// The first four are made before the gate's last read of the base.
+const WRITES: [&str; 7] = [
+    "POST /statuses/",
+    "POST /comments",
+    "PATCH /comments/",
+    "POST /git/refs",
+    "PUT /merge",
+    "POST /dispatches",
+    "PUT /update-branch",
+];
 
 /// What is true of a commit, whatever its records say.
 #[derive(Clone, Copy)]
@@ -43,6 +56,13 @@ struct Life {
     pr: Scene,
     random: Rng,
     merging: bool,
+    /// Its records are of a preview, which is built from the head alone.
+    previewed: bool,
+    /// The open pull request whose branch is this one's base.
+    below: Option<Pull>,
+    /// The patches that the base has since broken.
+    clashes: BTreeSet<u32>,
+    started: BTreeSet<usize>,
     truths: BTreeMap<String, Truth>,
     /// The patches that a writer accepted.
     accepted: BTreeSet<u32>,
@@ -56,10 +76,26 @@ struct Life {
 impl Life {
     fn new(seed: u64, world: &World, policy_hash: &str) -> Self {
         let mut random = Rng::with_seed(seed);
-        let pull = shop("").open("change", &[("price.py", "0")]);
+        let (github, shape) = (shop(""), random.u8(..8));
+        let below = (shape < 2).then(|| github.open("below", &[("below.py", "")]));
+        if let Some(head) = below.as_ref().map(Pull::head) {
+            github.state().git.set("refs/heads/change", &head);
+        }
+        let pull = github.open("change", &[("price.py", "0")]);
+        if below.is_some() {
+            pull.edit(|pull| pull.base = "below".into());
+        }
+        // Shape 0 is stacked by hand. 1 is the top of one of GitHub's stacks, and 2 is the bottom.
+        for member in below.iter().chain([&pull]).filter(|_| matches!(shape, 1 | 2)) {
+            member.edit(|pull| pull.stack = Some("main".into()));
+        }
         let first = Truth { patch: 0, good: random.bool(), protected: false };
         let mut life = Self {
             merging: random.u8(..4) > 0,
+            previewed: random.u8(..6) == 0,
+            below,
+            clashes: BTreeSet::new(),
+            started: BTreeSet::new(),
             truths: [(pull.head(), first)].into(),
             pr: Scene { world: world.clone(), pull, policy_hash: policy_hash.into() },
             random,
@@ -70,12 +106,38 @@ impl Life {
             story: vec![format!("seed {seed}")],
         };
         life.pr.github.state().rules.required = vec!["proofrun".into()];
+        if life.random.u8(..4) > 0 {
+            life.pr.allow_replays();
+        }
         life.verify(true);
         life
     }
 
     fn truth(&self) -> Truth {
-        self.truths[&self.pr.head()]
+        let truth = self.truths[&self.pr.head()];
+        Truth { good: truth.good && !self.clashes.contains(&truth.patch), ..truth }
+    }
+
+    fn base_branch(&self) -> String {
+        self.pr.edit(|pull| pull.base.clone())
+    }
+
+    fn rebase(&mut self, unreliable: bool) {
+        let truth = self.truth();
+        self.truths.insert(self.pr.rebase(), truth);
+        self.verify(unreliable);
+    }
+
+    /// A person merges the pull request below, and this one is retargeted.
+    fn land_below(&mut self, unreliable: bool) {
+        let Some(below) = self.below.take() else { return };
+        self.story.push("the pull request below lands".into());
+        let head = below.head();
+        below.edit(|pull| pull.closed = true);
+        self.pr.github.state().git.set("refs/heads/main", &head);
+        let event = self.pr.retarget_event("main");
+        self.accepted.clear();
+        self.verify_on(event, unreliable);
     }
 
     fn add(&mut self, what: &str, event: Event, record: Option<Value>) {
@@ -84,16 +146,23 @@ impl Life {
         self.jobs.push(Job { event, record });
     }
 
-    /// An unreliable run can break, hand over nothing, or miss a fault.
     fn verify(&mut self, unreliable: bool) {
-        let subject = self.pr.subject_with(&format!("{:08x}", self.truth().patch).repeat(5));
+        self.verify_on(self.pr.event("synchronize"), unreliable);
+    }
+
+    /// An unreliable run can break, hand over nothing, or miss a fault.
+    fn verify_on(&mut self, event: Event, unreliable: bool) {
+        let mut subject = self.pr.subject_with(&format!("{:08x}", self.truth().patch).repeat(5));
+        if self.previewed {
+            subject["preview"] = "https://preview.example.com".into();
+        }
         let (what, record) = match if unreliable { self.random.u8(..12) } else { 11 } {
             0 => ("error", Some(broken(subject, "timeout"))),
             1 => ("no record", None),
             luck if luck == 2 || self.truth().good => ("pass", Some(passing(subject))),
             _ => ("failure", Some(failing(subject))),
         };
-        self.add(what, self.pr.event("synchronize"), record);
+        self.add(what, event, record);
     }
 
     fn accept(&mut self, login: &str) {
@@ -125,13 +194,18 @@ impl Life {
                 self.verify(true);
             }
             roll @ 3..=5 => {
-                self.story.push("the base moves".into());
-                self.pr.github.commit("main", &[("news", &self.story.len().to_string())]);
+                let kind = self.random.u8(..6);
+                let file = if kind == 0 { "NEWS.md" } else { "news.py" };
+                self.story.push(format!("the base moves, in {file}"));
+                self.pr
+                    .github
+                    .commit(&self.base_branch(), &[(file, &self.story.len().to_string())]);
+                self.clashes.extend((kind == 1).then_some(truth.patch));
                 if roll == 5 && self.pr.merges().is_empty() {
-                    self.truths.insert(self.pr.rebase(), truth);
-                    self.verify(true);
+                    self.rebase(true);
                 }
             }
+            11..=12 if self.below.is_some() => self.land_below(true),
             6..=7 => self.verify(true),
             8 => self.accept("maintainer"),
             9 => self.accept("outsider"),
@@ -141,7 +215,9 @@ impl Life {
                     (0..if roll > 17 { 2 } else { 1 }).map(|_| self.pick()).collect();
                 let trouble = self.random.u8(..10);
                 // What GitHub does with two merges at once, of which one stalls, is not known.
-                self.run(&jobs, if jobs.len() > 1 && trouble == STALL { CALM } else { trouble });
+                // And a push during one gate's write could come after another gate's last read.
+                let is_undefined = jobs.len() > 1 && matches!(trouble, STALL | RACE);
+                self.run(&jobs, if is_undefined { CALM } else { trouble });
             }
         }
     }
@@ -154,13 +230,19 @@ impl Life {
     }
 
     fn arrange(&mut self, trouble: u8, token: &str, victim: &Arc<OnceLock<u32>>) {
-        let (github, write) = (self.pr.github.clone(), WRITES[self.random.usize(..4)]);
+        let (github, write) = (self.pr.github.clone(), WRITES[self.random.usize(..WRITES.len())]);
         let unavailable = Reply::error(503, "Unavailable").header("Retry-After", "0");
         match trouble {
             0 => github.fault("* /", self.random.usize(1..30), Effect::Refuse(unavailable)),
             1 => github.fault(write, self.random.usize(1..7), Effect::Refuse(unavailable)),
             2 => github.fault(write, 1, Effect::LoseReply(unavailable)),
             STALL => self.pr.edit(|pull| pull.merge_stalls = self.random.u8(..3) == 0),
+            RACE => {
+                let (handle, base, text) =
+                    (github.clone(), self.base_branch(), self.story.len().to_string());
+                let push = move || drop(handle.commit(&base, &[("race.py", &text)]));
+                github.fault(WRITES[self.random.usize(..4)], 1, Effect::before(push));
+            }
             4..=5 => {
                 let (token, victim, handle) =
                     (token.to_owned(), Arc::clone(victim), github.clone());
@@ -181,17 +263,17 @@ impl Life {
         }
     }
 
-    /// Runs jobs at once. `trouble` below 6 makes something go wrong.
+    /// Runs jobs at once. `trouble` below 7 makes something go wrong.
     fn run(&mut self, jobs: &[usize], trouble: u8) {
         let (github, victim) = (self.pr.github.clone(), Arc::new(OnceLock::new()));
         let statuses = github.state().statuses.len();
-        let merges = self.pr.merges().len();
+        let (merges, head, truth) = (self.pr.merges().len(), self.pr.head(), self.truth());
         let suffix = |index: usize| format!("-{}-{index}", self.story.len());
         let suffixes: Vec<_> = (0..jobs.len()).map(suffix).collect();
         self.arrange(trouble, &suffixes[0], &victim);
         let start = |(job, suffix): (&usize, &String)| {
             // Tokens of its own, so that nothing sent by a killed gate arrives during a later step.
-            let [token, merger] = [MERGING_GATE_TOKEN, MERGE_TOKEN].map(|kind| {
+            let [token, merger] = [DISPATCHING_GATE_TOKEN, MERGE_TOKEN].map(|kind| {
                 let mut state = github.state();
                 let grants = state.tokens[kind].clone();
                 state.tokens.insert(format!("{kind}{suffix}"), grants);
@@ -203,6 +285,8 @@ impl Life {
                 .gate_on(event)
                 .input("record", record.as_ref().map(line).unwrap_or_default());
             gate.env("GITHUB_TOKEN", token)
+                .input("merge-wait", "0s")
+                .env("GITHUB_RUN_ATTEMPT", if self.started.contains(job) { "2" } else { "1" })
                 .env("PROOFRUN_MERGE_TOKEN", if self.merging { &merger } else { "" })
                 .start()
         };
@@ -211,6 +295,9 @@ impl Life {
         let runs: Vec<_> = gates.into_iter().map(|gate| gate.wait()).collect();
         github.clear_faults();
         github.take_log();
+        github.state().finish_async_merges();
+        self.started.extend(jobs);
+        self.truths.entry(self.pr.head()).or_insert(truth);
         self.pr.edit(|pull| pull.merge_stalls = false);
         for (job, run) in jobs.iter().zip(&runs) {
             assert!(!run.text().contains("panicked"), "{run}");
@@ -228,23 +315,62 @@ impl Life {
             assert!(self.deserves(&head, jobs), "{head} passed wrongly: {:#?}", self.story);
         }
         assert!(self.pr.merges().len() <= 1, "merged twice: {:#?}", self.story);
+        for merge in &self.pr.merges()[merges..] {
+            assert_eq!(merge.base, "main", "{:#?}", self.story);
+            assert!(self.was_run(merge, jobs), "landed a tree that nobody ran: {:#?}", self.story);
+        }
+        assert!(self.below.iter().all(|below| below.merges().is_empty()), "{:#?}", self.story);
         let comments = self.pr.comments();
         for (job, record) in
             jobs.iter().filter_map(|job| Some((*job, self.jobs[*job].record.as_ref()?)))
         {
-            let stamped = posted
-                .iter()
-                .any(|status| status.description.contains(&format!("/{}/", record["created"])));
+            let stamped = posted.iter().any(|status| {
+                status
+                    .target_url
+                    .iter()
+                    .any(|url| url.contains(&format!("/{}/", record["created"])))
+            });
             if stamped || comments.iter().any(|comment| comment.body.contains(&line(record))) {
                 self.landed.insert(job);
             }
         }
+
+        // These are the runs that the gate has started, by a dispatch or by updating the branch.
+        for event in github.take_dispatches() {
+            self.verify_on(event, trouble != CALM);
+        }
+        if self.pr.head() != head {
+            self.verify(trouble != CALM);
+        }
+    }
+
+    /// Whether the patch was accepted, or a passing run had the tree that landed, apart from prose.
+    fn was_run(&self, merge: &Merge, running: &[usize]) -> bool {
+        let records =
+            self.landed.iter().chain(running).filter_map(|job| self.jobs[*job].record.as_ref());
+        let mut passes = records.filter(|it| is_pass(it) && it["subject"]["head"] == merge.head);
+        let git = &self.pr.github.state().git;
+        self.accepted.contains(&self.truths[&merge.head].patch)
+            || passes.any(|record| {
+                let base = if self.previewed {
+                    &merge.head
+                } else {
+                    record["subject"]["base"].as_str().unwrap()
+                };
+                let tested = git.merged_tree(base, &merge.head).unwrap();
+                let differences =
+                    git.run(&["diff", "--name-only", &tested, &merge.commit], b"").unwrap();
+                String::from_utf8(differences).unwrap().lines().all(|path| path.ends_with(".md"))
+            })
     }
 
     /// The head was accepted, or has a pass that no record already on GitHub is newer than.
     fn deserves(&self, head: &str, running: &[usize]) -> bool {
+        let base = self.base_branch();
         let of_head = |job: &usize| {
-            self.jobs[*job].record.as_ref().filter(|record| record["subject"]["head"] == head)
+            let is_of_head =
+                |subject: &Value| subject["head"] == head && subject["base_branch"] == base;
+            self.jobs[*job].record.as_ref().filter(|record| is_of_head(&record["subject"]))
         };
         let newest = self
             .landed
@@ -260,8 +386,10 @@ impl Life {
         self.accepted.contains(&truth.patch) || (verified && !truth.protected)
     }
 
-    /// Things calm down. A good change then needs no more than its newest job run again.
+    /// Things calm down. A good change then needs no more than its newest job run again, and the
+    /// runs that the gate itself starts.
     fn end(&mut self) {
+        self.land_below(false);
         let (head, truth) = (self.pr.head(), self.truth());
         if !truth.good {
             return;
@@ -277,20 +405,43 @@ impl Life {
             self.verify(false);
             self.jobs.len() - 1
         });
-        self.run(&[job], CALM);
+        self.follow(job);
+        if self.ended_in("replaying") {
+            // The replay that it waits for has been lost, so the job is run again.
+            self.follow(job);
+        }
+        if self.ended_in("moved-base") && self.pr.edit(|pull| pull.stack.is_some()) {
+            // Only a person can rebase a stack that cannot be replayed.
+            self.rebase(false);
+            self.follow(self.jobs.len() - 1);
+        }
         if truth.protected && self.pr.state() != "success" {
             self.accept("maintainer");
-            self.run(&[self.jobs.len() - 1], CALM);
+            self.follow(self.jobs.len() - 1);
         }
         let reports =
             self.pr.comments().iter().filter(|comment| comment.author.ends_with("[bot]")).count();
         assert_eq!((self.pr.state().as_str(), reports), ("success", 1), "{:#?}", self.story);
-        let unknown = self.story.last().unwrap().ends_with("merge-unknown");
+        let unknown = self.ended_in("merge-unknown");
         assert!(
             !self.merging || unknown || self.pr.merges().len() == 1,
             "not merged: {:#?}",
             self.story
         );
+    }
+
+    /// Runs a job, and then the one run that its gate may start. That one must start no other.
+    fn follow(&mut self, job: usize) {
+        let known = self.jobs.len();
+        self.run(&[job], CALM);
+        if self.jobs.len() > known {
+            self.run(&[known], CALM);
+        }
+        assert!(self.jobs.len() <= known + 1, "it keeps starting runs: {:#?}", self.story);
+    }
+
+    fn ended_in(&self, reason: &str) -> bool {
+        self.story.last().is_some_and(|line| line.ends_with(reason))
     }
 }
 
@@ -319,6 +470,10 @@ fn in_a_thousand_lives_the_same_holds_and_every_ending_is_reached() {
         "gate-error",
         "merge-unknown",
         "already-merged",
+        "replaying",
+        "branch-updated",
+        "moved-base",
+        "stacked",
     ] {
         assert!(endings.contains_key(ending), "no run ended in {ending}");
     }

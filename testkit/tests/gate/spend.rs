@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use testkit::github::{Effect, Event, time_ago};
-use testkit::{Cmd, Model, Run, Signal, Step, eventually, json};
+use testkit::{Cmd, Model, Run, Signal, Step, eventually, json, till};
 
 use crate::scene::{GateCmd, Scene};
 
 /// The total that `plan` hands to the next verification.
 fn spent(pr: &Scene) -> f64 {
-    pr.plan(&pr.event("synchronize")).exits(0).output("spent").parse().unwrap()
+    let plan = pr.plan(&pr.event("synchronize")).exits(0);
+    ["spent", "estimated"].iter().map(|name| plan.output(name).parse::<f64>().unwrap()).sum()
 }
 
 fn push(pr: &Scene) -> Event {
@@ -22,19 +23,8 @@ fn an_hour_old(mut event: Event) -> Event {
     event
 }
 
-/// A step of the root action after `plan`, on a runner whose state is in the folder `runner`.
-fn step(pr: &Scene, command: Cmd, runner: &str) -> Cmd {
-    let checkout = pr.checkout(&[]);
-    let plan = pr.plan_in(&checkout, &pr.event("synchronize")).exits(0).outputs();
-    let mut command = command.cwd(&checkout).in_actions().envs(pr.github.env());
-    for name in ["slug", "base", "head", "previous", "spent", "pull", "base-branch", "trusted"] {
-        command = command.input(name, &plan[name]);
-    }
-    command.flag("record-is-success", "true").env("PROOFRUN_STATE_DIR", pr.world.path(runner))
-}
-
 fn spawn(pr: &Scene, runner: &str) -> Cmd {
-    step(pr, pr.world.spawn().flag("on-idle", "sleep"), runner)
+    pr.verify_step(pr.world.spawn().flag("on-idle", "sleep"), &pr.event("synchronize"), runner)
 }
 
 /// Scripts one dear answer that is sent back, and sends `signal` while a later command of the agent is running.
@@ -61,7 +51,9 @@ fn cancelled_jobs_on_fresh_runners_add_up_until_no_model_is_asked() {
         let event = pr.event("synchronize");
         let job = match wakes {
             false => spawn(&pr, runner),
-            true => step(&pr, pr.world.queue_add().args(["--preempt", "--wait"]), runner),
+            true => {
+                pr.verify_step(pr.world.queue_add().args(["--preempt", "--wait"]), &event, runner)
+            }
         };
         let cancelled = interrupt(&pr, &model, job, Signal::INT);
         push(&pr);
@@ -170,6 +162,29 @@ fn jobs_that_cannot_have_reached_a_model_cost_nothing() {
     let fork = Scene::fork("forks: true");
     fork.gate_on(&an_hour_old(fork.event("opened"))).gives(1, "fork");
     assert!(!fork.report().body.contains("proofrun-spend"));
+}
+
+#[test]
+fn estimates_stop_a_push_but_never_a_verification_that_a_person_asks_for() {
+    let (pr, model) =
+        (Scene::with_policy("limits: {dollars: 5, dollars-per-pull: 5}"), Model::start([]));
+    pr.world.use_claude(&model);
+    pr.gate_on(&an_hour_old(pr.event("opened"))).gives(2, "no-record");
+    let stopped = spawn(&pr, "runner").exits(0).output("record");
+    pr.gate_on(&pr.event("synchronize")).input("record", stopped).gives(2, "budget");
+    let request = format!("/proofrun verify {}", pr.head());
+    pr.shows(&[&request]);
+    assert_eq!(model.calls(), 0);
+
+    let mut verdict = till::verdict(till::CORRECT, [till::passes("python3 price.py", "101")]);
+    verdict["commit"] = pr.head().into();
+    model.push([Step::result(verdict)]);
+    let asked = pr.comment_event("maintainer", &request);
+    let record = pr
+        .verify_step(pr.world.spawn().flag("force-new", "true"), &asked, "runner")
+        .exits(0)
+        .output("record");
+    pr.gate_on(&asked).input("record", record).gives(0, "verified");
 }
 
 #[test]

@@ -58,7 +58,7 @@ fn a_half_written_record_does_not_cost_the_proven_failure_before_it() {
         assert_eq!(previous(&pr), Some(failure));
         if lost == WRITES[0] {
             // No merge was sent, so a moved base does not put the outcome in doubt.
-            pr.github.commit("main", &[("news", "")]);
+            pr.github.commit("main", &[("NEWS.md", "")]);
         }
         pr.gate(&fixed).merging().gives(0, "verified");
     }

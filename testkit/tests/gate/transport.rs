@@ -148,7 +148,7 @@ fn enterprise_server_keeps_its_prefix_and_the_token_goes_to_no_other_host() {
     let merges: Vec<_> = log
         .iter()
         .map(|sent| &sent.request)
-        .filter(|request| request.token() == MERGE_TOKEN)
+        .filter(|request| request.token() == MERGE_TOKEN && request.method == "PUT")
         .collect();
     assert!(merges.len() == 1 && merges[0].header("x-github-api-version") == "2026-03-10");
     assert_eq!(asked.load(Ordering::SeqCst), 0);

@@ -7,12 +7,15 @@ use testkit::{Value, World, json, project_root};
 
 use crate::fixture::NAMES;
 
+/// actionlint does not know `cache-mode` yet.
+const ACTIONLINT: &str = "actionlint -ignore 'unexpected key \"cache-mode\"'";
+
 #[test]
 fn the_workflow_that_init_writes_passes_the_linters_with_their_default_settings() {
     let world = World::new();
     let shop = world.add_tool("actionlint").add_tool("shellcheck").add_tool("zizmor").shop();
     shop.verdict_gate().args(["init", "--action", ACTION]).exits(0);
-    shop.sh("actionlint -verbose").exits(0).says("Found total 0 errors");
+    shop.sh(&format!("{ACTIONLINT} -verbose")).exits(0).says("Found total 0 errors");
     shop.sh("zizmor --offline --strict-collection .github").exits(0).says("No findings");
 }
 
@@ -27,10 +30,10 @@ fn the_example_workflows_use_only_inputs_and_outputs_that_the_actions_have() {
         let yaml = world.read(file.path()).replace("OWNER/", "./").replace("@RELEASE_SHA", "");
         repo.write(&format!(".github/workflows/{}", file.file_name().display()), yaml);
     }
-    repo.sh("actionlint").exits(0);
+    repo.sh(ACTIONLINT).exits(0);
 
     repo.replace(".github/workflows/gate-only.yml", "head:", "haed:");
-    repo.sh("actionlint").exits(1).says("haed");
+    repo.sh(ACTIONLINT).exits(1).says("haed");
 }
 
 #[test]

@@ -4,6 +4,7 @@
 
 mod gate_only;
 mod lifecycle;
+mod merging;
 mod preview;
 mod stage;
 mod verify;

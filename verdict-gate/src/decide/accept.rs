@@ -4,28 +4,14 @@ use proofrun_core::model::Sha;
 
 use super::command::Command;
 use super::encoded::EncodedRecord;
-use super::facts::Facts;
+use super::facts::{Acceptance, Facts};
 use super::stamp::Stamp;
 
 /// How the description of an accepted commit's status starts.
 pub const ACCEPTED_BY: &str = "Accepted by ";
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Acceptance {
-    pub by: String,
-    pub sha: Sha,
-    pub why: String,
-}
-
 pub fn find(facts: &Facts, record: Option<&EncodedRecord>) -> Option<Acceptance> {
-    facts.commands().find_map(|(comment, login, command)| {
-        let Command::Accept { sha, why } = command else { return None };
-        // Against another base branch, the same commit is another patch.
-        let current =
-            facts.timeline.retargeted_at.as_ref().is_none_or(|at| comment.created_at > *at);
-        let holds = current && may_accept(facts, login) && covers(facts, &sha, record);
-        holds.then(|| Acceptance { by: login.to_owned(), sha, why })
-    })
+    facts.acceptances().find(|acceptance| covers(facts, &acceptance.sha, record))
 }
 
 /// Whether the tested commit's status rests on an acceptance, which may have been withdrawn since.
@@ -34,11 +20,6 @@ pub fn is_shown(facts: &Facts) -> bool {
     shown
         .and_then(|status| status.description.as_ref())
         .is_some_and(|it| it.starts_with(ACCEPTED_BY))
-}
-
-fn may_accept(facts: &Facts, login: &str) -> bool {
-    !facts.pull.is_by(login)
-        || facts.policy.as_ref().ok().is_none_or(|policy| policy.accept.by_author)
 }
 
 /// An acceptance also covers another commit with the same patch, unless that commit has a failure
@@ -77,7 +58,7 @@ pub fn ignored(facts: &Facts) -> Option<Ignored> {
         (Ok(command), _) if command.sha() != facts.tested() => {
             "it names a commit that is not the head"
         }
-        (Ok(Command::Accept { .. }), Some(login)) if !may_accept(facts, login) => {
+        (Ok(Command::Accept { .. }), Some(login)) if !facts.may_accept(login) => {
             "the policy does not let authors accept their own pull requests"
         }
         _ if facts.commands().all(|(live, ..)| live.id != comment.id) => {

@@ -58,7 +58,7 @@ fn may_have_reached_model(facts: &Facts, policy: &Policy, now: u64) -> bool {
             }
             _ => false,
         },
-        Kind::Manual | Kind::Other => false,
+        Kind::Manual | Kind::Replay | Kind::Other => false,
     };
     let age = trigger.time.map(|time| Duration::from_millis(now.saturating_sub(time)));
     was_due && age.is_some_and(|age| age >= LOST_RUNNER_DELAY)

@@ -40,13 +40,15 @@ impl From<StatusState> for CheckState {
     }
 }
 
-/// Returns the newest result of each check that is not this verifier's own. If two checks have the
+/// Returns the newest result of each check that is neither ignored nor this verifier's own.
+/// If two checks have the
 /// same name, the worse result counts.
 pub fn other_checks(
     facts: &Facts,
     check_runs: &[CheckRun],
     runs: &[WorkflowRun],
     own: &OwnWorkflow,
+    is_ignored: impl Fn(&str) -> bool,
 ) -> BTreeMap<String, CheckState> {
     let is_own = |run: &WorkflowRun| {
         Some(run.id) == own.run || run.path.split('@').next() == own.path.as_deref()
@@ -70,10 +72,14 @@ pub fn other_checks(
     }
     // A workflow has jobs still to start until it ends, and can fail before its first.
     for run in runs.iter().filter(|run| counts(run)) {
-        let has_jobs = check_runs
-            .iter()
-            .any(|check| check.check_suite.as_ref().map(|suite| suite.id) == run.check_suite_id);
-        if run.conclusion.is_none() || !has_jobs {
+        let in_suite = |check: &&CheckRun| {
+            check.check_suite.as_ref().map(|suite| suite.id) == run.check_suite_id
+        };
+        let jobs: Vec<_> = check_runs.iter().filter(in_suite).collect();
+        let running: Vec<_> = jobs.iter().filter(|job| job.conclusion.is_none()).collect();
+        let waits_on_ignored =
+            !running.is_empty() && running.iter().all(|job| is_ignored(&job.name));
+        if (run.conclusion.is_none() && !waits_on_ignored) || jobs.is_empty() {
             note((Some(run.id), None), &run.path, run.id, run.conclusion.into());
         }
     }
@@ -87,5 +93,6 @@ pub fn other_checks(
     for ((_, name), (_, state)) in newest {
         checks.entry(name).and_modify(|known| *known = state.max(*known)).or_insert(state);
     }
+    checks.retain(|name, _| !is_ignored(name));
     checks
 }

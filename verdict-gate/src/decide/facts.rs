@@ -31,19 +31,25 @@ pub struct Facts {
     pub writers: HashSet<String>,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Acceptance {
+    pub by: String,
+    pub sha: Sha,
+    pub why: String,
+}
+
 impl Facts {
     /// The commit that this run is about: the merge group's, or else the live head.
     pub fn tested(&self) -> &Sha {
         self.trigger.group().unwrap_or(&self.pull.head.sha)
     }
 
-    /// A status belongs to a commit, so one for another base branch needs another name.
+    /// A status belongs to a commit, so one for another base branch needs another name. Each member
+    /// of a stack has to meet the rules of the stack's base, and so uses that branch's name.
     pub fn context(&self) -> String {
-        let base = &self.pull.base;
-        if base.branch == base.repo.default_branch {
-            self.name.to_string()
-        } else {
-            format!("{}/{}", self.name, base.branch)
+        match self.pull.trunk() {
+            trunk if trunk == self.pull.base.repo.default_branch => self.name.to_string(),
+            trunk => format!("{}/{trunk}", self.name),
         }
     }
 
@@ -73,6 +79,26 @@ impl Facts {
         })
     }
 
+    /// The acceptances that stand, of any commit, newest first.
+    pub fn acceptances(&self) -> impl Iterator<Item = Acceptance> {
+        self.commands().filter_map(|(comment, login, command)| {
+            let Command::Accept { sha, why } = command else { return None };
+            // Against another base branch, the same commit is another patch.
+            let current =
+                self.timeline.retargeted_at.as_ref().is_none_or(|at| comment.created_at > *at);
+            (current && self.may_accept(login)).then(|| Acceptance {
+                by: login.to_owned(),
+                sha,
+                why,
+            })
+        })
+    }
+
+    pub fn may_accept(&self, login: &str) -> bool {
+        !self.pull.is_by(login)
+            || self.policy.as_ref().ok().is_none_or(|policy| policy.accept.by_author)
+    }
+
     /// Whether the event is a writer's request to verify the live head.
     pub fn verify_requested(&self) -> bool {
         let event = self.trigger.comment().map(|comment| comment.id);
@@ -93,7 +119,7 @@ impl Facts {
     pub fn is_due(&self) -> bool {
         match self.trigger.kind {
             Kind::Changed | Kind::Reopened => !self.pull.draft,
-            Kind::MergeGroup { .. } | Kind::Manual => true,
+            Kind::MergeGroup { .. } | Kind::Manual | Kind::Replay => true,
             Kind::Comment(_) => self.verify_requested(),
             Kind::Other => false,
         }

@@ -30,7 +30,7 @@ pub fn facts() -> Facts {
         pull: from(
             json!({"number": 7, "node_id": "", "html_url": "", "title": "", "state": "open",
             "user": {"login": "author", "type": "User"}, "merged": false, "changed_files": 1,
-            "mergeable_state": "clean", "labels": [], "head": {"sha": HEAD, "repo": repo},
+            "mergeable_state": "clean", "labels": [], "head": {"ref": "fix", "sha": HEAD, "repo": repo},
             "base": {"ref": "main", "sha": BASE, "repo": repo}}),
         ),
         timeline: Timeline::default(),
@@ -52,7 +52,8 @@ pub fn comment(login: &str, body: &str) -> Comment {
 pub fn add_status(facts: &mut Facts, context: &str, state: StatusState, description: &str) {
     let statuses = facts.statuses.entry(from(json!(HEAD))).or_default();
     let (id, description) = (statuses.len() as u64, Some(description.into()));
-    statuses.insert(0, Status { id, context: context.into(), state, description });
+    statuses
+        .insert(0, Status { id, context: context.into(), state, description, target_url: None });
 }
 
 pub fn record(created: u64, conclusion: &str) -> Record {

@@ -5,9 +5,9 @@ use proofrun_core::model::policy::{EvidenceRule, Policy};
 use proofrun_core::model::record::{Evidence, Outcome, Record, Standing};
 use proofrun_core::{Cause, Result};
 
-use super::accept::{self, Acceptance};
+use super::accept;
 use super::encoded::EncodedRecord;
-use super::facts::Facts;
+use super::facts::{Acceptance, Facts};
 use super::reason::{Finding, Reason};
 use super::stamp::Stamp;
 use crate::github::types::StatusState;
@@ -235,8 +235,9 @@ mod tests {
             let mut facts = facts();
             let failure = EncodedRecord::new(record(2, "confirmed_incorrect")).unwrap();
             if in_status {
-                let stamp = Stamp::of(&failure).to_string();
-                add_status(&mut facts, "proofrun", StatusState::Failure, &stamp);
+                add_status(&mut facts, "proofrun", StatusState::Failure, "");
+                let status = &mut facts.statuses.values_mut().next().unwrap()[0];
+                status.target_url = Some(Stamp::of(&failure).to_string());
             }
             facts.memory.keep(in_comment.then_some(&failure));
             let given = pass.map(|created| record(created, "confirmed_correct"));

@@ -55,6 +55,13 @@ impl Ledger {
         total as f64 / MICROS_PER_DOLLAR
     }
 
+    /// The part of the total that is assumed for jobs which may never have reached a model.
+    pub fn estimated_dollars(&self) -> f64 {
+        let estimates = self.runs.iter().filter(|(run, _)| matches!(run, RunId::Workflow(_)));
+        estimates.map(|(_, cost)| *cost as f64).fold(0.0, |sum, cost| sum + cost)
+            / MICROS_PER_DOLLAR
+    }
+
     pub fn has(&self, run: RunId) -> bool {
         self.runs.contains_key(&run)
     }

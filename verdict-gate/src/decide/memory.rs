@@ -13,6 +13,7 @@ use crate::github::types::Comment;
 /// comment's newest record, so the comment keeps earlier ones to fall back on.
 const MAX_KEPT: usize = 3;
 const MAX_KEPT_BYTES: usize = 44_000;
+const MAX_ACCEPTED: usize = 100;
 
 #[derive(Clone, Debug, Default)]
 pub struct Memory {
@@ -24,6 +25,21 @@ pub struct Memory {
     pub updates: u32,
     /// A merge that may have been sent: the head, and the base's tip just before.
     pub merging: Option<(Sha, Sha)>,
+    pub replay: Option<Replay>,
+    /// The gate's last attempt to start a replay was refused.
+    pub cannot_dispatch: bool,
+    /// The ids of the failures that each accepted commit had. They outlast its record, and count
+    /// only for as long as the acceptance stands.
+    pub accepted: Vec<(Sha, String)>,
+}
+
+/// The replays that the gate has started for one head.
+#[derive(Clone, Debug)]
+pub struct Replay {
+    pub head: Sha,
+    /// The base's tip when the last one was started. `None` if that one is not waited for.
+    pub base: Option<Sha>,
+    pub count: u32,
 }
 
 /// The first line of a verifier's comment.
@@ -61,6 +77,17 @@ impl Memory {
                 ["<!--", "proofrun-merging", head, base, "-->"] => {
                     memory.merging = head.parse().ok().zip(base.parse().ok())
                 }
+                ["<!--", "proofrun-replay", head, base, count, "-->"] => {
+                    let (base, count) = (base.parse().ok(), count.parse().unwrap_or(0));
+                    memory.replay = head.parse().ok().map(|head| Replay { head, base, count });
+                }
+                ["<!--", "proofrun-cannot-dispatch", "-->"] => memory.cannot_dispatch = true,
+                ["<!--", "proofrun-accepted", pairs, "-->"] => {
+                    let pairs = pairs.split(',').filter_map(|pair| pair.split_once(':'));
+                    memory.note_accepted(
+                        pairs.filter_map(|(sha, id)| Some((sha.parse().ok()?, id.into()))),
+                    );
+                }
                 ["<!--", "proofrun-spend", text, "-->"] => {
                     if let Some(ledger) = Ledger::parse(text) {
                         memory.ledger.get_or_insert_default().absorb(ledger);
@@ -73,6 +100,16 @@ impl Memory {
         memory.records.reverse();
         memory.records.sort_by_key(|encoded| Reverse(encoded.record.created));
         memory
+    }
+
+    /// Adds the pairs that are new, and forgets the oldest if there are too many.
+    pub fn note_accepted(&mut self, pairs: impl IntoIterator<Item = (Sha, String)>) {
+        for pair in pairs {
+            if !self.accepted.contains(&pair) {
+                self.accepted.push(pair);
+            }
+        }
+        self.accepted.drain(..self.accepted.len().saturating_sub(MAX_ACCEPTED));
     }
 
     /// Puts `newest` first, and drops what no longer fits.
@@ -102,6 +139,18 @@ impl fmt::Display for Memory {
         }
         if let Some((head, base)) = &self.merging {
             writeln!(f, "<!-- proofrun-merging {head} {base} -->")?;
+        }
+        if let Some(Replay { head, base, count }) = &self.replay {
+            let base = base.as_ref().map_or("-", Sha::as_str);
+            writeln!(f, "<!-- proofrun-replay {head} {base} {count} -->")?;
+        }
+        if self.cannot_dispatch {
+            writeln!(f, "<!-- proofrun-cannot-dispatch -->")?;
+        }
+        if !self.accepted.is_empty() {
+            let pairs: Vec<_> =
+                self.accepted.iter().map(|(sha, id)| format!("{sha}:{id}")).collect();
+            writeln!(f, "<!-- proofrun-accepted {} -->", pairs.join(","))?;
         }
         Ok(())
     }

@@ -1,10 +1,12 @@
 //! Every decision, as a pure function of facts. Nothing here reads a clock, a file or the network.
 
 pub mod accept;
+pub mod base;
 pub mod charge;
 pub mod checks;
 pub mod claim;
 pub mod command;
+pub mod commit;
 pub mod encoded;
 pub mod facts;
 #[cfg(test)]

@@ -26,7 +26,10 @@ impl Action {
 /// may have cancelled the one that was doing so.
 pub fn decide(facts: &Facts) -> Result<(Action, &'static str)> {
     let kind = &facts.trigger.kind;
-    if facts.group_is_stale() {
+    // A push has a run of its own, which a replay of the head before it must not preempt.
+    let is_overtaken =
+        matches!(kind, Kind::Replay) && facts.trigger.head.as_ref() != Some(facts.tested());
+    if facts.group_is_stale() || is_overtaken {
         return Ok((Action::Skip, "superseded"));
     } else if !facts.pull.is_open() {
         return Ok((Action::Kill, "closed"));
@@ -42,6 +45,7 @@ pub fn decide(facts: &Facts) -> Result<(Action, &'static str)> {
         _ if !facts.may_run(policy) => (Action::Skip, "fork"),
         Kind::Comment(_) => (Action::Verify, "requested"),
         Kind::MergeGroup { .. } => (Action::Verify, "merge-queue"),
+        Kind::Replay => (Action::Verify, "moved-base"),
         _ if facts.pull.is_fork() => (Action::Skip, "fork"),
         _ => (Action::Verify, "changed"),
     })

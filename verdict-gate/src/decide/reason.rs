@@ -55,10 +55,15 @@ reasons! {
 
     // The change passed, but was not merged.
     Queued "queued" Yes,
+    Replaying "replaying" Yes,
     BranchUpdated "branch-updated" Yes,
+    MovedBase "moved-base" Yes,
+    Stacked "stacked" Yes,
     Draft "draft" Yes,
     HoldLabel "hold-label" Yes,
+    NeedsLabel "needs-label" Yes,
     ChangesRequested "changes-requested" Yes,
+    ReviewRequested "review-requested" Yes,
     ReviewRequired "review-required" Yes,
     ChecksFailing "checks-failing" Yes,
     ChecksPending "checks-pending" Yes,

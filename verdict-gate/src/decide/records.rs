@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 
 use proofrun_core::Result;
-use proofrun_core::model::record::{Evidence, Record};
+use proofrun_core::model::Sha;
+use proofrun_core::model::record::{Evidence, Failure, Record, Standing};
 use proofrun_core::model::verdict::Check;
 
 use super::encoded::EncodedRecord;
@@ -15,27 +16,40 @@ const UNAWARE: &str = "This run did not know of a failure that another run prove
 /// Returns `record` with the proven failures and the spend of `stored` that it would otherwise drop.
 /// Returns `None` if it drops nothing.
 ///
-/// Only a later, replayed verdict can show that a failure is fixed,
-/// and only if its run started from that failure or ran the same check.
-fn inherit(record: &Record, stored: &Record) -> Option<Record> {
+/// Only a later, replayed verdict can show that a failure is fixed, and only if its run started
+/// from that failure or ran the same check. Such a verdict also ends the `accepted` failures. Any
+/// other record keeps them, in case the acceptance is withdrawn.
+fn inherit(record: &Record, stored: &Record, accepted: &[String]) -> Option<Record> {
     let can_resolve = record.verdict().is_some()
         && record.evidence == Evidence::Replayed
         && record.created >= stored.created;
-    if can_resolve && record.follows >= Some(stored.created) {
-        return None;
-    }
+    let knew = record.follows >= Some(stored.created);
     let passed = |old: &Check| {
         let mut results = record.results.iter().filter(|result| result.observed.passed());
         results.any(|result| (&result.check.run, &result.check.expect) == (&old.run, &old.expect))
     };
-    let dropped = stored.failures.iter().filter(|old| {
-        record.failures.iter().all(|new| new.check != old.check)
-            && !(can_resolve && passed(&old.check))
-    });
+    let has_ended = |old: &Failure| {
+        // The run may have relied on an acceptance that has been withdrawn since.
+        let relied_on_acceptance = record.notes.contains(&old.accepted_note());
+        can_resolve
+            && (accepted.contains(&old.id())
+                || passed(&old.check)
+                || (knew && !relied_on_acceptance))
+    };
+    let is_kept = |old: &Failure| record.failures.iter().any(|new| new.check == old.check);
     let mut combined = record.clone();
-    combined.failures.extend(dropped.cloned());
-    if can_resolve && combined.failures.len() > record.failures.len() {
+    for old in stored.failures.iter().filter(|old| !is_kept(old) && !has_ended(old)) {
+        combined.notes.retain(|note| *note != old.accepted_note());
+        combined.failures.push(old.clone());
+    }
+    if combined.failures.len() == record.failures.len() && can_resolve && knew {
+        return None;
+    } else if combined.failures.len() > record.failures.len() && can_resolve {
         combined.notes.insert(0, UNAWARE.into());
+    }
+    if !can_resolve && combined.history.is_empty() {
+        // A record that ran nothing must not erase what is known of unsteady checks.
+        combined.history = stored.history.clone();
     }
     combined.spend.total_dollars = combined.spend.total_dollars.max(stored.spend.total_dollars);
     combined.spend.attempts = combined.spend.attempts.max(stored.spend.attempts);
@@ -74,9 +88,41 @@ impl Facts {
         else {
             return Ok(stored.cloned());
         };
-        let combined =
-            self.vouched_records().next().and_then(|stored| inherit(&given.record, &stored.record));
-        combined.map_or_else(|| Ok(given.clone()), EncodedRecord::new).map(Some)
+        let accepted = self.ended_failures(&given.record.subject.head);
+        let newest = self.vouched_records().next();
+        let combined = newest.and_then(|stored| inherit(&given.record, &stored.record, &accepted));
+        let mut record = combined.unwrap_or_else(|| given.record.clone());
+        if record.standing() == Standing::Unresolved {
+            // The run started before the acceptance, so it could not end these itself.
+            let notes = record.end_accepted(&accepted);
+            record.notes.extend(notes);
+        }
+        if record == given.record {
+            Ok(Some(given.clone()))
+        } else {
+            EncodedRecord::new(record).map(Some)
+        }
+    }
+
+    /// Each commit whose acceptance stands, paired with the id of each failure that it had.
+    pub fn accepted_failures(&self) -> Vec<(Sha, String)> {
+        let mut pairs = self.memory.accepted.clone();
+        for EncodedRecord { record, .. } in self.vouched_records() {
+            pairs.extend(record.failures.iter().map(|it| (record.subject.head.clone(), it.id())));
+        }
+        let accepted: Vec<_> = self.acceptances().map(|acceptance| acceptance.sha).collect();
+        pairs.retain(|(sha, _)| accepted.contains(sha));
+        pairs
+    }
+
+    /// The ids of the failures that have ended by the time of `head`. An accepted commit's own
+    /// record keeps its failures, so that withdrawing the acceptance brings them back.
+    pub fn ended_failures(&self, head: &Sha) -> Vec<String> {
+        let pairs = self.accepted_failures().into_iter().filter(|(sha, _)| sha != head);
+        let mut ids: Vec<_> = pairs.map(|(_, id)| id).collect();
+        ids.sort();
+        ids.dedup();
+        ids
     }
 
     /// The time of the newest record that reached only the status or only the comment.

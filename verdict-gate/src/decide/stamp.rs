@@ -8,9 +8,12 @@ use proofrun_core::model::record::Standing;
 use super::encoded::EncodedRecord;
 use crate::github::types::Status;
 
-/// 128 bits of each hash, since a description holds only 140 characters.
+/// 128 bits of each hash.
 const DIGITS: usize = 32;
-const LEAD: &str = " · record ";
+/// A stamp is the fragment of the status's link, where nobody has to read it.
+const LEAD: &str = "#record/";
+/// The first release put it at the end of the description.
+const FIRST_LEAD: &str = " · record ";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stamp {
@@ -32,7 +35,9 @@ impl Stamp {
     }
 
     pub fn read(status: &Status) -> Option<Self> {
-        let (_, stamp) = status.description.as_ref()?.rsplit_once(LEAD)?;
+        let in_link = status.target_url.as_ref().and_then(|url| url.rsplit_once(LEAD));
+        let (_, stamp) =
+            in_link.or_else(|| status.description.as_ref()?.rsplit_once(FIRST_LEAD))?;
         let [digest, created, failing, patch] = stamp.split('/').collect::<Vec<_>>()[..] else {
             return None;
         };
@@ -54,7 +59,7 @@ impl Stamp {
     }
 }
 
-/// The end of a description.
+/// The end of a link.
 impl fmt::Display for Stamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (failing, patch) =

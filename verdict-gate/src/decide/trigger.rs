@@ -9,6 +9,10 @@ use serde::Deserialize;
 
 use crate::github::types::Comment;
 
+/// The inputs of the `workflow_dispatch` event with which the gate asks for a replay.
+pub const REPLAY_PULL: &str = "replay-pull";
+pub const REPLAY_HEAD: &str = "replay-head";
+
 #[derive(Clone, Debug, Default)]
 pub struct Trigger {
     pub kind: Kind,
@@ -31,6 +35,8 @@ pub enum Kind {
         head: Sha,
         base: Sha,
     },
+    /// The gate found that the base had moved since this head passed.
+    Replay,
     /// Started by hand or on a schedule, with the pull request as an input.
     Manual,
     #[default]
@@ -45,12 +51,13 @@ impl Trigger {
                 "check that GITHUB_EVENT_NAME and GITHUB_EVENT_PATH describe the same event",
             )
         };
-        let sha = |pointer| {
+        let sha = |pointer: &str| {
             event
                 .text(pointer)
                 .and_then(|sha| sha.parse::<Sha>().ok())
                 .ok_or_else(|| lacks(pointer))
         };
+        let replayed = event.payload["inputs"][REPLAY_PULL].as_str().filter(|it| !it.is_empty());
         let base_branch = event.base_branch().map(str::to_owned);
         let (kind, pull, head) = match event.name.as_str() {
             name if name.starts_with("pull_request") => {
@@ -84,6 +91,11 @@ impl Trigger {
                     .filter(|pull| pull["base"]["repo"]["id"] == event.payload["repository"]["id"]);
                 let pull = ours.next().and_then(|pull| pull["number"].as_u64());
                 (Kind::Other, pull, Some(sha("/workflow_run/head_sha")?))
+            }
+            "workflow_dispatch" if replayed.is_some() => {
+                let pull = replayed.and_then(|number| number.trim().parse().ok());
+                let pull = pull.ok_or_else(|| lacks(&format!("/inputs/{REPLAY_PULL}")))?;
+                (Kind::Replay, Some(pull), Some(sha(&format!("/inputs/{REPLAY_HEAD}"))?))
             }
             _ => (Kind::Manual, None, None),
         };

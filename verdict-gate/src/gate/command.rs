@@ -111,6 +111,7 @@ fn decide(args: &Args) -> Result<GateResult> {
         merge_token: merge_token.as_deref(),
         merge_wait: args.merge_wait,
         workflow: OwnWorkflow { run, path },
+        is_rerun: env("GITHUB_RUN_ATTEMPT").is_some_and(|attempt| attempt != "1"),
         run_url,
         wake_marker: &args.wake_marker,
     };

@@ -5,11 +5,13 @@ use std::hash::Hash;
 use std::thread;
 
 use proofrun_core::model::Slug;
-use proofrun_core::model::policy::{self, Policy};
+use proofrun_core::model::policy::Policy;
 use proofrun_core::{Cause, Error, Result};
 
+use crate::decide::base;
 use crate::decide::command::Command;
 use crate::decide::facts::Facts;
+use crate::decide::gate::Decision;
 use crate::decide::memory::{self, Memory};
 use crate::decide::merge::{self, Readiness};
 use crate::decide::trigger::Trigger;
@@ -63,14 +65,11 @@ impl Query<'_> {
         thread::scope(|scope| {
             let timeline = scope.spawn(|| github.timeline(number));
             let comments = scope.spawn(|| github.comments(number));
-            let policy = scope.spawn(|| github.policy_file());
+            let policy = scope.spawn(|| self.read_policy());
             let (pull, timeline, comments) =
                 (github.pull(number)?, join(timeline)?, join(comments)?);
             let reports = self.reports_among(&comments, &timeline.viewer);
-            let policy = match join(policy)? {
-                Some(bytes) => Policy::parse(&bytes, policy::PATH),
-                None => Ok(Policy::default()),
-            };
+            let policy = join(policy)?;
             if let Ok(policy) = &policy {
                 proofrun_core::os::note_passed_variables(policy);
             }
@@ -88,6 +87,13 @@ impl Query<'_> {
                 reports,
             })
         })
+    }
+
+    /// The outer error is GitHub's, and the inner one says why the policy does not load.
+    fn read_policy(&self) -> Result<Result<Policy>> {
+        let file = self.github.policy_file()?;
+        let folder = if file.is_none() { self.github.policy_folder()? } else { Vec::new() };
+        Ok(Policy::load(file.as_deref(), || Ok(folder)))
     }
 
     /// Returns `None` if the head moved while its files were being listed.
@@ -119,14 +125,37 @@ impl Query<'_> {
         thread::scope(|scope| {
             let checks = scope.spawn(|| github.check_runs(head));
             let runs = scope.spawn(|| github.workflow_runs(head));
-            let base_tip = scope.spawn(|| github.branch_tip(&pull.base.branch));
+            let (name, repository) = (&pull.base.branch, &pull.base.repo);
+            let base = scope.spawn(|| github.branch(name));
+            let conventions = scope.spawn(|| github.conventions(self.number));
+            // The default branch is nobody's own, even if a pull request goes from it to another.
+            let below = (*name != repository.default_branch)
+                .then(|| scope.spawn(|| github.open_pull_from(&repository.full_name, name)));
             Ok(Readiness {
                 reviews: github.reviews(self.number)?,
                 checks: join(checks)?,
                 runs: join(runs)?,
-                base_tip: join(base_tip)?,
+                base: join(base)?,
+                below: below.map(join).transpose()?.flatten(),
+                conventions: join(conventions)?,
+                refresh: None,
             })
         })
+    }
+
+    /// Completes `ready` once it is known which record stands: has the base moved since that ran?
+    pub fn compare_base(
+        &self,
+        facts: &Facts,
+        decision: &Decision,
+        mut ready: Readiness,
+    ) -> Result<Readiness> {
+        let tested = base::tested(facts, decision).filter(|it| *it.commit != ready.base.tip);
+        if let (Some(tested), Ok(policy)) = (tested, &facts.policy) {
+            let since = self.github.compare(tested.commit, &ready.base.tip)?;
+            ready.refresh = tested.refresh(policy, since.as_ref());
+        }
+        Ok(ready)
     }
 
     /// Finds out who may command or object, then reads the statuses of the commits they accepted.

@@ -1,14 +1,17 @@
 //! Sending a merge, a branch update or a queue entry once, and making sense of the answer.
 
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use proofrun_core::model::policy::MergeMethod;
+use proofrun_core::model::Sha;
 
+use crate::decide::commit::Commit;
 use crate::decide::reason::{Finding, Reason};
-use crate::github::types::Pull;
+use crate::github::types::{AsyncMerge, Pull};
 use crate::github::{Failure, GitHub};
 
+/// GitHub says that a stack's merge can take a few minutes.
+const STACK_WAIT: Duration = Duration::from_secs(4 * 60);
 /// The pauses before each read of a pull request whose merge was not answered.
 const READS_MS: [u64; 3] = [0, 500, 2000];
 
@@ -27,14 +30,62 @@ pub enum Sent {
 }
 
 impl Merger<'_> {
-    pub fn merge(&self, pull: &Pull, method: MergeMethod) -> Sent {
-        let failure = match self.writer.merge(pull, method) {
-            Ok(commit) => return Sent::Merged(commit),
-            Err(failure) => failure,
+    /// Merges, unless the base's tip is no longer `tip`.
+    pub fn merge(&self, pull: &Pull, commit: &Commit, tip: &Sha) -> Sent {
+        match self.reader.branch_tip(&pull.base.branch) {
+            Ok(now) if now == *tip => {}
+            Ok(_) => return Sent::Again(Reason::MovedBase.into()),
+            Err(error) => return Sent::Again(Reason::MergeRefused.with(error.sentences())),
+        }
+        let sent = match pull.stack {
+            Some(_) => self.merge_stack(pull, Some(commit)),
+            None => {
+                self.writer.merge(pull, commit.method, commit.message.as_deref()).map(Sent::Merged)
+            }
         };
-        if failure.is_unsure() || failure.says("already in progress") {
-            let unknown = || Sent::Stopped(Reason::MergeUnknown.with([&failure.error]));
-            return self.find_merge(pull, &READS_MS).unwrap_or_else(unknown);
+        sent.unwrap_or_else(|failure| self.after(pull, &failure))
+    }
+
+    /// Merges the bottom member of a stack or, with no `commit`, puts it in the merge queue.
+    fn merge_stack(&self, pull: &Pull, commit: Option<&Commit>) -> Result<Sent, Failure> {
+        let (method, message) =
+            (commit.map(|it| it.method), commit.and_then(|it| it.message.as_deref()));
+        let (started, mut state) =
+            (Instant::now(), self.writer.start_merge(pull, method, message)?);
+        loop {
+            let uuid = match state {
+                AsyncMerge::Pending { uuid } => uuid,
+                AsyncMerge::Merged { sha } => return Ok(Sent::Merged(sha)),
+                AsyncMerge::Enqueued {} => return Ok(Sent::Stopped(Reason::Queued.into())),
+                AsyncMerge::Failed { message } => {
+                    return Ok(Sent::Again(Reason::MergeRefused.with([message])));
+                }
+            };
+            if started.elapsed() > STACK_WAIT {
+                return Ok(self.unanswered(pull, "GitHub is still working on the merge."));
+            }
+            thread::sleep(
+                (started.elapsed() / 2).clamp(Duration::from_millis(250), Duration::from_secs(10)),
+            );
+            state = match self.writer.merge_result(pull, &uuid) {
+                Ok(state) => state,
+                Err(failure) => return Ok(self.unanswered(pull, &failure.error.message)),
+            };
+        }
+    }
+
+    fn unanswered(&self, pull: &Pull, why: &str) -> Sent {
+        let unknown = || Sent::Stopped(Reason::MergeUnknown.with([why]));
+        self.find_merge(pull, &READS_MS).unwrap_or_else(unknown)
+    }
+
+    /// What follows from a merge that did not succeed.
+    fn after(&self, pull: &Pull, failure: &Failure) -> Sent {
+        // For a stack, 409 means that another request to merge it is running.
+        let is_running = failure.says("already in progress")
+            || (pull.stack.is_some() && failure.status == Some(409));
+        if failure.is_unsure() || is_running {
+            return self.unanswered(pull, &failure.error.message);
         }
         let refused = Reason::MergeRefused.with(failure.error.sentences());
         match failure.status {
@@ -49,7 +100,9 @@ impl Merger<'_> {
                 Sent::Stopped(Reason::BranchRule.with([&failure.error]))
             }
             // Another gate may have got there first.
-            Some(405) => self.find_merge(pull, &READS_MS[..1]).unwrap_or(Sent::Stopped(refused)),
+            Some(400 | 405) => {
+                self.find_merge(pull, &READS_MS[..1]).unwrap_or(Sent::Stopped(refused))
+            }
             _ if failure.says("workflow") => {
                 Sent::Stopped(Reason::MergeRefused.with([
                     &failure.error.message,
@@ -79,8 +132,12 @@ impl Merger<'_> {
                 "the workflow's own token would stall it: pass an App's or a person's token as `merge-token`",
             ));
         }
-        match self.writer.enqueue(pull) {
-            Ok(()) => Sent::Stopped(Reason::Queued.into()),
+        let sent = match pull.stack {
+            Some(_) => self.merge_stack(pull, None),
+            None => self.writer.enqueue(pull).map(|()| Sent::Stopped(Reason::Queued.into())),
+        };
+        match sent {
+            Ok(sent) => sent,
             Err(failure) if failure.is_forbidden() => {
                 Sent::Stopped(refused(&failure.error.sentences().join("; ")))
             }
@@ -88,16 +145,17 @@ impl Merger<'_> {
         }
     }
 
-    pub fn update(&self, pull: &Pull) -> Sent {
+    /// `otherwise` is the reason to give if the branch is not updated.
+    pub fn update(&self, pull: &Pull, otherwise: Reason) -> Sent {
         if self.starts_no_workflows {
             return Sent::Stopped(
-                Reason::Behind
+                otherwise
                     .with(["An update by the workflow's own token would start no verification."]),
             );
         }
         match self.writer.update_branch(pull) {
             Ok(()) => Sent::Stopped(Reason::BranchUpdated.into()),
-            Err(Failure { error, .. }) => Sent::Stopped(Reason::Behind.with([error])),
+            Err(Failure { error, .. }) => Sent::Stopped(otherwise.with([error])),
         }
     }
 }

@@ -5,6 +5,7 @@ mod command;
 pub mod gather;
 mod given;
 mod local;
+mod lock;
 mod merge;
 mod publish;
 mod rounds;

@@ -12,6 +12,7 @@ use crate::decide::facts::Facts;
 use crate::decide::gate::{Decision, Writes};
 use crate::decide::ledger::Charge;
 use crate::decide::memory::{self, Memory};
+use crate::decide::stamp::Stamp;
 use crate::github::Failure;
 use crate::github::types::{Comment, NewStatus};
 use crate::report::Report;
@@ -117,14 +118,18 @@ impl Publisher<'_> {
         let facts = self.facts;
         let report = Report { decision, facts: Some(facts) };
         let (state, description) = (report.state(), report.description());
+        let stamp = decision.record.as_ref().map(Stamp::of);
         let is_shown = facts.own_statuses(facts.tested()).next().is_some_and(|shown| {
-            shown.state == state && shown.description.as_ref() == Some(&description)
+            shown.state == state
+                && shown.description.as_ref() == Some(&description)
+                && Stamp::read(shown) == stamp
         });
+        let stamp = stamp.map(|stamp| stamp.to_string()).unwrap_or_default();
         (decision.writes != Writes::Nothing && !is_shown).then(|| NewStatus {
             context: facts.context(),
             state,
             description,
-            target_url: self.run_url.unwrap_or(&facts.pull.html_url).to_owned(),
+            target_url: self.run_url.unwrap_or(&facts.pull.html_url).to_owned() + &stamp,
         })
     }
 

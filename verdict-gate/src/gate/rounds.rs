@@ -9,21 +9,25 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use proofrun_core::cli::log;
-use proofrun_core::model::policy::MergeMethod;
+use proofrun_core::model::Sha;
 use proofrun_core::model::record::Subject;
 use proofrun_core::{Cause, Error, Result};
 
 use super::gather::{Gathered, Query};
 use super::given::Given;
+use super::lock::MergeLock;
 use super::merge::{Merger, Sent};
 use super::publish::{Publisher, calls_for_another_read};
+use crate::decide::base::Refresh;
 use crate::decide::charge;
 use crate::decide::checks::OwnWorkflow;
 use crate::decide::encoded::EncodedRecord;
 use crate::decide::facts::Facts;
 use crate::decide::gate::{self, Decision, Writes};
+use crate::decide::memory::Replay;
 use crate::decide::merge::{self, Readiness, Step};
 use crate::decide::reason::{Finding, Reason};
+use crate::decide::trigger::{Kind, REPLAY_HEAD, REPLAY_PULL};
 use crate::github::Failure;
 
 /// The pauses before trying again after GitHub has failed, refused or not yet caught up.
@@ -31,6 +35,9 @@ const RETRIES_MS: [u64; 4] = [0, 500, 1500, 3000];
 /// The pauses before reading back what was stored. Only a race needs more than the first.
 const READ_BACKS_MS: [u64; 6] = [0, 0, 200, 500, 1500, 3000];
 const POLLS: std::ops::RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(60);
+/// The bounds on how long another gate's lock is respected while the base stands still.
+const LOCK_WAITS: std::ops::RangeInclusive<Duration> =
+    Duration::from_secs(5)..=Duration::from_secs(60);
 
 pub struct Rounds<'a> {
     pub query: Query<'a>,
@@ -38,6 +45,8 @@ pub struct Rounds<'a> {
     pub merge_token: Option<&'a str>,
     pub merge_wait: Duration,
     pub workflow: OwnWorkflow,
+    /// A person has run this job again.
+    pub is_rerun: bool,
     pub run_url: Option<String>,
     pub wake_marker: &'a str,
 }
@@ -72,6 +81,8 @@ enum Next {
     ReadBack,
     Retry,
     Poll,
+    /// Decide again after a pause that grows with the time that has been spent waiting.
+    Yield(Duration),
     /// One more round, to put GitHub's answer to the merge in the comment.
     Explain,
 }
@@ -88,6 +99,16 @@ struct Progress {
     stopped: Option<Finding>,
     /// The record that was decided on. Its copy in the comment may have had output cut to fit.
     record: Option<EncodedRecord>,
+    dispatch: Option<Dispatch>,
+    /// The tip of the base that another gate had locked, and when that was first seen.
+    locked_out: Option<(Sha, Instant)>,
+}
+
+/// What came of asking for a replay.
+enum Dispatch {
+    Started(Replay),
+    /// The workflow has no such trigger, or the token may not start it.
+    Refused,
 }
 
 impl Rounds<'_> {
@@ -128,6 +149,7 @@ impl Rounds<'_> {
                     progress.retried = true;
                     retries.next()
                 }
+                Next::Yield(waited) => Some((waited / 2).max(Duration::from_millis(250))),
                 Next::Poll => {
                     Some((started.elapsed() / 2).clamp(*POLLS.start(), *POLLS.end()).min(left))
                 }
@@ -146,6 +168,19 @@ impl Rounds<'_> {
         }
         if progress.owns_merge_note {
             facts.memory.merging = None;
+        }
+        match (&progress.dispatch, &mut facts.memory) {
+            (Some(Dispatch::Started(replay)), memory) => {
+                (memory.replay, memory.cannot_dispatch) = (Some(replay.clone()), false);
+            }
+            (Some(Dispatch::Refused), memory) => memory.cannot_dispatch = true,
+            // Whoever runs the job again has stopped waiting for the replay that was started.
+            (None, memory) if self.is_rerun => {
+                if let Some(replay) = &mut memory.replay {
+                    replay.base = None;
+                }
+            }
+            (None, _) => {}
         }
         let mut result = GateResult::new(gate::decide(&facts, given.as_ref())?);
         if let Some(record) = &mut result.decision.record {
@@ -187,7 +222,12 @@ impl Rounds<'_> {
     ) -> Result<Next, Failure> {
         let decision = &mut result.decision;
         let reports = decision.writes == Writes::StatusAndComment;
-        let readiness = readiness.filter(|_| reports && decision.passes());
+        let mut readiness = readiness
+            .filter(|_| reports && decision.passes())
+            .map(|ready| self.query.compare_base(facts, decision, ready?));
+        if let (Some(Ok(ready)), Some(Dispatch::Refused)) = (&mut readiness, &progress.dispatch) {
+            ready.refresh = ready.refresh.and(Some(Refresh::Update));
+        }
         let step = readiness.as_ref().map(|ready| self.step(facts, decision, ready, progress));
         if let Some(Step::Hold(finding) | Step::Wait(finding)) = &step {
             decision.hold = Some(finding.clone());
@@ -195,6 +235,7 @@ impl Rounds<'_> {
         let charge = self.given.handover(self.workflow.run).and_then(|it| charge::of(facts, it));
         let mut memory = facts.memory.clone();
         memory.keep(decision.record.as_ref());
+        memory.note_accepted(facts.accepted_failures());
         if let Some(charge) = charge {
             memory.ledger.get_or_insert_with(|| charge::ledger(facts)).add(charge);
         }
@@ -209,20 +250,47 @@ impl Rounds<'_> {
             result.comment_url = publisher.publish(decision, &memory)?;
             return Ok(Next::ReadBack);
         }
+        let (Some(step), Some(Ok(ready)), Some(merger)) = (step, readiness, self.merger(facts))
+        else {
+            result.comment_url = publisher.publish(decision, &memory)?;
+            if !reports {
+                publisher.store_without_report(charge)?;
+            }
+            return Ok(Next::Stop);
+        };
         // What is about to be sent is noted first, so that a crash can neither repeat nor hide it.
-        match (&step, readiness) {
-            (Some(Step::Merge), Some(Ok(ready))) => {
-                memory.merging = Some((facts.pull.head.sha.clone(), ready.base_tip));
+        let (tip, mut _lock) = (&ready.base.tip, None);
+        match &step {
+            Step::Merge(_) => {
+                match self.lock(&merger, tip, progress) {
+                    Ok(lock) => _lock = Some(lock),
+                    Err(waited) => return Ok(Next::Yield(waited)),
+                }
+                memory.merging = Some((facts.pull.head.sha.clone(), tip.clone()));
                 progress.owns_merge_note = true;
             }
-            (Some(Step::Update), _) => memory.updates += 1,
+            Step::Update(_) => memory.updates += 1,
+            // A second replay does no harm and a missing one stalls the change, so this one is
+            // noted afterwards, by the next round.
+            Step::Replay => {
+                progress.dispatch = Some(self.dispatch(facts, tip)?);
+                return Ok(Next::Yield(Duration::ZERO));
+            }
             _ => {}
         }
         result.comment_url = publisher.publish(decision, &memory)?;
-        if !reports {
-            publisher.store_without_report(charge)?;
-        }
-        Ok(step.map_or(Next::Stop, |step| self.take(step, facts, progress, result)))
+        let sent = match step {
+            Step::Merge(commit) => merger.merge(&facts.pull, &commit, tip),
+            Step::Enqueue => merger.enqueue(&facts.pull),
+            Step::Update(otherwise) => merger.update(&facts.pull, otherwise),
+            Step::Settle(_) => return Ok(Next::Retry),
+            Step::Wait(finding) => {
+                log::say(&format!("Waiting for {}", finding.detail.join(", ")));
+                return Ok(Next::Poll);
+            }
+            Step::Replay | Step::Hold(_) => return Ok(Next::Stop),
+        };
+        Ok(after(sent, progress, result))
     }
 
     /// The next step toward a merge, given what earlier rounds have tried.
@@ -247,49 +315,85 @@ impl Rounds<'_> {
                 Step::Hold(finding)
             }
             Step::Wait(finding) if progress.out_of_time => Step::Hold(finding),
+            // This is the run that was to replay it, and it has handed over no record.
+            Step::Hold(finding)
+                if finding.reason == Reason::Replaying
+                    && matches!(facts.trigger.kind, Kind::Replay)
+                    && self.given.head().is_none()
+                    && progress.dispatch.is_none() =>
+            {
+                Step::Hold(
+                    Reason::MovedBase.with(["The run that was to replay it left no record."]),
+                )
+            }
+            // The replay that this run has just started will meet whatever the base is by then.
+            Step::Replay if progress.dispatch.is_some() => Step::Hold(Reason::Replaying.into()),
             step => step,
         }
     }
 
-    fn take(
-        &self,
-        step: Step,
-        facts: &Facts,
-        progress: &mut Progress,
-        result: &mut GateResult,
-    ) -> Next {
-        match (self.send(facts, &step), step) {
-            (Some(Sent::Merged(commit)), _) => {
-                (result.merged, result.merge_commit) = (true, commit);
-                Next::Stop
-            }
-            (Some(Sent::Again(_)), _) if !progress.last_try => Next::Retry,
-            (Some(Sent::Again(finding) | Sent::Stopped(finding)), _) => {
-                progress.owns_merge_note &= finding.reason != Reason::MergeUnknown;
-                (result.decision.hold, progress.stopped) = (Some(finding.clone()), Some(finding));
-                Next::Explain
-            }
-            (None, Step::Settle(_)) => Next::Retry,
-            (None, Step::Wait(finding)) => {
-                log::say(&format!("Waiting for {}", finding.detail.join(", ")));
-                Next::Poll
-            }
-            (None, _) => Next::Stop,
-        }
-    }
-
-    fn send(&self, facts: &Facts, step: &Step) -> Option<Sent> {
+    fn merger(&self, facts: &Facts) -> Option<Merger<'_>> {
         let (reader, token) = (self.query.github, self.merge_token?);
         let starts_no_workflows =
             reader.token() == token.trim() && facts.timeline.viewer == "github-actions[bot]";
-        let merger = Merger { reader, writer: reader.with_token(token), starts_no_workflows };
-        let method =
-            facts.policy.as_ref().map_or(MergeMethod::Squash, |policy| policy.merge.method);
-        match step {
-            Step::Merge => Some(merger.merge(&facts.pull, method)),
-            Step::Enqueue => Some(merger.enqueue(&facts.pull)),
-            Step::Update => Some(merger.update(&facts.pull)),
-            Step::Settle(_) | Step::Wait(_) | Step::Hold(_) => None,
+        Some(Merger { reader, writer: reader.with_token(token), starts_no_workflows })
+    }
+
+    /// The lock on `tip`, or how long another gate has been holding it.
+    fn lock<'m>(
+        &self,
+        merger: &'m Merger<'_>,
+        tip: &Sha,
+        progress: &mut Progress,
+    ) -> Result<MergeLock<'m>, Duration> {
+        let earlier = progress.locked_out.take().filter(|(locked, _)| locked == tip);
+        let since = earlier.map_or_else(Instant::now, |(_, since)| since);
+        let patience = self.merge_wait.clamp(*LOCK_WAITS.start(), *LOCK_WAITS.end());
+        let lock = MergeLock::take(&merger.writer, tip, since.elapsed() > patience);
+        if lock.is_none() {
+            log::say("Waiting for another gate's merge.");
+            progress.locked_out = Some((tip.clone(), since));
+        }
+        lock.ok_or(since.elapsed())
+    }
+
+    /// Starts this workflow again, as the default branch has it.
+    fn dispatch(&self, facts: &Facts, tip: &Sha) -> Result<Dispatch, Failure> {
+        let (pull, head) = (&facts.pull, &facts.pull.head.sha);
+        let Some(file) = self.workflow.path.as_ref().and_then(|path| path.rsplit('/').next())
+        else {
+            return Ok(Dispatch::Refused);
+        };
+        let inputs = serde_json::json!({REPLAY_PULL: pull.number.to_string(), REPLAY_HEAD: head});
+        match self.query.github.dispatch(file, &pull.base.repo.default_branch, &inputs) {
+            Ok(()) => {
+                let earlier = facts.memory.replay.as_ref().filter(|last| last.head == *head);
+                let count = earlier.map_or(0, |last| last.count) + 1;
+                Ok(Dispatch::Started(Replay { head: head.clone(), base: Some(tip.clone()), count }))
+            }
+            Err(failure) if failure.is_forbidden() || matches!(failure.status, Some(404 | 422)) => {
+                log::warn(&format!(
+                    "the base has moved, and no replay could be started: {}",
+                    failure.error
+                ));
+                Ok(Dispatch::Refused)
+            }
+            Err(failure) => Err(failure),
+        }
+    }
+}
+
+fn after(sent: Sent, progress: &mut Progress, result: &mut GateResult) -> Next {
+    match sent {
+        Sent::Merged(commit) => {
+            (result.merged, result.merge_commit) = (true, commit);
+            Next::Stop
+        }
+        Sent::Again(_) if !progress.last_try => Next::Retry,
+        Sent::Again(finding) | Sent::Stopped(finding) => {
+            progress.owns_merge_note &= finding.reason != Reason::MergeUnknown;
+            (result.decision.hold, progress.stopped) = (Some(finding.clone()), Some(finding));
+            Next::Explain
         }
     }
 }

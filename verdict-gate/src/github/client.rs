@@ -236,6 +236,11 @@ pub(super) fn parse<T: DeserializeOwned>(response: &Response) -> Result<T> {
     })
 }
 
+/// The items of a JSON array. Anything else has none.
+pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
 /// GraphQL reports a spent rate limit under HTTP 200, with REST's headers.
 fn is_limited(response: &Response) -> bool {
     let kind = |reply: Value| Some(reply["errors"][0]["type"].as_str()?.starts_with("RATE_LIMIT"));
@@ -245,7 +250,9 @@ fn is_limited(response: &Response) -> bool {
 /// The failure, and how long GitHub asks for before the next attempt.
 fn refused(call: &Call<'_>, response: &Response) -> (Failure, Option<Duration>) {
     let body: Value = serde_json::from_slice(&response.body).unwrap_or_default();
-    let message = body["message"].as_str().or(body["errors"][0]["message"].as_str());
+    let message = [&body, &body["errors"][0], &body["details"]]
+        .into_iter()
+        .find_map(|part| part["message"].as_str());
     let mut failure = refusal(call, response.status, message.unwrap_or("no message"));
     let number = |name| response.header(name)?.trim().parse::<u64>().ok();
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();

@@ -1,28 +1,58 @@
-//! What the default branch requires, under rulesets and classic protection alike.
+//! What a branch requires, under rulesets and classic protection alike.
 
+use proofrun_core::model::Sha;
+use proofrun_core::model::policy::MergeMethod;
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::client::{Failure, GitHub};
+use super::client::{Failure, GitHub, items};
+use super::pages::join;
 use super::reads::escape;
 
-pub struct Protection {
+pub struct Branch {
     pub branch: String,
+    pub tip: Sha,
     /// The names of the required statuses and check runs.
     pub required: Vec<String>,
+    /// The merge methods that a ruleset rules out.
+    pub forbidden_methods: Vec<MergeMethod>,
 }
 
 impl GitHub {
-    pub fn protection(&self) -> Result<Protection, Failure> {
+    /// The default branch.
+    pub fn protection(&self) -> Result<Branch, Failure> {
         let repository: Value = self.get("", "metadata: read")?;
-        let branch = repository["default_branch"].as_str().unwrap_or_default().to_owned();
-        let rules = self.rules(&branch)?;
-        let classic: Value =
-            self.get(&format!("/branches/{}", escape(&branch)), "contents: read")?;
-        let classic = items(&classic["protection"]["required_status_checks"]["contexts"]);
+        self.branch(repository["default_branch"].as_str().unwrap_or_default())
+    }
+
+    pub fn branch(&self, name: &str) -> Result<Branch, Failure> {
+        let (branch, rules) = std::thread::scope(|scope| {
+            let rules = scope.spawn(|| self.rules(name));
+            (
+                self.get::<Value>(&format!("/branches/{}", escape(name)), "contents: read"),
+                join(rules),
+            )
+        });
+        let (branch, rules) = (branch?, rules?);
+        let classic = items(&branch["protection"]["required_status_checks"]["contexts"]);
         let ruled =
             rules.iter().flat_map(|rule| items(&rule["parameters"]["required_status_checks"]));
         let names = classic.chain(ruled.map(|check| &check["context"])).filter_map(Value::as_str);
-        Ok(Protection { required: names.map(str::to_owned).collect(), branch })
+        let forbids = |rule: &Value, method: &MergeMethod| {
+            let allowed =
+                Vec::<MergeMethod>::deserialize(&rule["parameters"]["allowed_merge_methods"]);
+            allowed.is_ok_and(|allowed| !allowed.contains(method))
+                || (rule["type"] == "required_linear_history" && *method == MergeMethod::Merge)
+        };
+        let mut forbidden_methods =
+            vec![MergeMethod::Squash, MergeMethod::Merge, MergeMethod::Rebase];
+        forbidden_methods.retain(|method| rules.iter().any(|rule| forbids(rule, method)));
+        Ok(Branch {
+            branch: name.to_owned(),
+            tip: branch["commit"]["sha"].as_str().unwrap_or_default().parse()?,
+            required: names.map(str::to_owned).collect(),
+            forbidden_methods,
+        })
     }
 
     /// A plan or a server that has no rulesets refuses this call, which means that there are none.
@@ -32,8 +62,4 @@ impl GitHub {
             listed => listed,
         }
     }
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }

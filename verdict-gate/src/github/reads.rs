@@ -6,12 +6,14 @@ use proofrun_core::model::{Sha, policy};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::client::{Call, Failure, GitHub};
+use super::client::{Call, Failure, GitHub, items};
 use super::types::{
-    CheckRun, Comment, DeploymentStatus, Id, Pull, Review, Status, Timeline, WorkflowRun,
+    CheckRun, Comment, Comparison, Deployment, Pull, Review, Status, Timeline, WorkflowRun,
 };
 
 const PULLS: &str = "pull-requests: read";
+/// A comparison lists no more files than this, and does not say whether it left any out.
+const MAX_COMPARED_FILES: usize = 300;
 
 /// `GET /user` is closed to a workflow's token, and REST knows nothing of merge queues.
 const TIMELINE: &str = "query($owner: String!, $name: String!, $number: Int!) {
@@ -55,9 +57,13 @@ impl Files {
     /// With both names of a rename. `None` unless these are all of the `count` files.
     pub fn paths(self, count: usize) -> Option<Vec<String>> {
         let files = self.0.filter(|files| files.len() == count)?;
-        let names = |file: File| file.previous_filename.into_iter().chain([file.filename]);
-        Some(files.into_iter().flat_map(names).collect())
+        Some(paths_of(files))
     }
+}
+
+fn paths_of(files: Vec<File>) -> Vec<String> {
+    let names = |file: File| file.previous_filename.into_iter().chain([file.filename]);
+    files.into_iter().flat_map(names).collect()
 }
 
 /// Encodes a name for a path or a query. A branch's name keeps its slashes.
@@ -130,6 +136,37 @@ impl GitHub {
         Ok(found(self.rest(&call))?.map(|response| response.body))
     }
 
+    /// The paths in the default branch's policy folder.
+    pub fn policy_folder(&self) -> Result<Vec<String>> {
+        let listing: Option<Value> =
+            found(self.get(&format!("/contents/{}", policy::FOLDER), "contents: read"))?;
+        let paths = listing.iter().flat_map(items).filter_map(|entry| entry["path"].as_str());
+        Ok(paths.map(str::to_owned).collect())
+    }
+
+    /// `None` if the commits have nothing in common, or GitHub gives up on them.
+    pub fn compare(&self, from: &Sha, to: &Sha) -> Result<Option<Comparison>> {
+        #[derive(Deserialize)]
+        struct Reply {
+            behind_by: u64,
+            files: Option<Vec<File>>,
+        }
+        // A page's size applies to the commits, which are not needed. The first has all the files.
+        let path = format!("/compare/{from}...{to}?per_page=1");
+        Ok(found(self.get(&path, "contents: read"))?.map(|reply: Reply| Comparison {
+            descends: reply.behind_by == 0,
+            paths: reply.files.filter(|files| files.len() < MAX_COMPARED_FILES).map(paths_of),
+        }))
+    }
+
+    /// The number of an open pull request from this branch of the repository.
+    pub fn open_pull_from(&self, repository: &str, branch: &str) -> Result<Option<u64>> {
+        let owner = repository.split('/').next().unwrap_or_default();
+        let path = format!("/pulls?state=open&head={owner}:{}", escape(branch));
+        let pulls: Vec<Value> = self.get(&path, PULLS)?;
+        Ok(pulls.first().and_then(|pull| pull["number"].as_u64()))
+    }
+
     pub fn can_write(&self, login: &str) -> Result<bool> {
         let reply: Option<Value> = found(
             self.get(&format!("/collaborators/{}/permission", escape(login)), "metadata: read"),
@@ -163,21 +200,18 @@ impl GitHub {
         Ok(pages.into_iter().flat_map(|page| page.workflow_runs).collect())
     }
 
-    /// The latest status of a commit's newest deployment.
-    pub fn deployment(
-        &self,
-        sha: &Sha,
-        environment: Option<&str>,
-    ) -> Result<Option<DeploymentStatus>> {
+    /// A commit's newest deployment.
+    pub fn deployment(&self, sha: &Sha, environment: Option<&str>) -> Result<Option<Deployment>> {
         const NEEDS: &str = "deployments: read";
         let filter =
             environment.map(|name| format!("&environment={}", escape(name))).unwrap_or_default();
-        let deployments: Vec<Id> = self.get(&format!("/deployments?sha={sha}{filter}"), NEEDS)?;
-        let Some(newest) = deployments.iter().map(|deployment| deployment.id).max() else {
+        let deployments: Vec<Deployment> =
+            self.list(&format!("/deployments?sha={sha}{filter}"), NEEDS)?;
+        let Some(mut newest) = deployments.into_iter().max_by_key(|it| it.id) else {
             return Ok(None);
         };
-        let statuses: Vec<DeploymentStatus> =
-            self.get(&format!("/deployments/{newest}/statuses"), NEEDS)?;
-        Ok(statuses.into_iter().max_by_key(|status| status.id))
+        newest.statuses = self.list(&format!("/deployments/{}/statuses", newest.id), NEEDS)?;
+        newest.statuses.sort_by_key(|status| std::cmp::Reverse(status.id));
+        Ok(Some(newest))
     }
 }

@@ -21,6 +21,26 @@ pub struct Pull {
     pub labels: Vec<Label>,
     pub head: Head,
     pub base: Base,
+    /// Present if it is a member of one of GitHub's own stacks.
+    pub stack: Option<Stack>,
+    pub requested_reviewers: Option<Vec<User>>,
+    pub requested_teams: Option<Vec<Team>>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Stack {
+    pub base: StackBase,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct StackBase {
+    #[serde(rename = "ref")]
+    pub branch: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Team {
+    pub slug: String,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -30,6 +50,8 @@ pub struct Label {
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Head {
+    #[serde(rename = "ref")]
+    pub branch: String,
     pub sha: Sha,
     /// Absent once a fork is deleted.
     pub repo: Option<Repository>,
@@ -77,6 +99,7 @@ pub struct Status {
     pub context: String,
     pub state: StatusState,
     pub description: Option<String>,
+    pub target_url: Option<String>,
 }
 
 /// The facts about a pull request that only the GraphQL API gives.
@@ -103,6 +126,23 @@ impl Pull {
 
     pub fn is_by(&self, login: &str) -> bool {
         self.user.as_ref().is_some_and(|user| user.login.eq_ignore_ascii_case(login))
+    }
+
+    /// The branch whose rules apply: a stack's base, or else the pull request's own.
+    pub fn trunk(&self) -> &str {
+        self.stack.as_ref().map_or(&self.base.branch, |stack| &stack.base.branch)
+    }
+
+    /// Dependabot and Renovate can also be run under a person's account, with their usual branches.
+    pub fn is_bots(&self) -> bool {
+        self.user.as_ref().is_some_and(|user| user.kind != UserKind::User)
+            || ["dependabot/", "renovate/"].iter().any(|start| self.head.branch.starts_with(start))
+    }
+
+    /// The people and teams who were asked for a review and have not answered.
+    pub fn awaited_reviewers(&self) -> Vec<&String> {
+        let people = self.requested_reviewers.iter().flatten().map(|user| &user.login);
+        people.chain(self.requested_teams.iter().flatten().map(|team| &team.slug)).collect()
     }
 
     pub fn is_dependabots(&self) -> bool {
@@ -235,6 +275,34 @@ pub struct Id {
     pub id: u64,
 }
 
+/// What the second of two commits has changed since their merge base.
+pub struct Comparison {
+    /// The second commit has the first in its history.
+    pub descends: bool,
+    /// With both names of a rename. `None` if GitHub cannot list them all.
+    pub paths: Option<Vec<String>>,
+}
+
+/// The state of an asynchronous merge.
+#[derive(Deserialize)]
+#[serde(tag = "status", content = "details", rename_all = "snake_case")]
+pub enum AsyncMerge {
+    Pending { uuid: String },
+    Merged { sha: Option<String> },
+    Enqueued {},
+    Failed { message: String },
+}
+
+#[derive(Deserialize)]
+pub struct Deployment {
+    pub id: u64,
+    #[serde(default)]
+    pub transient_environment: bool,
+    /// Newest first. These come from a request of their own.
+    #[serde(skip)]
+    pub statuses: Vec<DeploymentStatus>,
+}
+
 #[derive(Deserialize)]
 pub struct DeploymentStatus {
     pub id: u64,
@@ -249,6 +317,7 @@ pub enum DeploymentState {
     #[serde(alias = "error")]
     Failure,
     Inactive,
+    /// `pending`, `queued`, `in_progress`, or `waiting` for an environment's approval.
     #[serde(other)]
     InProgress,
 }

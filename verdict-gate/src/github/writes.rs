@@ -5,7 +5,8 @@ use proofrun_core::model::policy::MergeMethod;
 use serde_json::{Value, json};
 
 use super::client::{Call, Failure, GitHub, parse};
-use super::types::{Comment, NewStatus, Pull, Status};
+use super::reads::escape;
+use super::types::{AsyncMerge, Comment, NewStatus, Pull, Status};
 
 const COMMENTS: &str = "pull-requests: write";
 const MERGES: &str = "contents: write";
@@ -50,10 +51,52 @@ impl GitHub {
     }
 
     /// Merges exactly the head in `pull`, and returns the new commit. This is never retried.
-    pub fn merge(&self, pull: &Pull, method: MergeMethod) -> Result<Option<String>, Failure> {
-        let reply =
-            self.put_once(pull, "merge", json!({"sha": pull.head.sha, "merge_method": method}))?;
+    pub fn merge(
+        &self,
+        pull: &Pull,
+        method: MergeMethod,
+        message: Option<&str>,
+    ) -> Result<Option<String>, Failure> {
+        let reply = self.put_once(pull, "merge", merge_body(pull, Some(method), message))?;
         Ok(reply["sha"].as_str().map(str::to_owned))
+    }
+
+    /// Starts the only kind of merge that a stack takes. With no method, it joins the merge queue.
+    /// It also merges every pull request below this one.
+    pub fn start_merge(
+        &self,
+        pull: &Pull,
+        method: Option<MergeMethod>,
+        message: Option<&str>,
+    ) -> Result<AsyncMerge, Failure> {
+        let mut body = merge_body(pull, method, message);
+        body["merge_action"] = if method.is_some() { "direct_merge" } else { "merge_queue" }.into();
+        let path = format!("/pulls/{}/merge-async", pull.number);
+        let call = Call { body: Some(body), repeatable: false, ..Call::new("PUT", &path, MERGES) };
+        Ok(parse(&self.rest(&call)?)?)
+    }
+
+    pub fn merge_result(&self, pull: &Pull, uuid: &str) -> Result<AsyncMerge, Failure> {
+        self.get(&format!("/pulls/{}/merge-async/{}", pull.number, escape(uuid)), MERGES)
+    }
+
+    /// Starts the workflow in `file`, as it is on `branch`.
+    pub fn dispatch(&self, file: &str, branch: &str, inputs: &Value) -> Result<(), Failure> {
+        let path = format!("/actions/workflows/{}/dispatches", escape(file));
+        let body = Some(json!({"ref": branch, "inputs": inputs}));
+        self.rest(&Call { body, ..Call::new("POST", &path, "actions: write") }).map(drop)
+    }
+
+    /// `name` follows `refs/`. Of two requests for one name, GitHub lets only the first succeed.
+    pub fn create_ref(&self, name: &str, sha: &Sha) -> Result<(), Failure> {
+        let body = Some(json!({"ref": format!("refs/{name}"), "sha": sha}));
+        self.rest(&Call { body, repeatable: false, ..Call::new("POST", "/git/refs", MERGES) })
+            .map(drop)
+    }
+
+    pub fn delete_ref(&self, name: &str) -> Result<(), Failure> {
+        let path = format!("/git/refs/{name}");
+        self.rest(&Call { repeatable: false, ..Call::new("DELETE", &path, MERGES) }).map(drop)
     }
 
     pub fn update_branch(&self, pull: &Pull) -> Result<(), Failure> {
@@ -73,4 +116,15 @@ impl GitHub {
             ..Call::new("PUT", &path, MERGES)
         })?)?)
     }
+}
+
+fn merge_body(pull: &Pull, method: Option<MergeMethod>, message: Option<&str>) -> Value {
+    let mut body = json!({"sha": pull.head.sha});
+    if let Some(method) = method {
+        body["merge_method"] = json!(method);
+    }
+    if let Some(message) = message {
+        body["commit_message"] = message.into();
+    }
+    body
 }

@@ -3,15 +3,19 @@
 use std::path::Path;
 
 use proofrun_core::cli::log::{self, Page};
-use proofrun_core::cli::{Exit, Output, Outputs, SecretInput};
+use proofrun_core::cli::{Exit, Output, Outputs, SecretInput, Switch};
 use proofrun_core::git::Git;
 use proofrun_core::model::Slug;
 use proofrun_core::model::receipt::Receipt;
+use proofrun_core::model::record::{Outcome, Record, Subject};
+use proofrun_core::model::reuse::NO_AGENT;
 use proofrun_core::os::{files, now};
+use proofrun_core::secrets::redact;
 use proofrun_core::{Error, OrFail, Result};
 
 use super::fetch;
-use super::preview::Preview;
+use super::preview::{HEADERS, Preview};
+use crate::decide::encoded::EncodedRecord;
 use crate::decide::facts::Facts;
 use crate::decide::plan::{self, Action};
 use crate::decide::trigger::Kind;
@@ -20,12 +24,16 @@ use crate::gate::gather::Query;
 use crate::gate::target::{DEFAULT_NAME, GITHUB_TOKEN, Target};
 use crate::github::GitHub;
 
-pub const SECRETS: &[SecretInput] = &[GITHUB_TOKEN];
+pub const SECRETS: &[SecretInput] = &[GITHUB_TOKEN, HEADERS];
 
 pub const OUTPUTS: &[Output] = &[
     Output { name: "action", help: "`verify`, `skip` or `kill`" },
     Output { name: "reason", help: "A stable word for why" },
     Output { name: "slug", help: "The name of this pull request's agent" },
+    Output {
+        name: "ref",
+        help: "With `ref-only`: the commit to check out, or nothing for the event's own",
+    },
     Output { name: "pull", help: "The pull request's number" },
     Output { name: "base", help: "The commit to merge the head into" },
     Output { name: "base-branch", help: "The branch that the pull request targets" },
@@ -47,8 +55,16 @@ pub const OUTPUTS: &[Output] = &[
     },
     Output { name: "spent", help: "The dollars that this pull request's runs have cost so far" },
     Output {
+        name: "estimated",
+        help: "The further dollars that are assumed for jobs which left no output",
+    },
+    Output {
+        name: "accepted-failures",
+        help: "The ids of the failures that a person has accepted",
+    },
+    Output {
         name: "receipt",
-        help: "What tells the gate that a job which ends here has cost nothing",
+        help: "What the gate is told if the job ends here: that it cost nothing, or why there was no preview",
     },
     Output { name: "preview-url", help: "The preview's address, once it answers" },
 ];
@@ -63,6 +79,9 @@ pub struct Args {
     /// The login that the gate comments as, if the gate has a `github-token` of its own
     #[arg(long, value_name = "LOGIN")]
     comment_author: Option<String>,
+    /// Only give the `ref` output, for a checkout that comes before the verification
+    #[arg(long, value_name = "BOOL", default_value = "false")]
+    ref_only: Switch,
 }
 
 pub fn run(args: &Args, outputs: &mut Outputs) -> Result<Exit> {
@@ -85,6 +104,12 @@ pub fn run(args: &Args, outputs: &mut Outputs) -> Result<Exit> {
     };
     let facts = query.gather()?.facts;
     let (action, reason) = plan::decide(&facts)?;
+    if args.ref_only {
+        // The job's own steps run outside the sandbox, so they never get a fork's files.
+        let is_safe = action == Action::Verify && !facts.pull.is_fork();
+        outputs.set("ref", if is_safe { facts.tested().as_str() } else { "" })?;
+        return announce(outputs, Action::Skip, "ref-only");
+    }
     if let Some(ignored) = accept::ignored(&facts) {
         log::warn(&format!("the command was ignored: {}", ignored.why));
     }
@@ -117,6 +142,7 @@ fn slug(facts: &Facts) -> Slug {
 }
 
 fn prepare(args: &Args, github: &GitHub, facts: &Facts, outputs: &mut Outputs) -> Result<()> {
+    let started = now();
     let (git, pull, head) = (Git::here()?, &facts.pull, facts.tested());
     let (branch, default) = (&pull.base.branch, &pull.base.repo.default_branch);
     let trusted = github.branch_tip(default)?;
@@ -128,10 +154,28 @@ fn prepare(args: &Args, github: &GitHub, facts: &Facts, outputs: &mut Outputs) -
     fetch::ensure(&git, &pull.base.repo.clone_url, github.token(), &[head, &base, &trusted])?;
 
     let (policy, fresh) = (facts.policy.as_ref().map_err(Clone::clone)?, facts.verify_requested());
-    let stands_down =
-        !fresh && facts.paths.as_ref().map(|paths| policy.skips(paths)).transpose()? == Some(true);
-    let preview =
-        if stands_down { None } else { args.preview.wait(github, head, &policy.health)? };
+    let stands_down = !fresh
+        && facts.paths.as_ref().map(|paths| policy.needs_no_agent(paths)).transpose()?
+            == Some(true);
+    let preview = if stands_down { Ok(None) } else { args.preview.wait(github, head, policy) };
+    if let Err(error) = &preview {
+        let subject = Subject {
+            repository: Some(pull.base.repo.full_name.clone()),
+            pull: Some(pull.number),
+            base_branch: Some(branch.clone()),
+            merge_queue: facts.trigger.group().is_some(),
+            head: head.clone(),
+            base: base.clone(),
+            tree: None,
+            patch_id: None,
+            policy: policy.hash(),
+            contract: String::new(),
+            preview: None,
+        };
+        let record = Record::new(started, subject, NO_AGENT, Outcome::Error(error.clone()));
+        outputs.set("receipt", EncodedRecord::new(redact::record(&record)?)?.line)?;
+    }
+    let preview = preview?;
 
     let folder = files::scratch()?.keep();
     let claim = format!("{}\n\n{}", pull.title, pull.body.as_deref().unwrap_or_default());
@@ -144,7 +188,11 @@ fn prepare(args: &Args, github: &GitHub, facts: &Facts, outputs: &mut Outputs) -
     let previous = previous.map(|json| write(&folder, "previous.json", &json)).transpose()?;
     outputs.set("prompt-file", write(&folder, "claim.md", claim.trim_end())?)?;
     outputs.set("previous", previous.unwrap_or_default())?;
-    outputs.set("spent", charge::ledger(facts).total_dollars())?;
+    let ledger = charge::ledger(facts);
+    outputs.set("spent", (ledger.total_dollars() - ledger.estimated_dollars()).max(0.0))?;
+    // An estimate may be for a job that never reached a model, so it never stops a person's request.
+    outputs.set("estimated", if fresh { 0.0 } else { ledger.estimated_dollars() })?;
+    outputs.set("accepted-failures", facts.ended_failures(head).join(","))?;
     outputs.set("preview-url", preview.unwrap_or_default())?;
     outputs.set("base", base.as_str())?;
     outputs.set("base-branch", branch.as_str())?;

@@ -3,9 +3,12 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use proofrun_core::cli::log;
+use proofrun_core::cli::{SecretInput, log};
 use proofrun_core::http::{self, Http, Request};
 use proofrun_core::model::Sha;
+use proofrun_core::model::policy::Policy;
+use proofrun_core::os::env;
+use proofrun_core::secrets::PREVIEW_HEADERS;
 use proofrun_core::{Cause, Error, Result};
 use url::Url;
 
@@ -16,6 +19,19 @@ use crate::github::types::DeploymentState;
 const MAX_URL: usize = 2048;
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 const DEPLOYMENT: &str = "deployment";
+const MAX_HEADERS: usize = 16 * 1024;
+/// The fewest digits that name a commit, as in `git rev-parse --short`.
+const SHORT_SHA: usize = 7;
+
+pub const HEADERS: SecretInput = SecretInput {
+    name: "preview-headers",
+    env: PREVIEW_HEADERS,
+    help: "The headers that a protected preview needs, one `Name: value` to a line",
+    default: None,
+};
+
+/// What is awaited, or why it is not there yet.
+type Awaited<T> = Result<T, String>;
 
 #[derive(clap::Args)]
 pub struct Preview {
@@ -52,58 +68,58 @@ impl Preview {
         self.preview_url.is_some()
     }
 
-    /// The preview's address, once `health` answers there.
-    pub fn wait(&self, github: &GitHub, head: &Sha, health: &str) -> Result<Option<String>> {
-        let (started, http) = (Instant::now(), Http::default());
-        let url = match self.preview_url.as_deref() {
-            None => return Ok(None),
-            Some(DEPLOYMENT) => self.poll(started, || self.deployed(github, head))?,
-            Some(url) => url.to_owned(),
-        };
-        let health = format!("{url}{health}");
-        self.poll(started, || {
-            let request = Request {
-                method: "GET",
-                url: &health,
-                headers: &[],
-                body: None,
-                timeout: PROBE_TIMEOUT,
+    /// The preview's address, once the policy's `health` answers there and its `version` is `head`.
+    pub fn wait(&self, github: &GitHub, head: &Sha, policy: &Policy) -> Result<Option<String>> {
+        let Some(source) = self.preview_url.as_deref() else { return Ok(None) };
+        let (http, text) = (Http::default(), env(HEADERS.env).unwrap_or_default());
+        let headers = parse_headers(&text)?;
+        let look = || {
+            let url = match source {
+                DEPLOYMENT => self.deployed(github, head, policy)?,
+                url => Ok(url.to_owned()),
             };
-            Ok(match http.send(&request) {
-                Ok(response) if (200..300).contains(&response.status) => Ok(Some(url.clone())),
-                Ok(response) => Err(format!("{health} answers {}", response.status)),
-                Err(error) => Err(error.message),
-            })
-        })
+            let is_clear = |url: &String| !url.starts_with("https://") && !http::is_loopback(url);
+            if !headers.is_empty() && url.as_ref().is_ok_and(is_clear) {
+                let message = "the preview's headers are not sent over plain HTTP";
+                return Err(Error::input(message, "give the preview an https:// address"));
+            }
+            Ok(url.and_then(|url| probe(&http, &url, &headers, head, policy).map(|()| url)))
+        };
+        self.poll(Instant::now(), look).map(Some)
     }
 
-    fn deployed(&self, github: &GitHub, head: &Sha) -> Result<Result<String, String>> {
-        let commit = head.short();
+    fn deployed(&self, github: &GitHub, head: &Sha, policy: &Policy) -> Result<Awaited<String>> {
+        let about = |what: &str| format!("the deployment of {} {what}", head.short());
         let broken = |what: &str| {
-            Error::new(
-                Cause::Setup,
-                format!("the deployment of {commit} {what}"),
-                "fix the deployment, then re-run this job",
-            )
+            let message = format!("the preview is not ready: {}", about(what));
+            Error::new(Cause::Setup, message, "fix the deployment, then re-run all jobs")
         };
-        let Some(status) = github.deployment(head, self.preview_environment.as_deref())? else {
-            return Ok(Err(format!("{commit} has no deployment")));
+        let Some(deployment) = github.deployment(head, self.preview_environment.as_deref())? else {
+            return Ok(Err(format!("{} has no deployment", head.short())));
         };
-        match (status.state, status.environment_url.as_deref()) {
-            (DeploymentState::Success, None | Some("")) => Err(broken("has no `environment_url`")),
-            (DeploymentState::Success, Some(url)) => address(url).map(Ok),
-            (DeploymentState::Failure, _) => Err(broken("failed")),
-            (DeploymentState::Inactive, _) => {
-                Ok(Err(format!("the deployment of {commit} is inactive")))
+        let statuses = &deployment.statuses;
+        let succeeded = statuses.iter().any(|status| status.state == DeploymentState::Success);
+        let why_not = match statuses.first().map(|status| status.state) {
+            Some(DeploymentState::Failure) => return Err(broken("failed")),
+            None | Some(DeploymentState::InProgress) => "is in progress",
+            Some(DeploymentState::Inactive) if deployment.transient_environment || !succeeded => {
+                "was destroyed"
             }
-            (DeploymentState::InProgress, _) => {
-                Ok(Err(format!("the deployment of {commit} is in progress")))
+            // GitHub marks a deployment inactive when a later one to its environment succeeds. Its
+            // address may then serve either commit, and only `version` can tell which.
+            Some(DeploymentState::Inactive) if policy.version.is_none() => {
+                "is inactive, and the policy has no `version` to show what its address now serves"
             }
-        }
+            Some(DeploymentState::Success | DeploymentState::Inactive) => {
+                let mut urls = statuses.iter().filter_map(|it| it.environment_url.as_deref());
+                let url = urls.find(|url| !url.is_empty());
+                return address(url.ok_or_else(|| broken("has no `environment_url`"))?).map(Ok);
+            }
+        };
+        Ok(Err(about(why_not)))
     }
 
-    /// `look` gives what is awaited, or says why it is not there yet.
-    fn poll<T>(&self, started: Instant, look: impl Fn() -> Result<Result<T, String>>) -> Result<T> {
+    fn poll<T>(&self, started: Instant, look: impl Fn() -> Result<Awaited<T>>) -> Result<T> {
         let mut said = String::new();
         loop {
             let why = match look()? {
@@ -119,7 +135,7 @@ impl Preview {
                 return Err(Error::new(
                     Cause::Timeout,
                     message,
-                    "check the deployment and the policy's `health`, or raise `preview-timeout`",
+                    "check the deployment and the policy's `health` and `version`, or raise `preview-timeout`",
                 ));
             }
             if why != said {
@@ -133,4 +149,59 @@ impl Preview {
             );
         }
     }
+}
+
+/// An error gives a line's number, never its text, which is a secret.
+fn parse_headers(text: &str) -> Result<Vec<(&str, &str)>> {
+    proofrun_core::model::text::within(MAX_HEADERS, text.len(), "`preview-headers`")?;
+    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
+    let is_name = |name: &str| {
+        !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
+    };
+    let mut headers = Vec::new();
+    for (line, number) in lines.filter(|(line, _)| !line.is_empty()) {
+        let header = line.split_once(':').map(|(name, value)| (name.trim(), value.trim()));
+        match header {
+            Some((name, value))
+                if is_name(name) && !value.is_empty() && !value.contains(char::is_control) =>
+            {
+                headers.push((name, value));
+            }
+            _ => {
+                return Err(Error::input(
+                    format!("line {number} of `preview-headers` is not a header with a value"),
+                    "write it as `Name: value`, and check that its secret is set",
+                ));
+            }
+        }
+    }
+    Ok(headers)
+}
+
+fn probe(
+    http: &Http,
+    url: &str,
+    headers: &[(&str, &str)],
+    head: &Sha,
+    policy: &Policy,
+) -> Awaited<()> {
+    let get = |path: &str| {
+        let url = &format!("{url}{path}");
+        let request = Request { method: "GET", url, headers, body: None, timeout: PROBE_TIMEOUT };
+        let response = http.send(&request).map_err(|error| error.message)?;
+        match response.status {
+            200..300 => Ok(String::from_utf8_lossy(&response.body).to_lowercase()),
+            status @ (401 | 403) => {
+                Err(format!("{url} answers {status}, so it may need `preview-headers`"))
+            }
+            status => Err(format!("{url} answers {status}")),
+        }
+    };
+    get(&policy.health)?;
+    let Some(path) = &policy.version else { return Ok(()) };
+    let names_head = |word: &str| word.len() >= SHORT_SHA && head.as_str().starts_with(word);
+    if get(path)?.split(|c: char| !c.is_ascii_hexdigit()).any(names_head) {
+        return Ok(());
+    }
+    Err(format!("{url}{path} does not print {}, so it serves another commit", head.short()))
 }

@@ -4,8 +4,6 @@ use proofrun_core::model::record::{Evidence, Outcome};
 use proofrun_core::model::{policy, wording};
 
 use super::view::Report;
-use crate::decide::command::PLACEHOLDER;
-use crate::decide::merge::MAX_UPDATES;
 use crate::decide::reason::{Finding, Reason};
 
 /// These are proofrun's own words, so they are not escaped. Only backticks are markup.
@@ -27,7 +25,7 @@ const RETRY: &str = "then re-run the gate job.";
 
 impl Report<'_> {
     pub(super) fn accept_command(&self) -> Option<String> {
-        Some(format!("/proofrun accept {} {PLACEHOLDER}", self.facts?.pull.head.sha))
+        Some(format!("/proofrun accept {} I have reviewed this change.", self.facts?.pull.head.sha))
     }
 
     /// A merge group's record is not in the comment, and a claimed one has no commands.
@@ -152,6 +150,10 @@ impl Report<'_> {
                 "Add the key under Settings, Secrets and variables, Dependabot. For this commit, someone with write access comments:",
                 verify(),
             ),
+            // Only an estimate is in the way, and a person's request is not stopped by one.
+            Reason::Budget if self.help().is_some_and(|help| help.contains("/proofrun verify")) => {
+                advice(headline, "", VERIFY, verify())
+            }
             Reason::Budget => advice(
                 headline,
                 "",
@@ -173,6 +175,29 @@ impl Report<'_> {
                 self.accept_command(),
             ),
             Reason::Queued => plain("Queued", "It is in the merge queue, and not merged yet.", ""),
+            Reason::Replaying => plain(
+                "Replaying",
+                "The base has moved since this was run. The gate has started a run that replays the evidence on the new base, and merges if it passes.",
+                "",
+            ),
+            Reason::MovedBase => plain(
+                UNMERGED,
+                "The base has moved, so the tree that would land has not been run.",
+                "Update the branch, or re-run all jobs. On a busy branch, use a merge queue.",
+            ),
+            Reason::Stacked => plain(
+                UNMERGED,
+                "Its base is another pull request's branch:",
+                "Merge that pull request first, and have this one target its base.",
+            ),
+            Reason::NeedsLabel => held(
+                "The policy merges only pull requests that have one of these labels:",
+                "Add one",
+            ),
+            Reason::ReviewRequested => held(
+                "These reviewers were asked, and have not answered:",
+                "Wait for the review or remove the request",
+            ),
             Reason::BranchUpdated => plain(
                 "Branch updated",
                 "The base had moved. The new head will be verified, then merged.",
@@ -201,13 +226,9 @@ impl Report<'_> {
                 "Comment:",
                 Some("@dependabot rebase".into()),
             ),
-            Reason::Behind => plain(
-                UNMERGED,
-                &format!(
-                    "The branch must be up to date. The gate updates it at most {MAX_UPDATES} times, where it is allowed to."
-                ),
-                "Update the branch.",
-            ),
+            Reason::Behind => {
+                plain(UNMERGED, "The branch must be up to date.", "Update the branch.")
+            }
             Reason::MergeConflict => plain(
                 UNMERGED,
                 "It conflicts with the base branch.",

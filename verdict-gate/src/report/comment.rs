@@ -6,8 +6,10 @@ use super::advice::Advice;
 use super::markdown::{fence, fold, inline, list};
 use super::sections::{Room, sentence, verdict};
 use super::view::Report;
-use crate::decide::gate::own_finding;
+use crate::decide::gate::{Writes, own_finding};
 use crate::decide::reason::{Finding, Reason};
+
+const UPGRADE: &str = "**This workflow cannot replay a moved base,** so the gate falls back on updating the branch. To upgrade, copy the `workflow_dispatch` trigger and the jobs' `if` from the workflow that `init` writes, and give the gate job `actions: write`. To merge a tree that nobody ran, set `merge: {moved-base: merge}` in the policy.\n\n";
 
 impl Report<'_> {
     pub(super) fn page(&self, ignored: Option<&str>, room: Room) -> String {
@@ -50,15 +52,24 @@ impl Report<'_> {
             ignored.map(|why| format!("**The last `/proofrun` command was ignored:** {why}.\n\n")),
         );
         page += &self.checks(room, &advice);
-        if let Some(accept) = self.accept_command().filter(|_| finding.reason == Reason::Incorrect)
-        {
+        let is_offered = advice.command.is_some() && advice.command == self.accept_command();
+        let can_accept =
+            !self.decision.passes() && self.decision.writes == Writes::StatusAndComment;
+        if let Some(accept) = self.accept_command().filter(|_| can_accept && !is_offered) {
+            let title = match finding.reason {
+                Reason::Incorrect => "If the verdict is wrong",
+                _ => "To pass it anyway",
+            };
             page += &fold(
-                "If the verdict is wrong",
+                title,
                 &format!(
                     "Someone with write access can overrule it:\n\n{}",
                     fence("text", &accept)
                 ),
             );
+        }
+        if self.facts.is_some_and(|facts| facts.memory.cannot_dispatch) {
+            page += UPGRADE;
         }
         page + &self.footer()
     }

@@ -4,7 +4,6 @@ use proofrun_core::cli::Exit;
 
 use super::view::Report;
 use crate::decide::accept::ACCEPTED_BY;
-use crate::decide::stamp::Stamp;
 use crate::github::types::StatusState;
 
 const MAX_DESCRIPTION: usize = 140;
@@ -19,16 +18,15 @@ impl Report<'_> {
     }
 
     pub fn description(&self) -> String {
-        let words = match &self.decision.acceptance {
-            Some(accepted) => format!("{ACCEPTED_BY}{}", accepted.by),
-            None => self.advice(&self.decision.finding).title.to_owned(),
+        if let Some(accepted) = &self.decision.acceptance {
+            return format!("{ACCEPTED_BY}{}.", accepted.by);
+        }
+        let finding = &self.decision.finding;
+        let meaning = match finding.reason.exit() {
+            Exit::Yes => "This commit passes.",
+            Exit::No => "The report says why this commit is blocked, and what to do.",
+            Exit::CouldNotTell => "This says nothing about the change. The report says what to do.",
         };
-        let stamp = self
-            .decision
-            .record
-            .as_ref()
-            .map(|encoded| Stamp::of(encoded).to_string())
-            .unwrap_or_default();
-        words.chars().take(MAX_DESCRIPTION - stamp.chars().count()).chain(stamp.chars()).collect()
+        format!("{}. {meaning}", self.advice(finding).title).chars().take(MAX_DESCRIPTION).collect()
     }
 }

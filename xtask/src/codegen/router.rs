@@ -25,7 +25,7 @@ const RECORD_OUTPUTS: [&str; 4] = ["record", "record-file", "outcome", "artifact
 /// what it has cost. The plan's is a receipt for nothing.
 const RECORD: &str =
     "steps.deliver.outputs.record || steps.spawn.outputs.record || steps.plan.outputs.receipt";
-const PLAN_OUTPUTS: [&str; 3] = ["action", "reason", "slug"];
+const PLAN_OUTPUTS: [&str; 4] = ["action", "reason", "slug", "ref"];
 
 /// Each step's id, name, condition, command and fixed flags.
 const STEPS: [[&str; 5]; 3] = [
@@ -92,7 +92,13 @@ pub fn action(all: &Interfaces, router: &Interface) -> Result<String> {
     let planned: Vec<_> = plan.outputs.iter().map(|output| output.name.as_str()).collect();
     for [id, name, condition, command, flags] in STEPS {
         yaml += &format!("    - id: {id}\n      name: {name}\n      if: {condition}\n");
-        let env = env(all.get(command)?, router, &planned, flags);
+        let mut env = env(all.get(command)?, router, &planned, flags);
+        if command != "kill" {
+            // The policy's `sandbox.env` can then pass a protected preview's headers to checks.
+            env.extend(
+                plan.secrets.iter().filter(|it| it.name == "preview-headers").map(pass_secret),
+            );
+        }
         yaml += &launch("launch", &format!("{command}{flags}"), &env);
     }
     Ok(yaml + UPLOAD)

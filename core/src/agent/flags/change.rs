@@ -50,6 +50,10 @@ pub struct ChangeArgs {
     pub trusted: Option<String>,
     #[arg(long, hide = true)]
     pub spent: Option<f64>,
+    #[arg(long, hide = true)]
+    pub estimated: Option<f64>,
+    #[arg(long, hide = true)]
+    pub accepted_failures: Option<String>,
     #[arg(long, hide = true, default_value = "false")]
     pub merge_queue: Switch,
     #[arg(long, hide = true, default_value = "false")]
@@ -126,6 +130,13 @@ impl ChangeArgs {
             fresh: self.fresh,
             previous,
             spent: self.spent.unwrap_or_default(),
+            estimated: self.estimated.unwrap_or_default(),
+            accepted_failures: self
+                .accepted_failures
+                .iter()
+                .flat_map(|ids| ids.split(','))
+                .map(str::to_owned)
+                .collect(),
             preview: self.preview_url.as_deref().map(|url| url.trim_end_matches('/').to_owned()),
             record_file,
             artifacts_dir: self.artifacts_dir.as_deref().map(absolute).transpose()?,

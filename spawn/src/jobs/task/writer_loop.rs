@@ -240,6 +240,8 @@ impl TaskJob<'_> {
             claim: Some(prompts::statement(self.task)),
             fresh: false,
             spent: 0.0,
+            estimated: 0.0,
+            accepted_failures: Vec::new(),
             previous: None,
             preview: None,
             record_file: None,

@@ -1,0 +1,196 @@
+//! Only a tree that was run is merged.
+
+use std::time::Duration;
+
+use testkit::github::Effect;
+use testkit::till::{self, CORRECT};
+
+use crate::scene::{CLAIM, GateCmd, Scene, line};
+
+/// A pull request whose pass is stored, and whose base has then gained `file`.
+fn moved(policy: &str, file: &str) -> Scene {
+    let pr = Scene::with_policy(policy);
+    pr.allow_replays();
+    pr.gate(&pr.pass()).gives(0, "verified");
+    pr.github.commit("main", &[(file, "")]);
+    pr
+}
+
+fn look_again(pr: &Scene) -> testkit::Cmd {
+    pr.gate_on(&pr.workflow_run_event()).replaying()
+}
+
+#[test]
+fn one_replay_is_started_for_a_tip_unless_a_person_runs_the_job_again() {
+    let pr = moved("", "other.py");
+    for _ in 0..2 {
+        look_again(&pr).gives(0, "replaying");
+    }
+    let [event] = pr.github.take_dispatches().try_into().unwrap();
+    assert_eq!(
+        (pr.state().as_str(), &event.payload["ref"]),
+        ("success", &"refs/heads/main".into())
+    );
+    let plan = pr.plan(&event).gives(0, "moved-base");
+    assert_eq!((plan.output("base"), plan.output("fresh")), (pr.base(), "false".into()));
+
+    pr.gate_on(&event).replaying().gives(0, "moved-base").says("left no record");
+    look_again(&pr).env("GITHUB_RUN_ATTEMPT", "2").gives(0, "replaying");
+    assert_eq!((pr.github.take_dispatches().len(), pr.merges().len()), (1, 0));
+
+    pr.push(&[("more.py", "")]);
+    assert_eq!(pr.plan(&event).gives(0, "superseded").output("action"), "skip");
+    pr.gate_on(&event).replaying().gives(1, "superseded");
+}
+
+#[test]
+fn skipped_paths_an_acceptance_and_the_policy_each_let_a_moved_base_through() {
+    let (skipped, accepted) = (moved("", "NEWS.md"), moved("", "other.py"));
+    let allowed = moved("merge: {moved-base: merge}", "other.py");
+    accepted.accept("maintainer").gives(0, "accepted");
+    for pr in [skipped, accepted, allowed] {
+        assert_eq!(look_again(&pr).exits(0).output("merged"), "true");
+    }
+}
+
+#[test]
+fn a_contract_a_rewind_and_a_list_that_may_be_cut_short_are_all_moves() {
+    look_again(&moved("contract: [API.md]", "API.md")).gives(0, "replaying");
+
+    let pr = moved("", "NEWS.md");
+    let names: Vec<_> = (0..300).map(|n| format!("docs/{n}.md")).chain(["z.py".into()]).collect();
+    pr.github.commit("main", &names.iter().map(|name| (name.as_str(), "")).collect::<Vec<_>>());
+    look_again(&pr).gives(0, "replaying");
+
+    let pr = Scene::new();
+    let before = pr.base();
+    pr.allow_replays();
+    pr.github.commit("main", &[("needed.py", "")]);
+    let record = pr.pass();
+    pr.github.state().git.set("refs/heads/main", &before);
+    pr.gate(&record).replaying().gives(0, "replaying");
+}
+
+#[test]
+fn a_gate_that_keeps_losing_the_race_holds_the_merge() {
+    let pr = moved("", "other.py");
+    look_again(&pr).gives(0, "replaying");
+    for round in 1..=8 {
+        let ([event], record) = (pr.github.take_dispatches().try_into().unwrap(), pr.pass());
+        pr.github.commit("main", &[("other.py", &round.to_string())]);
+        let gate = pr.gate_on(&event).input("record", line(&record)).replaying();
+        gate.gives(0, if round < 8 { "replaying" } else { "moved-base" });
+    }
+    assert!(pr.github.take_dispatches().is_empty() && pr.merges().is_empty());
+    pr.shows(&["merge queue"]);
+}
+
+#[test]
+fn an_older_workflow_has_its_branch_updated_and_is_told_how_to_upgrade() {
+    for has_trigger in [false, true] {
+        let pr = moved("", "other.py");
+        let mut gate = look_again(&pr);
+        if has_trigger {
+            gate = gate.merging();
+        } else {
+            pr.github.state().dispatchable.clear();
+        }
+        gate.gives(0, "branch-updated");
+        assert!(pr.merges().is_empty());
+        pr.gate(&pr.pass()).merging().gives(0, "verified");
+        pr.shows(&["`workflow_dispatch`", "`actions: write`"]);
+        assert_eq!(pr.merges().len(), 1);
+    }
+}
+
+#[test]
+fn a_preview_and_a_claim_merge_only_once_the_head_contains_the_base() {
+    for is_claim in [false, true] {
+        let pr = moved("", "other.py");
+        for reason in ["branch-updated", "verified"] {
+            let mut record = pr.pass();
+            record["subject"]["preview"] = "https://preview.example.com".into();
+            let gate = match is_claim {
+                true => pr
+                    .gate_on(&pr.event("synchronize"))
+                    .input("verdict", CLAIM)
+                    .input("head", pr.head()),
+                false => pr.gate(&record),
+            };
+            gate.replaying().gives(0, reason);
+        }
+        assert_eq!((pr.github.take_dispatches().len(), pr.merges().len()), (0, 1));
+    }
+}
+
+#[test]
+fn a_base_that_moves_while_the_merge_is_being_noted_is_seen() {
+    let pr = moved("", "NEWS.md");
+    let github = pr.github.clone();
+    pr.github.fault(
+        "PATCH /comments/",
+        1,
+        Effect::before(move || drop(github.commit("main", &[("late.py", "")]))),
+    );
+    look_again(&pr).gives(0, "replaying");
+    assert_eq!(pr.github.count("PUT /merge"), 0);
+}
+
+#[test]
+fn a_lock_that_a_killed_gate_left_is_taken_over_and_removed() {
+    let pr = Scene::new();
+    let (tip, lock) = (pr.base(), format!("refs/proofrun/lock/{}", pr.base()));
+    pr.github.state().git.set(&lock, &tip);
+    pr.gate(&pr.pass())
+        .merging()
+        .input("merge-wait", "0s")
+        .gives(0, "verified")
+        .says("another gate's merge");
+    let left = pr.github.state().git.tip(&lock);
+    assert_eq!((pr.merges().len(), left), (1, None));
+}
+
+#[test]
+fn five_that_pass_together_all_land_each_on_a_tree_that_was_run_and_with_no_agent() {
+    let scene = Scene::new();
+    scene.allow_replays();
+    let open =
+        |n| scene.beside(&format!("part-{n}"), &[(&format!("part{n}.py"), "print(40 + 2)\n")]);
+    let pulls: Vec<_> = (0..5).map(open).collect();
+    let mut jobs: Vec<_> = pulls.iter().map(|pr| (pr.number, pr.event("opened"))).collect();
+    let mut rounds = 0;
+    while !jobs.is_empty() {
+        let verify = |(number, event): &(u64, _)| {
+            let n = pulls.iter().position(|pr| pr.number == *number).unwrap();
+            let verdict =
+                till::verdict(CORRECT, [till::passes(&format!("python3 part{n}.py"), "42")]);
+            let agent = if rounds == 0 { till::answer(&verdict) } else { "exit 1".into() };
+            let spawn = scene.world.spawn().args(["--agent", "command", "--agent-command", &agent]);
+            let run = pulls[n].verify_step(spawn, event, &format!("runner-{rounds}")).exits(0);
+            pulls[n].gate_on(event).input("record", run.output("record")).replaying()
+        };
+        let gates: Vec<_> = jobs.iter().map(verify).collect();
+        // Slow answers make the gates overlap.
+        scene.github.state().delay = Duration::from_millis(20);
+        for gate in gates.into_iter().map(|gate| gate.start()).collect::<Vec<_>>() {
+            gate.wait().exits(0);
+        }
+        scene.github.state().delay = Duration::ZERO;
+        let number = |event: &testkit::github::Event| {
+            event.payload["inputs"]["replay-pull"].as_str().unwrap().parse().unwrap()
+        };
+        jobs = scene
+            .github
+            .take_dispatches()
+            .into_iter()
+            .map(|event| (number(&event), event))
+            .collect();
+        rounds += 1;
+    }
+    assert_eq!(rounds, 5);
+    let main = scene.checkout(&[]);
+    for pr in &pulls {
+        let [merge] = pr.merges().try_into().unwrap();
+        assert_eq!(pr.stored()["subject"]["tree"], main.rev(&format!("{}^{{tree}}", merge.commit)));
+    }
+}
