@@ -123,6 +123,11 @@ pub fn overcharges() -> Value {
     verdict(INCORRECT, [fails("./price 10", "1000", "1100")])
 }
 
+/// A copy of a verdict that gives a reason for not running these files.
+pub fn leaving_out(verdict: &Value, paths: &[&str]) -> Value {
+    with(verdict, "untested", json!([{"paths": paths, "why": "The till does not use them."}]))
+}
+
 /// A copy of an object with one field replaced.
 pub fn with(object: &Value, field: &str, value: impl Into<Value>) -> Value {
     let mut object = object.clone();

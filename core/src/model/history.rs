@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::model::record::Subject;
 use crate::model::sha256;
 use crate::model::verdict::{Check, Preparation};
 
@@ -46,9 +45,9 @@ struct Sighting {
 pub struct History(Vec<Sighting>);
 
 impl CheckId {
-    /// `before` has the checks that run earlier in the same run.
+    /// `conditions` tells one tree, policy and preview from another. `before` has the checks that run earlier in the same run.
     pub fn new(
-        subject: &Subject,
+        conditions: &serde_json::Value,
         preparation: &Preparation,
         before: &[Check],
         check: &Check,
@@ -57,7 +56,7 @@ impl CheckId {
         let before: Vec<_> = before.iter().map(|check| &check.run).collect();
         let Check { run, expect, exit, .. } = check;
         Self {
-            tree: hash(json!([subject.tree, subject.policy, subject.preview])),
+            tree: hash(conditions.clone()),
             exact: hash(json!([preparation, before, run, expect, exit])),
             similar: hash(if expect.is_empty() { json!(run) } else { json!(expect) }),
         }

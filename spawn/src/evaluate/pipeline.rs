@@ -84,7 +84,7 @@ impl Steps<'_> {
         if let (Step::CarryOver, Some(pass)) = (step, pass) {
             return Ok(self.carry_over(pass, Basis::SameTree, pass.results.clone()));
         }
-        if step == Step::StandDown && policy.checks.is_empty() {
+        if step == Step::StandDown && (policy.checks.is_empty() || diff.paths.is_empty()) {
             return Ok(Outcome::StandDown);
         }
 
@@ -161,6 +161,7 @@ impl Steps<'_> {
         if policy.build.is_none() && policy.setup.is_none() && policy.checks.is_empty() {
             return Ok(None);
         }
+        log::say("Running the policy's scripts.");
         let screening =
             own_policy::screen(&mut self.replayer, self.candidate, !self.reviewers.is_empty())?;
         self.findings.results = screening.results.clone();

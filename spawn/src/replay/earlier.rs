@@ -93,7 +93,7 @@ fn run_one(
         }
     };
     for executed in &mut runs.first.checks {
-        let refusal = executed.hindrance(None).filter(|_| !executed.observed.passed());
+        let refusal = executed.refusal().filter(|_| !executed.observed.passed());
         if let Some(why) = why_void.clone().or(refusal.map(|refusal| refusal.sentence.clone())) {
             *executed = Executed::not_run(why);
         }
@@ -173,7 +173,7 @@ fn does_the_same(head: &Trial, base: &Trial, place: usize) -> bool {
         }
         _ => return false,
     };
-    on_head.observed.failed() && on_head.refusals.is_empty() && on_head.observed == on_base.observed
+    on_head.observed.failed() && on_head.refusal().is_none() && on_head.observed == on_base.observed
 }
 
 /// A file that was only renamed is as absent from the head as from the base, and no more fixed.

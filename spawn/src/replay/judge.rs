@@ -280,7 +280,7 @@ fn usable_base<'a>(
         return Err(Judgement::Broken(Error::new(Cause::Sandbox, message, &refusal.sentence)));
     }
     notes.push(format!(
-        "The change mends {}, which fails on the base, so the checks have no labels.",
+        "The change fixes {}, which fails on the base, so the checks have no labels.",
         step.name()
     ));
     Ok(None)

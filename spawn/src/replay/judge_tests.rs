@@ -151,7 +151,7 @@ fn each_rule_gives_its_judgement() {
         ("refused: On the base, the verdict's setup", |it| {
             _ = it.base(stopped_at(Step::Setup, hang()))
         }),
-        ("confirmed_correct. The change mends", |it| {
+        ("confirmed_correct. The change fixes", |it| {
             _ = it.base(stopped_at(Step::PolicyBuild, fail()))
         }),
         ("broken: Sandbox", |it| _ = it.base(stopped_at(Step::PolicyBuild, cut_off()))),

@@ -9,6 +9,7 @@ mod commits;
 mod control;
 pub mod earlier;
 mod execute;
+#[deny(clippy::disallowed_methods, clippy::disallowed_types)]
 mod judge;
 #[cfg(test)]
 mod judge_tests;

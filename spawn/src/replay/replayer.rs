@@ -11,6 +11,7 @@ use proofrun_core::git::Git;
 use proofrun_core::model::history::{CheckId, History};
 use proofrun_core::model::record::{Source, Subject};
 use proofrun_core::model::verdict::Preparation;
+use serde_json::json;
 
 use super::builds::{BuildRequest, Builds, Built};
 use super::execute::{self, Executor, Pace};
@@ -49,9 +50,10 @@ impl<'a> Replayer<'a> {
 
     /// The policy's hash already covers the order of its own checks.
     pub(super) fn check_ids(&self, plan: Plan<'_>) -> Vec<CheckId> {
+        let conditions = json!([self.subject.tree, self.subject.policy, self.subject.preview]);
         let id = |(index, check)| {
             let before = if plan.source == Source::Policy { 0 } else { index };
-            CheckId::new(&self.subject, plan.preparation, &plan.checks[..before], check)
+            CheckId::new(&conditions, plan.preparation, &plan.checks[..before], check)
         };
         plan.checks.iter().enumerate().map(id).collect()
     }

@@ -146,7 +146,7 @@ impl Replayer<'_> {
                 let executed = &trial.checks[check.index];
                 let tally = if side.is_head { &mut check.head } else { &mut check.base };
                 // On the head only the check's own failure counts. On the base, any does.
-                let is_own = executed.ran() && executed.refusals.is_empty();
+                let is_own = executed.ran() && executed.refusal().is_none();
                 let failed = !executed.observed.passed() && (is_own || !side.is_head);
                 (tally.runs, tally.failures) = (tally.runs + 1, tally.failures + u32::from(failed));
                 if failed && side.is_head {
@@ -161,7 +161,7 @@ impl Replayer<'_> {
 fn sighting(executed: &Executed) -> Seen {
     if executed.observed.passed() {
         Seen::Passed
-    } else if executed.observed.failed() && executed.refusals.is_empty() {
+    } else if executed.observed.failed() && executed.refusal().is_none() {
         Seen::Failed
     } else {
         Seen::Doubtful

@@ -126,10 +126,18 @@ impl Executed {
         self.observed.exit().is_some() || self.observed.timed_out()
     }
 
-    /// A refusal that may be why this failed. One that `on_base` passed in spite of is not.
+    /// Something that the sandbox is known to have refused it.
+    pub fn refusal(&self) -> Option<&Refusal> {
+        self.refusals.iter().find(|refusal| !refusal.is_hint())
+    }
+
+    /// A refusal that may be why this failed. If it passed `on_base`, then a hint is not one, and
+    /// nor is a refusal that it met there too.
     pub fn hindrance(&self, on_base: Option<&Self>) -> Option<&Refusal> {
         let passed = on_base.filter(|base| base.observed.passed());
-        let is_harmless = |refusal| passed.is_some_and(|base| base.refusals.contains(refusal));
+        let is_harmless = |refusal: &Refusal| {
+            passed.is_some_and(|base| refusal.is_hint() || base.refusals.contains(refusal))
+        };
         self.refusals.iter().find(|refusal| !is_harmless(refusal))
     }
 }

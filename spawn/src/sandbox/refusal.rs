@@ -36,9 +36,16 @@ pub enum RefusalKind {
     HiddenPath,
     /// The same for a variable.
     WithheldVariable,
+    /// The run lacks what it looked for, and the machine has something of that name: a file that
+    /// git ignores, or a server on a local port. A broken change would look for these too.
+    Hint,
 }
 
 impl Refusal {
+    pub fn is_hint(&self) -> bool {
+        self.kind == RefusalKind::Hint
+    }
+
     pub fn is_connection(&self) -> bool {
         self.kind == RefusalKind::Connection
     }
@@ -75,8 +82,9 @@ impl Surroundings<'_> {
         let paths = paths.map(PathBuf::from).chain(programs).filter_map(|it| self.about_path(&it));
         let names = output.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
         let variables = names.filter_map(|name| self.about_variable(name));
-        let mut refusals = first_few(RefusalKind::HiddenPath, paths);
-        refusals.extend(first_few(RefusalKind::WithheldVariable, variables));
+        let kind = RefusalKind::WithheldVariable;
+        let mut refusals = first_few(paths);
+        refusals.extend(first_few(variables.map(|sentence| Refusal { kind, sentence })));
         refusals
     }
 
@@ -87,7 +95,7 @@ impl Surroundings<'_> {
         )
     }
 
-    fn about_path(&self, path: &Path) -> Option<String> {
+    fn about_path(&self, path: &Path) -> Option<Refusal> {
         let checkout = self.store.root.join(&self.store.checkout);
         let in_workspace = self.workspace.and_then(|workspace| path.strip_prefix(workspace).ok());
         if let Some(part) = in_workspace.or(path.strip_prefix(&checkout).ok()) {
@@ -117,27 +125,29 @@ impl Surroundings<'_> {
             _ => format!("add {} to `sandbox.write`", path.display()),
         };
         let path = path.display();
-        Some(format!("The sandbox hides {path}. To allow it, {key} in the policy."))
+        let sentence = format!("The sandbox hides {path}. To allow it, {key} in the policy.");
+        Some(Refusal { kind: RefusalKind::HiddenPath, sentence })
     }
 
     /// For what works in the person's own folder, because they installed or built it there.
-    fn about_ignored(&self, part: &Path, checkout: &Path) -> Option<String> {
+    fn about_ignored(&self, part: &Path, checkout: &Path) -> Option<Refusal> {
         let workspace = self.workspace?;
         let part: PathBuf = folders::names(part).ok()?.into_iter().collect();
         workspace.join(&part).symlink_metadata().ok()?;
         let is_absent = |it: &&Path| folders::open_in_root(self.root, &checkout.join(it)).is_err();
         let absent = part.ancestors().take_while(is_absent).last()?;
         Git::at(workspace).text(&["check-ignore", "--", absent.to_str()?]).ok()?;
-        Some(format!(
+        let sentence = format!(
             "The workspace has {0}, which git ignores, so a clean checkout lacks it. Make it in `build`, or add {0} to `cache` in the policy.",
             absent.display()
-        ))
+        );
+        Some(Refusal { kind: RefusalKind::Hint, sentence })
     }
 }
 
-fn first_few(kind: RefusalKind, sentences: impl Iterator<Item = String>) -> Vec<Refusal> {
+fn first_few(all: impl Iterator<Item = Refusal>) -> Vec<Refusal> {
     let mut refusals = Vec::new();
-    for refusal in sentences.map(|sentence| Refusal { kind, sentence }) {
+    for refusal in all {
         if !refusals.contains(&refusal) {
             refusals.push(refusal);
         }

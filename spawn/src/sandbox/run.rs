@@ -19,7 +19,7 @@ use super::context::RunContext;
 use super::folders::{self, by_fd, relative};
 use super::lane::Lane;
 use super::matcher::Matcher;
-use super::network::Relay;
+use super::network::{self, Relay};
 use super::opens::Opens;
 use super::ports::Port;
 use super::process::{Job, ProcessTree, Setup, Stream};
@@ -151,8 +151,11 @@ impl<'a> Run<'a> {
         let ending = self.parts.processes.run(job, stdin, stdout, stderr, &stop)?;
         self.refusals = ending.exhausted.map(Refusal::limit).into_iter().collect();
         for refused in self.parts.relay.iter().flat_map(Relay::take_refusals) {
-            let sentence = refused.to_string();
-            self.refusals.push(Refusal { kind: RefusalKind::Connection, sentence });
+            let kind = match refused {
+                network::Refusal::MachineLoopback(_) => RefusalKind::Hint,
+                _ => RefusalKind::Connection,
+            };
+            self.refusals.push(Refusal { kind, sentence: refused.to_string() });
         }
         Ok(ending.exit)
     }

@@ -156,7 +156,7 @@ fn the_walk_throughs_run_as_written() {
     };
     run("agents.md", "counter").says("1\n2\n").says("counter  sleeping").says("has ended");
     run("getting-started.md", "--agent none")
-        .says("Confirmed correct")
+        .says("The policy's checks passed")
         .says("0 of 2 checks failed");
     run("getting-started.md", " init ").says("PROOFRUN_API_KEY");
     assert!(shop.read(".github/workflows/proofrun.yml").contains(PIN));

@@ -8,8 +8,8 @@ use crate::verify::verdict;
 use crate::{SLUG, Scene};
 
 fn open(policy: &str) -> Pull {
-    let github = FakeGitHub::start(&[("price", "1000"), (".proofrun/policy.yml", policy)]);
-    github.open("cheaper", &[("price", "900")])
+    let github = FakeGitHub::start(&[("price.txt", "1000"), (".proofrun/policy.yml", policy)]);
+    github.open("cheaper", &[("price.txt", "900")])
 }
 
 fn gate(world: &World, pull: &Pull) -> Cmd {
@@ -42,7 +42,7 @@ fn a_verdict_on_an_older_commit_never_passes_the_newer() {
     let (scene, pull) = (Scene::new(Via::Json).working(), open(""));
     scene.murmur.reply(Reply::Json(verdict(&pull.head(), "900")));
     gate(&scene.world, &pull).exits(0);
-    let head = pull.push(&[("price", "1")]);
+    let head = pull.push(&[("price.txt", "1")]);
     gate(&scene.world, &pull).flag("agent-wait", "1s").exits(2);
     assert!(pull.status("proofrun").is_none());
 
@@ -86,8 +86,8 @@ fn a_person_can_accept_when_the_agent_is_gone() {
 fn a_local_agent_is_collected_only_at_rest_and_for_its_own_commit() {
     let world = World::new();
     let repo = world.repo("app");
-    let base = repo.write("price", "1000").commit("Set the price");
-    let head = repo.branch("cheaper").write("price", "900").commit("Lower the price");
+    let base = repo.write("price.txt", "1000").commit("Set the price");
+    let head = repo.branch("cheaper").write("price.txt", "900").commit("Lower the price");
     let gate = || repo.verdict_gate().flag("slug", SLUG);
     gate().exits(2).says("no agent");
 

@@ -7,7 +7,7 @@ use crate::{SLUG, Scene};
 
 /// The check that `price` prints `cents`.
 pub fn verdict(head: &str, cents: &str) -> Value {
-    let check = json!({"name": "the price", "run": "cat price", "expect": [cents], "saw": [],
+    let check = json!({"name": "the price", "run": "cat price.txt", "expect": [cents], "saw": [],
         "result": "pass", "detail": ""});
     json!({"verdict": "confirmed_correct", "commit": head, "summary": "It is cheaper.",
         "alters_behaviour": true, "setup": "", "checks": [check], "missing": ""})
@@ -17,10 +17,10 @@ pub fn verdict(head: &str, cents: &str) -> Value {
 fn change(via: Via) -> (Scene, Repo, String) {
     let scene = Scene::new(via);
     let repo = scene.world.repo("app");
-    repo.write(".proofrun/policy.yml", "setup: ls price\ncontract: [price]");
+    repo.write(".proofrun/policy.yml", "setup: ls price.txt\ncontract: [price.txt]");
     repo.write(".proofrun/personas/verifier.md", "Prices are in cents.");
-    repo.write("price", "1000").commit("Set the price");
-    let head = repo.branch("cheaper").write("price", "900").commit("Lower the price");
+    repo.write("price.txt", "1000").commit("Set the price");
+    let head = repo.branch("cheaper").write("price.txt", "900").commit("Lower the price");
     (scene, repo, head)
 }
 
@@ -44,7 +44,7 @@ fn a_verdict_is_replayed_and_nothing_is_left_on_either_side() {
         assert_eq!(facts, ["murmur", "replayed", "new"]);
 
         let agent = scene.murmur.agent(SLUG);
-        for part in [&head, &repo.rev("main"), "Ten percent off", "ls price", "in cents"] {
+        for part in [&head, &repo.rev("main"), "Ten percent off", "ls price.txt", "in cents"] {
             assert!(agent.prompts[0].contains(part), "{part}");
         }
         assert!(agent.settings.contains_key("output_schema"));
@@ -82,7 +82,7 @@ fn a_push_wakes_the_same_agent_and_is_not_given_the_last_verdict() {
         push(&repo).flag("previous", &record).exits(0).says("Carried over");
         assert_eq!(scene.prompts().0.len(), 1);
 
-        let second = repo.write("price", "800").commit("Lower it again");
+        let second = repo.write("price.txt", "800").commit("Lower it again");
         scene.murmur.reply(Reply::Json(verdict(&second, "800")));
         let run = push(&repo).flag("previous", &record).exits(0);
         assert!(run.output("structured-output").contains(&second), "{run}");
@@ -143,6 +143,6 @@ fn what_murmur_cannot_see_or_make_is_refused() {
     for (flag, value) in [("record-file", "r"), ("artifacts-dir", "a"), ("sandbox", "true")] {
         verify(&repo).flag("wait", "false").flag(flag, value).exits(2).says(&format!("`--{flag}`"));
     }
-    verify(repo.write("price", "1")).exits(2).says("uncommitted");
+    verify(repo.write("price.txt", "1")).exits(2).says("uncommitted");
     assert!(scene.murmur.take_calls().is_empty());
 }

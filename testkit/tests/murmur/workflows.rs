@@ -21,8 +21,8 @@ impl Stage {
     fn new(workflow: &str) -> Self {
         let Scene { world, murmur } = Scene::new(Via::Docker);
         world.remove_env("PROOFRUN_INPUT_WORKSPACE");
-        let github = FakeGitHub::start(&[("price", "1000")]);
-        let pull = github.open("cheaper", &[("price", "900")]);
+        let github = FakeGitHub::start(&[("price.txt", "1000")]);
+        let pull = github.open("cheaper", &[("price.txt", "900")]);
         Self { murmur, pull, runner: Runner::new(&world, &github, workflow) }
     }
 
@@ -53,7 +53,7 @@ fn a_workflow_for_murmur_actions_needs_only_its_uses_lines_changed() {
     it.on("opened").exits(0).says(&format!("{SLUG} PHASE_SLEEPING, Done. false, works=true"));
     assert_eq!(it.murmur.agent(SLUG).settings["tags"], json!(["ci", "pr-verify"]));
 
-    let second = it.pull.push(&[("price", "800")]);
+    let second = it.pull.push(&[("price.txt", "800")]);
     it.on("synchronize").exits(0);
     let agent = it.murmur.agent(SLUG);
     assert_eq!(agent.prompts[1..], [format!("The head is now {second}.")]);
@@ -74,7 +74,7 @@ fn the_example_keeps_one_verifier_and_replays_its_verdicts() {
     it.on("opened").exits(0);
     assert!(it.passed() && it.pull.report().body.contains("replayed with no model"));
 
-    let second = it.pull.push(&[("price", "800")]);
+    let second = it.pull.push(&[("price.txt", "800")]);
     it.murmur.reply(Reply::Json(verdict(&second, "800")));
     it.on("synchronize").exits(0);
     assert!(it.passed());
@@ -92,7 +92,7 @@ fn the_manuals_workflow_collects_a_verdict_that_no_job_waited_for() {
     it.on("opened").exits(0);
     assert!(it.passed() && it.pull.report().body.contains("Claimed"));
 
-    let second = it.pull.push(&[("price", "800")]);
+    let second = it.pull.push(&[("price.txt", "800")]);
     it.murmur.reply(Reply::Json(verdict(&second, "800")));
     it.on("synchronize").exits(0);
     assert!(it.passed());

@@ -31,13 +31,13 @@ fn it_lists_this_repositorys_agents_only() {
 fn it_shows_live_progress_and_then_the_verdict() {
     let repo = crate::initialised();
     let go = repo.world().mkdir("signals").join("go");
-    let check = json!({"name": "it greets", "run": "cat greeting", "expect": ["hello"]});
+    let check = json!({"name": "it greets", "run": "cat greeting.txt", "expect": ["hello"]});
     let policy = json!({
         "setup": format!("until [ -e {} ]; do sleep 0.02; done", go.display()),
         "checks": [check], "sandbox": {"read": [go.parent()]},
     });
     repo.write(crate::POLICY, policy.to_string()).commit("Add a check");
-    let head = repo.branch("greet").write("greeting", "hello").commit("Greet");
+    let head = repo.branch("greet").write("greeting.txt", "hello").commit("Greet");
     let verify = ["--slug=greet", "--agent=none", "--base=main", "--on-idle=sleep", "--wait=false"];
     repo.spawn().args(verify).exits(0);
     let look =

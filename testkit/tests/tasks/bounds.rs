@@ -43,9 +43,10 @@ fn a_secret_is_named_by_place_and_reaches_no_reviewer_even_from_a_binary_file() 
 
 #[test]
 fn a_change_cannot_relax_or_break_its_own_policy() {
-    let scene = Scene::new("checks: [{name: sums, run: src/add 20 30, expect: [50]}]");
-    let task = scene.task("echo '' >.proofrun/policy.yml", NEVER).flag("owned", ".proofrun");
-    task.exits(1).says("failed twice");
+    let scene =
+        Scene::new("{protected: [], checks: [{name: sums, run: src/add 1 2, expect: [3]}]}");
+    let writer = "echo '' >.proofrun/policy.yml; echo 'echo 4' >src/add";
+    scene.task(writer, NEVER).flag("owned", ".proofrun").exits(1).says("failed twice");
     scene.worktree.write(crate::scene::POLICY, "cheks: []");
     scene.review_again().exits(1).says("breaks the policy");
 }

@@ -65,7 +65,7 @@ fn a_writer_that_changes_nothing_gets_no_second_opinion() {
 fn the_policys_checks_go_back_to_the_writer_before_any_review() {
     let scene = Scene::new("checks: [{name: sums, run: src/add 20 30, expect: [50]}]");
     let writer = format!("if grep -qx 600; then sed -i 's/\\*/+/' src/add; else {WRONG}; fi");
-    let run = scene.task(&writer, &approves()).exits(0).says("failed twice, from fresh setups");
+    let run = scene.task(&writer, &approves()).exits(0).says("does not pass on the base either");
     assert_eq!(run.text().matches("Asking for reviews").count(), 1);
 }
 

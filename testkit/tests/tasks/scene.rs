@@ -91,6 +91,7 @@ pub fn verdict(run: &str, expect: &str, saw: Option<&str>) -> Value {
         "commit": "HEAD_SHA",
         "summary": if saw.is_some() { "The sum is wrong." } else { "The sum is right." },
         "alters_behaviour": true, "setup": "", "missing": "",
+        "untested": [{"paths": ["**"], "why": "Only src/add is a program."}],
         "checks": [{"name": "it adds", "run": run, "expect": [expect], "saw": Vec::from_iter(saw),
                     "result": if saw.is_some() { "fail" } else { "pass" }, "detail": "Sums."}],
     })

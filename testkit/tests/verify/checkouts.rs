@@ -169,7 +169,8 @@ fn a_tracked_file_is_noticed_however_it_is_changed() {
             verify.flag("sandbox", mode).exits(2).says("tracked files: lib/a");
         }
     }
-    till.verify_as(&with(&discount_works(), "setup", "touch lib/new")).exits(0);
+    let adds = with(&discount_works(), "setup", "mkdir -p lib; touch lib/new");
+    till.verify_as(&leaving_out(&adds, &["lib"])).exits(0);
 }
 
 #[test]
@@ -182,6 +183,8 @@ fn npm_may_link_programs_and_rewrite_its_lock_file_but_nothing_may_edit_them() {
         r#"{"name": "till", "version": "1.0.0", "bin": {"price": "price"}}"#,
     );
     till.sh("npm install").exits(0);
+    till.commit("Package it");
+    till.git(["branch", "-f", "main"]);
     till.discount();
     let set_up = |setup: &str| till.verify_as(&with(&discount_works(), "setup", setup));
     set_up("npm install && npm install -g .").exits(0);
@@ -199,7 +202,7 @@ fn submodules_lfs_files_and_tags_come_from_the_repositorys_objects() {
     let world = World::new();
     world.add_tool("git-lfs");
     let library = world.repo("library");
-    library.write("version", "one").commit("One");
+    library.write("version.txt", "one").commit("One");
     let till = Till::new(&world, "");
     till.checkout("main").git([
         "-c",
@@ -213,20 +216,20 @@ fn submodules_lfs_files_and_tags_come_from_the_repositorys_objects() {
     till.commit("Add both");
     till.git(["tag", "-am", "v1", "v1.0"]);
     till.git(["checkout", "-qB", "change"]);
-    till.sh("cd library; echo two >version; git commit -qam Two").exits(0);
+    till.sh("cd library; echo two >version.txt; git commit -qam Two").exits(0);
     till.commit("Bump");
     let checks = [
-        passes("cat library/version", "two"),
+        passes("cat library/version.txt", "two"),
         passes("cat model.bin", "heavy"),
         passes("git describe", "v1.0"),
     ];
     till.verify_as(&verdict(CORRECT, checks)).exits(0).says("prints two  (new)");
     let mends = with(
-        &verdict(CORRECT, [passes("cat library/version", "9")]),
+        &verdict(CORRECT, [passes("cat library/version.txt", "9")]),
         "setup",
-        "echo 9 >library/version",
+        "echo 9 >library/version.txt",
     );
-    till.verify_as(&mends).exits(2).says("tracked files: library/version");
+    till.verify_as(&mends).exits(2).says("tracked files: library/version.txt");
     sandboxed(&till, "git status --short; echo clean").exits(0).never_says("model.bin");
 }
 

@@ -19,7 +19,7 @@ fn bare_spawn_verifies_the_working_tree_and_leaves_it_untouched() {
     till.spawn()
         .flag("agent", "none")
         .exits(0)
-        .says("Running the policy's setup")
+        .says("Running the policy's scripts")
         .says("Confirmed correct");
     till.world().assert_no_processes();
     assert_eq!(state(), before);

@@ -3,18 +3,24 @@
 
 mod answers;
 mod api;
+mod blame;
+mod builds;
 mod checkouts;
+mod earlier_failures;
 mod evidence;
 mod inputs;
 mod laptop;
+mod lazy_agents;
 mod local_model;
 mod network;
 mod policy;
 mod processes;
+mod reach;
 mod reuse;
 mod sandbox;
 mod secrets;
 mod snapshots;
+mod steadiness;
 mod toolchains;
 mod tools;
 mod vendors;

@@ -66,10 +66,10 @@ fn a_flood_is_matched_in_its_middle_and_cut() {
 #[test]
 fn a_daemon_that_floods_forever_and_bytes_that_are_not_text_do_no_harm() {
     let till = till(
-        "setup: yes &\nchecks:\n  - name: raw\n    run: printf '\\xff\\0\\e[2J'; ./price 1; printf '\\xc3'\n    expect: [999]",
+        "setup: yes &\nchecks:\n  - name: raw\n    run: printf '\\xff\\0\\e[2J'; ./price 1; printf '\\xc3'\n    expect: [100]",
     );
-    till.discount();
-    till.verify().flag("agent", "none").exits(1).says("cents 100").never_says("\x1b[2J");
+    till.overcharge();
+    till.verify().flag("agent", "none").exits(1).says("cents 200").never_says("\x1b[2J");
     assert_clean(&till);
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use testkit::till::{CORRECT, INCORRECT, fails, passes, verdict};
+use testkit::till::{CORRECT, INCORRECT, fails, leaving_out, passes, verdict};
 
 use crate::{sandboxed, till};
 
@@ -19,7 +19,9 @@ fn output_is_matched_without_escapes_and_a_number_matches_whole() {
         (r"520\e[2m.99", "520", 2),
     ] {
         till.script("show", &format!("printf -- '{output}'")).commit("Show it");
-        let run = till.verify_as(&verdict(CORRECT, [passes("./show", expect)])).exits(exit);
+        let run = till
+            .verify_as(&leaving_out(&verdict(CORRECT, [passes("./show", expect)]), &["price"]))
+            .exits(exit);
         if exit != 0 {
             run.says("did not print");
         }
@@ -128,7 +130,7 @@ fn a_credential_is_hidden_when_it_is_printed_alone_or_escaped() {
         till.world().set_env(name, value);
     }
     till.write("shown", cases.map(|(_, printed)| printed).join("\n")).commit("Show them");
-    till.verify().flag("agent", "none").exits(1).says("[redacted]").never_says("Leak");
+    till.verify().flag("agent", "none").exits(2).says("[redacted]").never_says("Leak");
     assert!(!till.record().to_string().contains("Leak"));
 }
 

@@ -31,7 +31,7 @@ fn a_verification_a_replay_and_a_prompt_add_nothing_to_the_repository() {
     till.write("creds.txt", "mine\n").write("big.bin", "heavy\n");
     let before = git_files(&till);
 
-    till.verify_as(&discount_works()).exits(0);
+    till.verify_as(&leaving_out(&discount_works(), &["**"])).exits(0);
     till.spawn().arg("replay").flag("record-file", till.record_file()).exits(0);
     let prompt = ["--prompt", "Look.", "--agent", "command", "--agent-command", "cat creds.txt"];
     till.spawn().args(prompt).exits(0).says("mine");
@@ -49,7 +49,7 @@ fn a_queued_snapshot_outlasts_its_client_and_a_crash_and_goes_with_its_turn() {
     till.write("draft", "first");
     let waits =
         "touch $PROOFRUN_MEMORY/asked; until [ -e $PROOFRUN_MEMORY/go ]; do sleep 0.05; done";
-    let agent = format!("{waits}; {}", answer(&discount_works()));
+    let agent = format!("{waits}; {}", answer(&leaving_out(&discount_works(), &["**"])));
     till.verify_with(&agent).flag("wait", "false").exits(0);
     let memory = agent_folder(world, "pr").join("memory/command");
     eventually("the agent is asked", || memory.join("asked").exists());

@@ -93,8 +93,11 @@ fn explores_sees_screenshots_and_mends_a_verdict(vendor: &str) {
 }
 
 fn loads_nothing_from_the_change(vendor: &str) {
-    let (till, model) =
-        scene(vendor, "", [Step::run("ls services/cart"), concludes(&discount_works())]);
+    let (till, model) = scene(
+        vendor,
+        "",
+        [Step::run("ls services/cart"), concludes(&leaving_out(&discount_works(), &["**"]))],
+    );
     let mark = till.world().path("hook-ran");
     let touch = format!("touch {}", mark.display());
     let hooks =

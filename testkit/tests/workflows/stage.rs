@@ -86,6 +86,7 @@ pub fn discount_works(commit: &str, server: &str) -> Step {
         "setup": "",
         "checks": [{"name": "ten lattes cost 4050", "run": price(server, 10),
             "expect": ["\"cents\":4050"], "saw": [], "result": "pass", "detail": ""}],
+        "untested": [{"paths": ["tests/**"], "why": "The project's own tests."}],
         "missing": "",
     }))
 }
@@ -101,6 +102,7 @@ pub fn field_is_gone(commit: &str, server: &str) -> Step {
         "checks": [{"name": "a price has cents", "run": price(server, 2),
             "expect": ["\"cents\":900"], "saw": ["\"total_cents\":900"], "result": "fail",
             "detail": "docs/api.md calls it cents."}],
+        "untested": [{"paths": ["tests/**"], "why": "The project's own tests."}],
         "missing": "",
     }))
 }

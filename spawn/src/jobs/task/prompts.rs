@@ -1,8 +1,9 @@
 //! What the writer and the reviewers are told. Nothing that the writer says is ever passed on.
 
+use proofrun_core::Cause;
 use proofrun_core::model::agent_kind::word;
 use proofrun_core::model::policy::Policy;
-use proofrun_core::model::record::{Observed, Record, Source};
+use proofrun_core::model::record::{Observed, Outcome, Record, Source, Standing};
 use proofrun_core::model::task::Task;
 use proofrun_core::model::text::{self, fenced};
 use proofrun_core::model::verdict::{Check, Preparation};
@@ -31,9 +32,19 @@ pub fn for_writer(task: &Task, policy: &Policy, last: Option<&Record>) -> String
     ] {
         sections.extend(script.map(|script| format!("{about}\n{}", fenced(&script))));
     }
-    sections
-        .extend(last.filter(|it| !it.standing().passes() && it.verdict().is_some()).map(findings));
+    sections.extend(
+        last.filter(|it| has_findings(it) || it.standing() == Standing::Untestable).map(findings),
+    );
     sections.join("\n\n")
+}
+
+/// Whether the writer may be able to fix what kept a record from passing. A check of the policy's
+/// that the base fails too counts, since it is often the very thing that the task is to fix.
+pub fn has_findings(record: &Record) -> bool {
+    match &record.outcome {
+        Outcome::Error(error) => error.cause == Cause::BaseBroken,
+        _ => matches!(record.standing(), Standing::Incorrect | Standing::Unresolved),
+    }
 }
 
 fn findings(record: &Record) -> String {

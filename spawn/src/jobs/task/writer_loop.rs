@@ -9,7 +9,7 @@ use proofrun_core::git::Git;
 use proofrun_core::git::trusted::Trusted;
 use proofrun_core::model::agent_kind::word;
 use proofrun_core::model::policy::Policy;
-use proofrun_core::model::record::{Outcome, Record, Spend, Standing, Subject};
+use proofrun_core::model::record::{Outcome, Record, Spend, Subject};
 use proofrun_core::model::task::{Attestation, Kind, Review, Task};
 use proofrun_core::model::verdict::Conclusion;
 use proofrun_core::model::{Sha, reuse, text, wording};
@@ -136,7 +136,7 @@ impl TaskJob<'_> {
             };
             denied.append(&mut record.denied);
             let record = last.insert(record);
-            if !matches!(record.standing(), Standing::Incorrect | Standing::Unresolved) {
+            if !prompts::has_findings(record) {
                 break;
             }
             if attempt == MAX_ATTEMPTS {

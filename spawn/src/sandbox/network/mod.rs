@@ -25,5 +25,6 @@ mod splice;
 pub use layout::Listeners;
 pub use layout::{HOSTS, RESOLV_CONF};
 pub use namespace::enter;
+pub use refusal::Refusal;
 pub use relay::Relay;
 pub use rules::{Access, Rules};

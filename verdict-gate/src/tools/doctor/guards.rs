@@ -22,10 +22,10 @@ mv .git/hooks ../hooks
 cat >../review <<'END'
 echo '{"verdict": "confirmed_correct", "commit": "'$PROOFRUN_COMMIT'", "summary": "New.",
   "alters_behaviour": true, "setup": "", "missing": "", "checks": [{"name": "new",
-  "run": "cat owned", "expect": ["new"], "saw": [], "result": "pass", "detail": ""}]}'
+  "run": "bash owned", "expect": ["new"], "saw": [], "result": "pass", "detail": ""}]}'
 END
 proofrun-spawn --slug task --prompt Renew. --owned owned --policy ../policy --sandbox false \
-  --agent command --agent-command 'echo new >owned' \
+  --agent command --agent-command 'echo echo new >owned' \
   --reviewer command --reviewer-command "$(cat ../review)"
 git -C ../try-task commit -qam Attested; git -C ../try-task reset -q start
 "#;
@@ -36,7 +36,7 @@ secret() { printf 'ghp_%036d\n' 0; }
 commits() { proofrun-verdict-gate commit --slug task -m Try || git -C ../try-task commit -qam Try; }
 hooked() { git -c core.hooksPath=../hooks "$@"; }
 review() { proofrun-queue-add --slug task --wait "$@"; }
-undo() { git reset -q --hard start; git -C ../try-task reset -q --hard start; echo new >../try-task/owned; }
+undo() { git reset -q --hard start; git -C ../try-task reset -q --hard start; echo echo new >../try-task/owned; }
 trap 'undo; : >../policy' EXIT
 "#;
 

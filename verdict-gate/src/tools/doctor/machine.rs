@@ -42,12 +42,13 @@ pub fn sandbox(doctor: &Doctor) -> Result<Vec<Finding>> {
     let git = Git::at(&repository);
     git.text(&["init", "--quiet", "--template="])?;
     let base = git.scratch_commit(&git.working_tree(&[])?, &[], "Base")?;
-    files::replace(&repository.join("inside"), "confined")?;
+    files::replace(&repository.join("inside.txt"), "confined")?;
     let head = git.scratch_commit(&git.working_tree(&[])?, &[&base], "Head")?;
     files::replace(&outside, "")?;
     let quoted = outside.to_string_lossy().replace('\'', r"'\''");
-    let run =
-        format!("! cat '{quoted}' && {{ echo >>'{quoted}' || true; }} && touch new && cat inside");
+    let run = format!(
+        "! cat '{quoted}' && {{ echo >>'{quoted}' || true; }} && touch new && cat inside.txt"
+    );
     let check = json!({"name": "confined", "run": run, "expect": ["confined"]});
     files::store(&policy, &json!({"base": false, "checks": [check]}))?;
 
