@@ -121,6 +121,10 @@ impl fmt::Display for Endpoint {
 pub struct Hosts(Vec<String>);
 
 impl Hosts {
+    pub fn patterns(&self) -> &[String] {
+        &self.0
+    }
+
     /// `name` is as [`host_name`] returns it.
     pub fn allows(&self, name: &str) -> bool {
         self.0.iter().any(|pattern| match pattern.strip_prefix('*') {

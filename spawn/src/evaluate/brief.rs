@@ -7,10 +7,12 @@ use proofrun_core::model::verdict::Preparation;
 use proofrun_core::secrets::redact;
 
 use super::candidate::Candidate;
+use super::patch::Patch;
 use crate::replay::earlier::Rerun;
 use crate::sandbox::RunContext;
 
 const MAX_PATHS: usize = 3000;
+const MAX_LEFT_OUT: usize = 200;
 const MAX_DIFF: usize = 80_000;
 const MAX_CONTRACT: usize = 120_000;
 const MAX_MESSAGES: usize = 8000;
@@ -24,7 +26,8 @@ pub struct Brief<'a> {
 }
 
 impl Brief<'_> {
-    pub fn write(&self) -> Result<String> {
+    /// `machine` is the section on what runs have.
+    pub fn write(&self, machine: &str) -> Result<String> {
         let (head, base) = (&self.candidate.diff.head, &self.candidate.diff.commits.base);
         let preview = self
             .context
@@ -39,7 +42,9 @@ impl Brief<'_> {
             self.claim()?,
             self.change()?,
             self.contract()?,
+            machine.to_owned(),
             self.policy(),
+            self.notes(),
             self.earlier(),
             // Each driver passes the schema on in its own way.
             format!("# Your answer\n\nAnswer with one JSON object. Its `commit` is {head}."),
@@ -79,14 +84,30 @@ impl Brief<'_> {
                 "\nThis list is shortened. `git diff --name-only {base} HEAD` gives all of it."
             );
         }
-        let (patch, whole) = self.candidate.diff.text(&[], MAX_DIFF)?;
-        let mut patch = fenced(&patch);
-        if !whole {
-            patch += &format!(
-                "\nThis diff is shortened. Read the rest with `git diff {base} HEAD -- PATH`."
+        let patch = self.patch(&[])?;
+        Ok(format!("# The change: {}\n\n{listed}\n\n{patch}", text::count(paths.len(), "path")))
+    }
+
+    /// The diff of `paths`, or of all if there are none.
+    fn patch(&self, paths: &[&str]) -> Result<String> {
+        let Patch { text, has_moves, left_out } = self.candidate.diff.patch(paths, MAX_DIFF)?;
+        let mut parts = vec![fenced(&text)];
+        if has_moves {
+            parts.push(
+                "Lines marked `<` were moved, unchanged, to where they are marked `>`.".into(),
             );
         }
-        Ok(format!("# The change: {}\n\n{listed}\n\n{patch}", text::count(paths.len(), "path")))
+        if !left_out.is_empty() {
+            let (base, listed) =
+                (&self.candidate.diff.commits.base, left_out.len().min(MAX_LEFT_OUT));
+            parts.push(format!(
+                "This diff is shortened by {}. Read one with `git diff {base} HEAD -- PATH`. {}\n{}",
+                text::count(left_out.len(), "whole file"),
+                if listed < left_out.len() { "The first are:" } else { "They are:" },
+                fenced(&left_out[..listed].join("\n"))
+            ));
+        }
+        Ok(parts.join("\n"))
     }
 
     fn contract(&self) -> Result<String> {
@@ -116,14 +137,15 @@ impl Brief<'_> {
         if !self.candidate.contract.edited.is_empty() {
             let edited: Vec<_> =
                 self.candidate.contract.edited.iter().take(200).map(String::as_str).collect();
-            let (edits, whole) = self.candidate.diff.text(&edited, MAX_DIFF)?;
-            let mark = if whole { "" } else { " (shortened)" };
-            section += &format!(
-                "\n\nThe change edits it. This is its stated intent{mark}:\n{}",
-                fenced(&edits)
-            );
+            let edits = self.patch(&edited)?;
+            section += &format!("\n\nThe change edits it. This is its stated intent:\n{edits}");
         }
         Ok(section)
+    }
+
+    fn notes(&self) -> String {
+        let notes = self.context.notes();
+        if notes.is_empty() { String::new() } else { format!("# Notes\n\n{}", notes.join("\n\n")) }
     }
 
     fn policy(&self) -> String {
@@ -156,7 +178,6 @@ impl Brief<'_> {
                 fenced(&checks.collect::<Vec<_>>().join("\n"))
             ));
         }
-        parts.extend(self.context.notes());
         if parts.is_empty() {
             String::new()
         } else {

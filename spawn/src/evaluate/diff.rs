@@ -1,17 +1,20 @@
 //! What git says about a change: the tree that merging it gives, its patch id, and its text.
 
-use std::io::Read;
+use std::io::BufReader;
 
 use proofrun_core::git::{self, Git};
 use proofrun_core::model::{Sha, text};
-use proofrun_core::secrets::redact;
 use proofrun_core::{Cause, Error, OrFail, OrNotRun, Result};
 
+use super::patch::Patch;
 use crate::replay::Commits;
 
 /// Plumbing, so that no one's configuration alters the output.
-const PATCH: [&str; 5] =
-    ["diff-tree", "-p", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"];
+const DIFF: [&str; 5] =
+    ["diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"];
+/// The largest file that is compared by line.
+const MAX_COMPARED: usize = 2 * 1024 * 1024;
+const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 
 pub struct Diff {
     pub git: Git,
@@ -45,9 +48,13 @@ impl Diff {
 
     /// `None` for an empty change.
     pub fn patch_id(&self) -> Result<Option<Sha>> {
-        let range = ["--no-renames", "--full-index", self.merge_base.as_str(), self.head.as_str()];
-        let mut patch =
-            self.git.command(&[&PATCH[..], &range].concat()).spawn().or_not_run("git")?;
+        let range =
+            ["-p", "--no-renames", "--full-index", self.merge_base.as_str(), self.head.as_str()];
+        let mut patch = self
+            .comparing_git()
+            .command(&[&DIFF[..], &range].concat())
+            .spawn()
+            .or_not_run("git")?;
         let mut id = self.git.command(&["patch-id", "--verbatim"]);
         let id = patch
             .stdout
@@ -67,18 +74,22 @@ impl Diff {
         }
     }
 
-    /// The start of the patch for `paths`, or for all if there are none, and whether that is all of it.
-    pub fn text(&self, paths: &[&str], limit: usize) -> Result<(String, bool)> {
+    /// As much of the patch as fits in `limit` bytes. It is for `paths`, or for all if there are none.
+    pub fn patch(&self, paths: &[&str], limit: usize) -> Result<Patch> {
         let range = ["-M", self.commits.base.as_str(), self.commits.tested.as_str(), "--"];
-        let args = [&["--literal-pathspecs"], &PATCH[..], &range, paths].concat();
-        let mut git = self.git.command(&args).spawn().or_not_run("git")?;
-        let mut bytes = Vec::new();
-        let read = git
-            .stdout
-            .take()
-            .map(|patch| patch.take((limit + redact::MAX_SECRET) as u64).read_to_end(&mut bytes));
-        git.wait().and(read.transpose()).or_fail("read the diff")?;
-        Ok((redact::excerpt(&bytes, 0..bytes.len().min(limit)), bytes.len() <= limit))
+        let args = |format| [&["--literal-pathspecs"], &DIFF[..], format, &range, paths].concat();
+        let names = self.comparing_git().list(&args(&["--name-only", "-z"]))?;
+        let mut git = self.comparing_git().command(&args(&["-p"])).spawn().or_not_run("git")?;
+        let output = git.stdout.take().ok_or_else(|| Error::system("git gave no diff"))?;
+        let patch = Patch::read(BufReader::new(output), names, limit);
+        git.wait().and(patch).or_fail("read the diff")
+    }
+
+    /// Git needs some 20 times a file's size to compare it by line, so a large one is taken as binary.
+    /// The change's `.gitattributes` can neither undo that nor hide a file's diff.
+    fn comparing_git(&self) -> Git {
+        let git = self.git.clone().with_config(format!("core.bigFileThreshold={MAX_COMPARED}"));
+        git.with_env("GIT_ATTR_SOURCE", EMPTY_TREE)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The steps of an evaluation: every way to an outcome that needs no model, and then the reviews.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use proofrun_core::cli::log;
 use proofrun_core::model::record::{Basis, Outcome, Record, Replayed, Source};
@@ -13,9 +13,9 @@ use proofrun_core::{Error, Result};
 use super::brief::Brief;
 use super::candidate::Candidate;
 use super::evaluation::{Evaluation, Findings, ReviewVerdict};
-use super::own_policy;
 use super::review::{Review, Reviewer, VerdictRequest};
 use super::verdicts;
+use super::{machine, own_policy};
 use crate::driver::Budget;
 use crate::replay::earlier::{self, Rerun};
 use crate::replay::screen::Screening;
@@ -52,7 +52,15 @@ impl Evaluator<'_> {
         let findings = Findings { broken_policy, ..Findings::inherited(previous) };
         let Self { context, budget, builds, reuse } = self;
         let replayer = candidate.replayer(context, builds, findings.history.clone());
-        let mut steps = Steps { replayer, budget, candidate, reviewers, previous, findings };
+        let mut steps = Steps {
+            replayer,
+            budget,
+            candidate,
+            reviewers,
+            previous,
+            findings,
+            machine: OnceLock::new(),
+        };
         let outcome = steps.outcome(reuse).unwrap_or_else(Outcome::Error);
         let findings = Findings { history: steps.replayer.history().clone(), ..steps.findings };
         Evaluation { subject: candidate.subject.clone(), outcome, findings }
@@ -66,6 +74,8 @@ struct Steps<'a> {
     reviewers: &'a [Reviewer],
     previous: Option<&'a Record>,
     findings: Findings,
+    /// The brief's section on the machine.
+    machine: OnceLock<Result<String>>,
 }
 
 impl Steps<'_> {
@@ -162,8 +172,16 @@ impl Steps<'_> {
             return Ok(None);
         }
         log::say("Running the policy's scripts.");
-        let screening =
-            own_policy::screen(&mut self.replayer, self.candidate, !self.reviewers.is_empty())?;
+        let (candidate, has_agent) = (self.candidate, !self.reviewers.is_empty());
+        let screening = std::thread::scope(|scope| {
+            // The toolchains are asked for their versions now, so that the agent need not wait.
+            if has_agent && context.is_parallel() {
+                scope.spawn(|| {
+                    self.machine.get_or_init(|| machine::describe(context, &candidate.diff))
+                });
+            }
+            own_policy::screen(&mut self.replayer, candidate, has_agent)
+        })?;
         self.findings.results = screening.results.clone();
         Ok(Some(screening))
     }
@@ -220,7 +238,11 @@ impl Steps<'_> {
         let brief = Brief { context, candidate, policy_results, earlier, failures };
         let prompt = &match &reviewers[0].options.murmur {
             Some(murmur) => murmur.prompt_with(&brief.earlier()),
-            None => brief.write()?,
+            None => {
+                let machine =
+                    self.machine.get_or_init(|| machine::describe(context, &candidate.diff));
+                brief.write(&machine.clone()?)?
+            }
         };
         let agent = reviewers[0].options.name();
         let topics: Vec<_> = reviewers.iter().filter_map(Reviewer::topic).collect();

@@ -1,6 +1,6 @@
 //! What all the runs of one verification have in common.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -106,6 +106,11 @@ impl RunContext {
         self.mode == SandboxMode::Namespaces
             && sandbox.write.is_empty()
             && sandbox.services.is_empty()
+    }
+
+    /// The variables that every run has, besides those that proofrun sets for each.
+    pub fn variables(&self) -> Result<&BTreeMap<String, String>> {
+        Ok(&self.store()?.variables)
     }
 
     pub fn has_services(&self) -> bool {

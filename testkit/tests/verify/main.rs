@@ -4,6 +4,7 @@
 mod answers;
 mod api;
 mod blame;
+mod brief;
 mod builds;
 mod checkouts;
 mod earlier_failures;
