@@ -3,8 +3,9 @@
 name: proofrun
 on: # zizmor: ignore[dangerous-triggers] workflow_run starts only the gate, which runs no change.
   pull_request:
+    # Add `labeled` if the policy has `merge.only-labels`.
     types: [opened, synchronize, reopened, ready_for_review, edited, closed,
-      labeled, unlabeled, review_request_removed]
+      unlabeled, review_request_removed]
   pull_request_review:
     types: [submitted, dismissed]
   issue_comment:

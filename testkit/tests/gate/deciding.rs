@@ -239,7 +239,7 @@ fn bad_input_is_refused_before_anything_is_written() {
         ("record", format!("{good}{}", "A".repeat(40_000)), "longer than"),
         ("record", pack(&vec![b' '; 20_000_000]), "expands past"),
         ("record", "CONFIRMED CORRECT".into(), "not one of proofrun's"),
-        ("record", edited("/format", json!(2)), "upgrade"),
+        ("record", edited("/format", json!(99)), "upgrade"),
         ("record", edited("/subject/pull", json!(8)), "is for pull request 8 of acme/shop"),
         ("record", edited("/subject/repository", json!("acme/billing")), "acme/billing"),
         ("record", edited("/outcome/verdict/commit", json!(pr.base())), "the record is of"),

@@ -133,7 +133,7 @@ fn no_planted_secret_reaches_a_log_record_comment_summary_or_artifact() {
 #[test]
 fn the_fields_that_proofrun_stamps_are_never_redacted() {
     let policy = "sandbox: {env: [PROJECT, COMMIT, WORD]}\n\
-        checks: [{name: prints, run: cat price.py && echo $PROJECT $WORD}]";
+        checks: [{name: prints, run: python3 price.py && echo $PROJECT $WORD}]";
     let scene = Scene::with_policy(policy);
     let repository = scene.subject()["repository"].as_str().unwrap().to_owned();
     let event = scene.event("opened").write(&scene.world.mkdir("opened"));
@@ -151,5 +151,5 @@ fn the_fields_that_proofrun_stamps_are_never_redacted() {
     assert_eq!(record["subject"]["repository"], repository);
     assert_eq!(verify.output("outcome"), "confirmed_correct");
     let output = &record["results"][0]["observed"]["output"];
-    assert_eq!(*output, format!("print(101)\n{repository} [redacted]\n"));
+    assert_eq!(*output, format!("101\n{repository} [redacted]\n"));
 }

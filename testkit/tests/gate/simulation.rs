@@ -122,6 +122,17 @@ impl Life {
         self.pr.edit(|pull| pull.base.clone())
     }
 
+    /// The base gains prose, code, or code that breaks the present patch.
+    fn move_base(&mut self) {
+        let kind = self.random.u8(..8);
+        let file = if kind == 0 { "NEWS.md" } else { "news.py" };
+        self.story.push(format!("the base moves, in {file}"));
+        self.pr.github.commit(&self.base_branch(), &[(file, &self.story.len().to_string())]);
+        if kind == 1 {
+            self.clashes.insert(self.truth().patch);
+        }
+    }
+
     fn rebase(&mut self, unreliable: bool) {
         let truth = self.truth();
         self.truths.insert(self.pr.rebase(), truth);
@@ -163,6 +174,9 @@ impl Life {
             _ => ("failure", Some(failing(subject))),
         };
         self.add(what, event, record);
+        if self.random.u8(..3) == 0 && unreliable {
+            self.move_base();
+        }
     }
 
     fn accept(&mut self, login: &str) {
@@ -194,13 +208,7 @@ impl Life {
                 self.verify(true);
             }
             roll @ 3..=5 => {
-                let kind = self.random.u8(..6);
-                let file = if kind == 0 { "NEWS.md" } else { "news.py" };
-                self.story.push(format!("the base moves, in {file}"));
-                self.pr
-                    .github
-                    .commit(&self.base_branch(), &[(file, &self.story.len().to_string())]);
-                self.clashes.extend((kind == 1).then_some(truth.patch));
+                self.move_base();
                 if roll == 5 && self.pr.merges().is_empty() {
                     self.rebase(true);
                 }
@@ -390,6 +398,9 @@ impl Life {
     /// runs that the gate itself starts.
     fn end(&mut self) {
         self.land_below(false);
+        if self.random.bool() {
+            self.move_base();
+        }
         let (head, truth) = (self.pr.head(), self.truth());
         if !truth.good {
             return;

@@ -50,7 +50,7 @@ fn a_base_that_renames_what_the_change_calls_is_replayed_and_blocks_it() {
     it.on(&pull.event("opened")).exits(0);
 
     it.github.commit("main", &[("shop/rounding.py", "def rounded(cents):\n    return cents\n")]);
-    it.merging_on(&pull.event("labeled")).exits(0).says("reason=replaying");
+    it.merging_on(&pull.event("unlabeled")).exits(0).says("reason=replaying");
     let [replay] = it.github.take_dispatches().try_into().unwrap();
     it.merging_on(&replay).exits(1);
     assert_eq!((status(&pull).as_str(), pull.merges().len(), it.model.calls()), ("failure", 0, 1));
