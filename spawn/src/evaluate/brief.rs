@@ -4,6 +4,7 @@ use proofrun_core::Result;
 use proofrun_core::model::record::{Failure, Replayed};
 use proofrun_core::model::text::{self, fenced};
 use proofrun_core::model::verdict::Preparation;
+use proofrun_core::secrets::PREVIEW_HEADERS;
 use proofrun_core::secrets::redact;
 
 use super::candidate::Candidate;
@@ -29,11 +30,18 @@ impl Brief<'_> {
     /// `machine` is the section on what runs have.
     pub fn write(&self, machine: &str) -> Result<String> {
         let (head, base) = (&self.candidate.diff.head, &self.candidate.diff.commits.base);
+        let has_headers =
+            self.context.policy.sandbox.env.iter().any(|name| name == PREVIEW_HEADERS);
+        let headers = if has_headers {
+            " Send it the headers in $PREVIEW_HEADERS, one to a line."
+        } else {
+            ""
+        };
         let preview = self
             .context
             .preview
             .as_ref()
-            .map(|url| format!("\nIt is deployed at $PREVIEW_URL, {url}."));
+            .map(|url| format!("\nIt is deployed at $PREVIEW_URL, {url}.{headers}"));
         let sections = [
             format!(
                 "Verify commit {head}, merged into the base {base}.{}",
