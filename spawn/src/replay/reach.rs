@@ -131,7 +131,7 @@ impl Measurer<'_> {
         if !matches!(file.kind, EntryKind::File { .. }) || file.path.starts_with(POLICY_FOLDER) {
             return Ok(ReachLevel::NotMeasured);
         }
-        let Some(spoiled) = spoil(&self.built, &file.path, Placement::FirstLine) else {
+        let Some(spoiled) = spoil(&self.built, &file.path, Placement::OwnLine) else {
             return Ok(ReachLevel::NotMeasured);
         };
         let opened = [&self.head.opened_by_builds, &self.head.opened];

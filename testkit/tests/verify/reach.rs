@@ -43,7 +43,7 @@ fn each_kind_of_file_gets_a_sensible_level() {
     till.world().add_tool("python3");
     on_base(
         &till,
-        &[("gone", "true\n"), ("old-name", "fee=5\ntax=0\n"), ("page.html", "<p>Hello</p>")],
+        &[("gone", "true\n"), ("old-name", "tax=0\nfee=5\n"), ("page.html", "<p>Hello</p>")],
     );
     till.git(["mv", "old-name", "new-name"]);
     till.remove("gone").write("rate", "# A comment.\nrate=100\n").write("README.md", "Skipped.\n");
