@@ -18,12 +18,15 @@ use proofrun_core::secrets::redact;
 use proofrun_core::{Error, Result};
 
 use crate::jobs::answer::{self, Schema};
+use crate::jobs::keep::{self, Keep};
 use crate::jobs::reproduce::{self, Reproduce};
 use crate::jobs::task::flags::TaskArgs;
 
 const MAX_SCHEMA: usize = 64 * 1024;
 const MAX_PURPOSE: usize = 240;
 const MAX_TAGS: usize = 8;
+/// A day, in seconds.
+const MAX_TIMEOUT: u64 = 86_400;
 
 /// Starts an agent: to verify a change, to answer a prompt, or to write a change
 ///
@@ -42,6 +45,8 @@ pub struct Cli {
 enum Command {
     /// Runs a record's checks on the working tree, with no model and no key
     Replay(Reproduce),
+    /// Writes a record's proven checks to .proofrun/checks, where they guard later changes
+    Keep(Keep),
 }
 
 #[derive(Args)]
@@ -67,7 +72,7 @@ struct Spawn {
     #[arg(long, value_name = "BOOL", default_value = "true")]
     wait: Switch,
     /// Seconds for a turn, or 0 for no limit. Default: 600 for a prompt, otherwise the policy's limits
-    #[arg(long, value_name = "SECONDS")]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(..=MAX_TIMEOUT))]
     timeout: Option<u64>,
     /// What the agent is for, in up to 240 characters
     #[arg(long, value_name = "TEXT")]
@@ -91,12 +96,17 @@ impl App for Cli {
     }
 
     fn outputs(subcommand: Option<&str>) -> &'static [Output] {
-        if subcommand.is_some() { &reproduce::OUTPUTS } else { &OUTPUTS }
+        match subcommand {
+            Some("keep") => &keep::OUTPUTS,
+            Some(_) => &reproduce::OUTPUTS,
+            None => &OUTPUTS,
+        }
     }
 
     fn run(self, outputs: &mut Outputs) -> Result<Exit> {
         match self.command {
             Some(Command::Replay(reproduce)) => reproduce.run(outputs),
+            Some(Command::Keep(keep)) => keep.run(outputs),
             None => self.spawn.run(outputs),
         }
     }

@@ -43,6 +43,9 @@ fn internal() -> Option<Result<()>> {
             id.and_then(|id| worker::main(&Folder::at(folder), id))
         }
         ("supervise", [temp]) => sandbox::process::supervisor::main(Path::new(temp)),
+        ("time-policy", [mode, report]) => {
+            jobs::time_policy::main(mode.to_str()?, Path::new(report))
+        }
         ("isolate", []) => sandbox::process::namespaces::main(),
         ("confine", []) => sandbox::process::runner::main(),
         ("mcp", [socket]) => driver::mcp::relay(Path::new(socket)),

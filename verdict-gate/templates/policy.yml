@@ -2,7 +2,10 @@
 #
 # Every key is optional. proofrun reads this file from the default branch, never from a pull request.
 
-# Bash that builds the software, starts it on $PORT, and returns when it is ready.
+# Bash that installs and compiles. It runs once for each tree.
+# build: npm ci && npm run build
+
+# Bash that starts the software on $PORT in each run, and returns when it is ready.
 # setup: ./scripts/up.sh
 
 # Folders to copy from the workspace into each checkout, so that builds start warm.

@@ -1,5 +1,6 @@
 //! Running git without adding to the user's repository, and reading what a change cannot edit.
 
+pub mod kept;
 mod repository;
 mod snapshot;
 mod store;

@@ -200,7 +200,14 @@ impl Git {
         let line = |revision: &&str| format!("{}^{{commit}}\n", revision.replace('\n', " "));
         let input: String = revisions.iter().map(line).collect();
         let found = self.feed(&["cat-file", "--batch-check=%(objectname)"], input.as_bytes())?;
-        Ok(String::from_utf8_lossy(&found).lines().map(|line| line.parse().ok()).collect())
+        let found = String::from_utf8_lossy(&found);
+        if found.lines().any(|id| id.len() == 64 && id.bytes().all(|it| it.is_ascii_hexdigit())) {
+            return Err(Error::input(
+                "this repository has SHA-256 object ids, which proofrun does not support",
+                "use a repository with SHA-1 ids, as those on GitHub have",
+            ));
+        }
+        Ok(found.lines().map(|line| line.parse().ok()).collect())
     }
 
     pub fn commit(&self, revision: &str) -> Result<Sha> {

@@ -7,17 +7,32 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use flate2::Compression;
 use flate2::bufread::{GzDecoder, GzEncoder};
 
+use crate::model::abridge::abridged;
 use crate::model::record::{self, Record};
 use crate::model::{sha256, text};
 use crate::{Error, OrFail, Result};
 
 pub const PREFIX: &str = "proofrun1.";
 pub const MAX_BYTES: usize = 32_000;
+/// What is tried in turn: the bytes of each output and, where the policy's checks are abridged, the
+/// bytes of each of their texts and how many are kept.
+const ROOMS: [(usize, Option<(usize, usize)>); 7] = [
+    (usize::MAX, None),
+    (2000, None),
+    (2000, Some((2000, 200))),
+    (500, Some((500, 200))),
+    (500, Some((200, 40))),
+    (100, Some((100, 20))),
+    (0, Some((40, 5))),
+];
 
 /// Gzipped JSON in URL-safe base64, after [`PREFIX`]. Gzip's checksum catches damage.
 pub fn encode(record: &Record) -> Result<String> {
-    let mut record = record.clone();
-    for room in [usize::MAX, 2000, 500, 100, 0] {
+    for (room, policy_room) in ROOMS {
+        let mut record = match policy_room {
+            Some((bytes, checks)) => abridged(record, bytes, checks),
+            None => record.clone(),
+        };
         let results = record.results.iter_mut().map(|result| &mut result.observed);
         for observed in results.chain(record.failures.iter_mut().map(|failure| &mut failure.now)) {
             observed.output = text::shorten(&observed.output, room).into_owned();

@@ -1,9 +1,11 @@
 //! Types and rules. Nothing here touches a file, a clock or the network.
 
+mod abridge;
 pub mod agent_kind;
 pub mod answer;
 mod any_case;
 pub mod history;
+pub mod kept;
 pub mod line;
 pub mod network;
 mod observed;
@@ -11,18 +13,22 @@ pub mod paths;
 pub mod persona;
 pub mod policy;
 mod policy_hash;
+pub mod project;
 pub mod queue;
 pub mod reach;
 pub mod receipt;
 pub mod record;
 pub mod reuse;
+pub mod scope;
 mod sha;
 mod slug;
 pub mod task;
 pub mod text;
+pub mod timings;
 pub mod verdict;
 pub mod wording;
 pub mod yaml;
+pub mod yaml_text;
 
 pub use sha::{Sha, sha256};
 pub use slug::Slug;

@@ -27,6 +27,11 @@ impl Patterns {
         parse(patterns, false).map(drop)
     }
 
+    /// A pattern without the `./` and `/` that people put around a path.
+    pub(super) fn trimmed(pattern: &str) -> &str {
+        pattern.trim_start_matches("./").trim_matches('/')
+    }
+
     fn build(patterns: &[String], any_case: bool) -> Result<Self> {
         parse(patterns, any_case)?.build().map(Self).map_err(invalid)
     }
@@ -39,7 +44,7 @@ fn parse(patterns: &[String], any_case: bool) -> Result<GlobSetBuilder> {
             let help = "list only the paths that it should match; `contract` wins over `skip`";
             return Err(Error::input(format!("{pattern:?} cannot exclude paths"), help));
         }
-        let glob = pattern.trim_start_matches("./").trim_matches('/');
+        let glob = Patterns::trimmed(pattern);
         let is_folder = pattern.ends_with('/') || !glob.contains(['*', '?', '[', '{']);
         for glob in [glob.to_owned()].into_iter().chain(is_folder.then(|| format!("{glob}/**"))) {
             let mut builder = GlobBuilder::new(&glob);

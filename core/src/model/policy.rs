@@ -12,7 +12,9 @@ use serde::{Deserialize, Serialize};
 use crate::model::agent_kind::{self, AgentKind};
 use crate::model::network::{Endpoint, Hosts, MAX_SERVICES};
 use crate::model::paths::Patterns;
-use crate::model::{text, yaml};
+pub use crate::model::project::PolicyCheck;
+use crate::model::project::{MAX_PROJECTS, Project, Touched};
+use crate::model::{kept, text, yaml};
 use crate::{Error, Result};
 
 pub const FOLDER: &str = ".proofrun";
@@ -41,9 +43,12 @@ pub struct Policy {
     /// Untracked folders to copy from the workspace into each checkout, as paths or globs.
     #[serde(deserialize_with = "yaml::or_default")]
     pub cache: Vec<String>,
-    /// Checks that always run, before any agent is asked.
+    /// Checks that run before any agent is asked.
     #[serde(deserialize_with = "yaml::or_default")]
     pub checks: Vec<PolicyCheck>,
+    /// Parts of the repository, by name. Only those that a change touches are built and run.
+    #[serde(deserialize_with = "yaml::or_default")]
+    pub projects: BTreeMap<String, Project>,
     /// The files that say what is right. A change to one is never skipped.
     #[serde(deserialize_with = "yaml::or_default")]
     pub contract: Vec<String>,
@@ -75,21 +80,6 @@ pub struct Policy {
     pub sandbox: Sandbox,
     #[serde(deserialize_with = "yaml::or_default")]
     pub tasks: Tasks,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct PolicyCheck {
-    pub name: String,
-    /// One bash command, run from the checkout's root.
-    pub run: String,
-    /// Texts that it must print.
-    #[serde(default)]
-    #[schemars(extend("items" = {"type": ["string", "number", "boolean"]}))]
-    pub expect: Vec<String>,
-    /// The status that it must exit with.
-    #[serde(default)]
-    pub exit: u8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, ValueEnum)]
@@ -230,6 +220,7 @@ impl Default for Policy {
             env: BTreeMap::new(),
             cache: Vec::new(),
             checks: Vec::new(),
+            projects: BTreeMap::new(),
             contract: Vec::new(),
             risks: BTreeMap::new(),
             skip: strings(&["**/*.md", "**/*.rst", "LICENSE", "LICENSE{.txt,-MIT,-APACHE}"]),
@@ -322,17 +313,26 @@ impl Policy {
         self.validate().map(|()| self)
     }
 
-    /// The changed paths that need a person.
+    /// The changed paths that need a person. A kept check always does.
     pub fn protected_among<'a>(&self, changed: &'a [String]) -> Result<Vec<&'a String>> {
         let protected = Patterns::in_any_case(&self.protected)?;
-        Ok(changed.iter().filter(|path| protected.matches(path)).collect())
+        Ok(changed
+            .iter()
+            .filter(|path| protected.matches(path) || kept::is_kept_file(path))
+            .collect())
     }
 
     /// Whether there is nothing to run. `changed` is the whole change, with both names of a rename.
     pub fn skips(&self, changed: &[String]) -> Result<bool> {
         let (skip, contract) = (Patterns::new(&self.skip)?, Patterns::new(&self.contract)?);
         Ok(changed.iter().all(|path| skip.matches(path) && !contract.matches(path))
-            && self.protected_among(changed)?.is_empty())
+            && self.protected_among(changed)?.is_empty()
+            && !self.touches_a_projects_contract(changed)?)
+    }
+
+    fn touches_a_projects_contract(&self, changed: &[String]) -> Result<bool> {
+        let contracts = self.projects.values().flat_map(|project| project.contract.clone());
+        Touched::by(changed).any(&contracts.collect::<Vec<_>>())
     }
 
     /// Whether an agent would have nothing to run: the change is skipped, or its other paths are
@@ -344,7 +344,7 @@ impl Policy {
         Ok(changed.iter().all(|path| {
             let is_setting = protected.matches(path) && settings.matches(path);
             (skip.matches(path) || is_setting) && !contract.matches(path)
-        }))
+        }) && !self.touches_a_projects_contract(changed)?)
     }
 
     fn validate(&self) -> Result<()> {
@@ -356,16 +356,24 @@ impl Policy {
             Patterns::check(patterns)?;
         }
         require(
-            self.checks.len() <= MAX_CHECKS,
-            format!("there are more than {MAX_CHECKS} checks"),
+            self.projects
+                .values()
+                .map(|it| &it.checks)
+                .chain([&self.checks])
+                .all(|it| it.len() <= MAX_CHECKS),
+            format!("there are more than {MAX_CHECKS} checks in one list"),
             "gather some of them into one script",
         )?;
-        for PolicyCheck { name, run, expect, .. } in &self.checks {
-            require(
-                [name, run].into_iter().chain(expect).all(|text| !text.trim().is_empty()),
-                format!("check {name:?} has a blank `name`, `run` or `expect`"),
-                "fill it in",
-            )?;
+        require(
+            self.projects.len() <= MAX_PROJECTS,
+            format!("there are more than {MAX_PROJECTS} projects"),
+            "join those that change together",
+        )?;
+        for (name, project) in &self.projects {
+            project.validate(name)?;
+        }
+        for check in self.checks.iter().chain(self.projects.values().flat_map(|it| &it.checks)) {
+            check.validate()?;
         }
         for path in &self.cache {
             let mut parts = Path::new(path).components().filter(|part| *part != Component::CurDir);

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 use crate::model::policy::{
     Accept, Limits, Merge, MergeMethod, Policy, PolicyCheck, Sandbox, Tasks,
 };
+use crate::model::project::Project;
 use crate::model::sha256;
 
 impl Policy {
@@ -44,6 +45,7 @@ fn evidence_keys(policy: &Policy) -> Value {
         env,
         cache,
         checks,
+        projects,
         contract,
         risks,
         skip,
@@ -77,6 +79,7 @@ fn evidence_keys(policy: &Policy) -> Value {
         "env": env,
         "cache": cache,
         "checks": checks.iter().map(check_settings).collect::<Vec<_>>(),
+        "projects": Map::from_iter(projects.iter().map(|(name, it)| (name.clone(), project_settings(it)))),
         "contract": contract,
         "risks": risks,
         "skip": skip,
@@ -98,10 +101,21 @@ fn evidence_keys(policy: &Policy) -> Value {
 #[deny(unused_variables)]
 fn check_settings(check: &PolicyCheck) -> Value {
     let keys = |check: &PolicyCheck| {
-        let PolicyCheck { name, run, expect, exit } = check;
-        json!({"name": name, "run": run, "expect": expect, "exit": exit})
+        let PolicyCheck { name, run, expect, exit, paths, timeout } = check;
+        json!({"name": name, "run": run, "expect": expect, "exit": exit, "paths": paths, "timeout": timeout})
     };
     without_defaults(keys(check), &keys(&PolicyCheck::default()))
+}
+
+/// The same for a project.
+#[deny(unused_variables)]
+fn project_settings(project: &Project) -> Value {
+    let keys = |project: &Project| {
+        let Project { paths, build, setup, checks, contract } = project;
+        let checks: Vec<_> = checks.iter().map(check_settings).collect();
+        json!({"paths": paths, "build": build, "setup": setup, "checks": checks, "contract": contract})
+    };
+    without_defaults(keys(project), &keys(&Project::default()))
 }
 
 /// The whole policy, as the first release hashed it. Stored records depend on this exact JSON, so

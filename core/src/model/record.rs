@@ -6,6 +6,7 @@ use serde_json::Value;
 use crate::model::history::History;
 pub use crate::model::observed::{CommandStatus, Observed};
 use crate::model::reach::Reach;
+use crate::model::scope::Scope;
 use crate::model::task::Attestation;
 use crate::model::verdict::{Check, Conclusion, Preparation, Verdict};
 use crate::model::{Sha, sha256};
@@ -73,6 +74,8 @@ pub struct Subject {
     /// A hash of the contract's files, both the trusted and the tested ones.
     pub contract: String,
     pub preview: Option<String>,
+    #[serde(default, skip_serializing_if = "Scope::is_empty")]
+    pub scope: Scope,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

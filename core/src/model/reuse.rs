@@ -52,7 +52,8 @@ pub fn step(now: &Now<'_>, previous: Option<&Record>) -> Step {
         && previous.evidence == Evidence::Replayed
         && !(now.has_agent && previous.agent == NO_AGENT)
         && comparable(then, subject)
-        && then.contract == subject.contract;
+        && then.contract == subject.contract
+        && then.scope.hash == subject.scope.hash;
     // A patch id ignores line numbers, so on the same base only the same tree is the same patch.
     let moved = then.base != subject.base || subject.merge_queue;
     if passed && subject.tree.is_some() && then.tree == subject.tree {

@@ -1,6 +1,7 @@
 //! What an agent claims. Doc comments on fields are the schema's descriptions, which agents read.
 
 use std::path::Path;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -102,6 +103,9 @@ pub struct Check {
     pub at: String,
     /// Why that behaviour is the right one.
     pub detail: String,
+    /// Only a check of the policy has one, and a record does not store it.
+    #[serde(skip)]
+    pub timeout: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -143,6 +147,7 @@ impl Check {
             result: CheckResult::Pass,
             at: String::new(),
             detail: String::new(),
+            timeout: None,
         }
     }
 
@@ -189,7 +194,7 @@ fn is_plain_path(path: &str) -> bool {
 }
 
 impl VerdictFile {
-    fn problem(&self, all: &[Self]) -> Option<&'static str> {
+    pub(super) fn problem(&self, all: &[Self]) -> Option<&'static str> {
         let clashes = |other: &&Self| Path::new(&other.path).starts_with(&self.path);
         if !is_plain_path(&self.path) {
             Some("needs a plain relative path, such as `probe.js`, with no `.` or `..` in it")

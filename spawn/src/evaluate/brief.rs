@@ -52,6 +52,7 @@ impl Brief<'_> {
             self.contract()?,
             machine.to_owned(),
             self.policy(),
+            self.candidate.selection.briefing(&self.context.policy),
             self.notes(),
             self.earlier(),
             // Each driver passes the schema on in its own way.

@@ -12,14 +12,16 @@ use proofrun_core::model::record::Subject;
 
 use super::contract::Contract;
 use super::diff::Diff;
+use super::selection::Selection;
 use crate::checkout::Comparison;
-use crate::replay::{Builds, Commits, POLICY_FOLDER, Replayer, Side};
+use crate::replay::{Builds, Commits, POLICY_FOLDER, Replayer, Scripts, Side};
 use crate::sandbox::RunContext;
 
 pub struct Candidate {
     pub subject: Subject,
     pub diff: Diff,
     pub contract: Contract,
+    pub selection: Selection,
     /// What its author says that it does. Without a claim, the commits' messages are used.
     pub claim: Option<String>,
     /// The commit whose files under `.proofrun/` every run has. It is absent if `--policy` names a
@@ -27,7 +29,7 @@ pub struct Candidate {
     pub trusted: Option<Sha>,
     /// The policy as the change would leave it, if the change edits it.
     pub own_policy: Option<Policy>,
-    /// Why the policy file would not load after this change.
+    /// Why the policy file, or a kept one, would not load after this change.
     pub broken_policy: Option<String>,
 }
 
@@ -36,22 +38,25 @@ impl Candidate {
     pub fn of(git: &Git, change: &Change, policy: &Policy) -> Result<Self> {
         let diff = Diff::of(git, &change.base, &change.head)?;
         let trusted = change.trusted.commit.as_ref().map_or(&change.base, |(_, commit)| commit);
-        let contract = Contract::of(&diff, trusted, &policy.contract)?;
+        let selection = Selection::of(&diff, trusted, policy)?;
+        let contract = Contract::of(&diff, trusted, &selection.contract)?;
         let subject = Subject {
             tree: Some(diff.tree.clone()),
             patch_id: diff.patch_id()?,
             contract: contract.hash.clone(),
+            scope: selection.scope.clone(),
             ..subject_of(change, policy)
         };
         let (own_policy, broken_policy) = match own_policy(&diff) {
-            Some(Err(error)) => (None, Some(error.sentences().join(". To fix it: "))),
-            loaded => (loaded.and_then(Result::ok), None),
+            Some(Err(error)) => (None, Some(error)),
+            loaded => (loaded.and_then(Result::ok), selection.broken_kept.clone()),
         };
+        let broken_policy = broken_policy.map(|error| error.sentences().join(". To fix it: "));
         let folder = change.root.canonicalize().unwrap_or(change.root.clone()).join(POLICY_FOLDER);
         let is_trying_out =
             change.trusted.policy_file.as_ref().is_some_and(|it| it.starts_with(folder));
         let (claim, trusted) = (change.claim.clone(), (!is_trying_out).then(|| trusted.clone()));
-        Ok(Self { subject, diff, contract, claim, trusted, own_policy, broken_policy })
+        Ok(Self { subject, diff, contract, selection, claim, trusted, own_policy, broken_policy })
     }
 
     /// What runs this change's evidence, knowing what `history` has seen.
@@ -62,6 +67,7 @@ impl Candidate {
         history: History,
     ) -> Replayer<'a> {
         let (Commits { tested, base }, policy) = (&self.diff.commits, &context.policy);
+        let scripts = &Scripts::new(policy, &self.selection.scope.projects);
         let branch = self.subject.base_branch.clone();
         context.compare(Comparison { branch, base: base.clone(), head: tested.clone() });
         Replayer {
@@ -69,8 +75,8 @@ impl Candidate {
             git: &self.diff.git,
             builds,
             subject: self.subject.clone(),
-            head: Side::head(tested, self.trusted.as_ref(), policy),
-            base: Side::base(base, self.trusted.as_ref(), policy),
+            head: Side::head(tested, self.trusted.as_ref(), scripts),
+            base: Side::base(base, self.trusted.as_ref(), scripts),
             base_skipped: match (&context.preview, policy.base) {
                 (Some(_), _) => Some("the preview has only the head"),
                 (None, false) => Some("the policy says `base: false`"),
@@ -97,6 +103,7 @@ pub fn subject_of(change: &Change, policy: &Policy) -> Subject {
         policy: policy.hash(),
         contract: String::new(),
         preview: change.preview.clone(),
+        scope: Default::default(),
     }
 }
 

@@ -14,6 +14,8 @@ mod own_policy;
 mod patch;
 mod pipeline;
 mod review;
+mod screenings;
+mod selection;
 mod tools;
 pub mod verdicts;
 
@@ -22,3 +24,4 @@ pub use diff::Diff;
 pub use evaluation::{Evaluation, Provenance};
 pub use pipeline::{Evaluator, Reuse};
 pub use review::{Reviewer, Standard};
+pub use screenings::Screenings;

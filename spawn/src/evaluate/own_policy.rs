@@ -6,43 +6,50 @@
 
 use proofrun_core::Result;
 use proofrun_core::model::policy::{self, Policy};
+use proofrun_core::model::project::Touched;
 use proofrun_core::model::text;
 use proofrun_core::model::verdict::Check;
 
 use super::candidate::Candidate;
+use super::selection::Group;
 use crate::replay::screen::{self, Edited, Screening};
-use crate::replay::{POLICY_FOLDER, Replayer, Side, policy_checks};
+use crate::replay::{POLICY_FOLDER, Replayer, Side};
 
-/// Runs the policy. If the change's own build or setup is needed, `replayer` is left using it.
+/// Runs one group of the policy's checks. If the change's own build or setup is needed, `replayer` is left using it.
 pub fn screen(
     replayer: &mut Replayer<'_>,
     candidate: &Candidate,
+    group: &Group,
     has_agent: bool,
 ) -> Result<Screening> {
     let (context, paths) = (replayer.context, &candidate.diff.paths);
-    let (policy, checks) = (&context.policy, policy_checks(&context.policy));
+    let (policy, checks) = (&context.policy, &group.checks[..]);
     let edited_files = policy_files_among(paths);
     let needs_person = |path: &str| Ok(!policy.protected_among(&[path.to_owned()])?.is_empty());
     let protected: Result<Vec<bool>> = edited_files.iter().map(|path| needs_person(path)).collect();
     if !has_agent || !protected?.contains(&true) || !needs_person(policy::PATH)? {
-        return screen::screen(replayer, &checks, &Edited::default());
+        return screen::screen(replayer, checks, &Edited::default());
     }
 
     let own = candidate.own_policy.as_ref().unwrap_or(policy);
-    let own_checks = policy_checks(own);
+    let own_checks = Touched::by(paths).checks(match &group.project {
+        Some(name) => own.projects.get(name).map_or(&[], |project| &project.checks),
+        None => &own.checks,
+    })?;
+    let own_scripts = replayer.head.scripts.under(own);
     let names_edited_file =
         |script: &str| edited_files.iter().any(|it| text::names_path(script, it));
     let is_edited = |check: &Check| !own_checks.contains(check) || names_edited_file(&check.run);
     let mut edited = Edited {
-        preparation: (&own.build, &own.setup) != (&policy.build, &policy.setup)
-            || own.build.iter().chain(&own.setup).any(|script| names_edited_file(script)),
+        preparation: own_scripts.all() != replayer.head.scripts.all()
+            || own_scripts.all().iter().any(|script| names_edited_file(script.bash)),
         checks: checks.iter().map(is_edited).collect(),
     };
-    let mut screening = screen::screen(replayer, &checks, &edited)?;
+    let mut screening = screen::screen(replayer, checks, &edited)?;
     if screening.superseded.preparation {
         context.note(format!("The policy's build or setup fails on this change, {OWN_VERSION}"));
         (*replayer, edited.preparation) = (with_own_scripts(replayer, own), false);
-        screening = screen::screen(replayer, &checks, &edited)?;
+        screening = screen::screen(replayer, checks, &edited)?;
     }
     let flagged = checks.iter().zip(&screening.superseded.checks);
     let superseded: Vec<_> = flagged.filter(|(_, is)| **is).map(|(check, _)| &check.name).collect();
@@ -83,18 +90,20 @@ fn policy_files_among(paths: &[String]) -> Vec<&str> {
 }
 
 fn with_own_scripts<'a>(replayer: &Replayer<'a>, own: &Policy) -> Replayer<'a> {
-    let mut replayer =
-        Replayer { head: Side::head(&replayer.head.commit, None, own), ..replayer.clone() };
+    let mut replayer = Replayer {
+        head: Side::head(&replayer.head.commit, None, &replayer.head.scripts.under(own)),
+        ..replayer.clone()
+    };
     // These are other scripts, so a pass here and a failure under the trusted ones is no flake.
     replayer.subject.policy = format!("the change's own {}", own.hash());
     replayer
 }
 
 /// A sentence for each file that the change edits and a check of the policy's names.
-pub fn edited_scripts(policy: &Policy, paths: &[String]) -> Vec<String> {
+pub fn edited_scripts(groups: &[Group], paths: &[String]) -> Vec<String> {
     let trusted = policy_files_among(paths);
     let mut notes = Vec::new();
-    for check in &policy.checks {
+    for check in groups.iter().flat_map(|group| &group.checks) {
         let named = paths.iter().filter(|path| text::names_path(&check.run, path));
         let named: Vec<_> = named.filter(|path| !trusted.contains(&path.as_str())).collect();
         if !named.is_empty() {

@@ -14,12 +14,12 @@ use super::brief::Brief;
 use super::candidate::Candidate;
 use super::evaluation::{Evaluation, Findings, ReviewVerdict};
 use super::review::{Review, Reviewer, VerdictRequest};
+use super::screenings::Screenings;
 use super::verdicts;
 use super::{machine, own_policy};
 use crate::driver::Budget;
 use crate::replay::earlier::{self, Rerun};
-use crate::replay::screen::Screening;
-use crate::replay::{Builds, Replayer, mark_vacuous};
+use crate::replay::{Builds, Replayer};
 use crate::sandbox::RunContext;
 
 /// What the evaluations of one job share.
@@ -94,12 +94,14 @@ impl Steps<'_> {
         if let (Step::CarryOver, Some(pass)) = (step, pass) {
             return Ok(self.carry_over(pass, Basis::SameTree, pass.results.clone()));
         }
-        if step == Step::StandDown && (policy.checks.is_empty() || diff.paths.is_empty()) {
+        if step == Step::StandDown
+            && (!self.candidate.selection.has_checks() || diff.paths.is_empty())
+        {
             return Ok(Outcome::StandDown);
         }
 
-        let screening = self.run_policy()?;
-        if let Some(summary) = screening.as_ref().and_then(Screening::summary) {
+        let mut screenings = self.run_policy()?;
+        if let Some(summary) = screenings.summary() {
             return Ok(Outcome::Verdict(verdicts::incorrect(
                 &diff.head,
                 summary,
@@ -123,19 +125,23 @@ impl Steps<'_> {
         if !self.reviewers.is_empty() {
             return self.review(&earlier).map(Outcome::Verdict);
         }
-        if let Some(screening) = screening {
-            mark_vacuous(&self.replayer, &mut self.findings.results, &screening.head)?;
-        }
+        screenings.mark_vacuous(&self.replayer)?;
+        self.findings.results = screenings.results();
         Ok(Outcome::Verdict(verdicts::policy_alone(&diff.head, &self.findings.results)))
     }
 
     /// What the agent and the report should know of the change, whatever comes of it.
     fn add_notes(&self) {
+        let projects = &self.candidate.selection.scope.projects;
+        if !projects.is_empty() {
+            let (count, names) = (text::count(projects.len(), "project"), text::some_of(projects));
+            self.replayer.context.note(format!("This change touches {count}: {names}."));
+        }
         let (Candidate { diff, contract, .. }, context) = (self.candidate, self.replayer.context);
         if contract.trusted.as_ref().is_some_and(|(_, paths)| paths.is_empty()) {
             context.note("The policy's `contract` matches no file on the default branch.".into());
         }
-        for note in own_policy::edited_scripts(&context.policy, &diff.paths) {
+        for note in own_policy::edited_scripts(&self.candidate.selection.groups, &diff.paths) {
             context.note(note);
         }
     }
@@ -164,26 +170,23 @@ impl Steps<'_> {
         results.filter(|it| !it.check.is_finding() || it.observed.shows_fault()).collect()
     }
 
-    /// `None` if the policy has nothing to run.
-    fn run_policy(&mut self) -> Result<Option<Screening>> {
-        let context = self.replayer.context;
-        let policy = &context.policy;
-        if policy.build.is_none() && policy.setup.is_none() && policy.checks.is_empty() {
-            return Ok(None);
+    fn run_policy(&mut self) -> Result<Screenings> {
+        if !self.candidate.selection.groups.is_empty() {
+            log::say("Running the policy's scripts.");
         }
-        log::say("Running the policy's scripts.");
-        let (candidate, has_agent) = (self.candidate, !self.reviewers.is_empty());
-        let screening = std::thread::scope(|scope| {
+        let (context, candidate) = (self.replayer.context, self.candidate);
+        let has_agent = !self.reviewers.is_empty();
+        let screenings = std::thread::scope(|scope| {
             // The toolchains are asked for their versions now, so that the agent need not wait.
-            if has_agent && context.is_parallel() {
+            if has_agent && context.is_parallel() && !candidate.selection.groups.is_empty() {
                 scope.spawn(|| {
                     self.machine.get_or_init(|| machine::describe(context, &candidate.diff))
                 });
             }
-            own_policy::screen(&mut self.replayer, candidate, has_agent)
+            Screenings::run(&mut self.replayer, candidate, has_agent)
         })?;
-        self.findings.results = screening.results.clone();
-        Ok(Some(screening))
+        self.findings.results = screenings.results();
+        Ok(screenings)
     }
 
     /// Runs the earlier failures and, if an agent gave the last verdict, its other checks too.
@@ -237,7 +240,9 @@ impl Steps<'_> {
         let Findings { results: policy_results, failures, .. } = &self.findings;
         let brief = Brief { context, candidate, policy_results, earlier, failures };
         let prompt = &match &reviewers[0].options.murmur {
-            Some(murmur) => murmur.prompt_with(&brief.earlier()),
+            Some(murmur) => murmur.prompt_with(
+                &(candidate.selection.remote_briefing(&context.policy) + &brief.earlier()),
+            ),
             None => {
                 let machine =
                     self.machine.get_or_init(|| machine::describe(context, &candidate.diff));

@@ -3,8 +3,11 @@
 mod agent;
 pub mod answer;
 mod dispatch;
+pub mod keep;
+mod record_source;
 pub mod reproduce;
 pub mod task;
+pub mod time_policy;
 mod turn;
 mod verify;
 

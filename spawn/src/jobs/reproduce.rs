@@ -1,6 +1,6 @@
 //! `proofrun-spawn replay`: run a record's checks on one's own checkout, with no model or key.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
@@ -10,20 +10,17 @@ use proofrun_core::cli::log::{self, Page};
 use proofrun_core::cli::{Exit, Output, Outputs, report};
 use proofrun_core::model::history::History;
 use proofrun_core::model::network::Endpoint;
-use proofrun_core::model::record::{Record, Replayed, Source};
+use proofrun_core::model::record::{Replayed, Source};
+use proofrun_core::model::reuse::NO_AGENT;
+use proofrun_core::model::text;
 use proofrun_core::model::verdict::CheckResult;
-use proofrun_core::model::{line, text};
-use proofrun_core::os::files;
 use proofrun_core::{Cause, Error, Result};
 
-use crate::evaluate::Candidate;
+use super::record_source::RecordSource;
+use crate::evaluate::{Candidate, Screenings};
 use crate::replay::earlier::{self, Rerun};
-use crate::replay::{Builds, Plan, account, policy_checks};
+use crate::replay::{Builds, Executed, Plan, Replayer, account};
 use crate::sandbox::RunContext;
-
-/// This leaves room for a thousand comments of the greatest length that GitHub allows.
-const MAX_STDIN: usize = 64 * 1024 * 1024;
-const MIN_DIGEST: usize = 12;
 
 pub const OUTPUTS: [Output; 2] = [
     Output { name: "passed", help: "How many checks passed" },
@@ -31,17 +28,9 @@ pub const OUTPUTS: [Output; 2] = [
 ];
 
 #[derive(Args)]
-#[command(group = clap::ArgGroup::new("source").required(true))]
 pub struct Reproduce {
-    /// The record, as JSON or as a line
-    #[arg(long, value_name = "FILE", group = "source")]
-    record_file: Option<PathBuf>,
-    /// The record's line
-    #[arg(long, value_name = "LINE", group = "source")]
-    record: Option<String>,
-    /// Find the record with this digest on stdin, such as in `gh pr view --json comments`
-    #[arg(long, value_name = "HEX", group = "source")]
-    digest: Option<String>,
+    #[command(flatten)]
+    source: RecordSource,
     /// What to merge into, and where the policy is. Default: the default branch
     #[arg(long, value_name = "REV")]
     base: Option<String>,
@@ -64,7 +53,7 @@ pub struct Reproduce {
 
 impl Reproduce {
     pub fn run(self, outputs: &mut Outputs) -> Result<Exit> {
-        let record = self.record()?;
+        let record = self.source.read()?;
         let preview_url = self.preview_url.or(record.subject.preview.clone());
         let args = ChangeArgs {
             base: self.base,
@@ -81,22 +70,11 @@ impl Reproduce {
         let mut context = RunContext::new(Some(&git), policy, self.sandbox, limit)?;
         context.preview = change.preview;
         let builds = Builds::default();
-        let replayer = candidate.replayer(&context, &builds, History::default());
+        let mut replayer = candidate.replayer(&context, &builds, History::default());
 
         let mut results: Vec<Replayed> = Vec::new();
         if record.results.iter().any(|result| result.source == Source::Policy) {
-            let checks = policy_checks(&context.policy);
-            let plan = Plan::of_policy(&checks);
-            let trial = replayer.first_on_head(plan)?;
-            if let Some((step, failure)) = trial.stopped() {
-                let message = format!("{} failed. {}", step.name(), account(&failure.observed));
-                return Err(Error::new(
-                    Cause::Setup,
-                    message,
-                    "fix the change, or install what that needs",
-                ));
-            }
-            results = plan.results(&trial, None);
+            results = run_policy(&mut replayer, &candidate, record.agent != NO_AGENT)?;
         }
         let reruns =
             earlier::rerun(&replayer, earlier::agents_evidence(&record), &record.failures)?;
@@ -112,32 +90,40 @@ impl Reproduce {
             .artifacts()
             .inspect(|path| log::say(&format!("Artifacts are in {}", path.display())));
         show(&results, outputs)?;
-        if results.iter().any(|result| result.observed.timed_out()) {
+        if results.iter().any(|it| it.observed.timed_out() && it.check.timeout.is_none()) {
             return Err(context.timed_out("a check"));
         }
         let blocks = |it: &Replayed| !it.observed.passed() && it.check.result != CheckResult::Note;
         Ok(if results.iter().any(blocks) { Exit::No } else { Exit::Yes })
     }
+}
 
-    fn record(&self) -> Result<Record> {
-        let Some(digest) = self.digest.as_deref().map(str::to_lowercase) else {
-            let from_line = || line::decode(self.record.as_deref().unwrap_or_default());
-            return self.record_file.as_deref().map_or_else(from_line, files::read_record);
-        };
-        let help = "copy the command from proofrun's comment as it is now";
-        if digest.len() < MIN_DIGEST {
-            return Err(Error::input(
-                format!("`--digest` needs at least {MIN_DIGEST} hex digits"),
-                help,
-            ));
-        }
-        // Anyone can post a record. The digest picks the one that the gate stored.
-        let input = files::read_text(Path::new("-"), MAX_STDIN)?;
-        let found = line::find_all(&input).find(|line| line::digest(line).starts_with(&digest));
-        line::decode(found.ok_or_else(|| {
-            Error::input(format!("no record on stdin has the digest {digest}"), help)
-        })?)
+/// Runs what the working tree's change selects, as a verification would.
+fn run_policy(
+    replayer: &mut Replayer<'_>,
+    candidate: &Candidate,
+    has_agent: bool,
+) -> Result<Vec<Replayed>> {
+    // Only a whole screening can tell where the change's own version of the policy applies.
+    if has_agent && candidate.own_policy.is_some() {
+        return Ok(Screenings::run(replayer, candidate, has_agent)?.results());
     }
+    let mut results = Vec::new();
+    for group in &candidate.selection.groups {
+        let plan = Plan::of_policy(&group.checks);
+        let trial = replayer.for_projects(group.project.as_slice()).first_on_head(plan)?;
+        if let Some((step, failure)) = trial.stopped() {
+            let message = format!("{} failed. {}", step.name(), account(&failure.observed));
+            let help = "fix the change, or install what that needs";
+            return Err(Error::new(Cause::Setup, message, help));
+        }
+        if trial.checks.iter().any(Executed::was_cut_short) {
+            return Err(replayer.context.timed_out("a check"));
+        }
+        results.extend(plan.results(&trial, None));
+    }
+    results.extend(Screenings::default().with_kept(replayer, candidate, has_agent)?.results());
+    Ok(results)
 }
 
 fn show(results: &[Replayed], outputs: &mut Outputs) -> Result<()> {

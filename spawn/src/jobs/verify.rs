@@ -8,7 +8,7 @@ use proofrun_core::agent::status::Turn;
 use proofrun_core::cli::log;
 use proofrun_core::model::agent_kind::AgentKind;
 use proofrun_core::model::persona::Persona;
-use proofrun_core::model::policy::Policy;
+use proofrun_core::model::policy::{self, Policy};
 use proofrun_core::model::record::{Outcome, Record, Subject};
 use proofrun_core::model::reuse;
 use proofrun_core::os::{files, now};
@@ -73,6 +73,13 @@ fn prepare(
     let (limit, mode) = (agent.time_limit(&policy), agent.settings.options.sandbox_mode());
     let policy = policy.with_services(&agent.settings.options.services)?;
     let mut context = RunContext::new(Some(&git), policy, mode, limit)?;
+    let is_terminal = change.repository.is_none() && change.pull.is_none();
+    if is_terminal && candidate.own_policy.is_some() && change.trusted.policy_file.is_none() {
+        context.note(format!(
+            "The policy in force is the base's, without this change's edits. To try them, add `--policy {}`.",
+            policy::PATH
+        ));
+    }
     context.preview = change.preview.clone();
     context.artifacts_dir = change.artifacts_dir.clone();
     Ok((context, candidate, verifier(agent, change)?.into_iter().collect()))

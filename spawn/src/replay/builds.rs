@@ -42,9 +42,17 @@ pub struct BuildRequest<'a> {
 impl Builds {
     /// The side after the policy's build and then the preparation's.
     pub fn get(&self, request: BuildRequest<'_>, preparation: &Preparation) -> Result<Built> {
-        let Side { is_head, commit, trusted, build, .. } = request.side;
-        let key = json!([is_head, commit, trusted, build]);
-        let by_policy = self.once(key.to_string(), || request.policy_build())?;
+        let Side { is_head, commit, trusted, scripts } = request.side;
+        let mut key = json!([is_head, commit, trusted]);
+        let mut by_policy = self.once(key.to_string(), || request.clean())?;
+        for scripts in scripts.layers() {
+            if by_policy.trial.stopped().is_none() {
+                key = json!([key, Vec::from_iter(scripts.builds().iter().map(|it| it.bash))]);
+                let layer =
+                    BuildRequest { side: &Side { scripts, ..request.side.clone() }, ..request };
+                by_policy = self.once(key.to_string(), || layer.policy_build(&by_policy))?;
+            }
+        }
         if preparation.build.trim().is_empty() || by_policy.trial.stopped().is_some() {
             return Ok(by_policy);
         }
@@ -69,11 +77,14 @@ impl Builds {
 }
 
 impl BuildRequest<'_> {
-    /// A build that fails is tried once more, so that a registry's bad moment blames nobody.
-    fn policy_build(self) -> Result<Built> {
+    fn clean(self) -> Result<Built> {
         let trial = Trial { opened_by_builds: Some(Default::default()), ..Trial::default() };
-        let clean = Built { trial, snapshot: self.side.checkout(self.context, self.git)? };
-        let attempt = || self.build(Step::PolicyBuild, &Preparation::default(), clean.clone());
+        Ok(Built { trial, snapshot: self.side.checkout(self.context, self.git)? })
+    }
+
+    /// A build that fails is tried once more, so that a registry's bad moment blames nobody.
+    fn policy_build(self, before: &Built) -> Result<Built> {
+        let attempt = || self.build(Step::PolicyBuild, &Preparation::default(), before.clone());
         let first = attempt()?;
         let Some((step, failure)) = first.trial.stopped() else { return Ok(first) };
         if failure.observed.timed_out() {
@@ -100,7 +111,7 @@ impl BuildRequest<'_> {
 
     fn build(self, step: Step, preparation: &Preparation, before: Built) -> Result<Built> {
         let executor = Executor { is_live: true, ..Executor::quiet(self.context, self.side) };
-        if executor.script(step, preparation).is_none() {
+        if executor.scripts(step, preparation).is_empty() {
             return Ok(before);
         }
         let Built { mut trial, snapshot } = before;

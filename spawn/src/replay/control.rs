@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use proofrun_core::Result;
 use proofrun_core::model::record::Replayed;
+use proofrun_core::model::verdict::Preparation;
 
 use super::builds::Built;
 use super::execute::{Executor, Pace};
@@ -66,11 +67,18 @@ impl Replayer<'_> {
 
 /// Marks the policy's checks that prove nothing, as far as the first that needs the software. One
 /// is enough for a pass, so a slow check after it need not be run again.
-pub fn mark_vacuous(replayer: &Replayer<'_>, results: &mut [Replayed], head: &Trial) -> Result<()> {
+/// Kept checks have a preparation of their own.
+pub fn mark_vacuous(
+    replayer: &Replayer<'_>,
+    results: &mut [Replayed],
+    head: &Trial,
+    kept: Option<&Preparation>,
+) -> Result<()> {
     for (result, executed) in results.iter_mut().zip(&head.checks) {
         let alone = Trial { checks: vec![executed.clone()], ..Trial::default() };
-        let controls =
-            replayer.controls(Plan::of_policy(std::slice::from_ref(&result.check)), &alone)?;
+        let check = std::slice::from_ref(&result.check);
+        let plan = kept.map_or(Plan::of_policy(check), |it| Plan::of_agent(it, check));
+        let controls = replayer.controls(plan, &alone)?;
         result.vacuous =
             controls.iter().any(|it| is_vacuous(&result.check, &it.checks[0].observed));
         if !result.vacuous {

@@ -17,6 +17,7 @@ use super::trial::{Executed, MAX_SHOWN, Plan, Trial};
 pub struct Rerun {
     pub preparation: Preparation,
     pub results: Vec<Replayed>,
+    projects: Vec<String>,
     runs: HeadRuns,
 }
 
@@ -38,34 +39,50 @@ impl Rerun {
     }
 }
 
-/// The preparation and checks that an agent gave for the record's verdict.
-pub fn agents_evidence(record: &Record) -> Option<(Preparation, Vec<Check>)> {
+/// An agent's checks, with the projects and the preparation that they ran after.
+pub struct Evidence {
+    projects: Vec<String>,
+    preparation: Preparation,
+    checks: Vec<Check>,
+}
+
+/// What an agent gave for the record's verdict.
+pub fn agents_evidence(record: &Record) -> Option<Evidence> {
     let results = record.results.iter().filter(|result| result.source == Source::Agent);
     let checks: Vec<_> = results.map(|result| result.check.clone()).collect();
-    Some((record.verdict()?.preparation(), checks)).filter(|(_, checks)| !checks.is_empty())
+    let (projects, preparation) =
+        (record.subject.scope.projects.clone(), record.verdict()?.preparation());
+    (!checks.is_empty()).then_some(Evidence { projects, preparation, checks })
 }
 
 /// Runs an agent's `evidence` and the checks of `failures`, in as few runs as keep each check after
 /// those that first came before it. The evidence's run comes first.
+///
+/// Each has the projects that it was proven with, whichever ones the change selects now.
 pub fn rerun(
     replayer: &Replayer<'_>,
-    evidence: Option<(Preparation, Vec<Check>)>,
+    evidence: Option<Evidence>,
     failures: &[Failure],
 ) -> Result<Vec<Rerun>> {
-    let of_failures = failures.iter().map(|it| (it.preparation.clone(), sequence(it)));
-    let mut plans: Vec<(Preparation, Vec<Check>)> = Vec::new();
-    for (preparation, checks) in evidence.into_iter().chain(of_failures) {
-        let overlaps = |known: &[Check]| known.starts_with(&checks) || checks.starts_with(known);
-        match plans.iter_mut().find(|(same, known)| *same == preparation && overlaps(known)) {
-            Some((_, known)) if known.len() < checks.len() => *known = checks,
+    let of_failures = failures.iter().map(|failure| Evidence {
+        projects: failure.subject.scope.projects.clone(),
+        preparation: failure.preparation.clone(),
+        checks: sequence(failure),
+    });
+    let mut plans: Vec<Evidence> = Vec::new();
+    for next in evidence.into_iter().chain(of_failures) {
+        let overlaps = |known: &&mut Evidence| {
+            (&known.projects, &known.preparation) == (&next.projects, &next.preparation)
+                && (known.checks.starts_with(&next.checks)
+                    || next.checks.starts_with(&known.checks))
+        };
+        match plans.iter_mut().find(overlaps) {
+            Some(known) if known.checks.len() < next.checks.len() => *known = next,
             Some(_) => {}
-            None => plans.push((preparation, checks)),
+            None => plans.push(next),
         }
     }
-    plans
-        .into_iter()
-        .map(|(preparation, checks)| run_one(replayer, preparation, &checks, failures))
-        .collect()
+    plans.into_iter().map(|evidence| run_one(replayer, evidence, failures)).collect()
 }
 
 fn sequence(failure: &Failure) -> Vec<Check> {
@@ -74,10 +91,10 @@ fn sequence(failure: &Failure) -> Vec<Check> {
 
 fn run_one(
     replayer: &Replayer<'_>,
-    preparation: Preparation,
-    checks: &[Check],
+    Evidence { projects, preparation, checks }: Evidence,
     failures: &[Failure],
 ) -> Result<Rerun> {
+    let (replayer, checks) = (replayer.for_projects(&projects), &checks);
     let doubt = |check: &Check| match failures.iter().find(|failure| failure.check == *check) {
         Some(failure) if failure.intermittent => Doubt::Intermittent,
         Some(_) => Doubt::FailedBefore,
@@ -99,7 +116,7 @@ fn run_one(
         }
     }
     let results = plan.results(&runs.first, None);
-    Ok(Rerun { preparation, results, runs })
+    Ok(Rerun { preparation, results, projects, runs })
 }
 
 /// Brings each failure up to date with what its check just did, and removes those that have ended.
@@ -134,7 +151,9 @@ fn ending(
     let (place, checks) = (failure.before.len(), sequence(failure));
     let holds_it = |rerun: &&Rerun| {
         let ran = rerun.results.iter().map(|result| &result.check);
-        rerun.preparation == failure.preparation && ran.take(checks.len()).eq(&checks)
+        rerun.projects == failure.subject.scope.projects
+            && rerun.preparation == failure.preparation
+            && ran.take(checks.len()).eq(&checks)
     };
     let Some(Rerun { runs, results, .. }) = reruns.iter().find(holds_it) else { return Ok(None) };
     if let Some(unsteady) = runs.unsteady.iter().find(|check| check.index == place) {
@@ -160,6 +179,7 @@ fn ending(
     if is_settled || replayer.base_skipped.is_some() || names_renamed_file(replayer, failure) {
         return Ok(None);
     }
+    let replayer = replayer.for_projects(&failure.subject.scope.projects);
     let base = replayer.on_base(Plan::of_agent(&failure.preparation, &checks), &runs.first)?;
     Ok(does_the_same(&runs.first, &base, place).then_some("the head now does what the base does"))
 }

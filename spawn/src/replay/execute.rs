@@ -10,6 +10,7 @@ use proofrun_core::model::verdict::{Check, CheckResult, Preparation};
 use proofrun_core::{Cause, Error, Result};
 
 use super::live_output::LiveOutput;
+use super::scripts::Script as StepScript;
 use super::side::Side;
 use super::strict_shell::strict;
 use super::trial::{Executed, Plan, Step, Trial, account};
@@ -61,15 +62,14 @@ impl<'a> Executor<'a> {
         self.context.start(snapshot, RunOptions { files: &files, ..options })
     }
 
-    /// The script of a step, if it has one.
-    pub fn script<'s>(&'s self, step: Step, preparation: &'s Preparation) -> Option<&'s str> {
-        let script = match step {
-            Step::PolicyBuild => self.side.build.as_deref()?,
-            Step::Build => &preparation.build,
-            Step::PolicySetup => self.side.setup.as_deref()?,
-            Step::Setup => &preparation.setup,
-        };
-        Some(script).filter(|script| !script.trim().is_empty())
+    /// The scripts of a step, in order. The policy's steps include its projects'.
+    pub fn scripts<'s>(&'s self, step: Step, preparation: &'s Preparation) -> Vec<StepScript<'s>> {
+        match step {
+            Step::PolicyBuild => self.side.scripts.builds(),
+            Step::Build => Vec::from_iter(StepScript::of(None, &preparation.build)),
+            Step::PolicySetup => self.side.scripts.setups(),
+            Step::Setup => Vec::from_iter(StepScript::of(None, &preparation.setup)),
+        }
     }
 
     /// Runs a step and adds it to `trial`, unless it has no script or an earlier step failed.
@@ -80,20 +80,33 @@ impl<'a> Executor<'a> {
         preparation: &Preparation,
         trial: &mut Trial,
     ) -> Result<()> {
-        let Some(script) = self.script(step, preparation).filter(|_| trial.stopped().is_none())
-        else {
+        if trial.stopped().is_some() {
             return Ok(());
-        };
+        }
         let source = if step.is_policys() { Source::Policy } else { Source::Agent };
         // A build is paced only by the deadline, since one that is repeated takes any time.
         let earlier = self.pace.and_then(|pace| pace.like.step(step)).filter(|_| !step.is_build());
-        let command = Check::passing("", script, &[]);
-        let executed = if self.is_live {
-            self.shown(step, |sink| self.command(run, &command, source, earlier, Some(sink)))?
-        } else {
-            self.command(run, &command, source, earlier, None)?
-        };
-        trial.steps.push((step, executed));
+        let mut whole: Option<Executed> = None;
+        for script in self.scripts(step, preparation) {
+            let command = Check::passing("", script.bash, &[]);
+            let mut executed = if self.is_live {
+                let work =
+                    |sink: Sink<'_>| self.command(run, &command, source, earlier, Some(sink));
+                self.shown(step, script.project, work)?
+            } else {
+                self.command(run, &command, source, earlier, None)?
+            };
+            if let Some(before) = whole.take() {
+                executed.took += before.took;
+                if executed.observed.passed() {
+                    executed.refusals.extend(before.refusals);
+                }
+            }
+            if !whole.insert(executed).observed.passed() {
+                break;
+            }
+        }
+        trial.steps.extend(whole.map(|executed| (step, executed)));
         Ok(())
     }
 
@@ -132,9 +145,9 @@ impl<'a> Executor<'a> {
         sink: Option<Sink<'_>>,
     ) -> Result<Executed> {
         let remaining = self.context.remaining()?;
-        // The policy's commands on the head may take all the time that there is. Any other leaves
+        // The policy's commands on the head, and checks with a `timeout`, may take all the time that there is. Any other leaves
         // half, so that a command which hangs can still be reported.
-        let is_essential = source == Source::Policy && self.side.is_head;
+        let is_essential = source == Source::Policy && self.side.is_head || check.timeout.is_some();
         let mut limit = if is_essential { remaining } else { remaining / 2 };
         // A command that failed early says nothing of how long one that works would take.
         if let Some((pace, earlier)) = self.pace.zip(earlier)
@@ -145,17 +158,23 @@ impl<'a> Executor<'a> {
         if let Some(deadline) = self.deadline {
             limit = limit.min(deadline.saturating_duration_since(Instant::now()));
         }
+        let own_limit = check.timeout.filter(|own| *own <= limit);
+        let limit = own_limit.unwrap_or(limit);
         let bash = if source == Source::Policy { &strict(&check.run) } else { &check.run };
         let (expect, saw, started) = (&check.expect[..], &check.saw[..], Instant::now());
         let observed = run.execute(Script { run: bash, expect, saw, limit: Some(limit), sink })?;
         let observed = observed.expecting_exit(check.exit);
-        Ok(Executed { observed, took: started.elapsed(), refusals: run.refusals() })
+        let overran = observed.timed_out() && own_limit.is_some();
+        Ok(Executed { observed, took: started.elapsed(), overran, refusals: run.refusals() })
     }
 
     /// Gives `work` a sink that shows its output.
-    fn shown<T>(&self, step: Step, work: impl FnOnce(Sink<'_>) -> T) -> T {
+    fn shown<T>(&self, step: Step, project: Option<&str>, work: impl FnOnce(Sink<'_>) -> T) -> T {
         let (side, kind) = (self.side.name(), if step.is_build() { "build" } else { "setup" });
-        log::say(&format!("Running {} on the {side}.", step.name()));
+        log::say(&match project {
+            Some(name) => format!("Running the {kind} of project `{name}` on the {side}."),
+            None => format!("Running {} on the {side}.", step.name()),
+        });
         let output = LiveOutput::new(self.context, side, kind);
         let (running, ended) = mpsc::channel::<()>();
         let result = std::thread::scope(|scope| {
@@ -178,7 +197,7 @@ impl<'a> Executor<'a> {
 
 /// Whether a check leaves no point in running those after it on the head.
 pub fn hangs(check: &Check, executed: &Executed) -> bool {
-    executed.observed.timed_out() && check.result != CheckResult::Note
+    executed.was_cut_short() && check.result != CheckResult::Note
 }
 
 /// Gives each check that did not get its turn an observation that says why.

@@ -14,7 +14,7 @@ use crate::sandbox::{Refusal, RefusalKind};
 
 fn ran(exit: Option<i32>) -> Executed {
     let observed = Observed::ran(exit, String::new(), Vec::new(), Vec::new());
-    Executed { observed, took: Duration::ZERO, refusals: Vec::new() }
+    Executed { observed, took: Duration::ZERO, overran: false, refusals: Vec::new() }
 }
 
 fn pass() -> Executed {

@@ -48,12 +48,24 @@ impl<'a> Replayer<'a> {
         self.history.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// The same, with these projects built. If there is only one, its setup runs as well.
+    pub fn for_projects(&self, projects: &[String]) -> Self {
+        let mut replayer = self.clone();
+        for side in [&mut replayer.head, &mut replayer.base] {
+            side.scripts = side.scripts.for_projects(projects);
+        }
+        replayer
+    }
+
     /// The policy's hash already covers the order of its own checks.
     pub(super) fn check_ids(&self, plan: Plan<'_>) -> Vec<CheckId> {
+        // The same command is another check when another project has been started.
+        let mut preparation = plan.preparation.clone();
+        preparation.setup += self.head.scripts.started().unwrap_or_default();
         let conditions = json!([self.subject.tree, self.subject.policy, self.subject.preview]);
         let id = |(index, check)| {
             let before = if plan.source == Source::Policy { 0 } else { index };
-            CheckId::new(&conditions, plan.preparation, &plan.checks[..before], check)
+            CheckId::new(&conditions, &preparation, &plan.checks[..before], check)
         };
         plan.checks.iter().enumerate().map(id).collect()
     }

@@ -9,6 +9,7 @@ use super::execute::BACKGROUND_HINT;
 use super::judge::no_labels;
 use super::observations::{HeadRuns, SHARED_STATE};
 use super::replayer::Replayer;
+use super::scripts::joined;
 use super::trial::{Executed, MAX_SHOWN, Plan, Step, Trial, account};
 
 /// How a shell exits when there is no such program, or a required variable is not set.
@@ -39,6 +40,8 @@ pub enum Fault {
     Checks,
     /// A check fails in some runs on the head and in none on the base, as this sentence says.
     Intermittent(String),
+    /// A kept check fails, as this sentence says.
+    Kept(String),
 }
 
 pub fn screen(replayer: &Replayer<'_>, checks: &[Check], edited: &Edited) -> Result<Screening> {
@@ -54,7 +57,7 @@ pub fn screen(replayer: &Replayer<'_>, checks: &[Check], edited: &Edited) -> Res
         return Err(Error::new(Cause::Flaky, message, "run the job again, and make it dependable"));
     }
     let is_steady = |index: &usize| runs.unsteady.iter().all(|check| check.index != *index);
-    let fails = |index: usize| runs.first.checks[index].observed.failed() && is_steady(&index);
+    let fails = |index: usize| runs.first.checks[index].failed() && is_steady(&index);
     let superseded = Edited {
         preparation: edited.preparation && runs.first.stopped().is_some(),
         checks: (0..checks.len())
@@ -84,7 +87,7 @@ fn refuse_timed_out(replayer: &Replayer<'_>, checks: &[Check], head: &Trial) -> 
     let steps = head.steps.iter().map(|(step, it)| (step.name().to_owned(), it));
     let named = checks.iter().map(|check| format!("the policy's check {:?}", check.name));
     let mut commands = steps.chain(named.zip(&head.checks));
-    let Some((what, executed)) = commands.find(|(_, it)| it.observed.timed_out()) else {
+    let Some((what, executed)) = commands.find(|(_, it)| it.was_cut_short()) else {
         return Ok(());
     };
     for refusal in &executed.refusals {
@@ -124,9 +127,9 @@ fn blame_step(
     if base.stopped().is_some() {
         return Err(base_broken(replayer, name, failure));
     }
-    let script = if step.is_build() { &replayer.head.build } else { &replayer.head.setup };
-    let check =
-        Check::passing(&format!("{name} works"), script.as_deref().unwrap_or_default(), &[]);
+    let scripts = &replayer.head.scripts;
+    let scripts = if step.is_build() { scripts.builds() } else { scripts.setups() };
+    let check = Check::passing(&format!("{name} works"), &joined(&scripts), &[]);
     Ok(Replayed {
         source: Source::Policy,
         check: Check { result: CheckResult::Fail, ..check },
@@ -155,6 +158,12 @@ fn blame_checks(
     for &index in failing {
         let on_base = base.as_ref().map(|base| &base.checks[index]);
         let what = format!("the policy's check {:?}", plan.checks[index].name);
+        if let Some(limit) = plan.checks[index].timeout.filter(|_| head.checks[index].overran) {
+            let (name, seconds) = (&plan.checks[index].name, limit.as_secs_f64());
+            replayer
+                .context
+                .note(format!("The check {name:?} reached its `timeout` of {seconds} s."));
+        }
         if let Some(refusal) = head.checks[index].hindrance(on_base) {
             replayer.context.note(refusal.sentence.clone());
             let message =
@@ -240,7 +249,7 @@ impl Screening {
                 if names.len() == 1 { "check" } else { "checks" },
                 text::some_of(&names)
             ),
-            Fault::Intermittent(sentence) => sentence.clone(),
+            Fault::Intermittent(sentence) | Fault::Kept(sentence) => sentence.clone(),
         })
     }
 }

@@ -3,9 +3,9 @@
 use proofrun_core::Result;
 use proofrun_core::git::Git;
 use proofrun_core::model::Sha;
-use proofrun_core::model::policy::Policy;
 
 use super::changed_files::{self, POLICY_FOLDER};
+use super::scripts::Scripts;
 use crate::sandbox::{RunContext, Snapshot};
 
 #[derive(Clone)]
@@ -14,19 +14,17 @@ pub struct Side {
     pub commit: Sha,
     /// The commit whose files under `.proofrun/` take the place of this one's.
     pub trusted: Option<Sha>,
-    /// The policy's scripts.
-    pub build: Option<String>,
-    pub setup: Option<String>,
+    pub scripts: Scripts,
 }
 
 impl Side {
-    pub fn head(commit: &Sha, trusted: Option<&Sha>, policy: &Policy) -> Self {
-        let (build, setup) = (policy.build.clone(), policy.setup.clone());
-        Self { is_head: true, commit: commit.clone(), trusted: trusted.cloned(), build, setup }
+    pub fn head(commit: &Sha, trusted: Option<&Sha>, scripts: &Scripts) -> Self {
+        let (commit, trusted, scripts) = (commit.clone(), trusted.cloned(), scripts.clone());
+        Self { is_head: true, commit, trusted, scripts }
     }
 
-    pub fn base(commit: &Sha, trusted: Option<&Sha>, policy: &Policy) -> Self {
-        Self { is_head: false, ..Self::head(commit, trusted, policy) }
+    pub fn base(commit: &Sha, trusted: Option<&Sha>, scripts: &Scripts) -> Self {
+        Self { is_head: false, ..Self::head(commit, trusted, scripts) }
     }
 
     pub fn name(&self) -> &'static str {

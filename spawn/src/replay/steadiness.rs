@@ -83,7 +83,7 @@ impl Replayer<'_> {
         for ((id, before), now) in ids.iter().zip(&head.first.checks).zip(&trial.checks) {
             // Once it has passed, a time-out or a refusal is no excuse.
             let broke = before.observed.passed() && now.ran() && !now.observed.passed();
-            let recovered = before.observed.failed() && now.observed.passed();
+            let recovered = before.failed() && now.observed.passed();
             self.history().add(id, if broke || recovered { Seen::Both } else { sighting(now) });
         }
         Ok(trial)
@@ -161,7 +161,7 @@ impl Replayer<'_> {
 fn sighting(executed: &Executed) -> Seen {
     if executed.observed.passed() {
         Seen::Passed
-    } else if executed.observed.failed() && executed.refusal().is_none() {
+    } else if executed.failed() && executed.refusal().is_none() {
         Seen::Failed
     } else {
         Seen::Doubtful
@@ -169,12 +169,12 @@ fn sighting(executed: &Executed) -> Seen {
 }
 
 /// Whether a setup or a check failed. A build has been tried twice already.
-fn may_be_a_flake(trial: &Trial) -> bool {
+pub(super) fn may_be_a_flake(trial: &Trial) -> bool {
     match trial.stopped() {
         Some((step, executed)) => !step.is_build() && executed.observed.failed(),
         None => {
-            let observations = || trial.checks.iter().map(|check| &check.observed);
-            observations().any(|it| it.failed()) && !observations().any(|it| it.timed_out())
+            trial.checks.iter().any(Executed::failed)
+                && !trial.checks.iter().any(Executed::was_cut_short)
         }
     }
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use proofrun_core::model::policy::Policy;
 use proofrun_core::model::record::{Label, Observed, Replayed, Source};
 use proofrun_core::model::text;
 use proofrun_core::model::verdict::{Check, Preparation};
@@ -36,6 +35,8 @@ pub enum Step {
 pub struct Executed {
     pub observed: Observed,
     pub took: Duration,
+    /// It was ended by its own `timeout`, and not by the job's limit.
+    pub overran: bool,
     /// What the sandbox refused to it, or to the setups that it relies on.
     pub refusals: Vec<Refusal>,
 }
@@ -88,15 +89,6 @@ fn label(base: &Executed, head: &Executed) -> Option<Label> {
     (is_known && head.ran()).then(|| Label::of(base.observed.passed(), head.observed.passed()))
 }
 
-/// The policy's checks, as claims that they pass.
-pub fn policy_checks(policy: &Policy) -> Vec<Check> {
-    let claim = |check: &proofrun_core::model::policy::PolicyCheck| Check {
-        exit: check.exit,
-        ..Check::passing(&check.name, &check.run, &check.expect)
-    };
-    policy.checks.iter().map(claim).collect()
-}
-
 impl Step {
     pub fn is_policys(self) -> bool {
         matches!(self, Self::PolicyBuild | Self::PolicySetup)
@@ -118,7 +110,22 @@ impl Step {
 
 impl Executed {
     pub fn not_run(why: String) -> Self {
-        Self { observed: Observed::could_not_run(why), took: Duration::ZERO, refusals: Vec::new() }
+        Self {
+            observed: Observed::could_not_run(why),
+            took: Duration::ZERO,
+            overran: false,
+            refusals: Vec::new(),
+        }
+    }
+
+    /// Whether it was seen to do wrong. Reaching its own `timeout` counts, and no other time-out does.
+    pub fn failed(&self) -> bool {
+        self.observed.failed() || self.overran
+    }
+
+    /// Whether it ran out of the time that proofrun gave it.
+    pub fn was_cut_short(&self) -> bool {
+        self.observed.timed_out() && !self.overran
     }
 
     /// Whether it was started. It may still have timed out.

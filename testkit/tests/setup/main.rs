@@ -3,6 +3,7 @@
 mod doctor;
 mod init;
 mod schema;
+mod scripts;
 mod status;
 
 use testkit::{Cmd, Repo, World};

@@ -86,6 +86,7 @@ impl Given {
                 .unwrap_or_default(),
             contract: String::new(),
             preview: None,
+            scope: Default::default(),
         };
         let record = Record::new(created, subject, agent, Outcome::Verdict(verdict.clone()));
         let record =

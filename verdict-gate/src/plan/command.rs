@@ -171,6 +171,7 @@ fn prepare(args: &Args, github: &GitHub, facts: &Facts, outputs: &mut Outputs) -
             policy: policy.hash(),
             contract: String::new(),
             preview: None,
+            scope: Default::default(),
         };
         let record = Record::new(started, subject, NO_AGENT, Outcome::Error(error.clone()));
         outputs.set("receipt", EncodedRecord::new(redact::record(&record)?)?.line)?;

@@ -2,15 +2,20 @@
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use clap::Args;
 use proofrun_core::cli::log::{BOLD, DIM, GOOD, PLAIN, Page};
 use proofrun_core::cli::{Exit, Output, Outputs};
 use proofrun_core::git::Git;
-use proofrun_core::model::{Sha, policy, text};
+use proofrun_core::model::policy::{self, Policy};
+use proofrun_core::model::record::Record;
+use proofrun_core::model::{Sha, text};
+use proofrun_core::os::files;
 use proofrun_core::{Error, OrFail, Result};
+
+use super::proven_scripts;
 
 const FILES: [(&str, &str); 3] = [
     (".github/workflows/proofrun.yml", include_str!("../../templates/workflow.yml")),
@@ -28,6 +33,11 @@ const LEFT_TO_DO: &str = "\
 5. Check it all:
      proofrun-verdict-gate doctor";
 
+const TRY_SCRIPTS: &str = "\
+Read the policy's `build` and `setup`, which a model wrote. They now stop at the first command
+that fails, so try them before you commit them:
+     proofrun-verdict-gate doctor --run";
+
 pub const OUTPUTS: [Output; 2] = [
     Output { name: "written", help: "The files that were written" },
     Output { name: "kept", help: "The files that were already there, and are unchanged" },
@@ -36,8 +46,11 @@ pub const OUTPUTS: [Output; 2] = [
 #[derive(Args)]
 pub struct Init {
     /// The repository that holds proofrun, and the full SHA of a release commit
-    #[arg(long, value_name = "OWNER/REPO@SHA")]
-    action: Pin,
+    #[arg(long, value_name = "OWNER/REPO@SHA", required_unless_present = "record_file")]
+    action: Option<Pin>,
+    /// A record whose verdict's `build` and `setup` are added to the policy
+    #[arg(long, value_name = "FILE")]
+    record_file: Option<PathBuf>,
 }
 
 #[derive(Clone)]
@@ -70,12 +83,23 @@ impl FromStr for Pin {
 
 impl Init {
     pub fn run(self, outputs: &mut Outputs) -> Result<Exit> {
-        let (git, Pin { repository, commit }) = (Git::here()?, self.action);
+        let git = Git::here()?;
+        let mut wanted = Vec::new();
+        if let Some(Pin { repository, commit }) = &self.action {
+            for (name, template) in FILES {
+                let text = template.replace("RELEASE_SHA", commit.as_str());
+                wanted.push((name, text.replace("OWNER/proofrun", repository)));
+            }
+        }
+        let mut edited = false;
+        if let Some(record) = &self.record_file {
+            edited = add_scripts(&git, &files::read_record(record)?, &mut wanted)?;
+        }
         let (mut page, mut written, mut kept) = (Page::default(), Vec::new(), Vec::new());
-        for (name, template) in FILES {
-            let text = template.replace("RELEASE_SHA", commit.as_str());
-            let text = text.replace("OWNER/proofrun", &repository);
-            if create(&git.folder().join(name), &text).or_fail(format_args!("write {name}"))? {
+        for (name, text) in wanted {
+            let is_created =
+                create(&git.folder().join(name), &text).or_fail(format_args!("write {name}"))?;
+            if is_created || edited && name == policy::PATH {
                 page.line(&[(GOOD, "Wrote "), (PLAIN, name)]);
                 written.push(name);
             } else {
@@ -85,7 +109,13 @@ impl Init {
         }
         outputs.set("written", written)?;
         outputs.set("kept", kept)?;
-        page.line(&[]).line(&[(BOLD, "Left to do:")]).block("", PLAIN, LEFT_TO_DO);
+        page.line(&[]).line(&[(BOLD, "Left to do:")]);
+        if self.record_file.is_some() {
+            page.block("", PLAIN, TRY_SCRIPTS);
+        }
+        if self.action.is_some() {
+            page.block("", PLAIN, LEFT_TO_DO);
+        }
         outputs.show(&page).map(|()| Exit::Yes)
     }
 }
@@ -101,4 +131,31 @@ fn create(path: &Path, text: &str) -> std::io::Result<bool> {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
         file => file?.write_all(text.as_bytes()).map(|()| true),
     }
+}
+
+/// Adds a verdict's scripts to the policy that is there, or else to the one among the `wanted`
+/// files. True if it edited a file.
+fn add_scripts(git: &Git, record: &Record, wanted: &mut Vec<(&str, String)>) -> Result<bool> {
+    let path = git.folder().join(policy::PATH);
+    let place = wanted.iter().position(|(name, _)| *name == policy::PATH).unwrap_or_else(|| {
+        wanted.push((policy::PATH, String::new()));
+        wanted.len() - 1
+    });
+    if path.exists() {
+        let bytes = files::read(&path, policy::MAX_BYTES)?;
+        let text = proven_scripts::added_to(&String::from_utf8_lossy(&bytes), record)?;
+        Policy::parse(&bytes, policy::PATH)?;
+        let added = &text.as_bytes()[bytes.len()..];
+        let appended =
+            File::options().append(true).open(&path).and_then(|mut it| it.write_all(added));
+        return appended
+            .or_fail(format_args!("write {}", policy::PATH))
+            .map(|()| !added.is_empty());
+    }
+    if path.with_extension("yaml").exists() {
+        let help = format!("rename it to {}", policy::PATH);
+        return Err(Error::input(".proofrun/policy.yaml is not read under that name", help));
+    }
+    wanted[place].1 = proven_scripts::added_to(&wanted[place].1, record)?;
+    Ok(false)
 }

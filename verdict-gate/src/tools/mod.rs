@@ -4,5 +4,6 @@ pub mod commit;
 pub mod doctor;
 pub mod hook;
 pub mod init;
+mod proven_scripts;
 pub mod schema;
 pub mod status;

@@ -7,7 +7,6 @@ use proofrun_core::cli::log;
 use proofrun_core::http::{self, Http, Request, Response};
 use proofrun_core::model::agent_kind::API_KEY_VARIABLE;
 use proofrun_core::model::text;
-use proofrun_core::os::env;
 use proofrun_core::secrets::Secret;
 use proofrun_core::{Cause, Error, Result};
 use serde_json::Value;
@@ -52,29 +51,14 @@ enum Attempt {
 
 impl Endpoint {
     pub fn from_env(options: &AgentOptions) -> Result<Self> {
-        let help = "set it to the server's address, such as https://api.openai.com/v1 or \
-            http://localhost:11434/v1";
-        // There is no default, since the key could be any vendor's.
-        let base = env("OPENAI_BASE_URL")
-            .ok_or_else(|| Error::input("`--agent api` needs OPENAI_BASE_URL", help))?;
-        let mut url = http::parse(base.trim())
-            .map_err(|_| Error::input("OPENAI_BASE_URL is not an HTTP or HTTPS URL", help))?;
-        if !url.username().is_empty() || url.password().is_some() {
-            return Err(Error::input(
-                "OPENAI_BASE_URL holds a user name or password",
-                "take it out, and give the key in `api-key` or PROOFRUN_API_KEY",
-            ));
-        }
+        let mut url = http::model_server()?;
         let root = url.path().trim_end_matches('/').trim_end_matches("/chat/completions");
         url.set_path(&format!("{root}/chat/completions"));
 
         cli_process::refuse_foreign_key(NAME, options, &["sk-ant-", "mur_"])?;
         let key = Secret::from_env(&KEYS[usize::from(options.second_vendor)..]);
-        if key.is_some() && url.scheme() == "http" && !http::is_loopback(url.as_str()) {
-            return Err(Error::input(
-                "OPENAI_BASE_URL is plain HTTP to another machine, so the model key was not sent",
-                "use https://; if the server needs no key, unset PROOFRUN_API_KEY and OPENAI_API_KEY",
-            ));
+        if key.is_some() {
+            http::may_send_model_key(&url)?;
         }
         if key.as_ref().is_some_and(|key| !key.expose().bytes().all(|it| it.is_ascii_graphic())) {
             return Err(Error::new(

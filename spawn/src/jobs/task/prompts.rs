@@ -3,6 +3,7 @@
 use proofrun_core::Cause;
 use proofrun_core::model::agent_kind::word;
 use proofrun_core::model::policy::Policy;
+use proofrun_core::model::project::{Project, Touched};
 use proofrun_core::model::record::{Observed, Outcome, Record, Source, Standing};
 use proofrun_core::model::task::Task;
 use proofrun_core::model::text::{self, fenced};
@@ -32,6 +33,16 @@ pub fn for_writer(task: &Task, policy: &Policy, last: Option<&Record>) -> String
     ] {
         sections.extend(script.map(|script| format!("{about}\n{}", fenced(&script))));
     }
+    for (name, project) in &policy.projects {
+        let mut touched = Touched::by(&task.owned);
+        let is_owned = task.owned.iter().any(|owned| {
+            let folder = owned.split(['*', '?', '[', '{']).next().unwrap_or_default();
+            project.paths.iter().any(|path| path.starts_with(folder))
+        });
+        if is_owned || touched.project(project).unwrap_or(true) {
+            sections.push(about_project(name, project));
+        }
+    }
     sections.extend(
         last.filter(|it| has_findings(it) || it.standing() == Standing::Untestable).map(findings),
     );
@@ -45,6 +56,26 @@ pub fn has_findings(record: &Record) -> bool {
         Outcome::Error(error) => error.cause == Cause::BaseBroken,
         _ => matches!(record.standing(), Standing::Incorrect | Standing::Unresolved),
     }
+}
+
+fn about_project(name: &str, project: &Project) -> String {
+    let mut parts = vec![format!(
+        "A change to {} selects the project `{name}`, whose checks must then pass. Its scripts have not run here.",
+        project.paths.join(", ")
+    )];
+    if !project.contract.is_empty() {
+        parts.push(format!(
+            "These files say what is right for it: {}.",
+            project.contract.join(", ")
+        ));
+    }
+    let checks = project.checks.iter().map(|it| format!("# {}\n{}\n", it.name, it.run));
+    let checks = checks.reduce(|all, next| all + &next);
+    for (key, script) in [("build", &project.build), ("setup", &project.setup), ("checks", &checks)]
+    {
+        parts.extend(script.as_deref().map(|script| format!("Its `{key}`:\n{}", fenced(script))));
+    }
+    parts.join("\n")
 }
 
 fn findings(record: &Record) -> String {

@@ -14,6 +14,7 @@ mod gate;
 mod launch;
 mod murmur;
 mod network;
+mod projects;
 mod replay;
 mod tasks;
 mod workflow;
@@ -25,12 +26,13 @@ use release::Release;
 
 type Group = (&'static str, fn(&Release));
 
-const GROUPS: [Group; 9] = [
+const GROUPS: [Group; 10] = [
     ("gate", gate::rows),
     ("murmur", murmur::rows),
     ("agents", agents::rows),
     ("replay", replay::rows),
     ("large", replay::large_rows),
+    ("projects", projects::rows),
     ("network", network::rows),
     ("life", workflow::rows),
     ("tasks", tasks::rows),

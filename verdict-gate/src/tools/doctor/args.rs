@@ -2,6 +2,7 @@
 
 use clap::Args;
 use proofrun_core::agent::flags::BackendArgs;
+use proofrun_core::cli::Switch;
 use proofrun_core::model::Slug;
 use proofrun_core::model::agent_kind::AgentKind;
 
@@ -18,6 +19,9 @@ pub struct Doctor {
     /// The verifier's name, which is the status that the default branch should require
     #[arg(long, default_value = DEFAULT_NAME)]
     pub(super) name: Slug,
+    /// Also run the policy's build, setup and checks, and say what would make them faster
+    #[arg(long, value_name = "BOOL", default_value = "false")]
+    pub(super) run: Switch,
     #[command(flatten)]
     pub(super) backend: BackendArgs,
 }

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::args::Doctor;
 use super::finding::{Finding, Level};
-use super::{guards, machine, project, protection, workflow};
+use super::{guards, machine, project, protection, scripts, workflow};
 use crate::gate::target::GITHUB_TOKEN;
 
 /// A probe's error is a failing finding, and stops no other probe.
@@ -21,6 +21,7 @@ const PROBES: &[(&str, Probe)] = &[
     ("agent", machine::agent),
     ("guards", guards::probe),
     ("policy", project::policy),
+    ("scripts", scripts::probe),
     ("personas", project::personas),
     ("workflow", workflow::probe),
     ("protection", protection::probe),

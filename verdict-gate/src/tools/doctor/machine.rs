@@ -5,7 +5,8 @@ use std::process::{Command, Stdio};
 
 use proofrun_core::agent::murmur::Client;
 use proofrun_core::git::Git;
-use proofrun_core::model::agent_kind::word;
+use proofrun_core::http;
+use proofrun_core::model::agent_kind::{API_KEY_VARIABLE, AgentKind, word};
 use proofrun_core::model::record::{Outcome, Standing};
 use proofrun_core::model::{Slug, text, wording};
 use proofrun_core::os::{env, files, places};
@@ -86,6 +87,9 @@ pub fn agent(doctor: &Doctor) -> Result<Vec<Finding>> {
         return Ok(vec![Finding::ok(format!("Murmur answers for `{}`", target.workspace))]);
     }
     let kind = doctor.agent.unwrap_or_default();
+    if kind == AgentKind::Api {
+        return api();
+    }
     let Some(sources) = kind.login() else {
         return Ok(vec![Finding::ok(format!("`{}` needs no CLI or login", word(kind)))]);
     };
@@ -99,6 +103,23 @@ pub fn agent(doctor: &Doctor) -> Result<Vec<Finding>> {
         ),
     };
     Ok(vec![cli(&word(kind)), login])
+}
+
+/// No model is called, so this costs nothing.
+fn api() -> Result<Vec<Finding>> {
+    let url = http::model_server()?;
+    let key = [API_KEY_VARIABLE, "OPENAI_API_KEY"].into_iter().find(|name| env(name).is_some());
+    if key.is_some() {
+        http::may_send_model_key(&url)?;
+    }
+    let server = format!("OPENAI_BASE_URL is at {}", url.origin().ascii_serialization());
+    let key = match key {
+        Some(name) => Finding::ok(format!("{name} is set")),
+        None if http::is_loopback(url.as_str()) => Finding::ok("a local server may need no key"),
+        None => Level::Warning
+            .finding("there is no key for that server", "if it needs one, set PROOFRUN_API_KEY"),
+    };
+    Ok(vec![Finding::ok(server), key])
 }
 
 fn cli(name: &str) -> Finding {

@@ -7,6 +7,7 @@ mod guards;
 mod machine;
 mod project;
 mod protection;
+mod scripts;
 mod workflow;
 mod workflow_file;
 

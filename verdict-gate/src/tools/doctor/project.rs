@@ -4,9 +4,11 @@ use std::path::Path;
 
 use proofrun_core::git::Git;
 use proofrun_core::git::trusted::policy_in;
+use proofrun_core::model::kept::{self, KeptChecks};
 use proofrun_core::model::paths::Patterns;
 use proofrun_core::model::persona::{self, Persona};
 use proofrun_core::model::policy::{self, Policy};
+use proofrun_core::model::project::Touched;
 use proofrun_core::model::{Slug, text};
 use proofrun_core::os::files;
 use proofrun_core::{Error, Result};
@@ -32,7 +34,21 @@ pub fn policy(_: &Doctor) -> Result<Vec<Finding>> {
     };
     let mut findings = Vec::new();
     let paths = git.list(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"])?;
-    for pattern in &policy.contract {
+    let is_kept = |path: &&String| kept::is_kept_file(path) && git.folder().join(path).is_file();
+    for path in paths.iter().filter(is_kept) {
+        let bytes = files::read(&git.folder().join(path), kept::MAX_BYTES);
+        findings.extend(bytes.and_then(|it| KeptChecks::parse(&it, path)).err().map(Finding::from));
+    }
+    let mut touched = Touched::by(&paths);
+    for (name, project) in &policy.projects {
+        if !touched.any(&project.paths)? {
+            let message = format!("the `paths` of project `{name}` match no file");
+            findings.push(Level::Warning.finding(message, "correct them, or remove the project"));
+        }
+    }
+    for pattern in
+        policy.contract.iter().chain(policy.projects.values().flat_map(|it| &it.contract))
+    {
         let patterns = Patterns::new(std::slice::from_ref(pattern))?;
         if !paths.iter().any(|path| patterns.matches(path)) {
             let message = format!("`contract` names {pattern:?}, which matches no file");

@@ -1,0 +1,60 @@
+//! Shortening what a record repeats of the policy, so that any valid policy fits in a line.
+//!
+//! Nothing is lost that a later run needs, because it reads the policy's checks from the repository.
+
+use crate::model::record::{Basis, Outcome, Record, Source};
+use crate::model::text;
+
+/// A sentence gets this many times the room of a check's text.
+const SENTENCE_FACTOR: usize = 10;
+const MAX_TEXTS: usize = 8;
+
+/// A copy with at most `most` of the policy's results, the failures first, and `room` bytes for
+/// each of their texts.
+pub fn abridged(record: &Record, room: usize, most: usize) -> Record {
+    let mut record = record.clone();
+    let cut = |it: &mut String, room| *it = text::shorten(it, room).into_owned();
+    let cut_list = |texts: &mut Vec<String>| {
+        texts.truncate(MAX_TEXTS);
+        for text in texts {
+            cut(text, room);
+        }
+    };
+    let of_policy = || record.results.iter().filter(|result| result.source == Source::Policy);
+    let left_out = of_policy().count().saturating_sub(most);
+    let mut failing = of_policy().filter(|result| !result.observed.passed()).count().min(most);
+    let mut passing = most - failing;
+    record.results.retain_mut(|result| {
+        if result.source != Source::Policy {
+            return true;
+        }
+        let places = if result.observed.passed() { &mut passing } else { &mut failing };
+        let Some(fewer) = places.checked_sub(1) else { return false };
+        *places = fewer;
+        cut(&mut result.check.name, room);
+        cut(&mut result.check.run, room);
+        cut_list(&mut result.check.expect);
+        cut_list(&mut result.observed.missing);
+        true
+    });
+    let has_agents_checks = record.results.iter().any(|result| result.source == Source::Agent);
+    let is_policys_verdict =
+        record.basis != Basis::Agent && !has_agents_checks && !record.results.is_empty();
+    match &mut record.outcome {
+        Outcome::Verdict(verdict) if is_policys_verdict => {
+            verdict.checks = record.results.iter().map(|result| result.check.clone()).collect();
+            cut(&mut verdict.summary, room * SENTENCE_FACTOR);
+        }
+        Outcome::Error(error) => cut(&mut error.message, room * SENTENCE_FACTOR),
+        Outcome::Verdict(_) | Outcome::StandDown => {}
+    }
+    for sentence in record.notes.iter_mut().chain(&mut record.broken_policy) {
+        cut(sentence, room * SENTENCE_FACTOR);
+    }
+    if left_out > 0 {
+        record.notes.push(format!(
+            "The record has no room for {left_out} more of the policy's checks, which were run too."
+        ));
+    }
+    record
+}

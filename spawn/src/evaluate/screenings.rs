@@ -1,0 +1,123 @@
+//! Running everything that a change selects, before any agent is asked.
+
+use proofrun_core::model::record::Replayed;
+use proofrun_core::model::text;
+use proofrun_core::model::verdict::Preparation;
+use proofrun_core::{Cause, Error, Result};
+
+use super::candidate::Candidate;
+use super::own_policy;
+use crate::replay::screen::{Fault, Screening};
+use crate::replay::{Replayer, kept, mark_vacuous};
+
+/// What each group of the policy's checks showed, and then each kept file, with its preparation.
+#[derive(Default)]
+pub struct Screenings(Vec<(Screening, Option<Preparation>)>);
+
+impl Screenings {
+    /// If the change's own build or setup is needed, `replayer` is left using it.
+    pub fn run(
+        replayer: &mut Replayer<'_>,
+        candidate: &Candidate,
+        has_agent: bool,
+    ) -> Result<Self> {
+        let (mut all, mut first_error) = (Self::default(), None);
+        for group in &candidate.selection.groups {
+            *replayer = replayer.for_projects(group.project.as_slice());
+            let screened = own_policy::screen(replayer, candidate, group, has_agent);
+            let screening = unless_broken(screened, &mut first_error)?;
+            let ends =
+                matches!(&screening, Some(Screening { fault: Some(Fault::Preparation(_)), .. }));
+            all.0.extend(screening.map(|it| (it, None)));
+            if ends {
+                break;
+            }
+        }
+        *replayer = replayer.for_projects(&candidate.selection.scope.projects);
+        match (all.summary(), first_error) {
+            (Some(_), _) => Ok(all),
+            (None, Some(error)) => Err(error),
+            (None, None) => all.with_kept(replayer, candidate, has_agent),
+        }
+    }
+
+    pub fn with_kept(
+        mut self,
+        replayer: &Replayer<'_>,
+        candidate: &Candidate,
+        has_agent: bool,
+    ) -> Result<Self> {
+        let (mut first_error, mut stale) = (None, Vec::new());
+        for kept in &candidate.selection.kept {
+            // As with the policy, the change's version counts only if an agent is asked as well.
+            let is_replaced =
+                has_agent && !kept.is_own && candidate.diff.paths.contains(&kept.path);
+            let screening = match kept::screen(replayer, kept, &mut stale) {
+                Err(error)
+                    if is_replaced
+                        && matches!(error.cause, Cause::Setup | Cause::Flaky | Cause::Sandbox) =>
+                {
+                    None
+                }
+                screened => unless_broken(screened, &mut first_error)?,
+            };
+            match screening {
+                Some(it) if it.fault.is_none() || !is_replaced => {
+                    self.0.push((it, Some(kept.preparation.clone())));
+                }
+                _ if is_replaced => replayer.context.note(format!(
+                    "The kept checks in {} do not pass on this change, which edits or removes \
+                     that file. A person must accept that.",
+                    kept.path
+                )),
+                _ => {}
+            }
+        }
+        if !stale.is_empty() {
+            replayer.context.note(format!(
+                "A kept check that the base fails too is stale, and blocks nobody. Update or remove {}.",
+                text::some_of(&stale)
+            ));
+        }
+        match first_error {
+            Some(error) if self.summary().is_none() => Err(error),
+            _ => Ok(self),
+        }
+    }
+
+    /// Why the change is wrong, if it is.
+    pub fn summary(&self) -> Option<String> {
+        const MAX_SENTENCES: usize = 3;
+        let faults = self.0.iter().filter_map(|(screening, _)| screening.summary());
+        faults.take(MAX_SENTENCES).reduce(|all, next| format!("{all} {next}"))
+    }
+
+    pub fn results(&self) -> Vec<Replayed> {
+        self.0.iter().flat_map(|(screening, _)| screening.results.clone()).collect()
+    }
+
+    /// Marks the checks that prove nothing, as far as the first that needs the software.
+    pub fn mark_vacuous(&mut self, replayer: &Replayer<'_>) -> Result<()> {
+        for (Screening { results, head, .. }, preparation) in &mut self.0 {
+            mark_vacuous(replayer, results, head, preparation.as_ref())?;
+            if results.iter().any(|result| !result.vacuous) {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Sets aside an error that concerns one group alone, since another may still prove a fault.
+fn unless_broken(
+    screened: Result<Screening>,
+    first: &mut Option<Error>,
+) -> Result<Option<Screening>> {
+    match screened {
+        Err(error) if matches!(error.cause, Cause::BaseBroken | Cause::Flaky) => {
+            first.get_or_insert(error);
+            Ok(None)
+        }
+        screened => screened.map(Some),
+    }
+}

@@ -1,0 +1,74 @@
+//! Running each of the policy's scripts once on the working tree, for `doctor`.
+
+use std::path::Path;
+use std::time::Duration;
+
+use proofrun_core::agent::flags::ChangeArgs;
+use proofrun_core::agent::request::SandboxMode;
+use proofrun_core::git::Git;
+use proofrun_core::model::history::History;
+use proofrun_core::model::policy::{self, PolicyCheck};
+use proofrun_core::model::timings::{ScriptKind, Timing};
+use proofrun_core::os::files;
+use proofrun_core::{Error, Result};
+
+use crate::evaluate::Candidate;
+use crate::replay::{Builds, Executed, Plan, Scripts, account};
+use crate::sandbox::RunContext;
+
+/// Writes the timings to `report`, or the error that stopped them.
+pub fn main(mode: &str, report: &Path) -> Result<()> {
+    let mode = if mode == "files" { SandboxMode::Files } else { SandboxMode::Namespaces };
+    let timings: Result<Vec<Timing>, Error> = measure(mode);
+    files::store(report, &timings)
+}
+
+fn measure(mode: SandboxMode) -> Result<Vec<Timing>> {
+    let policy = Some(Git::here()?.folder().join(policy::PATH));
+    let change =
+        ChangeArgs { base: Some("HEAD".into()), policy, ..Default::default() }.resolve(None)?;
+    let (git, policy) = (change.git()?, change.trusted.policy()?);
+    let candidate = Candidate::of(&git, &change, &policy)?;
+    // Each project gets the time that a change to it alone would have.
+    let minutes = policy.limits.minutes * (policy.projects.len() + 1) as f64;
+    let context =
+        RunContext::new(Some(&git), policy, mode, Duration::from_secs_f64(minutes * 60.0))?;
+    let (builds, policy) = (Builds::default(), &context.policy);
+    let mut replayer = candidate.replayer(&context, &builds, History::default());
+    replayer.head.scripts = Scripts::new(policy, &[]);
+
+    let projects = policy.projects.iter().map(|(name, it)| (Some(name.clone()), &it.checks));
+    let mut timings = Vec::new();
+    for (project, checks) in [(None, &policy.checks)].into_iter().chain(projects) {
+        let replayer = replayer.for_projects(project.as_slice());
+        let claims: Vec<_> = checks.iter().map(PolicyCheck::claim).collect();
+        let trial = replayer.first_on_head(Plan::of_policy(&claims))?;
+        let owner = project.as_ref().map_or("the policy".into(), |it| format!("project `{it}`"));
+        // The policy's own build comes first in every trial, and is reported once.
+        let has_own_build = !Scripts::new(policy, &[]).builds().is_empty();
+        let reported = usize::from(project.is_some() && has_own_build);
+        for (step, executed) in trial.steps.iter().skip(reported) {
+            let (kind, word) = if step.is_build() {
+                (ScriptKind::Build, "build")
+            } else {
+                (ScriptKind::Setup, "setup")
+            };
+            timings.push(timing(kind, format!("the {word} of {owner}"), executed));
+        }
+        for (check, executed) in checks.iter().zip(&trial.checks).filter(|(_, it)| it.ran()) {
+            let is_selected = project.is_some() || !check.paths.is_empty();
+            let kind = if is_selected { ScriptKind::SelectedCheck } else { ScriptKind::Check };
+            timings.push(timing(kind, format!("the check {:?} of {owner}", check.name), executed));
+        }
+        if project.is_none() && trial.stopped().is_some() {
+            break;
+        }
+    }
+    Ok(timings)
+}
+
+fn timing(kind: ScriptKind, name: String, executed: &Executed) -> Timing {
+    let refusals: String = executed.refusals.iter().map(|it| format!(" {}", it.sentence)).collect();
+    let failure = (!executed.observed.passed()).then(|| account(&executed.observed) + &refusals);
+    Timing { kind, name, seconds: executed.took.as_secs_f64(), failure }
+}

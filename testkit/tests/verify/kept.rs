@@ -1,0 +1,137 @@
+//! `keep`, and the files that it writes: a proven check guards later changes with no model.
+
+use testkit::till::*;
+use testkit::{Cmd, json};
+
+use crate::{cause, till};
+
+const FILE: &str = ".proofrun/checks/prints-1000.yml";
+const TEN: &str = "paths: [price]\nchecks: [{name: ten, run: ./price 10, expect: [1000]}]\n";
+
+fn keep(till: &Till) -> Cmd {
+    till.spawn().arg("keep").flag("record-file", till.record_file())
+}
+
+fn alone(till: &Till) -> Cmd {
+    till.verify().flag("agent", "none")
+}
+
+fn with_kept(file: &str) -> Till {
+    let till = till("");
+    till.move_base(FILE, file);
+    till.git(["merge", "main"]);
+    till
+}
+
+#[test]
+fn a_failure_is_kept_as_the_right_behaviour_and_caught_again_with_no_model() {
+    let till = till("");
+    till.write("README.md", "More.\n");
+    till.overcharge();
+    let probe = "false | true\nfalse\nbash $PROOFRUN_FILES/probe.sh";
+    let mut wrong = verdict(INCORRECT, [passes("ls price", "price"), fails(probe, "1000", "1100")]);
+    wrong["build"] = "false\necho 10 >count\n".into();
+    wrong["setup"] = "cp count /tmp/count".into();
+    wrong["files"] =
+        json!([{"path": "probe.sh", "content": "  n=$(cat /tmp/count)\n./price $n\n"}]);
+    till.verify_as(&wrong).exits(1);
+
+    till.checkout("main");
+    keep(&till).exits(0).says(FILE).says("Left out \"prints price\"");
+    let file = till.read(FILE);
+    assert!(file.contains("paths:\n  - price\nbuild: |\n  false\n  echo 10 >count\n"), "{file}");
+    assert!(file.contains("    run: |-\n      false | true\n") && !file.contains("1100"), "{file}");
+    keep(&till).exits(0).says("already has these checks");
+    till.write(FILE, TEN);
+    keep(&till).exits(2).says("--name");
+    assert_eq!(till.read(FILE), TEN);
+    till.write(FILE, file).commit("Keep the check");
+
+    till.branch("later");
+    till.discount();
+    alone(&till).exits(0).says("1 check passed");
+    till.overcharge();
+    till.verify_as(&discount_works()).exits(1).says(FILE).says("(regression)");
+    assert_eq!(till.prompts(), "");
+    till.spawn().arg("replay").flag("record-file", till.record_file()).exits(1).says("1100");
+    keep(&till).exits(2).says("no check that an agent proved");
+
+    till.git(["reset", "--hard", "main"]);
+    till.write("rate", "rate=110\n");
+    alone(&till).run().never_says(FILE);
+}
+
+#[test]
+fn a_kept_check_has_the_project_that_it_was_proven_with() {
+    let till = till(
+        "projects: {till: {paths: [price], build: cp price built, setup: ./built 10 >/tmp/ten}}",
+    );
+    till.overcharge();
+    till.verify_as(&verdict(INCORRECT, [fails("cat /tmp/ten", "1000", "1100")])).exits(1);
+    till.checkout("main");
+    keep(&till).flag("paths", "rate").exits(0);
+    till.commit("Keep the check");
+    till.branch("later").write("rate", "rate=110\n");
+    alone(&till).exits(1).says("cents 1100").says("(regression)");
+}
+
+#[test]
+fn one_that_the_base_fails_too_is_stale_and_is_no_evidence() {
+    for stale in [TEN.replace("1000", "999"), format!("{TEN}setup: ./gone\n")] {
+        let till = with_kept(&stale);
+        till.discount();
+        till.verify_as(&discount_works()).exits(0).says("is stale, and blocks nobody");
+        alone(&till).run();
+        assert_eq!(till.record()["outcome"]["verdict"]["verdict"], "not_locally_testable");
+    }
+}
+
+#[test]
+fn a_change_has_its_own_checks_run_but_cannot_drop_one_unseen() {
+    let till = with_kept(TEN);
+    till.write(".proofrun/checks/new.yml", TEN.replace("1000", "999"));
+    alone(&till).exits(1).says("new.yml");
+    till.remove(".proofrun/checks/new.yml").write(FILE, TEN.replace("1000", "1100"));
+    till.overcharge();
+    alone(&till).exits(1);
+    let meant = verdict(CORRECT, [passes("./price 10", "1100")]);
+    till.verify_as(&meant).exits(0).says("A person must accept that");
+    till.move_base(".proofrun/policy.yml", "protected: []");
+    till.verify_as(&meant).exits(0);
+    let gate = till.verdict_gate().flag("record-file", till.record_file());
+    gate.exits(1).says(FILE);
+}
+
+#[test]
+fn a_broken_file_is_named_and_does_not_stop_the_change_that_mends_it() {
+    let till = with_kept(TEN);
+    till.write(FILE, TEN.replace("checks", "chekcs"));
+    alone(&till).exits(1).says("would break").says(FILE).says("did you mean `checks`");
+
+    let till = with_kept("checks: [");
+    till.discount();
+    alone(&till).exits(2).says("on the default branch").says(FILE);
+    till.write(FILE, format!("\u{feff}{}", TEN.replace('\n', "\r\n").replace("paths", "Paths")));
+    alone(&till).exits(0);
+}
+
+#[test]
+fn one_that_writes_to_a_tracked_file_never_passes() {
+    let till = with_kept(&format!("{TEN}setup: echo rate=100 >rate\n"));
+    till.discount();
+    alone(&till).exits(2).says("wrote to tracked files: rate");
+    assert_eq!(cause(&till), "setup");
+}
+
+#[test]
+fn a_pass_is_not_carried_over_a_new_kept_check() {
+    let till = till("");
+    till.discount();
+    till.verify_as(&discount_works()).exits(0);
+    let previous = till.world().write("previous.json", till.record().to_string());
+    for (paths, basis) in [("rate", "same_patch"), ("price", "agent")] {
+        till.move_base(FILE, &TEN.replace("[price]", &format!("[{paths}]")));
+        till.verify_as(&discount_works()).flag("previous", &previous).exits(0);
+        assert_eq!(till.record()["basis"], basis);
+    }
+}

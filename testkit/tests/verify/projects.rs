@@ -1,0 +1,170 @@
+//! `projects`, and a check's `paths` and `timeout`: only what a change touches is built and run.
+
+use testkit::till::*;
+use testkit::{Cmd, Run, World, json};
+
+use crate::{cause, till};
+
+/// Both projects claim the same port, and their checks are the same command.
+const POLICY: &str = r#"
+projects:
+  api:
+    paths: [api, "shared/**"]
+    build: cp api/serve api.out
+    setup: mkdir /tmp/port-$PORT; ./api.out >/tmp/port-$PORT/page
+    checks: [{name: api answers, run: cat /tmp/port-$PORT/page, expect: [ready]}]
+    contract: [api.md]
+  web:
+    paths: ["web/**", shared]
+    build: cp web/serve web.out
+    setup: mkdir /tmp/port-$PORT; ./web.out >/tmp/port-$PORT/page
+    checks: [{name: web answers, run: cat /tmp/port-$PORT/page, expect: [ready]}]
+"#;
+const PAGE: &str = "cat /tmp/port-$PORT/page";
+
+fn monorepo() -> Till {
+    let till = till(POLICY);
+    till.checkout("main").write("shared/word", "ready\n");
+    for name in ["api", "web"] {
+        till.script(&format!("{name}/serve"), &format!("echo {name} $(cat shared/word)"));
+    }
+    till.commit("Add the projects");
+    till.git(["checkout", "-B", "change"]);
+    till
+}
+
+fn alone(till: &Till) -> Cmd {
+    till.verify().flag("agent", "none")
+}
+
+fn builds(run: &Run, project: &str, side: &str) -> usize {
+    run.text().matches(&format!("Running the build of project `{project}` on the {side}")).count()
+}
+
+#[test]
+fn a_change_builds_and_runs_only_its_project_and_a_file_in_none_goes_to_the_agent() {
+    let till = monorepo();
+    till.discount();
+    till.verify_as(&discount_works()).exits(0).never_says("of project");
+    assert!(till.prompts().contains("touches none of the policy's projects"));
+
+    till.git(["reset", "--hard", "main"]);
+    till.script("api/serve", "echo api ready v2");
+    let run = till.verify_as(&verdict(CORRECT, [passes(PAGE, "v2")])).exits(0).never_says("web");
+    assert_eq!((builds(&run, "api", "head"), builds(&run, "api", "base")), (1, 1), "{run}");
+    let prompts = till.prompts();
+    assert!(prompts.contains("./api.out >") && prompts.contains("costs 100 cents"), "{prompts}");
+    assert!(!prompts.contains("web.out"), "{prompts}");
+}
+
+#[test]
+fn a_shared_file_selects_both_projects_and_each_has_the_port_to_itself() {
+    let till = monorepo();
+    till.write("shared/word", "ready now\n");
+    let starts_web = with(
+        &verdict(CORRECT, [passes(PAGE, "web ready now")]),
+        "setup",
+        "mkdir /tmp/port-$PORT; ./web.out >/tmp/port-$PORT/page",
+    );
+    let run = till.verify_as(&starts_web).exits(0).says("api answers").says("web answers");
+    assert_eq!((builds(&run, "api", "head"), builds(&run, "web", "head")), (1, 1), "{run}");
+    assert!(till.prompts().contains("$PORT2") && till.prompts().contains("./web.out >"));
+
+    till.script("web/serve", "echo down");
+    alone(&till).exits(1).says("check \"web answers\" failed twice");
+    till.spawn().arg("replay").flag("record-file", till.record_file()).exits(1).says("1 of 2");
+}
+
+#[test]
+fn a_projects_contract_selects_it_and_is_never_skipped() {
+    let till = monorepo();
+    till.write("README.md", "More.\n");
+    alone(&till).exits(0).says("Nothing to run");
+    till.write("api.md", "Other.\n");
+    alone(&till).exits(0).says("api answers").never_says("web answers");
+    assert_eq!(till.record()["outcome"]["verdict"]["verdict"], CORRECT);
+}
+
+#[test]
+fn an_earlier_failure_keeps_its_project_when_a_push_selects_another() {
+    let till = monorepo();
+    till.script("api/serve", "echo api ready but wrong").commit("Break");
+    let wrong = verdict(INCORRECT, [fails(PAGE, "api ready\n", "but wrong")]);
+    till.verify_as(&wrong).exits(1);
+    let previous = till.world().write("previous.json", till.record().to_string());
+    till.script("web/serve", "echo web ready v2").commit("Touch the other");
+    till.verify_as(&wrong).flag("previous", previous).exits(1).says("but wrong");
+    assert_eq!(till.record()["basis"], "still_failing");
+}
+
+#[test]
+fn a_change_has_its_own_version_of_a_projects_check() {
+    let till = monorepo();
+    till.script("api/serve", "echo api steady");
+    till.write(".proofrun/policy.yml", POLICY.replacen("[ready]", "[steady]", 1));
+    let works = verdict(CORRECT, [passes(PAGE, "steady")]);
+    till.verify_as(&works).exits(0).says("own version").says("--policy .proofrun/policy.yml");
+    till.spawn().arg("replay").flag("record-file", till.record_file()).exits(0);
+}
+
+#[test]
+fn a_check_with_paths_runs_only_when_they_are_touched() {
+    let till = till("checks: [{name: ten, run: ./price 10, expect: [1000], paths: [rate]}]");
+    till.overcharge();
+    alone(&till).run().says("no check that runs the software");
+    till.write("rate", "rate=100 # cents\n");
+    alone(&till).exits(1).says("cents 1100");
+}
+
+#[test]
+fn a_check_that_reaches_its_timeout_is_blamed_on_the_side_that_hangs() {
+    let till = till(
+        "checks: [{name: slow, run: ./price 1, timeout: 3s}, {name: next, run: ./price 2, timeout: 1m}]",
+    );
+    let hangs = "[ $1 != 1 ] || sleep 600\nrate=100\n";
+    till.write("rate", hangs).commit("Hang");
+    alone(&till).exits(1).says("reached its `timeout` of 3 s").says("pass next");
+    assert_eq!(till.record()["results"][0]["label"], "regression");
+
+    till.move_base("rate", hangs);
+    till.discount();
+    alone(&till).exits(2);
+    assert_eq!(cause(&till), "base-broken");
+}
+
+#[test]
+fn a_mistake_in_the_new_keys_is_named() {
+    let till = till("");
+    for (policy, error) in [
+        ("checks: [{name: a, run: b, timeout: 30}]", "like 30s or 2m"),
+        ("checks: [{name: a, run: b, timeout: 0s}]", "like 30s or 2m"),
+        ("checks: [{name: a, run: b, paths: [.]}]", "can match no file"),
+        ("projects: {web: {paths: []}}", "has no `paths`"),
+        ("projects: {web: {paths: [web], biuld: x}}", "did you mean `build`"),
+    ] {
+        alone(&till).flag("policy", till.world().write("policy.yml", policy)).exits(2).says(error);
+    }
+}
+
+#[test]
+fn a_full_policy_of_random_text_fits_in_the_record() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut noise = |length| (0..length).map(|_| random.alphanumeric()).collect::<String>();
+    for (count, length) in [(1, 30_000), (200, 140)] {
+        let mut check =
+            |_| json!({"name": noise(length), "run": format!("./price 1 # {}", noise(length))});
+        let till = till(&json!({"checks": Vec::from_iter((0..count).map(&mut check))}).to_string());
+        till.discount();
+        let line = alone(&till).in_actions().exits(0).output("record");
+        assert!(line.starts_with("proofrun1.") && line.len() <= 32_000);
+        till.spawn().arg("replay").flag("record", line).exits(0);
+    }
+}
+
+#[test]
+fn what_cannot_be_supported_is_refused_with_the_true_reason() {
+    let world = World::new();
+    world.sh("git init -q -b main --object-format=sha256 new && git -C new commit -qm Start --allow-empty").exits(0);
+    world.spawn().flag("agent", "none").cwd(world.path("new")).exits(2).says("SHA-256");
+    alone(&till("")).flag("timeout", "86401").exits(2).says("86400");
+}
