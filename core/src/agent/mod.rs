@@ -1,6 +1,5 @@
 //! Agents, on this machine or on Murmur. A module imports only those above it.
 
-mod sandbox_mode;
 pub mod target;
 
 pub mod request;

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 
-pub use super::sandbox_mode::SandboxMode;
 use super::target::Target;
 use crate::git::trusted::Trusted;
 use crate::git::{Git, ObjectStore};
 use crate::model::agent_kind::{AgentKind, Effort, word};
 use crate::model::network::Endpoint;
 use crate::model::record::Record;
+pub use crate::model::sandbox_mode::SandboxMode;
 use crate::model::task::Task;
 use crate::model::{Sha, Slug, text};
 use crate::{Error, Result};
@@ -151,6 +151,9 @@ pub struct Change {
     pub preview: Option<String>,
     pub record_file: Option<PathBuf>,
     pub artifacts_dir: Option<PathBuf>,
+    /// The workflow run that asked, on whose page the artifacts will be.
+    #[serde(default)]
+    pub workflow_run: Option<u64>,
     /// The store that holds `head`, if that is a snapshot of the working tree. A queued turn keeps
     /// it in the agent's folder.
     #[serde(skip)]

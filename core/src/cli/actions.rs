@@ -24,6 +24,10 @@ pub fn repository() -> Option<String> {
     env("GITHUB_REPOSITORY")
 }
 
+pub fn run_id() -> Option<u64> {
+    env("GITHUB_RUN_ID")?.parse().ok()
+}
+
 pub struct Event {
     pub name: String,
     pub payload: Value,

@@ -58,11 +58,37 @@ pub fn error(error: &Error) {
 
 fn announce(level: &str, style: Style, text: &str) {
     if actions::running() {
-        let data = defuse(text).replace('%', "%25").replace('\n', "%0A");
-        let _ = writeln!(std::io::stderr(), "::{level}::{data}");
+        let _ = writeln!(std::io::stderr(), "::{level}::{}", command_data(text));
     } else {
         let _ = say_page(Page::default().line(&[(style, level), (PLAIN, ": "), (PLAIN, text)]));
     }
+}
+
+/// A message on one line of a pull request's diff.
+pub struct Annotation {
+    pub is_error: bool,
+    pub path: String,
+    pub line: u32,
+    pub title: String,
+    pub message: String,
+}
+
+/// Asks the Actions runner to show it. Anywhere else, this does nothing.
+pub fn annotate(Annotation { is_error, path, line, title, message }: &Annotation) {
+    if actions::running() {
+        let property = |text| command_data(text).replace(':', "%3A").replace(',', "%2C");
+        let (path, title, message) = (property(path), property(title), command_data(message));
+        let level = if *is_error { "error" } else { "notice" };
+        let _ = writeln!(
+            std::io::stderr(),
+            "::{level} file={path},line={line},title={title}::{message}"
+        );
+    }
+}
+
+/// Text for a workflow command. [`defuse`] leaves no CR to escape.
+fn command_data(text: &str) -> String {
+    defuse(text).replace('%', "%25").replace('\n', "%0A")
 }
 
 pub(super) fn say_page(page: &Page) -> Result<()> {

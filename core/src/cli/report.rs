@@ -2,11 +2,15 @@
 
 use super::log::{BAD, BOLD, DIM, GOOD, PLAIN, Page, UNSURE};
 use crate::Error;
+use crate::model::entry::{self, Entry, Kind};
+use crate::model::reach::ReachLevel;
 use crate::model::record::{Observed, Outcome, Record, Standing};
 use crate::model::verdict::Check;
-use crate::model::{text, wording};
+use crate::model::{excerpt, text, wording};
 
 const MAX_OUTPUT: usize = 1500;
+/// The most bytes of a name, a path or a reason.
+const MAX_LINE: usize = 600;
 
 pub fn page(record: &Record) -> Page {
     let mut page = Page::default();
@@ -23,7 +27,7 @@ pub fn page(record: &Record) -> Page {
             page.line(&[(BOLD, "Fix: "), (PLAIN, help)])
         }
         Outcome::Verdict(verdict) if !verdict.missing.is_empty() => {
-            page.line(&[(BOLD, "Missing: "), (PLAIN, &verdict.missing)])
+            page.line(&[(BOLD, "Missing: "), (PLAIN, &line(&verdict.missing))])
         }
         _ => &mut page,
     };
@@ -31,25 +35,24 @@ pub fn page(record: &Record) -> Page {
         page.line(&[(BOLD, "Policy: "), (PLAIN, why)]);
     }
     page.line(&[]);
-    for result in &record.results {
-        let label = if result.vacuous { Some("proves nothing") } else { None };
-        let label = label.or(result.label.map(|label| label.as_str()));
-        check(&mut page, &result.check, &result.observed, label);
-    }
-    for failure in record.earlier_failures() {
-        let label = format!("proven at {}", failure.subject.head.short());
-        check(&mut page, &failure.check, &failure.now, Some(&label));
-    }
-    if record.results.is_empty() {
-        for claim in record.verdict().iter().flat_map(|verdict| &verdict.checks) {
-            heading(&mut page, !claim.fails(), &claim.name, Some("claimed"));
+    let entries = entry::entries(record);
+    let mut shown = Vec::new();
+    for entry in &entries {
+        check(&mut page, entry);
+        for probe in entry.probes().filter(|_| entry.is_finding()) {
+            if !shown.contains(&probe) {
+                script(&mut page, &probe.path, &probe.content);
+                shown.push(probe);
+            }
         }
     }
-    for sentence in wording::coverage(record) {
-        page.line(&[(PLAIN, &sentence)]);
+    if let Some(verdict) = record.verdict().filter(|_| entries.iter().any(Entry::is_finding)) {
+        script(&mut page, "the verdict's build", &verdict.build);
+        script(&mut page, "the verdict's setup", &verdict.setup);
     }
+    coverage(&mut page, record);
     for note in &record.notes {
-        page.line(&[(UNSURE, "Note: "), (PLAIN, note)]);
+        page.line(&[(UNSURE, "Note: "), (PLAIN, &text::one_line(note, usize::MAX))]);
     }
     if !record.denied.is_empty() {
         page.line(&[(UNSURE, "Denied: "), (PLAIN, &record.denied.join("; "))]);
@@ -59,22 +62,69 @@ pub fn page(record: &Record) -> Page {
     page
 }
 
-/// One line for a check that passed; for one that failed, its command and output too.
-pub fn check(page: &mut Page, check: &Check, observed: &Observed, label: Option<&str>) {
-    heading(page, observed.passed(), &check.name, label);
-    if observed.passed() {
+/// One line for a check that passed. Any other has its command and what each side printed too.
+pub fn check(page: &mut Page, entry: &Entry<'_>) {
+    let Entry { kind, check, label, .. } = entry;
+    let mark = match kind {
+        Kind::Pass => (GOOD, "  ✓ "),
+        Kind::Failure => (BAD, "  ✗ "),
+        Kind::Note => (UNSURE, "  ! note: "),
+        Kind::Unproven => (DIM, "  ✗ "),
+    };
+    let label = if label.is_empty() { String::new() } else { format!("  ({label})") };
+    page.line(&[mark, (PLAIN, &line(&check.name)), (DIM, &label)]);
+    if *kind == Kind::Pass {
         return;
     }
-    page.block("    $ ", PLAIN, &check.run);
-    if !check.expect.is_empty() {
-        page.line(&[(DIM, "    expected "), (PLAIN, &text::quoted(&check.expect))]);
+    for (name, value) in [("    at ", &check.at), ("    why ", &check.detail)] {
+        if !value.trim().is_empty() {
+            page.line(&[(DIM, name), (PLAIN, &line(value))]);
+        }
     }
-    page.line(&[(DIM, "    it "), (PLAIN, &observed.describe())]);
-    page.block("    │ ", PLAIN, &text::shorten(&observed.output, MAX_OUTPUT));
+    page.block("    $ ", PLAIN, &check.run);
+    let texts = (!check.expect.is_empty()).then(|| text::quoted(&check.expect));
+    let exit = (check.exit != 0).then(|| format!("exit {}", check.exit));
+    let expected: Vec<_> = texts.into_iter().chain(exit).collect();
+    if !expected.is_empty() {
+        page.line(&[(DIM, "    expected "), (PLAIN, &expected.join(" and "))]);
+    }
+    for (side, observed) in [("    the base ", entry.base), ("    the head ", entry.head)] {
+        if let Some(observed) = observed {
+            output(page, side, check, observed);
+        }
+    }
 }
 
-fn heading(page: &mut Page, passed: bool, name: &str, label: Option<&str>) {
-    let mark = if passed { (GOOD, "  ✓ ") } else { (BAD, "  ✗ ") };
-    let label = label.map(|label| format!("  ({label})")).unwrap_or_default();
-    page.line(&[mark, (PLAIN, name), (DIM, &label)]);
+fn output(page: &mut Page, side: &str, check: &Check, observed: &Observed) {
+    page.line(&[(DIM, side), (PLAIN, &observed.describe())]);
+    page.block("    │ ", PLAIN, &excerpt::near(&observed.output, &check.marks(), MAX_OUTPUT));
+}
+
+fn script(page: &mut Page, name: &str, content: &str) {
+    if !content.trim().is_empty() {
+        page.line(&[(DIM, &format!("    {}:", line(name)))]);
+        page.block("    │ ", PLAIN, &text::shorten(content, MAX_OUTPUT));
+    }
+}
+
+/// What a passing verdict does and does not cover.
+fn coverage(page: &mut Page, record: &Record) {
+    page.block("", PLAIN, wording::unaltered(record).unwrap_or_default());
+    let Some(reach) = &record.reach else { return };
+    page.line(&[(PLAIN, &reach.sentence())]);
+    for level in [ReachLevel::Proved, ReachLevel::Loaded, ReachLevel::NotMeasured] {
+        let files = reach.files.iter().filter(|file| file.level == level);
+        let paths: Vec<_> = files.map(|file| line(&file.path)).collect();
+        if !paths.is_empty() {
+            page.line(&[(DIM, &format!("  {}: {}", level.as_str(), text::some_of(&paths)))]);
+        }
+    }
+    for (why, paths) in wording::not_run(record) {
+        page.line(&[(PLAIN, &format!("Not run: {}. {}", line(&text::some_of(&paths)), line(why)))]);
+    }
+}
+
+/// Untrusted text, which must not start a line of its own.
+fn line(raw: &str) -> String {
+    text::one_line(raw, MAX_LINE)
 }

@@ -9,7 +9,7 @@ use flate2::bufread::{GzDecoder, GzEncoder};
 
 use crate::model::abridge::abridged;
 use crate::model::record::{self, Record};
-use crate::model::{sha256, text};
+use crate::model::sha256;
 use crate::{Error, OrFail, Result};
 
 pub const PREFIX: &str = "proofrun1.";
@@ -33,9 +33,16 @@ pub fn encode(record: &Record) -> Result<String> {
             Some((bytes, checks)) => abridged(record, bytes, checks),
             None => record.clone(),
         };
-        let results = record.results.iter_mut().map(|result| &mut result.observed);
-        for observed in results.chain(record.failures.iter_mut().map(|failure| &mut failure.now)) {
-            observed.output = text::shorten(&observed.output, room).into_owned();
+        for result in &mut record.results {
+            for observed in [&mut result.observed].into_iter().chain(&mut result.base) {
+                *observed = observed.shortened(&result.check, room);
+            }
+        }
+        for failure in &mut record.failures {
+            failure.now = failure.now.shortened(&failure.check, room);
+        }
+        if let Some(artifacts) = &mut record.artifacts {
+            artifacts.files.truncate(room / 50);
         }
         if let Some(reach) = &mut record.reach {
             reach.files.truncate(room / 10);

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::text;
+use crate::model::verdict::Check;
+use crate::model::{excerpt, text};
 
 /// How a command ended. A time-out and a command that never ran are neither a pass nor a failure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,9 +107,9 @@ impl Observed {
         }
     }
 
-    /// A copy with at most `limit` bytes of output.
-    pub fn shortened(&self, limit: usize) -> Self {
-        Self { output: text::shorten(&self.output, limit).into(), ..self.clone() }
+    /// A copy with at most `limit` bytes of output, which keeps the lines that `check` looks for.
+    pub fn shortened(&self, check: &Check, limit: usize) -> Self {
+        Self { output: excerpt::fit(&self.output, &check.marks(), limit).into(), ..self.clone() }
     }
 }
 

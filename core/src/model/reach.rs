@@ -57,10 +57,15 @@ impl Reach {
         Self { proved, loaded, not_run, not_measured, files }
     }
 
+    /// How many files the change has, listed or not.
+    pub fn count(&self) -> usize {
+        self.proved + self.loaded + self.not_run + self.not_measured
+    }
+
     /// Such as "Ran 4 of 5 changed files."
     pub fn sentence(&self) -> String {
         let ran = self.proved + self.loaded;
-        let all = text::count(ran + self.not_run + self.not_measured, "changed file");
+        let all = text::count(self.count(), "changed file");
         match self.not_measured {
             0 => format!("Ran {ran} of {all}."),
             1 => format!("Ran {ran} of {all}, and 1 was not measured."),

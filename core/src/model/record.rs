@@ -6,6 +6,7 @@ use serde_json::Value;
 use crate::model::history::History;
 pub use crate::model::observed::{CommandStatus, Observed};
 use crate::model::reach::Reach;
+use crate::model::sandbox_mode::SandboxMode;
 use crate::model::scope::Scope;
 use crate::model::task::Attestation;
 use crate::model::verdict::{Check, Conclusion, Preparation, Verdict};
@@ -45,6 +46,11 @@ pub struct Record {
     /// Which of the changed files a passing verdict's evidence ran.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reach: Option<Reach>,
+    /// How its commands were confined. Absent if the job ran none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<SandboxMode>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub artifacts: Option<Artifacts>,
     /// Why the policy file would not load after this change.
     pub broken_policy: Option<String>,
     /// Sentences for the report, such as why there are no labels.
@@ -52,6 +58,17 @@ pub struct Record {
     /// Present if the change was written as a task.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub task: Option<Attestation>,
+}
+
+/// The screenshots, logs and other files that a job kept.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Artifacts {
+    /// The workflow run on whose page they are. Absent in a terminal.
+    pub workflow_run: Option<u64>,
+    /// How many files the checks saved. The logs of builds and setups are not counted.
+    pub count: usize,
+    /// The first of those, from the artifacts' folder.
+    pub files: Vec<String>,
 }
 
 /// What was tested.
@@ -112,6 +129,9 @@ pub struct Spend {
     pub output_tokens: u64,
     /// How often this run asked the agent, repairs included.
     pub turns: u32,
+    /// How often the model was called in those turns. It is 0 for an agent that does not say.
+    #[serde(default)]
+    pub calls: u32,
     /// The cost of every run on this pull request, this one included.
     pub total_dollars: f64,
     /// How many of those runs asked the agent.
@@ -124,6 +144,9 @@ pub struct Replayed {
     pub source: Source,
     pub check: Check,
     pub observed: Observed,
+    /// What it did on the base. Absent if that is not known, or if it passed on both sides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<Observed>,
     /// Absent if the base was not run.
     pub label: Option<Label>,
     /// It came out the same with the files spoiled and nothing built, so it proves nothing.
@@ -204,6 +227,8 @@ impl Record {
             failures: Vec::new(),
             history: History::default(),
             reach: None,
+            sandbox: None,
+            artifacts: None,
             broken_policy: None,
             notes: Vec::new(),
             task: None,
@@ -274,6 +299,7 @@ impl Spend {
         self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
         self.turns += more.turns;
+        self.calls = self.calls.saturating_add(more.calls);
         self.total_dollars += more.total_dollars;
         self.attempts += more.attempts;
     }

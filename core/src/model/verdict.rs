@@ -168,6 +168,11 @@ impl Check {
         is_plain_path(path).then_some((path, line))
     }
 
+    /// The texts to keep when its output is shortened, the fault first.
+    pub fn marks(&self) -> Vec<String> {
+        [&self.saw[..], &self.expect].concat()
+    }
+
     fn problem(&self) -> Option<&'static str> {
         if self.name.trim().is_empty() || self.run.trim().is_empty() {
             Some("needs a `name` and a `run`")

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use crate::Cause;
 use crate::model::reach::ReachLevel;
-use crate::model::record::{Basis, Evidence, Outcome, Record, Standing};
+use crate::model::record::{Basis, Evidence, Outcome, Record, Source, Standing};
 use crate::model::reuse::NO_AGENT;
+use crate::model::sandbox_mode::SandboxMode;
 use crate::model::text;
 use crate::model::verdict::Conclusion;
 
@@ -18,8 +20,17 @@ pub fn headline(record: &Record) -> &'static str {
         Standing::StandDown => "Nothing to run",
         Standing::Unresolved => "An earlier failure still stands",
         Standing::BrokenPolicy => "This change would break the policy file",
-        Standing::Error => "No verdict",
+        Standing::Error => match cause(record) {
+            Some(Cause::BaseBroken) => "No verdict (broken base)",
+            Some(Cause::Flaky) => "No verdict (flaky results)",
+            _ => "No verdict",
+        },
     }
+}
+
+/// Why there is no verdict, if the outcome is an error.
+pub fn cause(record: &Record) -> Option<Cause> {
+    if let Outcome::Error(error) = &record.outcome { Some(error.cause) } else { None }
 }
 
 /// Untrusted text: it comes from the agent or from the change's output.
@@ -36,48 +47,53 @@ pub fn summary(record: &Record) -> &str {
 /// A sentence on what evidence the verdict has, or `None` if there is no verdict.
 pub fn basis(record: &Record) -> Option<&'static str> {
     record.verdict()?;
+    let has_evidence = record.results.iter().any(|result| result.source == Source::Agent);
     Some(match (record.evidence, record.basis) {
         (Evidence::Claimed, _) => "Claimed: proofrun did not replay this evidence.",
-        (_, Basis::Agent) => "The agent's evidence was replayed with no model.",
+        (_, Basis::Agent) if has_evidence => "The agent's evidence was replayed with no model.",
+        (_, Basis::Agent) => "The agent gave no check to run.",
+        (_, Basis::Policy) if record.results.is_empty() => "No check was run. No agent was asked.",
         (_, Basis::Policy) => "From the policy's own checks. No agent was asked.",
         (_, Basis::SameTree) => "Carried over: this exact tree has already passed.",
+        (_, Basis::SamePatch) if record.results.is_empty() => "Carried over: the same patch.",
         (_, Basis::SamePatch) => "Carried over: the same patch, and its checks still pass.",
         (_, Basis::StillFailing) => "An earlier check still fails in the same way.",
     })
 }
 
-/// What a passing verdict does and does not cover. Untrusted text: paths and the agent's reasons.
-pub fn coverage(record: &Record) -> Vec<String> {
-    let passing = record.verdict().filter(|it| it.verdict == Conclusion::ConfirmedCorrect);
-    let Some(verdict) = passing.filter(|_| record.agent != NO_AGENT) else { return Vec::new() };
-    let mut sentences = Vec::new();
-    if !verdict.alters_behaviour {
-        sentences.push("The agent says that this change alters no behaviour.".to_owned());
-    }
-    let Some(reach) = &record.reach else { return sentences };
-    sentences.push(reach.sentence());
+/// The agent's claim that a change which it passes was not meant to alter anything.
+pub fn unaltered(record: &Record) -> Option<&'static str> {
+    let verdict = record.verdict().filter(|it| it.verdict == Conclusion::ConfirmedCorrect)?;
+    (!verdict.alters_behaviour && record.agent != NO_AGENT)
+        .then_some("The agent says that this change alters no behaviour.")
+}
+
+/// Each reason that the agent gave for not running changed files, with their paths. Untrusted text.
+pub fn not_run(record: &Record) -> Vec<(&str, Vec<String>)> {
+    let Some((verdict, reach)) = record.verdict().zip(record.reach.as_ref()) else {
+        return Vec::new();
+    };
     let reason = verdict.untested_reasons();
-    let mut by_reason: Vec<(&str, Vec<&str>)> = Vec::new();
+    let mut by_reason: Vec<(&str, Vec<String>)> = Vec::new();
     for file in reach.files.iter().filter(|file| file.level == ReachLevel::NotRun) {
         let why = reason(&file.path).unwrap_or_default();
         match by_reason.iter_mut().find(|(known, _)| *known == why) {
-            Some((_, paths)) => paths.push(&file.path),
-            None => by_reason.push((why, vec![&file.path])),
+            Some((_, paths)) => paths.push(file.path.clone()),
+            None => by_reason.push((why, vec![file.path.clone()])),
         }
     }
-    for (why, paths) in by_reason {
-        sentences.push(format!("Not run: {}. {}", text::some_of(&paths), text::one_line(why, 300)));
-    }
-    sentences
+    by_reason
 }
 
-/// Cost and time, as short phrases.
+/// The cost, the time and the sandbox, as short phrases.
 pub fn cost(record: &Record) -> Vec<String> {
     let spend = &record.spend;
     let mut parts = Vec::new();
     if spend.turns > 0 {
         parts.push(record.model.clone().unwrap_or_else(|| record.agent.clone()));
-        parts.push(text::count(spend.turns as usize, "turn"));
+        if spend.calls > 0 {
+            parts.push(text::count(spend.calls as usize, "model call"));
+        }
     } else if record.evidence == Evidence::Replayed {
         parts.push("no model call".into());
     }
@@ -93,5 +109,10 @@ pub fn cost(record: &Record) -> Vec<String> {
     if record.duration_ms > 0 {
         parts.push(format!("{:.1} s", Duration::from_millis(record.duration_ms).as_secs_f64()));
     }
+    parts.extend(record.sandbox.map(|mode| match mode {
+        SandboxMode::Namespaces => "sandbox: namespaces".into(),
+        SandboxMode::Files => "sandbox: files".into(),
+        SandboxMode::Off => "no sandbox".into(),
+    }));
     parts
 }

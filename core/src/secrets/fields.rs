@@ -4,7 +4,7 @@
 
 /// How a field's path ends, without the indexes of lists. `preview` is left out on purpose: a
 /// person supplies it, and it may hold a login.
-const STAMPED: [&str; 29] = [
+const STAMPED: [&str; 30] = [
     "/subject/repository",
     "/subject/base_branch",
     "/subject/head",
@@ -24,6 +24,7 @@ const STAMPED: [&str; 29] = [
     "/outcome",
     "/evidence",
     "/basis",
+    "/sandbox",
     "/error/cause",
     "/verdict/verdict",
     "/check/result",

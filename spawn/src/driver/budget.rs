@@ -20,6 +20,8 @@ pub struct Usage {
     pub output_tokens: u64,
     /// What counts toward the limit on turns.
     pub turns: u32,
+    /// How often the model was called.
+    pub calls: u32,
     /// Tool calls that the agent made and was refused.
     pub denied: Vec<String>,
 }
@@ -172,13 +174,16 @@ impl Meter<'_> {
 }
 
 fn with_turns(mut spend: Spend, turns: &[Usage]) -> Spend {
-    for (index, &Usage { dollars, input_tokens, output_tokens, .. }) in turns.iter().enumerate() {
+    for (index, &Usage { dollars, input_tokens, output_tokens, calls, .. }) in
+        turns.iter().enumerate()
+    {
         let (total_dollars, attempts) = (dollars.unwrap_or(0.0), u32::from(index == 0));
         spend.add(&Spend {
             dollars,
             input_tokens,
             output_tokens,
             turns: 1,
+            calls,
             total_dollars,
             attempts,
         });

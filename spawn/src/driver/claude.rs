@@ -269,6 +269,7 @@ impl Events {
             input_tokens,
             output_tokens,
             turns: self.result["num_turns"].as_u64().unwrap_or(0).try_into().unwrap_or(u32::MAX),
+            calls: self.estimate.calls(),
             denied: self.denied.clone(),
         }
     }

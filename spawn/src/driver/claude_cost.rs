@@ -39,6 +39,10 @@ impl CostEstimate {
         true
     }
 
+    pub fn calls(&self) -> u32 {
+        self.calls.len().try_into().unwrap_or(u32::MAX)
+    }
+
     /// The input tokens and the output tokens of every call.
     pub fn tokens(&self) -> (u64, u64) {
         let sum = |counts: &[u64]| counts.iter().copied().fold(0, u64::saturating_add);

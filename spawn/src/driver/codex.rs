@@ -282,6 +282,7 @@ impl Progress<'_> {
         self.meter.set(Usage {
             input_tokens: self.now.input_tokens - self.before.input_tokens,
             output_tokens: self.now.output_tokens - self.before.output_tokens,
+            calls: self.rollout.calls_since((self.before.input_tokens, self.before.output_tokens)),
             ..Usage::default()
         })?;
         files::store(&self.codex.conversation_file(), &self.now)

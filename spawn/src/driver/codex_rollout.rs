@@ -1,6 +1,7 @@
 //! Codex's tokens during a turn. Its events give them only when a turn completes, but the file in
 //! which it saves the conversation gets the totals after each model call.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -13,6 +14,8 @@ pub struct Rollout {
     file: Option<BufReader<File>>,
     /// A line that Codex has not finished writing.
     line: Vec<u8>,
+    /// The totals after each model call, each of which the file can have more than once.
+    after_calls: BTreeSet<(u64, u64)>,
 }
 
 impl Rollout {
@@ -30,11 +33,18 @@ impl Rollout {
             let places = ["/payload/thread_token_usage", "/payload/info/total_token_usage"];
             let usage =
                 places.iter().find_map(|place| entry.pointer(place)).unwrap_or(&Value::Null);
-            totals =
-                totals.max(usage["input_tokens"].as_u64().zip(usage["output_tokens"].as_u64()));
+            let now = usage["input_tokens"].as_u64().zip(usage["output_tokens"].as_u64());
+            self.after_calls.extend(now);
+            totals = totals.max(now);
             self.line.clear();
         }
         totals
+    }
+
+    /// How many model calls have been read since the conversation had these totals.
+    pub fn calls_since(&self, totals: (u64, u64)) -> u32 {
+        let later = self.after_calls.iter().filter(|after| **after > totals);
+        later.count().try_into().unwrap_or(u32::MAX)
     }
 }
 

@@ -57,7 +57,7 @@ impl Command {
             }
         };
         let observed = run.execute_agent(job, prompt.as_fd(), &mut keep)?;
-        run.keep_artifacts()?;
+        tool.context.keep_artifacts(&run.save_artifacts()?, "command")?;
         let refused: Vec<_> = run.refusals().into_iter().map(|it| it.sentence).collect();
         match observed.exit() {
             Some(0) => Ok(String::from_utf8_lossy(&answer).into_owned()),

@@ -6,8 +6,9 @@ use proofrun_core::model::history::History;
 use proofrun_core::model::policy::Risk;
 use proofrun_core::model::reach::Reach;
 use proofrun_core::model::record::{
-    self, Basis, Evidence, Failure, Outcome, Record, Replayed, Spend, Subject,
+    self, Artifacts, Basis, Evidence, Failure, Outcome, Record, Replayed, Spend, Subject,
 };
+use proofrun_core::model::sandbox_mode::SandboxMode;
 use proofrun_core::model::verdict::Verdict;
 
 pub struct Evaluation {
@@ -24,6 +25,8 @@ pub struct Findings {
     pub failures: Vec<Failure>,
     pub history: History,
     pub reach: Option<Reach>,
+    pub sandbox: Option<SandboxMode>,
+    pub artifacts: Option<Artifacts>,
     pub broken_policy: Option<String>,
     /// The verdict of each reviewer that gave one.
     pub reviews: Vec<ReviewVerdict>,
@@ -60,6 +63,8 @@ impl Findings {
             failures: previous.map(|record| record.failures.clone()).unwrap_or_default(),
             history: previous.map(|record| record.history.clone()).unwrap_or_default(),
             reach: None,
+            sandbox: None,
+            artifacts: None,
             broken_policy: None,
             reviews: Vec::new(),
             earlier_agent: None,
@@ -100,6 +105,8 @@ impl Evaluation {
             failures: findings.failures,
             history: findings.history,
             reach: findings.reach,
+            sandbox: findings.sandbox,
+            artifacts: findings.artifacts,
             broken_policy: findings.broken_policy,
             notes,
             task: None,

@@ -61,8 +61,14 @@ impl Evaluator<'_> {
             findings,
             machine: OnceLock::new(),
         };
+        context.discard_artifacts();
         let outcome = steps.outcome(reuse).unwrap_or_else(Outcome::Error);
-        let findings = Findings { history: steps.replayer.history().clone(), ..steps.findings };
+        let findings = Findings {
+            history: steps.replayer.history().clone(),
+            sandbox: context.mode_used().or(steps.findings.sandbox),
+            artifacts: context.artifact_list().or(steps.findings.artifacts),
+            ..steps.findings
+        };
         Evaluation { subject: candidate.subject.clone(), outcome, findings }
     }
 }
@@ -150,6 +156,9 @@ impl Steps<'_> {
         let findings = &mut self.findings;
         (findings.earlier_agent, findings.model) = (Some(pass.agent.clone()), pass.model.clone());
         (findings.basis, findings.results, findings.reach) = (basis, results, pass.reach.clone());
+        if basis == Basis::SameTree {
+            (findings.sandbox, findings.artifacts) = (pass.sandbox, pass.artifacts.clone());
+        }
         let mut outcome = pass.outcome.clone();
         if let Outcome::Verdict(verdict) = &mut outcome {
             verdict.commit = self.candidate.diff.head.clone();
@@ -162,7 +171,7 @@ impl Steps<'_> {
         let rerun = earlier.iter().flat_map(|rerun| &rerun.results);
         let with_label = |now: &Replayed| match pass.results.iter().find(|it| it.check == now.check)
         {
-            Some(then) => Replayed { observed: now.observed.clone(), ..then.clone() },
+            Some(then) => Replayed { observed: now.observed.clone(), base: None, ..then.clone() },
             None => now.clone(),
         };
         let results = self.findings.results.iter().chain(rerun).map(with_label);
@@ -220,6 +229,7 @@ impl Steps<'_> {
                 source: Source::Agent,
                 check: failure.check.clone(),
                 observed: failure.now.clone(),
+                base: None,
                 label: None,
                 vacuous: false,
             })
@@ -313,6 +323,9 @@ impl Steps<'_> {
             Some(worst) if first_error.is_none() || proves_fault(&worst.verdict) => {
                 findings.results.extend(worst.results);
                 findings.reach = worst.reach;
+                for (saved, subfolder) in worst.saved.iter().zip(["head/agent", "base/agent"]) {
+                    self.replayer.context.keep_artifacts(saved, subfolder)?;
+                }
                 Ok(worst.verdict)
             }
             _ => Err(first_error.unwrap_or_else(|| Error::system("no reviewer was asked"))),

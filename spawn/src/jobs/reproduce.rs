@@ -8,6 +8,7 @@ use proofrun_core::agent::flags::ChangeArgs;
 use proofrun_core::agent::request::SandboxMode;
 use proofrun_core::cli::log::{self, Page};
 use proofrun_core::cli::{Exit, Output, Outputs, report};
+use proofrun_core::model::entry::Entry;
 use proofrun_core::model::history::History;
 use proofrun_core::model::network::Endpoint;
 use proofrun_core::model::record::{Replayed, Source};
@@ -129,7 +130,7 @@ fn run_policy(
 fn show(results: &[Replayed], outputs: &mut Outputs) -> Result<()> {
     let mut page = Page::default();
     for result in results {
-        report::check(&mut page, &result.check, &result.observed, None);
+        report::check(&mut page, &Entry::of_result(result));
     }
     let failed = results.iter().filter(|result| !result.observed.passed()).count();
     page.line(&[(

@@ -82,6 +82,7 @@ fn prepare(
     }
     context.preview = change.preview.clone();
     context.artifacts_dir = change.artifacts_dir.clone();
+    context.workflow_run = change.workflow_run;
     Ok((context, candidate, verifier(agent, change)?.into_iter().collect()))
 }
 

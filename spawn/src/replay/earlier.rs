@@ -32,7 +32,8 @@ impl Rerun {
     pub fn worst_results(mut self) -> Vec<Replayed> {
         for unsteady in self.runs.unsteady {
             if let Some(failure) = unsteady.failure {
-                self.results[unsteady.index].observed = failure.shortened(MAX_SHOWN);
+                let result = &mut self.results[unsteady.index];
+                result.observed = failure.shortened(&result.check, MAX_SHOWN);
             }
         }
         self.results
@@ -102,6 +103,7 @@ fn run_one(
     };
     let plan = Plan::of_agent(&preparation, checks);
     let mut runs = replayer.on_head(plan, &checks.iter().map(doubt).collect::<Vec<_>>())?;
+    replayer.context.keep_artifacts(&runs.first.saved, "head/earlier")?;
     let why_void = match (&runs.first.touched[..], &runs.flaky_step) {
         ([], None) => None,
         ([], Some((step, _))) => Some(format!("It needs {}, which is flaky.", step.name())),
@@ -166,7 +168,8 @@ fn ending(
             );
             return Err(screen::flaky(replayer, message));
         };
-        failure.now = Observed { unseen: Vec::new(), ..observed.shortened(MAX_SHOWN) };
+        failure.now =
+            Observed { unseen: Vec::new(), ..observed.shortened(&failure.check, MAX_SHOWN) };
         return Ok(None);
     }
     failure.now = results[place].observed.clone();

@@ -14,6 +14,7 @@ use super::observations::{Comparison, HeadRuns, Observations, SHARED_STATE, Unst
 use super::spoil;
 use super::trial::{Executed, MAX_SHOWN, Plan, Step, Trial, account};
 use crate::checkout::tracked::lock_file_advice;
+use crate::sandbox::artifacts::Saved;
 
 /// How many files that were not run are named in a refusal.
 const MAX_NAMED: usize = 60;
@@ -47,13 +48,15 @@ pub struct Accepted {
     pub intermittent: bool,
     pub reach: Option<Reach>,
     pub notes: Vec<String>,
+    /// What its checks saved on the head and on the base.
+    pub saved: [Saved; 2],
 }
 
 impl Accepted {
     /// A verdict that has no checks, and so nothing to replay.
     pub fn without_checks(verdict: Verdict) -> Self {
-        let (results, on_base, notes) = Default::default();
-        Self { verdict, results, on_base, intermittent: false, reach: None, notes }
+        let (results, on_base, notes, saved) = Default::default();
+        Self { verdict, results, on_base, intermittent: false, reach: None, notes, saved }
     }
 }
 
@@ -130,6 +133,7 @@ fn weigh(verdict: &Verdict, seen: &Observations) -> Result<Accepted, Judgement> 
         intermittent: false,
         reach,
         notes,
+        saved: [head.saved.clone(), base.map(|base| base.saved.clone()).unwrap_or_default()],
     })
 }
 
@@ -198,7 +202,8 @@ fn judge_unsteady(
     }
     let result = &mut results[proof.index];
     (result.check.result, result.label) = (CheckResult::Fail, Some(Label::Regression));
-    result.observed = Observed { unseen: Vec::new(), ..failure.shortened(MAX_SHOWN) };
+    result.observed =
+        Observed { unseen: Vec::new(), ..failure.shortened(&plan.checks[proof.index], MAX_SHOWN) };
     let summary = format!("The check {:?} {}.", result.check.name, proof.describe());
     let verdict = Verdict {
         checks: results.iter().map(|result| result.check.clone()).collect(),
@@ -207,7 +212,8 @@ fn judge_unsteady(
     };
     let (verdict, on_base) =
         (verdict.with_preparation(plan.preparation.clone()), vec![false; results.len()]);
-    Ok(Accepted { verdict, results, on_base, intermittent: true, reach: None, notes: Vec::new() })
+    // The first run may not be the one that failed, so what it saved would mislead.
+    Ok(Accepted { results, on_base, intermittent: true, ..Accepted::without_checks(verdict) })
 }
 
 /// Each check must come out on the head as the verdict says, and leave the tracked files alone.

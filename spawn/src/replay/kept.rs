@@ -155,8 +155,9 @@ fn deciding(trial: &Trial, index: usize) -> &Executed {
 fn blame(result: &mut Replayed, runs: &HeadRuns, passes_on_base: bool, index: usize) {
     let unsteady = runs.unsteady.iter().find(|check| check.index == index);
     let failure = unsteady.and_then(|check| check.regression());
-    result.observed =
-        failure.unwrap_or(&deciding(&runs.first, index).observed).shortened(MAX_SHOWN);
+    result.observed = failure
+        .unwrap_or(&deciding(&runs.first, index).observed)
+        .shortened(&result.check, MAX_SHOWN);
     result.check.result = CheckResult::Fail;
     result.label = passes_on_base.then_some(Label::Regression);
 }

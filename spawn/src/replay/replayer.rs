@@ -106,7 +106,7 @@ impl<'a> Replayer<'a> {
         Ok((run, trial))
     }
 
-    /// The run whose results are reported. It shows its output, watches files and keeps artifacts.
+    /// The run whose results are reported. It shows its output, watches files and saves artifacts.
     pub fn first_on_head(&self, plan: Plan<'_>) -> Result<Trial> {
         let executor = Executor { is_live: true, ..Executor::quiet(self.context, &self.head) };
         let Built { mut trial, snapshot } = self.build(&self.head, plan.preparation)?;
@@ -130,8 +130,9 @@ impl<'a> Replayer<'a> {
             Source::Policy => {}
             Source::Agent => trial.touched.extend(run.touched()),
         }
-        run.keep_artifacts()?;
+        trial.saved = run.save_artifacts()?;
         run.close();
+        self.keep_policy_artifacts(&self.head, plan, &trial)?;
         for (check, executed) in plan.checks.iter().zip(&trial.checks).filter(|(_, it)| it.ran()) {
             let result = if executed.observed.passed() { "pass" } else { "FAIL" };
             log::say(&format!("  {result} {}", check.name));
@@ -156,6 +157,9 @@ impl<'a> Replayer<'a> {
             executor.step(&mut run, step, plan.preparation, &mut trial)?;
         }
         executor.checks(&mut run, plan, &mut trial, |_, _| false)?;
+        if !side.is_head {
+            trial.saved = run.save_artifacts()?;
+        }
         run.close();
         // A command that the job's own limit cut short has not been seen to hang.
         self.context.remaining().map(|_| trial)
@@ -164,12 +168,21 @@ impl<'a> Replayer<'a> {
     /// Runs a plan on the base. Much follows from the policy's setup failing there, so that is
     /// believed only if it happens twice.
     pub(super) fn on_base(&self, plan: Plan<'_>, head: &Trial) -> Result<Trial> {
-        let trial = self.again(&self.base, plan, head)?;
-        match trial.stopped() {
-            Some((Step::PolicySetup, setup)) if setup.observed.failed() => {
-                self.again(&self.base, plan, head)
+        let mut trial = self.again(&self.base, plan, head)?;
+        if matches!(trial.stopped(), Some((Step::PolicySetup, setup)) if setup.observed.failed()) {
+            trial = self.again(&self.base, plan, head)?;
+        }
+        self.keep_policy_artifacts(&self.base, plan, &trial)?;
+        Ok(trial)
+    }
+
+    /// An agent's artifacts are not kept here, because its verdict may yet be refused.
+    fn keep_policy_artifacts(&self, side: &Side, plan: Plan<'_>, trial: &Trial) -> Result<()> {
+        match plan.source {
+            Source::Policy => {
+                self.context.keep_artifacts(&trial.saved, &format!("{}/policy", side.name()))
             }
-            _ => Ok(trial),
+            Source::Agent => Ok(()),
         }
     }
 }

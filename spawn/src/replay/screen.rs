@@ -132,8 +132,9 @@ fn blame_step(
     let check = Check::passing(&format!("{name} works"), &joined(&scripts), &[]);
     Ok(Replayed {
         source: Source::Policy,
+        observed: failure.observed.shortened(&check, MAX_SHOWN),
+        base: base.step(step).map(|on_base| on_base.observed.shortened(&check, MAX_SHOWN)),
         check: Check { result: CheckResult::Fail, ..check },
-        observed: failure.observed.shortened(MAX_SHOWN),
         label: Some(Label::Regression),
         vacuous: false,
     })
@@ -201,7 +202,7 @@ fn blame_unsteady(
     let mut results = plan.results(&runs.first, None);
     let result = &mut results[proof.index];
     (result.check.result, result.label) = (CheckResult::Fail, Some(Label::Regression));
-    result.observed = failure.shortened(MAX_SHOWN);
+    result.observed = failure.shortened(&result.check, MAX_SHOWN);
     let summary = format!("The policy's check {:?} {}.", result.check.name, proof.describe());
     Ok((results, Some(Fault::Intermittent(summary))))
 }
@@ -211,7 +212,7 @@ pub fn flaky(replayer: &Replayer<'_>, message: String) -> Error {
     if !replayer.context.is_parallel() {
         replayer.context.note(SHARED_STATE.into());
     }
-    let help = "make the check or the software dependable and push that, or have a person accept \
+    let help = "make the check or the software dependable, or have a person accept \
         the change; running the job again cannot clear this";
     Error::new(Cause::Flaky, message.trim_end(), help)
 }

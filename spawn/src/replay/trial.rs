@@ -9,6 +9,7 @@ use proofrun_core::model::text;
 use proofrun_core::model::verdict::{Check, Preparation};
 
 use crate::sandbox::Refusal;
+use crate::sandbox::artifacts::Saved;
 
 /// How much of a command's output the agent is shown again, and a record keeps.
 pub const MAX_SHOWN: usize = 4000;
@@ -54,6 +55,8 @@ pub struct Trial {
     pub opened_by_builds: Option<BTreeSet<PathBuf>>,
     /// The same for the setups and the checks.
     pub opened: Option<BTreeSet<PathBuf>>,
+    /// What it left in `$PROOFRUN_ARTIFACTS`, if it is a run that a report may show.
+    pub saved: Saved,
 }
 
 static NO_PREPARATION: Preparation =
@@ -70,12 +73,18 @@ impl<'a> Plan<'a> {
 
     /// Lines each check up with what it did on the head and, if it ran there, on the base.
     pub fn results(&self, head: &Trial, base: Option<&Trial>) -> Vec<Replayed> {
-        let result = |(index, (check, on_head)): (usize, (&Check, &Executed))| Replayed {
-            source: self.source,
-            check: check.clone(),
-            observed: on_head.observed.shortened(MAX_SHOWN),
-            label: base.and_then(|base| label(base.checks.get(index)?, on_head)),
-            vacuous: false,
+        let result = |(index, (check, on_head)): (usize, (&Check, &Executed))| {
+            let on_base = base.and_then(|base| base.checks.get(index));
+            let label = on_base.and_then(|on_base| label(on_base, on_head));
+            let on_base = on_base.filter(|_| label.is_some_and(|label| label != Label::Unchanged));
+            Replayed {
+                source: self.source,
+                check: check.clone(),
+                observed: on_head.observed.shortened(check, MAX_SHOWN),
+                base: on_base.map(|on_base| on_base.observed.shortened(check, MAX_SHOWN)),
+                label,
+                vacuous: false,
+            }
         };
         self.checks.iter().zip(&head.checks).enumerate().map(result).collect()
     }
@@ -167,10 +176,10 @@ impl Trial {
     }
 }
 
-/// A sentence on how a command ended, and the two ends of what it printed.
+/// A sentence on how a command ended and, from the next line on, the two ends of what it printed.
 pub fn account(observed: &Observed) -> String {
     match text::shorten(observed.output.trim(), 1500) {
         output if output.is_empty() => format!("It {}.", observed.describe()),
-        output => format!("It {}: {output}", observed.describe()),
+        output => format!("It {}:\n{output}", observed.describe()),
     }
 }

@@ -1,12 +1,15 @@
 //! Reading what commands saved in `$PROOFRUN_ARTIFACTS`, from outside their sandbox.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
+use proofrun_core::model::record::Artifacts;
 use proofrun_core::os::files;
 use proofrun_core::secrets::{escapes, redact};
 use proofrun_core::{OrFail, Result};
@@ -16,6 +19,8 @@ pub const MAX_FILES: usize = 100;
 pub const MAX_BYTES: u64 = 16 * 1024 * 1024;
 /// Folders and links count too, so that a walk always ends soon.
 const MAX_ENTRIES: usize = 10_000;
+/// How many files a record names.
+const MAX_LISTED: usize = 10;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Artifact {
@@ -23,6 +28,50 @@ pub struct Artifact {
     pub name: PathBuf,
     pub size: u64,
     modified: SystemTime,
+}
+
+/// Cleaned copies of what one run saved. They are deleted with the last clone.
+#[derive(Clone, Debug, Default)]
+pub struct Saved {
+    copies: Option<Arc<Copies>>,
+    /// Some files were over the limits.
+    pub is_partial: bool,
+}
+
+#[derive(Debug)]
+struct Copies(PathBuf);
+
+impl Saved {
+    /// `destination` is a folder that nothing else uses.
+    pub(super) fn from_run(folder: &Path, destination: PathBuf) -> Result<Self> {
+        let mut found = list(folder);
+        let count = found.len();
+        found.retain(|artifact| artifact.size <= MAX_BYTES);
+        found.truncate(MAX_FILES);
+        copy(folder, &found, &destination)?;
+        Ok(Self { copies: Some(Arc::new(Copies(destination))), is_partial: found.len() < count })
+    }
+
+    /// Each file's name, and where its copy is.
+    pub(super) fn files(&self) -> Vec<(PathBuf, PathBuf)> {
+        let Some(Copies(folder)) = self.copies.as_deref() else { return Vec::new() };
+        list(folder).into_iter().map(|it| (it.name.clone(), folder.join(it.name))).collect()
+    }
+}
+
+impl Drop for Copies {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.0);
+    }
+}
+
+/// The first of the files that checks saved, with the base's and the head's of each name together.
+pub(super) fn listed(kept: &BTreeSet<PathBuf>, workflow_run: Option<u64>) -> Artifacts {
+    let is_of_check = |name: &&PathBuf| name.starts_with("head") || name.starts_with("base");
+    let mut names: Vec<_> = kept.iter().filter(is_of_check).collect();
+    names.sort_by_key(|name| name.iter().skip(1).collect::<PathBuf>());
+    let files = names.iter().take(MAX_LISTED).map(|name| name.display().to_string()).collect();
+    Artifacts { workflow_run, count: names.len(), files }
 }
 
 /// The plain files in `folder`, at any depth.
@@ -57,7 +106,7 @@ pub fn read(folder: &Path, artifact: &Artifact) -> Option<Vec<u8>> {
 }
 
 /// Copies these files to `destination`, with no secret in their names or their content.
-pub fn copy(folder: &Path, artifacts: &[Artifact], destination: &Path) -> Result<()> {
+fn copy(folder: &Path, artifacts: &[Artifact], destination: &Path) -> Result<()> {
     for artifact in artifacts {
         let Some(bytes) = read(folder, artifact) else { continue };
         let name = artifact.name.as_os_str().as_bytes();

@@ -1,6 +1,6 @@
 //! What all the runs of one verification have in common.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -10,10 +10,11 @@ use proofrun_core::agent::request::SandboxMode;
 use proofrun_core::git::Git;
 use proofrun_core::model::Sha;
 use proofrun_core::model::policy::Policy;
+use proofrun_core::model::record::Artifacts;
 use proofrun_core::os::files;
 use proofrun_core::{Cause, Error, OrFail, Result};
 
-use super::artifacts;
+use super::artifacts::{self, Saved};
 use super::machine::trusted_path;
 use super::network::{Access, Rules};
 use super::snapshot::{CleanCheckout, Snapshot};
@@ -28,6 +29,8 @@ pub struct RunContext {
     pub mode: SandboxMode,
     /// Where to keep artifacts. A temporary folder is made if there are any and this is unset.
     pub artifacts_dir: Option<PathBuf>,
+    /// The workflow run on whose page the artifacts will be.
+    pub workflow_run: Option<u64>,
     /// What those who wait for the lane are told holds it.
     pub name: String,
     /// The folders of the real repository, its root first.
@@ -39,6 +42,8 @@ pub struct RunContext {
     notes: Mutex<Vec<String>>,
     gap: OnceLock<String>,
     kept: OnceLock<PathBuf>,
+    /// The files of checks that have been put in that folder.
+    kept_files: Mutex<BTreeSet<PathBuf>>,
     rules: OnceLock<Result<Arc<Rules>>>,
     checkouts: Mutex<Arc<Checkouts>>,
     store: OnceLock<Result<Store>>,
@@ -85,6 +90,7 @@ impl RunContext {
             preview: None,
             mode,
             artifacts_dir: None,
+            workflow_run: None,
             name,
             repository,
             has_started: OnceLock::new(),
@@ -94,6 +100,7 @@ impl RunContext {
             notes: Mutex::new(note.map(str::to_owned).into_iter().collect()),
             gap: OnceLock::new(),
             kept: OnceLock::new(),
+            kept_files: Mutex::default(),
             rules: OnceLock::new(),
             checkouts: Mutex::default(),
             store: OnceLock::new(),
@@ -111,6 +118,11 @@ impl RunContext {
     /// The variables that every run has, besides those that proofrun sets for each.
     pub fn variables(&self) -> Result<&BTreeMap<String, String>> {
         Ok(&self.store()?.variables)
+    }
+
+    /// The mode that runs have had, if there has been one.
+    pub fn mode_used(&self) -> Option<SandboxMode> {
+        self.has_started.get().map(|()| self.mode)
     }
 
     pub fn has_services(&self) -> bool {
@@ -241,21 +253,38 @@ impl RunContext {
         self.kept.get().cloned()
     }
 
-    pub(super) fn keep_artifacts(&self, folder: &Path) -> Result<()> {
-        let mut found = artifacts::list(folder);
-        let count = found.len();
-        found.retain(|artifact| artifact.size <= artifacts::MAX_BYTES);
-        found.truncate(artifacts::MAX_FILES);
-        if found.len() < count {
+    /// What a record says of them.
+    pub fn artifact_list(&self) -> Option<Artifacts> {
+        self.kept.get()?;
+        let kept = self.kept_files.lock().unwrap_or_else(PoisonError::into_inner);
+        Some(artifacts::listed(&kept, self.workflow_run))
+    }
+
+    /// Puts what one run saved in `subfolder` of the artifacts.
+    pub fn keep_artifacts(&self, saved: &Saved, subfolder: &str) -> Result<()> {
+        if saved.is_partial {
             let (files, bytes) = (artifacts::MAX_FILES, artifacts::MAX_BYTES);
             self.note(format!(
                 "Some artifacts were not kept: the limit is {files} files of {bytes} bytes."
             ));
         }
-        if found.is_empty() {
-            return Ok(());
+        for (name, source) in saved.files() {
+            let name = Path::new(subfolder).join(name);
+            let path = self.artifacts_folder()?.join(&name);
+            files::make_private(path.parent().unwrap_or(&path))?;
+            std::fs::copy(source, &path).or_fail(format_args!("write {}", path.display()))?;
+            self.kept_files.lock().unwrap_or_else(PoisonError::into_inner).insert(name);
         }
-        artifacts::copy(folder, &found, self.artifacts_folder()?)
+        Ok(())
+    }
+
+    /// Removes what checks saved for an earlier change, such as a task's last attempt.
+    pub fn discard_artifacts(&self) {
+        let Some(folder) = self.kept.get() else { return };
+        let mut kept = self.kept_files.lock().unwrap_or_else(PoisonError::into_inner);
+        for name in std::mem::take(&mut *kept) {
+            let _ = std::fs::remove_file(folder.join(name));
+        }
     }
 
     /// Opens a file of proofrun's own among the artifacts. The caller redacts what it writes.

@@ -14,6 +14,7 @@ use proofrun_core::model::record::Observed;
 use proofrun_core::model::text;
 use proofrun_core::{OrFail, Result};
 
+use super::artifacts::Saved;
 use super::capture::Capture;
 use super::context::RunContext;
 use super::folders::{self, by_fd, relative};
@@ -185,8 +186,9 @@ impl<'a> Run<'a> {
         self.parts.processes.folder().join("artifacts")
     }
 
-    pub fn keep_artifacts(&self) -> Result<()> {
-        self.context.keep_artifacts(&self.artifacts())
+    /// Sets its artifacts aside, until it is known whether the report is about this run.
+    pub fn save_artifacts(&self) -> Result<Saved> {
+        Saved::from_run(&self.artifacts(), self.store.new_folder())
     }
 
     /// Writes a new file under `$PROOFRUN_FILES`, and returns its path as commands see it.

@@ -12,7 +12,7 @@ fn claim(pr: &Scene, verdict: &str) -> Cmd {
 fn a_claimed_rejection_blocks_and_a_claimed_pass_merges_marked_as_claimed() {
     let pr = Scene::new();
     claim(&pr, &CLAIM.replace("merge", "Reject").replace("pass", "FAIL")).gives(1, "incorrect");
-    pr.shows(&["Ordered ten.", "| ❌ | price | claimed |"]);
+    pr.shows(&["Ordered ten.", "Fails: <b>price</b> (claimed)"]);
     pr.push(&[("price.py", "print(102)\n")]);
     claim(&pr, &format!("\u{feff}{CLAIM}\r\n")).gives(0, "verified");
     pr.shows(&["Claimed: proofrun did not replay"]);

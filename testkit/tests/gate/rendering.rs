@@ -1,5 +1,7 @@
 //! The comment as a real Markdown renderer reads it.
 
+use testkit::{Value, json};
+
 use crate::scene::{GateCmd, Scene, judged, line, result};
 
 #[test]
@@ -30,7 +32,7 @@ fn huge_evidence_is_cut_to_fit_on_a_first_post_and_on_an_edit() {
                 && body.starts_with("<!-- proofrun:proofrun -->\n### ❌ Confirmed incorrect")
         );
         pr.shows(&[&pr.head(), "was cut to fit", "job summary"]);
-        assert!(run.summary.len() > 200_000);
+        assert!(run.summary.len() > 200_000, "{checks}: {}", run.summary.len());
         // A fence or a fold left open would turn the hidden lines into text.
         let html = render(&pr, &body);
         assert!(html.trim_end().ends_with("<!-- proofrun-no-wake -->"), "{html}");
@@ -68,6 +70,16 @@ fn text_from_an_agent_or_a_change_stays_text() {
     }
     record["model"] = hostile.as_str().into();
     record["results"][1]["check"]["detail"] = hostile.as_str().into();
+
+    record["results"][0]["check"]["at"] = format!("x\"><img src=x>{hostile}:1").into();
+    record["results"][0]["base"] = record["results"][1]["observed"].clone();
+    record["failures"][0]["check"] = record["results"][0]["check"].clone();
+    let verdict = &mut record["outcome"]["verdict"];
+    verdict["build"] = hostile.as_str().into();
+    verdict["files"] = json!([{"path": hostile, "content": hostile}]);
+    verdict["untested"] = json!([{"paths": ["**"], "why": hostile}]);
+    record["reach"] = reach(&[&hostile]);
+    record["artifacts"] = json!({"workflow_run": 7, "count": 1, "files": [hostile]});
 
     let run = pr.gate(&record).gives(1, "incorrect");
     assert_eq!(run.output("decision"), "block");
@@ -118,24 +130,165 @@ fn the_verdict_and_the_fault_come_first_and_other_commands_are_folded() {
             "regression",
         ),
     ];
-    let summary = "`price_cents` counts one item too many.";
+    let summary = "`price_cents` counts one item too many: $11 for $10.";
     pr.gate(&judged(pr.subject(), "confirmed_incorrect", summary, &results)).gives(1, "incorrect");
     let html = render(&pr, &pr.report().body);
     let order = [
         "<h3>❌ Confirmed incorrect at",
         "<code>price_cents</code> counts",
+        "<span>$</span>11",
+        "(regression)",
         "/price?n=10",
         "Expected <code>1000</code>",
         "1100",
         "Next step",
         "<table>",
-        "regression",
         "unchanged",
         "<details>",
         "/menu",
         "$0.25",
     ];
-    order.iter().fold(html.as_str(), |rest, text| {
+    assert_order(&html, &order);
+}
+
+fn assert_order(html: &str, order: &[&str]) {
+    order.iter().fold(html, |rest, text| {
         rest.split_once(text).unwrap_or_else(|| panic!("{text:?} is out of order in:\n{html}")).1
     });
+}
+
+fn reach(not_run: &[&str]) -> Value {
+    let files: Vec<_> =
+        not_run.iter().map(|path| json!({"path": path, "level": "not_run"})).collect();
+    json!({"proved": 0, "loaded": 0, "not_run": files.len(), "not_measured": 0, "files": files})
+}
+
+/// A check that prints `output` on the head, and `1000` on the base.
+fn finding(kind: &str, name: &str, at: &str, output: &str) -> Value {
+    let mut finding = result(name, "bash $PROOFRUN_FILES/probe.sh", "1000", output, "regression");
+    let check = &mut finding["check"];
+    (check["result"], check["at"], check["saw"]) = (kind.into(), at.into(), json!(["NaN"]));
+    finding["base"] = json!({"exit": 0, "output": "cents 1000\n", "missing": [], "unseen": []});
+    finding
+}
+
+#[test]
+fn failures_then_notes_lead_with_the_base_beside_the_lines_around_the_fault() {
+    let pr = Scene::new();
+    let frames = |name: &str| (0..50).map(|n| format!("{name} {n}\n")).collect::<String>();
+    let output = format!("{}cents NaN\n{}", frames("before"), frames("after"));
+    let results = [
+        finding("note", "a rare use", "", "NaN"),
+        finding("fail", "ten items", "price.py:1", &output),
+    ];
+    let mut record = judged(pr.subject(), "confirmed_incorrect", "It breaks.", &results);
+    record["outcome"]["verdict"]["files"] = json!([{"path": "probe.sh", "content": "./price 10"}]);
+    record["outcome"]["verdict"]["build"] = "make price".into();
+    record["artifacts"] = json!({"workflow_run": 7, "count": 1, "files": ["head/agent/a.png"]});
+    record["spend"]["calls"] = 14.into();
+    let run = pr.gate(&record).gives(1, "incorrect");
+    let html = render(&pr, &pr.report().body);
+    let order = [
+        "Fails: <b>ten items",
+        &format!("/acme/shop/blob/{}/price.py#L1", pr.head()),
+        "On the base, it passes</th>",
+        "cents 1000",
+        "before 49\ncents NaN\nafter 0",
+        "./price 10",
+        "does not block: <b>a rare use",
+        "/acme/shop/actions/runs/7#artifacts",
+        "head/agent/a.png",
+        "Next step",
+        "make price",
+        "14 model calls",
+    ];
+    assert_order(&html, &order);
+    assert!(!html.contains("before 40") && run.summary.contains("before 40"), "{html}");
+}
+
+#[test]
+fn only_a_finding_on_a_line_of_a_changed_file_is_annotated() {
+    let pr = Scene::with("", &[("price.py", "print(101)\n"), ("a,b:c%.py", "print(1)\n")]);
+    let mut results = vec![
+        finding("fail", "ten,line=9::%0A\r\n::error::x", "price.py:1", "NaN\n::error::y ##[group]"),
+        finding("note", "rare", "a,b:c%.py:1", "NaN"),
+    ];
+    for at in [
+        "",
+        "price.py",
+        "price.py:0",
+        "price.py:+1",
+        "price.py:1,col=2",
+        "price.py:99999999999",
+        "other.py:1",
+        "../price.py:1",
+    ] {
+        results.push(finding("fail", &format!("at {at}"), at, "NaN"));
+    }
+    let record = judged(pr.subject(), "confirmed_incorrect", "It breaks.", &results);
+    let commands = |run: testkit::Run| -> Vec<String> {
+        let text = run.text();
+        assert!(!text.contains("##["), "{text}");
+        let lines = text.split(['\n', '\r']).filter(|line| line.trim_start().starts_with("::"));
+        lines.map(str::to_owned).collect()
+    };
+    let shown = commands(pr.gate(&record).gives(1, "incorrect"));
+    let heads: Vec<_> = shown.iter().map(|line| line.split("::").nth(1).unwrap()).collect();
+    let expected = [
+        "error file=price.py,line=1,title=Fails%3A ten%2Cline=9%3A%3A%250A %3A%3Aerror%3A%3Ax",
+        "notice file=a%2Cb%3Ac%25.py,line=1,title=Note%3A rare",
+    ];
+    assert_eq!(heads, expected);
+    assert!(shown[0].contains("The base exited 0:%0Acents 1000"), "{}", shown[0]);
+    assert!(commands(pr.gate_on(&pr.workflow_run_event()).gives(1, "incorrect")).is_empty());
+}
+
+#[test]
+fn the_largest_verdict_keeps_its_first_finding_within_the_comments_limit() {
+    // An `@` takes 15 bytes once it is escaped, and random text fills the hidden record.
+    for letters in ["@", "abcdefghijklmnopqrstuvwxyz0123456789 \n"] {
+        let (pr, mut random) = (Scene::new(), fastrand::Rng::with_seed(9));
+        let mut text = |count| -> String {
+            (0..count)
+                .map(|_| char::from(letters.as_bytes()[random.usize(..letters.len())]))
+                .collect()
+        };
+        let mut results = Vec::new();
+        for number in 0..20 {
+            let output = format!("{}\ncents NaN\n{}", text(1990), text(1990));
+            let kind = if number < 2 { "fail" } else { "note" };
+            let mut result =
+                finding(kind, &format!("check {number} {}", text(150)), &text(100), &output);
+            (result["check"]["detail"], result["base"]["output"]) =
+                (text(400).into(), text(4000).into());
+            results.push(result);
+        }
+        let mut record = judged(pr.subject(), "confirmed_incorrect", &text(1000), &results);
+        record["outcome"]["verdict"]["files"] =
+            json!([{"path": "probe.sh", "content": text(7000)}]);
+        record["notes"] = vec!["@".repeat(500); 20].into();
+        record["reach"] = reach(&[&*"@".repeat(200); 400]);
+        let file = pr.world.write("record.json", record.to_string());
+        pr.gate_on(&pr.event("opened")).input("record-file", file).gives(1, "incorrect");
+        let body = pr.report().body;
+        assert!(body.len() <= 65_536, "{}", body.len());
+        let html = render(&pr, &body);
+        assert_order(
+            &html,
+            &["Fails: <b>check 0", "On the base", "cents NaN", "Next step", "cut to fit"],
+        );
+        assert_eq!(html.matches("<details>").count(), html.matches("</details>").count());
+        let stored = pr.stored();
+        let outputs =
+            stored["results"].as_array().unwrap().iter().map(|it| &it["observed"]["output"]);
+        assert_eq!(outputs.filter(|it| it.as_str().unwrap().contains("NaN")).count(), 20);
+    }
+}
+
+#[test]
+fn a_verdict_with_no_check_is_not_said_to_have_been_replayed() {
+    let pr = Scene::new();
+    pr.gate(&pr.untestable()).gives(1, "not-testable");
+    assert!(!pr.report().body.contains("replayed"));
+    pr.shows(&["The agent gave no check to run."]);
 }

@@ -123,7 +123,8 @@ fn no_planted_secret_reaches_a_log_record_comment_summary_or_artifact() {
         assert_clean("the agent's state", &state.stdout);
         for check in 0..CHECKS {
             let text =
-                fs::read_to_string(format!("{}/{check}", verify.output("artifacts"))).unwrap();
+                fs::read_to_string(format!("{}/head/policy/{check}", verify.output("artifacts")))
+                    .unwrap();
             assert_clean("an artifact", &text);
             assert_eq!(text.matches(" shown\n").count(), 3 * secrets.len(), "{text}");
         }

@@ -19,6 +19,7 @@ mod policy;
 mod processes;
 mod projects;
 mod reach;
+mod report;
 mod reuse;
 mod sandbox;
 mod secrets;

@@ -159,8 +159,8 @@ fn the_example_passes_a_feature_and_blocks_a_rename_in_a_real_browser() {
     let shop = world.example("shop");
     shop.change("shop-discount");
     let run = shop.spawn().flag("agent", "none").in_actions().exits(0);
-    let saved: Vec<_> = std::fs::read_dir(run.output("artifacts")).unwrap().flatten().collect();
-    assert!(std::fs::read(saved[0].path()).unwrap().starts_with(b"\x89PNG"));
+    let saved = format!("{}/head/policy/order.png", run.output("artifacts"));
+    assert!(std::fs::read(saved).unwrap().starts_with(b"\x89PNG"));
     shop.checkout("main").change("shop-rename-fields");
     shop.spawn().flag("agent", "none").exits(1).says("✓ unit tests").says("Total: $NaN");
     world.assert_no_processes();

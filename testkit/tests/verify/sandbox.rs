@@ -274,7 +274,8 @@ fn secrets_that_a_check_prints_are_redacted_everywhere() {
         .says("[redacted]")
         .never_says(model_key)
         .never_says(&cloud_key);
-    let saved = std::fs::read_to_string(format!("{}/log", run.output("artifacts"))).unwrap();
+    let saved =
+        std::fs::read_to_string(format!("{}/head/agent/log", run.output("artifacts"))).unwrap();
     assert_eq!(saved, "[redacted]\n[redacted]\n");
     let line = till
         .world()
@@ -296,7 +297,7 @@ fn an_artifact_that_is_a_link_is_not_followed() {
     let till = Till::new(&world, &format!("checks: [{{name: links, run: '{run}'}}]"));
     till.discount();
     till.verify().flag("agent", "none").flag("artifacts-dir", world.path("out")).exits(0);
-    assert_eq!(world.sh("find out ! -type d").run().stdout, "out/c/d\n");
+    assert_eq!(world.sh("find out ! -type d").run().stdout, "out/head/policy/c/d\n");
 }
 
 #[test]

@@ -69,7 +69,7 @@ fn text_artifacts_are_cleaned_and_binary_ones_are_never_altered() {
     till.overcharge();
     let verify = till.verify_as(&verdict(INCORRECT, [fails("./save; ./price 10", "1000", "1100")]));
     let folder = verify.env("PGPASSWORD", "Dummy-pw-1").in_actions().exits(1).output("artifacts");
-    let read = |name: &str| fs::read(format!("{folder}/{name}")).ok();
+    let read = |name: &str| fs::read(format!("{folder}/head/agent/{name}")).ok();
     assert_eq!(read("log").unwrap(), b"[redacted]\r\n");
     assert_eq!(read("clean.bin").unwrap(), b"\0\x1b[31m\xff\r\n");
     assert!(read("dump.bin").is_none() && read("dump.bin.withheld.txt").is_some());

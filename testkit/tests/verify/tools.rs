@@ -194,5 +194,5 @@ fn what_a_command_saves_as_an_artifact_is_kept() {
     till.discount();
     let agent = format!("echo seen >$PROOFRUN_ARTIFACTS/notes.txt; {}", answer(&discount_works()));
     let kept = till.verify_with(&agent).in_actions().exits(0).output("artifacts");
-    assert_eq!(std::fs::read_to_string(format!("{kept}/notes.txt")).unwrap(), "seen\n");
+    assert_eq!(std::fs::read_to_string(format!("{kept}/command/notes.txt")).unwrap(), "seen\n");
 }

@@ -88,6 +88,7 @@ fn explores_sees_screenshots_and_mends_a_verdict(vendor: &str) {
     assert!(calls[0].tools().iter().all(harmless), "{:?}", calls[0].tools());
     let spend = &till.record()["spend"];
     assert_eq!((&spend["turns"], &spend["input_tokens"]), (&2.into(), &500.into()));
+    assert_eq!(spend["calls"], calls.len());
     assert_eq!(spend["dollars"].is_number(), vendor == "claude");
     till.world().assert_no_processes();
 }

@@ -124,6 +124,9 @@ fn finish(result: GateResult, outputs: &mut Outputs) -> Result<Exit> {
         outputs.summary(&report.summary())?;
     }
     outputs.show(&report.terminal())?;
+    for annotation in report.annotations() {
+        log::annotate(&annotation);
+    }
     if let Some(error) = result.error {
         return Err(error);
     }

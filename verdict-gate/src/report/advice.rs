@@ -1,5 +1,6 @@
 //! For each reason: a title, what happened, and the one next step.
 
+use proofrun_core::Cause;
 use proofrun_core::model::record::{Evidence, Outcome};
 use proofrun_core::model::{policy, wording};
 
@@ -162,6 +163,15 @@ impl Report<'_> {
             ),
             Reason::Conflict => {
                 plain(headline, "", "Resolve the conflict with the base branch and push.")
+            }
+            // The record's own message says why the change is not blamed.
+            Reason::NoVerdict
+                if matches!(
+                    self.record().and_then(wording::cause),
+                    Some(Cause::BaseBroken | Cause::Flaky)
+                ) && self.help().is_some() =>
+            {
+                plain(headline, "", "")
             }
             Reason::NoVerdict | Reason::NoKey | Reason::GateError => plain(
                 headline,

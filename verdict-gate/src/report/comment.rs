@@ -3,8 +3,9 @@
 use proofrun_core::cli::Exit;
 
 use super::advice::Advice;
+use super::evidence::Room;
 use super::markdown::{fence, fold, inline, list};
-use super::sections::{Room, sentence, verdict};
+use super::sections::{sentence, verdict};
 use super::view::Report;
 use crate::decide::gate::{Writes, own_finding};
 use crate::decide::reason::{Finding, Reason};

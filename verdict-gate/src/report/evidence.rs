@@ -1,102 +1,143 @@
-//! A record's checks: a short table, and each command with what it should and did print.
+//! A record's checks: a short table, and each command with what the base and the head printed.
 
-use proofrun_core::model::record::{Observed, Record, Source, Standing};
-use proofrun_core::model::text;
-use proofrun_core::model::verdict::Check;
+use proofrun_core::model::entry::{Entry, Kind};
+use proofrun_core::model::record::{CommandStatus, Observed};
+use proofrun_core::model::verdict::VerdictFile;
+use proofrun_core::model::{excerpt, text};
 
-use super::markdown::{fence, inline, list};
+use super::markdown::{code, columns, fence, fold, inline, list, url_path};
 
-const MAX_ROWS: usize = 20;
+/// How many characters of output fit across a comment, in two columns.
+const WIDTH: usize = 84;
 
-pub struct Row<'a> {
-    check: &'a Check,
-    /// Absent for a check that was only claimed.
-    observed: Option<&'a Observed>,
-    note: String,
+/// How much of the evidence a page has room for.
+#[derive(Clone, Copy)]
+pub struct Room {
+    /// How many findings are shown in full.
+    pub findings: usize,
+    /// The same for the other checks.
+    pub others: usize,
+    /// How many items a table or a list has.
+    pub items: usize,
+    /// The most bytes of a command, a script or a probe.
+    pub script: usize,
+    /// The most bytes of the lines that matter in one output.
+    pub excerpt: usize,
+    /// The most bytes of a whole output, which is folded below its excerpt. It may be 0.
+    pub whole: usize,
 }
 
-/// Failures first.
-pub fn rows(record: &Record) -> Vec<Row<'_>> {
-    let replayed = record.results.iter().map(|result| {
-        let label = if result.vacuous {
-            Some("proves nothing")
-        } else {
-            result.label.map(|label| label.as_str())
-        };
-        let notes: Vec<_> = label
-            .into_iter()
-            .chain((result.source == Source::Policy).then_some("policy"))
-            .collect();
-        Row { check: &result.check, observed: Some(&result.observed), note: notes.join(", ") }
-    });
-    // A stand-down only remembers them, in case the code comes back.
-    let earlier = record.earlier_failures().filter(|_| record.standing() != Standing::StandDown);
-    let earlier = earlier.map(|failure| Row {
-        check: &failure.check,
-        observed: Some(&failure.now),
-        note: format!("proven at {}", failure.subject.head.short()),
-    });
-    let claims = record.verdict().into_iter().flat_map(|verdict| &verdict.checks);
-    let claims =
-        claims.filter(|check| record.results.iter().all(|result| result.check.name != check.name));
-    let claimed = claims.map(|check| Row { check, observed: None, note: "claimed".into() });
-    let mut rows: Vec<_> = replayed.chain(earlier).chain(claimed).collect();
-    rows.sort_by_key(|row| !row.fails());
-    rows
-}
-
-pub fn table(rows: &[Row<'_>]) -> String {
-    let mut table = String::from("| | Check | Label |\n|:-:|:--|:--|\n");
-    table.extend(
-        rows.iter()
-            .take(MAX_ROWS)
-            .map(|row| format!("| {} | {} | {} |\n", row.mark(), row.name(), row.note)),
-    );
-    table.extend(
-        (rows.len() > MAX_ROWS).then(|| format!("| | and {} more | |\n", rows.len() - MAX_ROWS)),
-    );
+pub fn table(heading: &str, entries: &[Entry<'_>], room: Room) -> String {
+    if entries.is_empty() {
+        return String::new();
+    }
+    let mut table = format!("| | {heading} | Label |\n|:-:|:--|:--|\n");
+    for entry in entries.iter().take(room.items) {
+        let name = inline(&entry.check.name, 160);
+        table += &format!("| {} | {name} | {} |\n", mark(entry), entry.label);
+    }
+    if entries.len() > room.items {
+        table += &format!("| | and {} more | |\n", entries.len() - room.items);
+    }
     table + "\n"
 }
 
-impl Row<'_> {
-    pub fn fails(&self) -> bool {
-        self.observed.map_or(self.check.fails(), |observed| !observed.passed())
+fn mark(entry: &Entry<'_>) -> &'static str {
+    match entry.kind {
+        Kind::Failure => "❌",
+        Kind::Note => "📝",
+        Kind::Unproven => "➖",
+        Kind::Pass => "✅",
     }
+}
 
-    fn mark(&self) -> &'static str {
-        if self.fails() { "❌" } else { "✅" }
+/// One line of HTML. A check is named for the right behaviour, so a finding says that it is unmet.
+pub fn title(entry: &Entry<'_>) -> String {
+    let kind = match entry.kind {
+        Kind::Failure => "Fails: ",
+        Kind::Note => "Fails, but does not block: ",
+        Kind::Unproven | Kind::Pass => "",
+    };
+    let label = if entry.label.is_empty() { String::new() } else { format!(" ({})", entry.label) };
+    format!("{} {kind}<b>{}</b>{label}", mark(entry), inline(&entry.check.name, 160))
+}
+
+/// Everything but the title. `repository` is the address of its pages on GitHub.
+pub fn detail(entry: &Entry<'_>, repository: Option<&str>, room: Room) -> String {
+    let check = entry.check;
+    let facts = [place(entry, repository), Some(inline(&check.detail, 600))];
+    let facts: Vec<_> = facts.into_iter().flatten().filter(|fact| !fact.is_empty()).collect();
+    let mut block = if facts.is_empty() { String::new() } else { facts.join(" · ") + "\n\n" };
+    if check.run.is_empty() {
+        return block;
     }
+    block += &fence("sh", &text::shorten(&check.run, room.script));
+    block += &match (&check.expect[..], check.exit) {
+        ([], exit) => format!("Expected exit {exit}"),
+        (expect, 0) => format!("Expected {}", list(expect)),
+        (expect, exit) => format!("Expected {} and exit {exit}", list(expect)),
+    };
+    block += &match entry.seen() {
+        seen if seen.is_empty() => ".\n\n".into(),
+        seen => format!(", but saw {}.\n\n", list(&seen)),
+    };
+    block + &outputs(entry, room)
+}
 
-    fn name(&self) -> String {
-        inline(&self.check.name, 160)
-    }
+/// `at`, linked to its line if it names one.
+fn place(entry: &Entry<'_>, repository: Option<&str>) -> Option<String> {
+    let shown = Some(entry.check.at.trim()).filter(|at| !at.is_empty()).map(|at| code(at, 200))?;
+    let link = || {
+        let ((path, line), repository, commit) =
+            (entry.check.location()?, repository?, entry.commit?);
+        Some(format!(
+            "<a href=\"{repository}/blob/{commit}/{}#L{line}\">{shown}</a>",
+            url_path(path)
+        ))
+    };
+    Some(link().unwrap_or_else(|| shown.clone()))
+}
 
-    /// The command, and at most `room` bytes of what it printed.
-    pub fn detail(&self, room: usize) -> String {
-        let Check { run, expect, detail, .. } = self.check;
-        let detail = if detail.trim().is_empty() {
-            String::new()
-        } else {
-            format!("<br>{}", inline(detail, 600))
-        };
-        let mut block = format!("{} <b>{}</b>{detail}\n\n", self.mark(), self.name());
-        if !run.is_empty() {
-            block += &fence("sh", run);
+/// The base beside the head, or above it if their lines are too long for that.
+fn outputs(entry: &Entry<'_>, room: Room) -> String {
+    let marks = entry.check.marks();
+    let (mut sides, mut wholes, mut width) = (Vec::new(), String::new(), 0);
+    for (side, observed) in [("base", entry.base), ("head", entry.head)] {
+        let Some(observed) = observed else { continue };
+        let shown = excerpt::near(&observed.output, &marks, room.excerpt);
+        width += shown.lines().map(|line| line.chars().count()).max().unwrap_or(0);
+        let body = if shown.is_empty() { "No output.\n\n".into() } else { fence("text", &shown) };
+        sides.push((format!("On the {side}, it {}", ending(entry, observed)), body));
+        if room.whole > 0 && shown != observed.output.trim_end() {
+            let whole = fence("text", &excerpt::fit(&observed.output, &marks, room.whole));
+            wholes += &fold(&format!("More of the {side}'s output"), &whole);
         }
-        let expected = if expect.is_empty() { "exit 0".into() } else { list(expect) };
-        let Some(observed) = self.observed else {
-            return if run.is_empty() { block } else { format!("{block}Expected {expected}.\n\n") };
-        };
-        let ending = match observed.exit() {
-            Some(0) => String::new(),
-            Some(code) => format!(", with exit {code}"),
-            None if observed.timed_out() => ", until it ran out of time".into(),
-            None => " that it could not be run".into(),
-        };
-        if observed.output.trim().is_empty() {
-            return format!("{block}Expected {expected}. Observed no output{ending}.\n\n");
-        }
-        let output = fence("text", &text::shorten(&observed.output, room.max(text::CUT.len())));
-        format!("{block}Expected {expected}. Observed{ending}:\n\n{output}")
     }
+    if sides.len() == 2 && width <= WIDTH {
+        return columns(&sides) + &wholes;
+    }
+    sides.iter().map(|(title, body)| format!("{title}:\n\n{body}")).chain([wholes]).collect()
+}
+
+fn ending(entry: &Entry<'_>, observed: &Observed) -> String {
+    match observed.status {
+        CommandStatus::Passed { exit: 0 } => "passes".into(),
+        CommandStatus::Passed { exit } => format!("passes with exit {exit}"),
+        CommandStatus::Failed { exit: 0 } if entry.check.exit == 0 => "fails".into(),
+        CommandStatus::Failed { exit } => format!("fails with exit {exit}"),
+        CommandStatus::TimedOut => "runs out of time".into(),
+        CommandStatus::CouldNotRun => "cannot be run".into(),
+    }
+}
+
+pub fn probe(file: &VerdictFile, room: Room) -> String {
+    let is_word = |text: &&str| text.len() <= 10 && text.bytes().all(|b| b.is_ascii_alphanumeric());
+    let extension = file.path.rsplit_once('.').map(|(_, extension)| extension).filter(is_word);
+    // GitHub draws these, where it colours any other language.
+    let is_drawn = |name: &&str| {
+        ["mermaid", "math", "geojson", "topojson", "stl"].contains(&&*name.to_lowercase())
+    };
+    let language = extension.filter(|name| !is_drawn(name)).unwrap_or("text");
+    let content = fence(language, &text::shorten(&file.content, room.script));
+    fold(&format!("The probe {}", code(&file.path, 160)), &content)
 }

@@ -8,24 +8,38 @@ const BREAK: &str = "&#8288;";
 /// One line for a paragraph, a table cell or an HTML element. Only paired backticks keep their meaning.
 pub fn inline(raw: &str, limit: usize) -> String {
     let line = text::one_line(&printable(raw), limit);
+    // GitHub reads what is between two dollar signs as a formula, unless they are in elements.
+    let dollar = if line.matches('$').count() > 1 { "<span>$</span>" } else { "$" };
+    let prose = |piece: &str| escape(piece).replace('$', dollar);
     if !line.matches('`').count().is_multiple_of(2) {
-        return escape(&line);
+        return prose(&line);
     }
-    let piece =
-        |(index, piece): (usize, &str)| if index % 2 == 1 { code(piece) } else { escape(piece) };
+    let piece = |(index, piece): (usize, &str)| {
+        if index % 2 == 1 { format!("<code>{}</code>", escape(piece)) } else { prose(piece) }
+    };
     line.split('`').enumerate().map(piece).collect()
 }
 
 /// Up to ten names, as code.
 pub fn list(names: &[String]) -> String {
-    let mut shown: Vec<_> =
-        names.iter().take(10).map(|name| code(&text::one_line(&printable(name), 120))).collect();
+    let mut shown: Vec<_> = names.iter().take(10).map(|name| code(name, 120)).collect();
     shown.extend((names.len() > 10).then(|| format!("and {} more", names.len() - 10)));
     shown.join(", ")
 }
 
-fn code(line: &str) -> String {
-    format!("<code>{}</code>", escape(line))
+/// One line of code, such as a path.
+pub fn code(raw: &str, limit: usize) -> String {
+    format!("<code>{}</code>", escape(&text::one_line(&printable(raw), limit)))
+}
+
+/// A repository's file as part of an address.
+pub fn url_path(path: &str) -> String {
+    let encode = |byte: u8| match byte {
+        b'/' | b'.' | b'-' | b'_' => char::from(byte).to_string(),
+        _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    path.bytes().map(encode).collect()
 }
 
 /// Entities, unlike backslashes, work both in Markdown and inside HTML.
@@ -69,6 +83,16 @@ pub fn fence(language: &str, raw: &str) -> String {
 /// `title` is already safe, and `body` ends with a blank line.
 pub fn fold(title: &str, body: &str) -> String {
     format!("<details><summary>{title}</summary>\n\n{body}</details>\n\n")
+}
+
+/// Blocks side by side. Each title is already safe, and each body ends with a blank line.
+pub fn columns(columns: &[(String, String)]) -> String {
+    let (mut titles, mut bodies) = (String::new(), String::new());
+    for (title, body) in columns {
+        titles += &format!("<th align=\"left\">{title}</th>");
+        bodies += &format!("<td valign=\"top\">\n\n{body}</td>");
+    }
+    format!("<table><tr>{titles}</tr><tr>{bodies}</tr></table>\n\n")
 }
 
 /// Without colour codes, control characters, or marks that reorder text.

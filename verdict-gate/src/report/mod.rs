@@ -2,6 +2,7 @@
 //! Nothing here does any I/O.
 
 mod advice;
+mod annotations;
 mod comment;
 mod evidence;
 mod fit;

@@ -1,96 +1,183 @@
 //! The parts of the comment and the job summary that show a record.
 
+use proofrun_core::model::entry::{self, Entry};
 use proofrun_core::model::record::Record;
+use proofrun_core::model::verdict::VerdictFile;
 use proofrun_core::model::{text, wording};
 
 use super::advice::Advice;
-use super::evidence::{self, Row};
-use super::markdown::{fence, fold, inline};
+use super::evidence::{self, Room};
+use super::markdown::{code, fence, fold, inline, list};
 use super::view::Report;
 
-/// How much of the evidence a page has room for.
-#[derive(Clone, Copy)]
-pub struct Room {
-    /// How many checks are shown in full.
-    pub shown: usize,
-    /// The most bytes of one command's output.
-    pub output: usize,
-}
+/// Later findings are folded, so that the next step stays in sight.
+const OPEN_FINDINGS: usize = 3;
+const LEVELS: &str = "Undoing the change to a `proved` file fails the build or a check. So does \
+    spoiling a `loaded` one.\n\n";
 
 impl Report<'_> {
-    pub(super) fn findings(&self, Room { shown, output }: Room) -> String {
-        let rows = self.record().map(evidence::rows).unwrap_or_default();
-        let (fault, _) =
-            rows[..shown].split_at(usize::from(rows[..shown].first().is_some_and(Row::fails)));
-        fault.iter().map(|row| row.detail(output)).collect()
+    /// The failures, then the notes, and then the files that the checks saved.
+    pub(super) fn findings(&self, room: Room) -> String {
+        let entries = self.record().map(entry::entries).unwrap_or_default();
+        let (mut page, mut probes) = (String::new(), Vec::new());
+        for (index, entry) in shown_findings(&entries, room).enumerate() {
+            let mut body = evidence::detail(entry, self.repository_url(), room);
+            for probe in entry.probes().take(room.items) {
+                if !probes.contains(&probe) {
+                    body += &evidence::probe(probe, room);
+                    probes.push(probe);
+                }
+            }
+            let title = evidence::title(entry);
+            page += &match index {
+                ..OPEN_FINDINGS => format!("#### {title}\n\n{body}"),
+                _ => fold(&title, &body),
+            };
+        }
+        if !page.is_empty() {
+            page.extend(self.saved_files(room));
+        }
+        page
     }
 
-    pub(super) fn checks(&self, Room { shown, output }: Room, advice: &Advice) -> String {
-        let rows = self.record().map(evidence::rows).unwrap_or_default();
-        let (_, folded) =
-            rows[..shown].split_at(usize::from(rows[..shown].first().is_some_and(Row::fails)));
-        let mut page = String::new();
-        if !rows.is_empty() {
-            page += &evidence::table(&rows);
+    fn saved_files(&self, room: Room) -> Option<String> {
+        let artifacts = self.record()?.artifacts.as_ref().filter(|it| it.count > 0)?;
+        let mut names: Vec<_> =
+            artifacts.files.iter().take(room.items).map(|name| code(name, 120)).collect();
+        if artifacts.count > names.len() {
+            names.push(text::count(artifacts.count - names.len(), "more file"));
         }
-        let setup = self
-            .record()
-            .and_then(Record::verdict)
-            .map(|verdict| &verdict.setup)
-            .filter(|setup| shown > 0 && !setup.trim().is_empty());
-        let mut commands: String = setup
-            .map(|setup| format!("<b>Setup</b>\n\n{}", fence("sh", setup)))
-            .unwrap_or_default();
-        commands.extend(folded.iter().map(|row| row.detail(output)));
+        let link = self.artifacts_url().map(|url| format!(" ([download]({url}))"));
+        Some(format!(
+            "**Saved by the checks**{}: {}\n\n",
+            link.unwrap_or_default(),
+            names.join(", ")
+        ))
+    }
+
+    /// Every check's result, what they ran of the change, and how to run them.
+    pub(super) fn checks(&self, room: Room, advice: &Advice) -> String {
+        let Some(record) = self.record() else { return String::new() };
+        let entries = entry::entries(record);
+        let shown = shown_findings(&entries, room).count();
+        let heading = if shown == 0 { "Check" } else { "Other checks" };
+        let mut page = evidence::table(heading, &entries[shown..], room);
+        page += &coverage(record, room);
+        let mut commands = preparation(record, &entries, room);
+        for entry in entries.iter().filter(|entry| !entry.is_finding()).take(room.others) {
+            let detail = evidence::detail(entry, self.repository_url(), room);
+            commands += &format!("{}\n\n{detail}", evidence::title(entry));
+        }
         if let Some(replay) =
             self.replay_command().filter(|replay| advice.command.as_ref() != Some(replay))
         {
-            commands += &format!(
-                "To run them on your own checkout, with no key:\n\n{}",
-                fence("sh", &replay)
-            );
+            commands += "To run them on your own checkout, with no key:\n\n";
+            commands += &fence("sh", &replay);
         }
         if !commands.is_empty() {
             page += &fold("Commands and output", &commands);
+        }
+        for note in record.notes.iter().take(room.items) {
+            page += &format!("> {}\n\n", inline(note, 500));
         }
         page
     }
 
     pub(super) fn footer(&self) -> String {
-        let notes = self.record().into_iter().flat_map(|record| &record.notes).take(20);
-        let coverage = self.record().map(wording::coverage).unwrap_or_default();
-        let coverage = coverage.iter().take(10).map(|line| format!("{}\n\n", inline(line, 800)));
-        let notes = notes.map(|note| format!("> {}\n\n", inline(note, 500)));
-        let notes: String = coverage.chain(notes).collect();
-        let mut parts = vec![format!(
-            "{}: `{}`",
-            self.facts.map_or("proofrun", |facts| facts.name.as_str()),
-            self.decision.reason().as_str()
-        )];
-        parts.extend(
-            self.record().into_iter().flat_map(wording::cost).map(|part| inline(&part, 80)),
-        );
-        let basis = self
-            .record()
-            .and_then(wording::basis)
-            .map(|basis| format!("{basis}<br>"))
-            .unwrap_or_default();
-        format!("{notes}<sub>{basis}{}</sub>\n\n", parts.join(" · "))
+        let name = self.facts.map_or("proofrun", |facts| facts.name.as_str());
+        let mut parts = vec![format!("{name}: `{}`", self.decision.reason().as_str())];
+        parts.extend(self.record().into_iter().flat_map(wording::cost).map(|it| inline(&it, 80)));
+        parts.extend(self.artifacts_url().map(|url| format!("[logs and artifacts]({url})")));
+        let basis = self.record().and_then(wording::basis).map(|basis| format!("{basis}<br>"));
+        format!("<sub>{}{}</sub>\n\n", basis.unwrap_or_default(), parts.join(" · "))
     }
+
+    fn repository_url(&self) -> Option<&str> {
+        Some(self.facts?.pull.html_url.rsplit_once("/pull/")?.0)
+    }
+
+    /// They are in the run that verified the change, which need not be the gate's.
+    fn artifacts_url(&self) -> Option<String> {
+        let run = self.record()?.artifacts.as_ref()?.workflow_run?;
+        Some(format!("{}/actions/runs/{run}#artifacts", self.repository_url()?))
+    }
+}
+
+fn shown_findings<'a, 'b>(
+    entries: &'a [Entry<'b>],
+    room: Room,
+) -> impl Iterator<Item = &'a Entry<'b>> {
+    entries.iter().filter(|entry| entry.is_finding()).take(room.findings)
+}
+
+/// The builds, the setups and the probes that no finding has shown.
+fn preparation(record: &Record, entries: &[Entry<'_>], room: Room) -> String {
+    let own = record.verdict().map(|it| [("Build", &it.build), ("Setup", &it.setup)]);
+    let earlier =
+        record.earlier_failures().take(room.findings).map(|it| &it.preparation).map(|it| {
+            [("An earlier failure's build", &it.build), ("An earlier failure's setup", &it.setup)]
+        });
+    let (mut page, mut scripts) = (String::new(), Vec::new());
+    for (name, script) in own.into_iter().chain(earlier).flatten() {
+        if !script.trim().is_empty() && !scripts.contains(&script) {
+            page +=
+                &format!("<b>{name}</b>\n\n{}", fence("sh", &text::shorten(script, room.script)));
+            scripts.push(script);
+        }
+    }
+    let mut probes: Vec<&VerdictFile> =
+        shown_findings(entries, room).flat_map(Entry::probes).collect();
+    let already_shown = probes.len();
+    for file in entries.iter().flat_map(|entry| entry.files) {
+        if probes.len() - already_shown < room.items && !probes.contains(&file) {
+            page += &evidence::probe(file, room);
+            probes.push(file);
+        }
+    }
+    page
+}
+
+/// What a passing verdict does and does not cover.
+fn coverage(record: &Record, room: Room) -> String {
+    let mut page = wording::unaltered(record).map(|it| format!("{it}\n\n")).unwrap_or_default();
+    let Some(reach) = &record.reach else { return page };
+    page += &format!("**{}**", reach.sentence());
+    for (why, paths) in wording::not_run(record).iter().take(room.items) {
+        page += &format!("<br>Not run: {}. {}", list(paths), inline(why, 300));
+    }
+    let mut table = String::from("| File | Level |\n|:--|:--|\n");
+    let shown = &reach.files[..reach.files.len().min(room.items)];
+    for file in shown {
+        table += &format!("| {} | {} |\n", code(&file.path, 200), file.level.as_str());
+    }
+    if reach.count() > shown.len() {
+        table += &format!("| and {} more | |\n", reach.count() - shown.len());
+    }
+    format!("{page}\n\n{}", fold("Changed files", &format!("{table}\n{LEVELS}")))
 }
 
 pub fn verdict(record: &Record, named: bool) -> String {
     let name = if named { format!("**{}.** ", wording::headline(record)) } else { String::new() };
     let summary = wording::summary(record);
-    let summary = if record.verdict().is_some() { summary.into() } else { sentence(summary) };
-    let mut text = format!("{name}{}\n\n", inline(&summary, 1200));
-    let missing = record
-        .verdict()
-        .map(|verdict| &verdict.missing)
-        .filter(|missing| !missing.trim().is_empty());
-    text.extend(missing.map(|missing| format!("**Missing:** {}\n\n", inline(missing, 800))));
-    text.extend(record.broken_policy.iter().map(|why| fence("text", &text::shorten(why, 1500))));
-    text
+    let Some(verdict) = record.verdict() else {
+        // What follows an error's first line is what a command printed.
+        let (words, output) = summary.split_once('\n').unwrap_or((summary, ""));
+        let mut text =
+            format!("{name}{}\n\n", inline(&sentence(words.trim_end_matches(':')), 1200));
+        if !output.trim().is_empty() {
+            text += &fold("What it printed", &fence("text", &text::shorten(output, 2000)));
+        }
+        return text + &broken_policy(record);
+    };
+    let mut text = format!("{name}{}\n\n", inline(summary, 1200));
+    if !verdict.missing.trim().is_empty() {
+        text += &format!("**Missing:** {}\n\n", inline(&verdict.missing, 800));
+    }
+    text + &broken_policy(record)
+}
+
+fn broken_policy(record: &Record) -> String {
+    record.broken_policy.iter().map(|why| fence("text", &text::shorten(why, 1500))).collect()
 }
 
 /// Errors are written for a log line: in lower case, with no full stop.

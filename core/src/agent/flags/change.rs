@@ -140,6 +140,7 @@ impl ChangeArgs {
             preview: self.preview_url.as_deref().map(|url| url.trim_end_matches('/').to_owned()),
             record_file,
             artifacts_dir: self.artifacts_dir.as_deref().map(absolute).transpose()?,
+            workflow_run: actions::run_id(),
             objects,
         })
     }

@@ -193,6 +193,7 @@ impl Turn<'_, '_> {
 
         let estimate = |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as u64;
         self.usage.turns += 1;
+        self.usage.calls += 1;
         self.usage.model = reply.model.map(|model| text::one_line(&redact::model(&model), 200));
         self.usage.input_tokens += reply.input_tokens.unwrap_or(estimate(bytes));
         self.usage.output_tokens += reply.output_tokens.unwrap_or(estimate(reply.message.size()));

@@ -246,6 +246,7 @@ impl TaskJob<'_> {
             preview: None,
             record_file: None,
             artifacts_dir: None,
+            workflow_run: None,
             objects: Some(self.agent.objects.clone()),
         }
     }

@@ -1,0 +1,126 @@
+//! A record's checks, as every form of the report lists them.
+
+use crate::model::record::{Basis, Failure, Observed, Record, Replayed, Source, Standing};
+use crate::model::verdict::{Check, CheckResult, VerdictFile};
+use crate::model::{Sha, text};
+
+/// In the order in which a report lists them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Failure,
+    /// A finding that does not block.
+    Note,
+    /// It did not pass, but it proves nothing or is not held against the change.
+    Unproven,
+    Pass,
+}
+
+pub struct Entry<'a> {
+    pub kind: Kind,
+    pub check: &'a Check,
+    /// Absent for a check that was only claimed.
+    pub head: Option<&'a Observed>,
+    pub base: Option<&'a Observed>,
+    /// Such as `regression, policy`.
+    pub label: String,
+    /// The commit whose lines the check's `at` counts, if that is known.
+    pub commit: Option<&'a Sha>,
+    /// The files that it had in `$PROOFRUN_FILES`.
+    pub files: &'a [VerdictFile],
+}
+
+/// Failures come first, then notes.
+pub fn entries(record: &Record) -> Vec<Entry<'_>> {
+    let files = record.verdict().map_or(&[][..], |verdict| &verdict.files);
+    let commit_of = |check: &Check| match record.basis {
+        Basis::SamePatch => None,
+        Basis::StillFailing => {
+            record.failures.iter().find(|it| it.check == *check).map(|it| &it.subject.head)
+        }
+        Basis::Agent | Basis::Policy | Basis::SameTree => Some(&record.subject.head),
+    };
+    let replayed = record.results.iter().map(|result| Entry {
+        commit: commit_of(&result.check),
+        files,
+        ..Entry::of_result(result)
+    });
+    // A stand-down only remembers them, in case the code comes back.
+    let earlier = record.earlier_failures().filter(|_| record.standing() != Standing::StandDown);
+    let claims = record.verdict().into_iter().flat_map(|verdict| &verdict.checks);
+    let claims = claims.filter(|check| record.results.iter().all(|it| it.check.name != check.name));
+    let claimed = claims.map(|check| Entry {
+        kind: match check.result {
+            CheckResult::Fail => Kind::Failure,
+            CheckResult::Note => Kind::Note,
+            CheckResult::Pass => Kind::Pass,
+        },
+        check,
+        head: None,
+        base: None,
+        label: "claimed".into(),
+        commit: commit_of(check),
+        files,
+    });
+    let mut entries: Vec<_> =
+        replayed.chain(earlier.map(Entry::of_failure)).chain(claimed).collect();
+    entries.sort_by_key(|entry| entry.kind);
+    entries
+}
+
+impl<'a> Entry<'a> {
+    pub fn of_result(result: &'a Replayed) -> Self {
+        let label = match result.vacuous {
+            true => Some("proves nothing"),
+            false => result.label.map(|label| label.as_str()),
+        };
+        let source = (result.source == Source::Policy).then_some("policy");
+        let kind = match result.check.result {
+            _ if result.observed.passed() => Kind::Pass,
+            _ if result.vacuous => Kind::Unproven,
+            CheckResult::Note => Kind::Note,
+            CheckResult::Pass if result.base.as_ref().is_some_and(|it| !it.passed()) => {
+                Kind::Unproven
+            }
+            CheckResult::Pass | CheckResult::Fail => Kind::Failure,
+        };
+        Self {
+            kind,
+            check: &result.check,
+            head: Some(&result.observed),
+            base: result.base.as_ref(),
+            label: label.into_iter().chain(source).collect::<Vec<_>>().join(", "),
+            commit: None,
+            files: &[],
+        }
+    }
+
+    fn of_failure(failure: &'a Failure) -> Self {
+        Self {
+            kind: Kind::Failure,
+            check: &failure.check,
+            head: Some(&failure.now),
+            base: None,
+            label: format!("proven at {}", failure.subject.head.short()),
+            commit: Some(&failure.subject.head),
+            files: &failure.preparation.files,
+        }
+    }
+
+    pub fn is_finding(&self) -> bool {
+        matches!(self.kind, Kind::Failure | Kind::Note)
+    }
+
+    /// The texts of `saw` that the head printed.
+    pub fn seen(&self) -> Vec<String> {
+        let is_seen = |text: &&String| {
+            self.head.is_none_or(|head| head.exit().is_some() && !head.unseen.contains(text))
+        };
+        self.check.saw.iter().filter(is_seen).cloned().collect()
+    }
+
+    /// The files that its command names.
+    pub fn probes(&self) -> impl Iterator<Item = &'a VerdictFile> {
+        let run = &self.check.run;
+        self.files.iter().filter(|file| text::names_path(run, &file.path))
+    }
+}
