@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use proofrun_core::Result;
+use proofrun_core::model::kept;
 use proofrun_core::model::record::Replayed;
 use proofrun_core::model::verdict::Preparation;
 
@@ -23,10 +24,11 @@ impl Replayer<'_> {
     pub fn spoiled(&self) -> Result<Snapshot> {
         let make = || {
             let checkout = self.context.checkout(&self.head.commit)?;
-            let cached = checkout.cached_paths();
+            // Kept checks are no software, and removing hundreds is quicker than spoiling them.
+            let cached = checkout.cached_paths().chain([Path::new(kept::FOLDER)]);
             let cached =
                 cached.map(|path| FileEdit { path: path.into(), content: FileContent::Removed });
-            let files = checkout.tracked_files();
+            let files = checkout.tracked_files().filter(|path| !path.starts_with(kept::FOLDER));
             let spoiled = files.filter_map(|path| spoil(&checkout, path, Placement::OwnLine));
             let snapshot = self.context.edit(&checkout, cached.chain(spoiled.map(|it| it.edit)))?;
             Ok(Built { trial: Trial::default(), snapshot })

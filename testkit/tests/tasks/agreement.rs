@@ -41,3 +41,21 @@ fn an_earlier_failure_that_now_fails_in_another_way_goes_back_to_the_writer() {
     assert_eq!(run.text().matches("Sending the findings back").count(), 2);
     assert_eq!(scene.stored("record.json")["failures"], testkit::json!([]));
 }
+
+#[test]
+fn a_task_runs_the_project_and_the_kept_checks_that_its_change_selects() {
+    let scene = Scene::new(
+        "projects:
+  sums: {paths: [src], build: cp src/add built}
+  notes: {paths: [other], build: exit 1}",
+    );
+    let kept = "{paths: [src], projects: [sums], checks: [{name: runs, run: ./built 1 1}]}";
+    scene.repo.write(".proofrun/checks/runs.yml", kept).commit("Keep a check");
+    let writer = format!(
+        "prompt=$(cat); [[ $prompt = *'cp src/add built'* && $prompt != *'exit 1'* ]] || exit 9
+         if [ -e src/tried ]; then git checkout -q HEAD src/add; {FIX}
+         else touch src/tried; echo 'exit 7' >>src/add; fi"
+    );
+    let run = scene.task(&writer, &approves()).exits(0).never_says("project `notes`");
+    run.says("Sending the findings back: The check \"runs\" in .proofrun/checks/runs.yml");
+}
