@@ -139,5 +139,6 @@ fn the_summary_lists_denied_tools_and_cost_and_the_wake_marker_can_be_set() {
         "gh pr view 7 --json comments | proofrun-spawn replay --digest {}\n",
         &digest[..12]
     )]);
+    pr.shows(&[&format!("comments | proofrun-spawn keep --digest {}\n", &digest[..12])]);
     assert!(link.ends_with("/acme/shop/actions/runs/1"));
 }

@@ -1,7 +1,8 @@
 //! For each reason: a title, what happened, and the one next step.
 
 use proofrun_core::Cause;
-use proofrun_core::model::record::{Evidence, Outcome};
+use proofrun_core::model::record::{Evidence, Outcome, Replayed, Source};
+use proofrun_core::model::verdict::CheckResult;
 use proofrun_core::model::{policy, wording};
 
 use super::view::Report;
@@ -39,6 +40,19 @@ impl Report<'_> {
         (stored && record.results.len() + record.failures.len() > 0).then(|| {
             format!("gh pr view {number} --json comments | proofrun-spawn replay --digest {digest}")
         })
+    }
+
+    /// Offered where `keep` would find a check that an agent has proved.
+    pub(super) fn keep_command(&self) -> Option<String> {
+        let (replay, record) = (self.replay_command()?, self.record()?);
+        let is_proven = |result: &Replayed| {
+            result.source == Source::Agent
+                && !result.vacuous
+                && result.check.result != CheckResult::Note
+        };
+        let has_checks = record.results.iter().any(is_proven) || !record.failures.is_empty();
+        (has_checks && record.subject.preview.is_none())
+            .then(|| replay.replace(" replay ", " keep "))
     }
 
     pub(super) fn advice(&self, finding: &Finding) -> Advice {

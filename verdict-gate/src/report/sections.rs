@@ -74,6 +74,11 @@ impl Report<'_> {
             commands += "To run them on your own checkout, with no key:\n\n";
             commands += &fence("sh", &replay);
         }
+        if let Some(keep) = self.keep_command() {
+            commands +=
+                "To keep the agent's checks, so that they guard later changes with no model:\n\n";
+            commands += &fence("sh", &keep);
+        }
         if !commands.is_empty() {
             page += &fold("Commands and output", &commands);
         }
