@@ -34,7 +34,9 @@ pub fn abridged(record: &Record, room: usize, most: usize) -> Record {
         cut(&mut result.check.name, room);
         cut(&mut result.check.run, room);
         cut_list(&mut result.check.expect);
-        cut_list(&mut result.observed.missing);
+        for observed in [&mut result.observed].into_iter().chain(&mut result.base) {
+            cut_list(&mut observed.missing);
+        }
         true
     });
     let has_agents_checks = record.results.iter().any(|result| result.source == Source::Agent);
