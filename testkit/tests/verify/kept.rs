@@ -51,7 +51,7 @@ fn a_failure_is_kept_as_the_right_behaviour_and_caught_again_with_no_model() {
     till.discount();
     alone(&till).exits(0).says("1 check passed");
     till.overcharge();
-    till.verify_as(&discount_works()).exits(1).says(FILE).says("(regression)");
+    till.verify_as(&discount_works()).exits(1).says(FILE).says("(regression, policy)");
     assert_eq!(till.prompts(), "");
     till.spawn().arg("replay").flag("record-file", till.record_file()).exits(1).says("1100");
     keep(&till).exits(2).says("no check that an agent proved");
@@ -72,7 +72,7 @@ fn a_kept_check_has_the_project_that_it_was_proven_with() {
     keep(&till).flag("paths", "rate").exits(0);
     till.commit("Keep the check");
     till.branch("later").write("rate", "rate=110\n");
-    alone(&till).exits(1).says("cents 1100").says("(regression)");
+    alone(&till).exits(1).says("cents 1100").says("(regression, policy)");
 }
 
 #[test]
