@@ -19,6 +19,13 @@ use super::comparison::Comparison;
 const MANIFESTS: &str = "package.json package-lock.json npm-shrinkwrap.json yarn.lock pnpm-*.yaml
     bun.lock* *requirements*.{txt,in} requirements/* pyproject.toml setup.{py,cfg} Pipfile*
     {uv,poetry,pdm}.lock environment.{yml,yaml} Gemfile* *.gemspec composer.{json,lock} go.mod";
+/// The files that say what to build. Even a line that is added to one can take an output away.
+const BUILD_FILES: &str = "package.json tsconfig*.json *.config.{js,cjs,mjs,ts,mts,json} .babelrc
+    {turbo,nx,angular}.json {GNUm,M,m}akefile *.mk {J,j}ustfile Taskfile.* Rakefile CMakeLists.txt
+    *.cmake meson.build Cargo.toml build.rs pom.xml *.gradle *.gradle.kts *.{cs,fs}proj *.props
+    pyproject.toml setup.{py,cfg} MANIFEST.in *.sh";
+/// A `setup` also names the programs that it starts. Of its files, only these steer an install.
+const STEERING: [&str; 9] = ["txt", "in", "lock", "toml", "json", "yml", "yaml", "cfg", "sh"];
 /// Folders of dependencies, which hold nothing that was built from the project's own files.
 const INSTALLED: [&str; 3] = ["node_modules", "vendor", ".yarn"];
 
@@ -31,11 +38,11 @@ pub struct Cache {
     pub notes: Vec<String>,
 }
 
-/// What a change takes away. Each is the first such file.
+/// What a change does that could take something away, in words, for each kind of cache.
 #[derive(Default)]
 struct Removals {
-    source: Option<String>,
-    dependency: Option<String>,
+    from_built: Option<String>,
+    from_installed: Option<String>,
 }
 
 impl Cache {
@@ -63,21 +70,17 @@ impl Cache {
             let is_venv = cache.root.join(path).join("pyvenv.cfg").exists();
             let is_installed =
                 is_venv || path.iter().any(|it| INSTALLED.iter().any(|name| it == *name));
-            let why = match (&removals.dependency, &removals.source) {
-                _ if is_venv && moves => {
-                    "a virtual environment works only at its own path, which needs namespaces"
-                        .into()
-                }
-                (Some(file), _) if is_installed => {
-                    format!("the change takes lines out of {file}, and the cache could hide that")
-                }
-                (_, Some(file)) if !is_installed => {
-                    format!("the change removes {file}, and the cache could hide that")
-                }
-                _ => {
-                    cache.paths.push(path.clone());
-                    continue;
-                }
+            let removal =
+                if is_installed { &removals.from_installed } else { &removals.from_built };
+            let why = if is_venv && moves {
+                "a virtual environment works only at its own path, which needs namespaces".into()
+            } else if !is_installed && is_tested_for(policy, path) {
+                "the policy asks whether it exists, and so could skip building this commit".into()
+            } else if let Some(removal) = removal {
+                format!("the change {removal}, and the cache could hide that")
+            } else {
+                cache.paths.push(path.clone());
+                continue;
             };
             let name = format!("`{}`", path.display());
             match left_out.iter_mut().find(|(reason, _)| *reason == why) {
@@ -163,14 +166,51 @@ impl Removals {
             let how = ["diff-tree", "-r", "-z", "--no-renames"].into_iter().chain(how.split(' '));
             git.list(&Vec::from_iter(how.chain([base, head])))
         };
-        let manifests: Vec<_> = MANIFESTS.split_whitespace().map(|it| format!("**/{it}")).collect();
-        let (manifests, skip) = (Patterns::new(&manifests)?, Patterns::new(&policy.skip)?);
+        let anywhere = |names: &str| {
+            Patterns::new(&Vec::from_iter(names.split_whitespace().map(|it| format!("**/{it}"))))
+        };
+        let (manifests, build_files) = (anywhere(MANIFESTS)?, anywhere(BUILD_FILES)?);
+        let skip = Patterns::new(&policy.skip)?;
         let deleted = diff("--name-only --diff-filter=D")?;
+        let deleted = deleted.iter().find(|path| !skip.matches(path));
+        let mut removals =
+            Self { from_built: deleted.map(|path| format!("removes {path}")), ..Self::default() };
         // Each entry is `ADDED\tREMOVED\tPATH`.
-        let dependency = diff("--numstat")?.iter().find_map(|entry| {
-            let (removed, path) = entry.split_once('\t')?.1.split_once('\t')?;
-            (removed != "0" && manifests.matches(path)).then(|| path.to_owned())
-        });
-        Ok(Self { source: deleted.into_iter().find(|path| !skip.matches(path)), dependency })
+        for entry in diff("--numstat")? {
+            let [_, removed, path] = entry.splitn(3, '\t').collect::<Vec<_>>()[..] else {
+                continue;
+            };
+            let is_named = is_named_by(policy, Path::new(path));
+            if is_named || build_files.matches(path) {
+                removals.from_built.get_or_insert_with(|| format!("edits {path}"));
+            }
+            if removed != "0" && (is_named || manifests.matches(path)) {
+                removals.from_installed.get_or_insert_with(|| format!("takes lines out of {path}"));
+            }
+        }
+        Ok(removals)
     }
+}
+
+/// Whether the policy acts on the absence of a cached path, as in `test -d dist || make`.
+fn is_tested_for(policy: &Policy, cached: &Path) -> bool {
+    let is_test = |words: &[&str]| {
+        let path = Path::new(words[1].trim_matches(['"', '\'']).trim_start_matches("./"));
+        ["-d", "-e", "-f", "-s", "-x"].contains(&words[0]) && path.starts_with(cached)
+    };
+    let scripts = policy.build.iter().chain(&policy.setup);
+    scripts.flat_map(|script| script.split(['\n', ';'])).any(|command| {
+        let words: Vec<_> = command.split_whitespace().collect();
+        let has = |any: &[&str]| words.iter().any(|word| any.contains(word));
+        has(&["test", "[", "[["]) && has(&["if", "||", "&&"]) && words.windows(2).any(is_test)
+    })
+}
+
+/// Whether the policy installs or builds by this file, as in `pip install -r deps.txt`.
+fn is_named_by(policy: &Policy, file: &Path) -> bool {
+    let steers = file.extension().is_some_and(|it| STEERING.iter().any(|kind| it == *kind));
+    let scripts = policy.build.iter().chain(policy.setup.iter().filter(|_| steers));
+    let is_break = |c: char| c.is_whitespace() || ";&|<>()'\"=".contains(c);
+    let mut words = scripts.flat_map(|script| script.split(is_break));
+    words.any(|word| Path::new(word).file_name() == file.file_name())
 }

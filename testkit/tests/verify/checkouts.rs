@@ -93,6 +93,35 @@ fn a_cache_does_not_hide_a_deleted_module() {
 }
 
 #[test]
+fn a_cache_does_not_stand_in_for_a_build_that_would_be_skipped() {
+    for build in ["test -d out || cp price out/", "if [ ! -x ./out/price ]; then cp price out/; fi"]
+    {
+        let build = build.replace("cp price out/", "install -Dt out price");
+        let check = "{name: ten, run: out/price 10, expect: [1000]}";
+        let till = till(&format!("cache: [out]\nbuild: '{build}'\nchecks: [{check}]"));
+        till.move_base(".gitignore", "out\n");
+        till.sh(&format!("git rebase -q main; {build}")).exits(0);
+        till.overcharge();
+        till.verify().flag("agent", "none").exits(1).says("(regression)").says("could skip");
+    }
+}
+
+#[test]
+fn a_cache_does_not_hide_that_the_build_no_longer_makes_a_file() {
+    for (build, recipe) in [("bash tools/bundle", "tools/bundle"), ("bash Make*", "Makefile")] {
+        let till = till(&format!(
+            "cache: [dist]\nbuild: {build}\nchecks: [{{name: a, run: ./price 1 && cat dist/tax}}]"
+        ));
+        till.move_base(".gitignore", "dist\n");
+        till.move_base(recipe, "mkdir -p dist; echo 5 >dist/tax\n");
+        till.sh(&format!("git rebase -q main; {build}")).exits(0);
+        till.write(recipe, format!("exit\n{}", till.read(recipe))).commit("Build less");
+        let run = till.verify().flag("agent", "none").exits(1);
+        run.says("(regression)").says(&format!("`dist` was not used: the change edits {recipe}"));
+    }
+}
+
+#[test]
 fn a_cache_does_not_hide_a_removed_requirement() {
     let till = till(
         "cache: [venv]\nsetup: mkdir -p venv; cd venv; touch pyvenv.cfg $(cat ../requirements.txt)
