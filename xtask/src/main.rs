@@ -5,6 +5,7 @@ mod bench;
 mod codegen;
 mod demo;
 mod dist;
+mod kernel;
 mod lint;
 mod project;
 mod test;
@@ -22,6 +23,8 @@ enum Task {
     Demo(demo::Demo),
     /// Install the tools that the tests need, then run the linters and all but the slow tests
     Test(test::Test),
+    /// Run the isolation tests on Linux 6.1, under qemu
+    TestKernel(kernel::TestKernel),
     /// Lint the shell scripts, Python, workflows, actions and dependencies
     Lint,
     /// Write the action.yml files, the schemas and the reference page
@@ -36,6 +39,7 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Demo(demo) => demo.run(),
         Task::Test(test) => test.run(),
+        Task::TestKernel(test) => test.run(),
         Task::Lint => lint::run(),
         Task::Codegen(codegen) => codegen.run(),
         Task::Bench(bench) => bench.run(),
