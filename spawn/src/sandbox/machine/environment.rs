@@ -12,10 +12,12 @@ use super::toolchains::{self, PLACES, XDG};
 
 pub type Variables = BTreeMap<String, String>;
 
-/// The locale, and how to compile. Mirrors, proxies and CAs come from the machine's settings.
+/// The locale, how to compile, and telemetry that is turned off. Mirrors, proxies and CAs come from the machine's settings.
 const PASSED: &str = "LANG LANGUAGE LC_ALL LC_COLLATE LC_CTYPE LC_MESSAGES LC_MONETARY LC_NUMERIC
     LC_TIME TZ USER LOGNAME CC CXX LD_LIBRARY_PATH PKG_CONFIG_PATH JAVA_HOME DOTNET_ROOT RUSTFLAGS
-    PYENV_VERSION VIRTUAL_ENV CONDA_PREFIX GOROOT GEM_PATH ANDROID_HOME CHROME_BIN";
+    PYENV_VERSION VIRTUAL_ENV CONDA_PREFIX GOROOT GEM_PATH ANDROID_HOME CHROME_BIN CHROMEWEBDRIVER
+    PUPPETEER_EXECUTABLE_PATH DO_NOT_TRACK DOTNET_CLI_TELEMETRY_OPTOUT DOTNET_NOLOGO
+    DOTNET_SYSTEM_GLOBALIZATION_INVARIANT NEXT_TELEMETRY_DISABLED";
 
 /// Those of this process's variables that any run gets. The paths in them are shown too.
 pub fn passed(repository: &[PathBuf]) -> Variables {

@@ -106,7 +106,8 @@ impl Image {
         Ok(image)
     }
 
-    /// Makes the `home` of runs that have no namespaces. Its toolchains are links to the machine's.
+    /// Makes the `home` of runs that have no namespaces. What the machine has installed is linked
+    /// into it piece by piece, so that more can be installed beside it.
     pub fn plain_home(machine: &Machine, home: &Path) -> io::Result<()> {
         for (name, content) in home_files(machine) {
             let file = home.join(name);
@@ -118,8 +119,19 @@ impl Image {
                 (place.locate(&machine.home, &machine.repository), home.join(place.default));
             let parts = |folder| toolchains::parts(folder, place.programs);
             for (target, link) in parts(&theirs).zip(parts(&ours)).filter(|(it, _)| it.exists()) {
-                fs::create_dir_all(link.parent().unwrap_or(home))?;
-                symlink(target, link)?;
+                if target.is_file() {
+                    fs::create_dir_all(link.parent().unwrap_or(home))?;
+                    symlink(target, link)?;
+                    continue;
+                }
+                fs::create_dir_all(&link)?;
+                for piece in folders::children(&target) {
+                    // A hidden one is a lock or a record, which the tool must be able to write.
+                    let name = piece.file_name().unwrap_or_default();
+                    if !name.as_encoded_bytes().starts_with(b".") {
+                        symlink(&piece, link.join(name))?;
+                    }
+                }
             }
         }
         Ok(())
@@ -168,8 +180,17 @@ impl Image {
         Ok(())
     }
 
-    /// Each settings file goes in the home folder, and also where a variable has moved its tool.
+    /// Each settings file goes in the home folder, and also where a variable has moved its tool. One
+    /// in a folder that runs are shown is replaced where it is.
     fn add_settings(&self, machine: &Machine) -> io::Result<()> {
+        for (path, content) in &machine.settings.withheld {
+            let mut secrets = path.ancestors().filter(|it| machine.secrets.contains(*it));
+            if let Some(content) = content
+                && (secrets.next(), secrets.next()) == (Some(path), None)
+            {
+                fs::write(self.vacant(path)?, content)?;
+            }
+        }
         for (name, content) in home_files(machine) {
             let moved = PLACES.iter().filter_map(|place| {
                 Some(place.moved(&machine.repository)?.join(name.strip_prefix(place.default).ok()?))

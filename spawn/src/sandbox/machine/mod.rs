@@ -2,6 +2,7 @@
 
 mod environment;
 mod image;
+mod installations;
 mod python;
 mod survey;
 mod toolchains;

@@ -10,16 +10,19 @@ use proofrun_core::os::{env, places};
 use proofrun_core::{Cause, Error, Result};
 
 use super::environment::{self, Variables};
+use super::installations;
 use super::python::Editables;
 use super::toolchains::{self, PLACES, PNPM_HOME};
 use super::visible::{self, Visible};
 use crate::sandbox::process::Grants;
-use crate::sandbox::settings::Settings;
+use crate::sandbox::settings::{Settings, Sources};
 
 /// What Landlock must allow in a run that has no namespaces.
 const READABLE: &str = "/proc /sys /etc/resolv.conf";
 const DEVICES: &str =
     "/dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty /dev/ptmx /dev/pts /dev/shm";
+/// Where the system keeps installations that are not on `PATH`.
+const SHARED_PREFIXES: &str = "/usr/local /opt /home/linuxbrew";
 const DOCKER_SOCKET: &str = "/var/run/docker.sock";
 
 pub struct Machine {
@@ -35,6 +38,8 @@ pub struct Machine {
     pub(super) toolchains: BTreeSet<PathBuf>,
     /// What must be masked inside the visible folders.
     pub(super) secrets: BTreeSet<PathBuf>,
+    /// The folders that Landlock lets a run list, although it may read only some of what they hold.
+    listed: Vec<PathBuf>,
     passed: Variables,
 }
 
@@ -43,31 +48,28 @@ impl Machine {
     pub fn survey(repository: &[PathBuf], policy: &Policy, mode: SandboxMode) -> Result<Self> {
         let home = places::home().filter(|home| home.is_absolute());
         let home = home.ok_or_else(|| Error::input("there is no home folder", "set HOME"))?;
-        let own = std::env::vars_os()
-            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let settings = Settings::read(&home, &own.collect(), repository);
-        for warning in &settings.warnings {
-            log::warn(warning);
-        }
         let named = |path: &String| path.strip_prefix("~/").map_or(path.into(), |it| home.join(it));
         let read: Vec<PathBuf> = policy.sandbox.read.iter().map(named).collect();
         let write: Vec<PathBuf> = policy.sandbox.write.iter().map(named).collect();
         let passed = environment::passed(repository);
 
         let isolated = mode == SandboxMode::Namespaces;
-        let mut toolchains = visible::named_by(&passed, &home);
+        let in_use = visible::named_by(&passed, &home);
+        let (mut toolchains, mut stores) = (in_use.clone(), Vec::new());
         toolchains.extend(env("RUNNER_TOOL_CACHE").map(PathBuf::from));
         for place in PLACES {
             let folder = place.locate(&home, repository);
             toolchains.extend(toolchains::parts(&folder, place.programs));
             if isolated {
-                toolchains.extend(toolchains::parts(&folder, place.stores));
+                stores.extend(toolchains::parts(&folder, place.stores));
             }
         }
         let (mut secrets, asked_for) = (visible::system_secrets(), visible::real(read.clone()));
         secrets.retain(|secret| !asked_for.iter().any(|path| path.starts_with(secret)));
         let always_hidden = visible::always_hidden(repository)?;
         let mut hidden = &always_hidden | &visible::personal(&home);
+        let settings = read_settings(&home, repository, &toolchains, &in_use, &hidden, isolated);
+        toolchains.append(&mut stores);
         let mut borders = BTreeSet::new();
         if isolated {
             borders = visible::mount_points()?;
@@ -89,6 +91,14 @@ impl Machine {
         let others = visible::system().chain(settings.paths.iter().cloned()).filter(is_outside);
         for path in others.chain(toolchains.iter().cloned()) {
             visible.add(&path, &hidden, &borders);
+        }
+        let mut listed = vec![PathBuf::from("/etc")];
+        let withheld = settings.withheld.keys().filter(|file| !asked_for.contains(*file));
+        let withheld: BTreeSet<_> = withheld.filter(|it| visible.contains(it)).cloned().collect();
+        if isolated {
+            secrets.extend(withheld);
+        } else {
+            listed.extend(visible.remove(&withheld));
         }
         for path in &read {
             visible.add(path, &always_hidden, &borders);
@@ -116,6 +126,7 @@ impl Machine {
             visible,
             toolchains,
             secrets,
+            listed,
             passed,
         })
     }
@@ -167,7 +178,7 @@ impl Machine {
             let host = env("DOCKER_HOST").unwrap_or_default();
             write.push(host.strip_prefix("unix://").unwrap_or(DOCKER_SOCKET).into());
         }
-        Grants { list: vec!["/etc".into()], read, write }
+        Grants { list: self.listed.clone(), read, write }
     }
 
     /// Whether a real path is one that runs are given.
@@ -181,6 +192,31 @@ impl Machine {
     pub fn could_pass(&self, name: &str) -> bool {
         env(name).is_some() && !environment::is_never_passed(name)
     }
+}
+
+fn read_settings(
+    home: &Path,
+    repository: &[PathBuf],
+    toolchains: &[PathBuf],
+    in_use: &[PathBuf],
+    hidden: &BTreeSet<PathBuf>,
+    can_replace: bool,
+) -> Settings {
+    let toolchains = visible::real(toolchains.to_vec());
+    let mut installations = Vec::from_iter(installations::find(&toolchains, hidden));
+    let shared = &visible::real(visible::paths(SHARED_PREFIXES)) - &toolchains;
+    let others = Vec::from_iter(installations::find(&shared, &(hidden | &toolchains)));
+    let in_use = visible::real(in_use.to_vec());
+    installations.sort_by_key(|prefix| in_use.contains(prefix));
+    let own = std::env::vars_os()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    let (env, installations, others) = (&own.collect(), &installations, &others);
+    let settings =
+        Settings::read(Sources { home, env, repository, installations, others, can_replace });
+    for warning in &settings.warnings {
+        log::warn(warning);
+    }
+    settings
 }
 
 /// A writable folder is the machine's own, so it would cover what a run has its own copy of.

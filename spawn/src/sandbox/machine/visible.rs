@@ -73,6 +73,16 @@ impl Visible {
         }
     }
 
+    /// Takes `files` out, and returns the folders that are now shown piece by piece.
+    pub fn remove(&mut self, files: &BTreeSet<PathBuf>) -> Vec<PathBuf> {
+        let holds_one = |path: &PathBuf| files.iter().any(|file| file.starts_with(path));
+        let split: Vec<_> = self.paths.extract_if(.., holds_one).collect();
+        for folder in &split {
+            self.add_real(folder.clone(), files, &BTreeSet::new());
+        }
+        split.into_iter().filter(|path| path.is_dir()).collect()
+    }
+
     pub fn contains(&self, path: &Path) -> bool {
         path.ancestors().any(|folder| self.paths.contains(folder))
     }

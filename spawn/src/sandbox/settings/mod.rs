@@ -9,4 +9,4 @@ mod survey;
 mod tools;
 mod xml;
 
-pub use survey::Settings;
+pub use survey::{Settings, Sources};

@@ -26,24 +26,58 @@ pub struct Settings {
     pub proxies: BTreeSet<String>,
     /// The CA bundles and local mirrors that the settings name, which a run must be able to read.
     pub paths: BTreeSet<PathBuf>,
-    /// The machine's own files that hold nothing but allowed settings, not even a comment.
-    pub harmless: BTreeSet<PathBuf>,
+    /// The machine's own files, by their real paths, which a run may not read even in a folder that
+    /// it is shown. Each has the content that can take its place, if any is allowed.
+    pub withheld: BTreeMap<PathBuf, Option<String>>,
     /// A sentence for each file or setting that had to be left out.
     pub warnings: BTreeSet<String>,
 }
 
+/// Where to look for settings.
+#[derive(Clone, Copy)]
+pub struct Sources<'a> {
+    pub home: &'a Path,
+    pub env: &'a BTreeMap<String, String>,
+    /// The folders that a change could have written. No file in them is read, and no setting that
+    /// points into them is passed on.
+    pub repository: &'a [PathBuf],
+    /// The prefixes that tools are installed in, those in use last.
+    pub installations: &'a [PathBuf],
+    /// Other folders that a run is shown. Their files lose their logins too, but may be anyone's, so
+    /// they open no address or path.
+    pub others: &'a [PathBuf],
+    /// Whether a run can have another file in the place of one of the machine's. If not, a file that
+    /// can hold no login stays readable, and the others' settings go in the run's home folder.
+    pub can_replace: bool,
+}
+
 impl Settings {
-    /// `repository` lists the folders that a change could have written. No file in them is read,
-    /// and no setting that points into them is passed on.
-    pub fn read(home: &Path, env: &BTreeMap<String, String>, repository: &[PathBuf]) -> Self {
-        let mut survey = Survey { home, env, repository, found: Self::default() };
+    pub fn read(sources: Sources<'_>) -> Self {
+        let Sources { home, env, repository, installations, others, can_replace } = sources;
+        let mut survey = Survey { home, env, repository, can_replace, found: Self::default() };
+        for tool in TOOLS {
+            for file in system_files(tool, others) {
+                survey.read(tool, &file);
+            }
+        }
+        survey.found = Self { withheld: survey.found.withheld, ..Self::default() };
         for tool in TOOLS {
             survey.variables(tool);
-            for file in tool.system_files {
-                survey.rewrite(tool, &[PathBuf::from(file)]);
+            let mut merged = Value::Null;
+            for file in system_files(tool, installations) {
+                if let Some(file) = survey.read(tool, &file)
+                    && !can_replace
+                    && file.may_hold_login
+                {
+                    formats::merge(&mut merged, file.allowed);
+                }
             }
-            let sources: Vec<_> = tool.files.iter().filter_map(|it| survey.locate(it)).collect();
-            if let Some(content) = survey.rewrite(tool, &sources)
+            for name in tool.files {
+                if let Some(file) = survey.locate(name).and_then(|it| survey.read(tool, &it)) {
+                    formats::merge(&mut merged, file.allowed);
+                }
+            }
+            if let Some(content) = write(tool, &merged)
                 && let Some((_, name)) = tool.files.last().and_then(|it| it.rsplit_once("~/"))
             {
                 survey.found.files.insert(name.into(), content);
@@ -53,10 +87,34 @@ impl Settings {
     }
 }
 
+fn system_files(tool: &Tool, installations: &[PathBuf]) -> Vec<PathBuf> {
+    let (fixed, installed): (Vec<_>, Vec<_>) =
+        tool.system_files.iter().map(PathBuf::from).partition(|file| file.is_absolute());
+    let installed = installations.iter().flat_map(|it| installed.iter().map(|file| it.join(file)));
+    fixed.into_iter().chain(installed).collect()
+}
+
+/// A file with the `allowed` settings, unless there are none.
+fn write(tool: &Tool, allowed: &Value) -> Option<String> {
+    match allowed {
+        Value::Null => None,
+        Value::String(xml) => Some(xml.clone()),
+        tree => formats::write(tool.format, tree),
+    }
+}
+
+/// One of the machine's files.
+struct Selection {
+    /// A tree, or for XML its text.
+    allowed: Value,
+    may_hold_login: bool,
+}
+
 struct Survey<'a> {
     home: &'a Path,
     env: &'a BTreeMap<String, String>,
     repository: &'a [PathBuf],
+    can_replace: bool,
     found: Settings,
 }
 
@@ -93,30 +151,23 @@ impl Survey<'_> {
         inside(path) || path.is_absolute() && path.canonicalize().is_ok_and(|real| inside(&real))
     }
 
-    /// One file with the allowed settings of all the `sources`, unless they have none.
-    fn rewrite(&mut self, tool: &Tool, sources: &[PathBuf]) -> Option<String> {
-        let mut merged = Value::Null;
-        for source in sources {
-            if source.is_relative() || !source.is_file() || self.in_repository(source) {
-                continue;
-            }
-            match self.select(tool, source) {
-                Some(Value::Null) => {}
-                Some(selected) => formats::merge(&mut merged, selected),
-                None => self.warn(format!(
-                    "{} is unreadable, malformed or over {MAX_FILE} bytes",
-                    source.display()
-                )),
-            }
+    /// Withholds a file, and returns what is allowed of it, if anything is.
+    fn read(&mut self, tool: &Tool, source: &Path) -> Option<Selection> {
+        if source.is_relative() || !source.is_file() || self.in_repository(source) {
+            return None;
         }
-        match merged {
-            Value::String(xml) => Some(xml).filter(|xml| !xml.is_empty()),
-            tree => formats::write(tool.format, &tree).filter(|_| !tree.is_null()),
+        let file = self.select(tool, source).unwrap_or_else(|| {
+            let source = source.display();
+            self.warn(format!("{source} is unreadable, malformed or over {MAX_FILE} bytes"));
+            Selection { allowed: Value::Null, may_hold_login: true }
+        });
+        if self.can_replace || file.may_hold_login {
+            self.found.withheld.insert(source.canonicalize().ok()?, write(tool, &file.allowed));
         }
+        Some(file).filter(|file| !file.allowed.is_null())
     }
 
-    /// The allowed part of a file: a tree, or for XML its text.
-    fn select(&mut self, tool: &Tool, source: &Path) -> Option<Value> {
+    fn select(&mut self, tool: &Tool, source: &Path) -> Option<Selection> {
         let mut bytes = Vec::new();
         let size = File::open(source).ok()?.take(MAX_FILE + 1).read_to_end(&mut bytes).ok()?;
         if size as u64 > MAX_FILE {
@@ -124,23 +175,26 @@ impl Survey<'_> {
         }
         let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
         let text = text.trim_start_matches('\u{feff}');
+        let mut is_whole = true;
         let mut allow = |path: &[String], value: &str| {
-            let kind = tool.kind_of_key(path)?;
-            if !path.iter().all(|name| self.admit_name(name, &source.display().to_string())) {
-                return None;
-            }
-            self.admit(kind, &format!("`{}` in {}", path.last()?, source.display()), value)
+            let name = format!("`{}` in {}", path.last()?, source.display());
+            let file = source.display().to_string();
+            let kind = tool.kind_of_key(path);
+            let kind = kind.filter(|_| path.iter().all(|name| self.admit_name(name, &file)));
+            let kept = kind.and_then(|kind| self.admit(kind, &name, value));
+            let is_inert = value.is_empty() || path.last()? == "schemaLocation";
+            is_whole &= is_inert || kept.as_deref() == Some(value);
+            kept
         };
         if tool.format == Format::Xml {
-            return xml::select(text, &mut allow).map(Value::String);
+            // Comments are overlooked here. Maven ships a file full of them, and stops if it cannot
+            // read that file.
+            let xml = Some(xml::select(text, &mut allow)?).filter(|xml| !xml.is_empty());
+            return Some(Selection { allowed: xml.into(), may_hold_login: !is_whole });
         }
         let whole = formats::parse(tool.format, text)?;
-        let selected = formats::select(&whole, &mut Vec::new(), &mut allow).unwrap_or_default();
-        let is_whole = selected == whole || text.trim().is_empty();
-        if tool.format == Format::Toml && is_whole && !text.contains('#') {
-            self.found.harmless.insert(source.to_owned());
-        }
-        Some(selected)
+        let allowed = formats::select(&whole, &mut Vec::new(), &mut allow).unwrap_or_default();
+        Some(Selection { allowed, may_hold_login: !is_whole || text.contains(['#', ';']) })
     }
 
     /// Whether a run may see this name. The warning does not quote it.
@@ -209,7 +263,15 @@ mod tests {
             std::fs::write(path, content).unwrap();
         }
         let env = env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
-        Settings::read(home.path(), &env, &[home.path().join("project")])
+        let (home, repository) = (home.path(), &[home.path().join("project")]);
+        Settings::read(Sources {
+            home,
+            env: &env,
+            repository,
+            installations: &[],
+            others: &[],
+            can_replace: true,
+        })
     }
 
     /// A file's name, what a person has in it, and what a run gets. `URL` is a mirror.

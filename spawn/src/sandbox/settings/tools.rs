@@ -19,7 +19,7 @@ pub struct Tool {
     /// The files that the tool merges, weakest first. Each entry lists alternatives, of which the
     /// first whose variable is set is read. The very last name is the one that a run gets.
     pub files: &'static [&'static str],
-    /// Files that a run reads for itself. They only add to the known addresses and paths.
+    /// Files in the folders that a run is shown. A relative one is looked for in each installation.
     pub system_files: &'static [&'static str],
     pub format: Format,
     /// The tables of a file in which the keys may stand.
@@ -50,7 +50,7 @@ const NPM_KEYS: &[(Kind, &str)] = &[
         fetch-retries fetch-retry-factor fetch-retry-mintimeout fetch-retry-maxtimeout fetch-timeout
         network-timeout network-concurrency omit-lockfile-registry-resolved replace-registry-host
         legacy-peer-deps engine-strict ignore-scripts node-linker shamefully-hoist
-        auto-install-peers strict-peer-dependencies minimum-release-age",
+        auto-install-peers strict-peer-dependencies minimum-release-age prefix",
     ),
 ];
 
@@ -86,7 +86,7 @@ pub const TOOLS: &[Tool] = &[
             "$NPM_CONFIG_GLOBALCONFIG $npm_config_globalconfig",
             "$NPM_CONFIG_USERCONFIG $npm_config_userconfig ~/.npmrc",
         ],
-        system_files: &["/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc"],
+        system_files: &["/etc/npmrc", "/usr/etc/npmrc", "etc/npmrc", ".npmrc"],
         format: Format::Npmrc,
         prefix: Some("NPM_CONFIG_"),
         keys: NPM_KEYS,
@@ -102,6 +102,7 @@ pub const TOOLS: &[Tool] = &[
     // Yarn 1.
     Tool {
         files: &["~/.yarnrc"],
+        system_files: &["/etc/yarnrc", "/usr/etc/yarnrc", "etc/yarnrc", "share/.yarnrc", ".yarnrc"],
         format: Format::Yarnrc,
         prefix: Some("YARN_"),
         keys: NPM_KEYS,
@@ -110,6 +111,7 @@ pub const TOOLS: &[Tool] = &[
     // Yarn 2 and later.
     Tool {
         files: &["~/.yarnrc.yml"],
+        system_files: &[".yarnrc.yml"],
         format: Format::Yaml,
         prefix: Some("YARN_"),
         keys: &[
@@ -132,7 +134,7 @@ pub const TOOLS: &[Tool] = &[
             "$PIP_CONFIG_FILE ~/.pip/pip.conf",
             "$PIP_CONFIG_FILE $XDG_CONFIG_HOME/pip/pip.conf ~/.config/pip/pip.conf",
         ],
-        system_files: &["/etc/pip.conf", "/etc/xdg/pip/pip.conf"],
+        system_files: &["/etc/pip.conf", "/etc/xdg/pip/pip.conf", "/usr/pip.conf", "pip.conf"],
         format: Format::Ini,
         tables: &["*/"],
         prefix: Some("PIP_"),
@@ -143,13 +145,14 @@ pub const TOOLS: &[Tool] = &[
             (
                 Plain,
                 "no-index trusted-host timeout default-timeout retries prefer-binary only-binary
-                no-binary disable-pip-version-check root-user-action progress-bar",
+                no-binary disable-pip-version-check root-user-action progress-bar
+                break-system-packages",
             ),
         ],
     },
     Tool {
         files: &["$UV_CONFIG_FILE $XDG_CONFIG_HOME/uv/uv.toml ~/.config/uv/uv.toml"],
-        system_files: &["/etc/uv/uv.toml"],
+        system_files: &["/etc/uv/uv.toml", "/etc/xdg/uv/uv.toml"],
         tables: &["", "pip/"],
         prefix: Some("UV_"),
         keys: &[
@@ -159,7 +162,6 @@ pub const TOOLS: &[Tool] = &[
                 python-install-mirror pypy-install-mirror",
             ),
             (Proxy, "http-proxy https-proxy"),
-            (Path, "python-install-dir"),
             (
                 Plain,
                 "index/name index/default index/explicit index/format index-strategy no-index
@@ -234,10 +236,26 @@ pub const TOOLS: &[Tool] = &[
     },
     // asdf and mise. Every line is a tool and its versions.
     Tool { files: &["~/.tool-versions"], format: Format::Words, keys: &[(Plain, "*")], ..BASE },
+    // conda.
+    Tool {
+        system_files: &["/etc/conda/.condarc", "/etc/conda/condarc", ".condarc", "condarc"],
+        format: Format::Yaml,
+        keys: &[
+            (Registry, "channels default_channels channel_alias custom_channels/*"),
+            (Proxy, "proxy_servers/*"),
+            (Path, "ssl_verify"),
+            (Plain, "channel_priority always_yes auto_update_conda solver"),
+        ],
+        ..BASE
+    },
     // Maven.
     Tool {
         files: &["~/.m2/settings.xml"],
-        system_files: &["/etc/maven/settings.xml"],
+        system_files: &[
+            "/etc/maven/settings.xml",
+            "conf/settings.xml",
+            "libexec/conf/settings.xml",
+        ],
         format: Format::Xml,
         tables: &["settings/", "settings/profiles/profile/"],
         keys: &[
@@ -246,6 +264,7 @@ pub const TOOLS: &[Tool] = &[
             (
                 Plain,
                 "offline mirrors/mirror/id mirrors/mirror/mirrorOf mirrors/mirror/blocked
+                mirrors/mirror/name
                 proxies/proxy/id proxies/proxy/active proxies/proxy/protocol proxies/proxy/port
                 proxies/proxy/nonProxyHosts id activation/activeByDefault
                 activeProfiles/activeProfile *repositories/*repository/id
@@ -256,7 +275,7 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         files: &["~/.gemrc", "$GEMRC ~/.gemrc"],
-        system_files: &["/etc/gemrc"],
+        system_files: &["/etc/gemrc", "etc/gemrc"],
         format: Format::Yaml,
         keys: &[
             (Registry, ":sources"),
@@ -280,6 +299,7 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         files: &["~/.nuget/NuGet/NuGet.Config"],
+        system_files: &["/etc/opt/NuGet/Config/NuGet.Config"],
         format: Format::Xml,
         tables: &["configuration/"],
         keys: &[
