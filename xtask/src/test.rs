@@ -9,7 +9,7 @@ use crate::{Result, codegen, lint};
 pub struct Test {
     /// Run only the tests whose names contain this, and no linters
     filter: Option<String>,
-    /// Run the slow tests instead: the release builds, a real model and the gate's long simulation
+    /// Run the slow tests instead: real toolchains, the release builds, a real model and the gate's long simulation
     #[arg(long)]
     slow: bool,
 }

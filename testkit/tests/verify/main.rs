@@ -9,6 +9,7 @@ mod builds;
 mod checkouts;
 mod earlier_failures;
 mod evidence;
+mod hosted;
 mod inputs;
 mod kept;
 mod laptop;

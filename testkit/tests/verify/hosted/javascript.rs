@@ -1,0 +1,154 @@
+//! npm, pnpm, Yarn and Playwright.
+
+use testkit::{json, tools};
+
+use super::job::{BOTH_MODES, Job};
+
+const PUBLISH: &str = r#"cd /home/mirror; mkdir package
+for n in 1 2; do
+    echo '{"name": "tiny", "version": "'$n'.0.0", "bin": {"tiny": "index.js"}}' >package/package.json
+    printf '#!/usr/bin/env node\nconsole.log("tiny %s")' $n >package/index.js
+    tar czf tiny-$n.tgz package
+done
+print() { node -p "JSON.stringify($1)"; }
+version() { echo "'$1.0.0': {name: 'tiny', version: '$1.0.0', bin: {tiny: 'index.js'},
+    dist: {tarball: '$MIRROR/tiny-$1.tgz', shasum: '$(sha1sum <tiny-$1.tgz | cut -c-40)'}}"; }
+print "{name: 'tiny', 'dist-tags': {latest: '2.0.0'}, versions: {$(version 1), $(version 2)},
+    time: {'1.0.0': '2020-01-01', '2.0.0': '2020-01-02'}}" >tiny
+"#;
+/// Writes a manifest that needs the commit's version.
+const MANIFEST: &str = r#"echo '{"dependencies": {"tiny": "'$(cat version)'.0.0"}}' >package.json"#;
+
+/// Node, as `actions/setup-node` leaves it when it is given a `registry-url`.
+fn node_job() -> Job {
+    let mut job = Job::new();
+    let prefix = "/opt/hostedtoolcache/node/20.0.0/x64";
+    let npm = tools::path("npm").canonicalize().unwrap();
+    job.provide(&tools::path("node"), &format!("{prefix}/bin/node"));
+    job.provide(npm.ancestors().nth(2).unwrap(), &format!("{prefix}/lib/node_modules/npm"));
+    job.export(&format!("PATH={prefix}/bin:$PATH NPM_CONFIG_USERCONFIG=$RUNNER_TEMP/.npmrc"));
+    job.step(&format!(
+        r#"for it in npm npx; do ln -s ../lib/node_modules/npm/bin/$it-cli.js {prefix}/bin/$it; done
+        printf '%s\n' registry=$MIRROR/ ${{MIRROR#http:}}/:_authToken=$PASSWORD audit=false \
+            update-notifier=false >$NPM_CONFIG_USERCONFIG
+        {PUBLISH}"#
+    ));
+    job
+}
+
+/// Installs a package from its tarball, in `folder`.
+fn install(job: &Job, name: &str, folder: &str) {
+    job.provide(&tools::tarball(name), &format!("/opt/{name}.tgz"));
+    job.step(&format!("mkdir -p {folder}; npm install --prefix {folder} /opt/{name}.tgz"));
+}
+
+/// As `pnpm/action-setup` installs it.
+fn pnpm_job() -> Job {
+    let mut job = node_job();
+    install(&job, "pnpm", "~/setup-pnpm");
+    job.export("PNPM_HOME=~/setup-pnpm/node_modules/.bin").step("test -e $PNPM_HOME/pnpm");
+    job.export("PATH=$PNPM_HOME:$PATH");
+    job
+}
+
+#[test]
+#[ignore = "copies Node and installs packages"]
+fn npm() {
+    let build = format!("{MANIFEST}; npm install; npm install -g tiny@$(cat version)");
+    node_job().works(BOTH_MODES, &build, "test \"$(tiny)\" = \"$(npx tiny)\" && tiny");
+}
+
+#[test]
+#[ignore = "needs pnpm"]
+fn pnpm() {
+    pnpm_job().works(BOTH_MODES, &format!("{MANIFEST}; pnpm install"), "pnpm exec tiny");
+}
+
+#[test]
+#[ignore = "needs pnpm"]
+fn pnpm_downloads_nothing_with_its_store_or_a_cached_node_modules() {
+    for cache in [json!([]), json!(["node_modules", "apps/*/node_modules"])] {
+        let job = pnpm_job();
+        job.write("pnpm-workspace.yaml", "packages: ['apps/*']").write("package.json", "{}");
+        job.write("apps/a/package.json", r#"{"dependencies": {"tiny": "1.0.0"}}"#);
+        job.write("apps/a/app.js", "").write(".gitignore", "node_modules");
+        job.step("pnpm install");
+        assert!(job.downloads().contains(&"tiny-1.tgz".into()));
+        if cache != json!([]) {
+            job.step("rm -r $PNPM_HOME/store");
+        }
+        let check = json!({"name": "works", "run": "node apps/a/app.js", "expect": ["tiny 1"]});
+        let build = "pnpm install --frozen-lockfile";
+        job.commit(&json!({"cache": cache, "build": build, "checks": [check]}));
+        job.step("echo 'require(\"tiny\")' >apps/a/app.js; git commit -qam 'Use it'");
+        job.verify("true").exits(0);
+        assert_eq!(job.downloads(), [""; 0], "with the cache {cache}");
+    }
+}
+
+#[test]
+#[ignore = "needs Yarn"]
+fn yarn_1() {
+    let job = node_job();
+    job.provide(&tools::tarball("yarn"), "/opt/yarn.tgz").step("npm install -g /opt/yarn.tgz");
+    job.write(
+        "~/.yarnrc",
+        format!("registry \"{}\"\ndisable-self-update-check true", job.mirror()),
+    );
+    job.works(BOTH_MODES, &format!("{MANIFEST}; yarn install"), "yarn -s tiny");
+}
+
+#[test]
+#[ignore = "needs Yarn"]
+fn yarn_4_with_plug_n_play() {
+    let job = node_job();
+    job.provide(&tools::tarball("yarn-berry"), "/opt/yarn.tgz").step(
+        r#"npm install -g /opt/yarn.tgz
+        printf '%s\n' "npmRegistryServer: $MIRROR" "npmAuthToken: $PASSWORD" 'enableTelemetry: false' \
+            'unsafeHttpWhitelist: [127.0.0.1]' >~/.yarnrc.yml"#,
+    );
+    let build = format!("{MANIFEST}; touch yarn.lock; yarn install --no-immutable");
+    job.works(BOTH_MODES, &build, "yarn tiny");
+}
+
+/// Playwright's own builds are not in any package registry, so the one that it downloads here is a
+/// script that starts the system's Chromium.
+#[test]
+#[ignore = "needs Playwright"]
+fn playwright_downloads_a_browser_and_drives_it() {
+    let mut job = node_job();
+    job.provide(&tools::tarball("playwright-core"), "/opt/playwright.tgz");
+    job.export("PLAYWRIGHT_DOWNLOAD_HOST=$MIRROR");
+    install(&job, "playwright-core", "$RUNNER_TEMP/look");
+    job.step(&format!(
+        r#"cd $RUNNER_TEMP/look
+        mkdir -p chrome-headless-shell-linux64
+        printf '#!/bin/sh\nexec {} "$@"' | tee ffmpeg-linux >chrome-headless-shell-linux64/chrome-headless-shell
+        chmod +x ffmpeg-linux chrome*/*
+        for path in $(npx playwright-core install --dry-run --only-shell chromium | grep -o "$MIRROR.*"); do
+            zip=/home/mirror${{path#$MIRROR}}
+            mkdir -p ${{zip%/*}}; python3 -m zipfile -c $zip ffmpeg-linux chrome*
+        done"#,
+        tools::path("chromium").display()
+    ));
+    job.write(
+        "page.js",
+        r#"(async () => {
+            const version = require("fs").readFileSync("version");
+            const server = require("http").createServer((_, reply) =>
+                reply.end(`<html><button onclick="this.innerText='tiny ${version}'">`)).listen(0);
+            const browser = await require("playwright-core").chromium.launch({timeout: 0});
+            const page = await browser.newPage();
+            page.setDefaultTimeout(0);
+            await page.goto(`http://localhost:${server.address().port}`);
+            await page.click("button");
+            console.log(await page.innerText("button"));
+            await browser.close();
+            process.exit();
+        })()"#,
+    );
+    let build = "npm install /opt/playwright.tgz; npx playwright-core install --force --only-shell chromium";
+    job.works(BOTH_MODES, build, "node page.js");
+    let browsers = job.downloads().into_iter().filter(|it| it.contains("headless-shell"));
+    assert_eq!(browsers.count(), 3);
+}
