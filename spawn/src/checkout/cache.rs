@@ -192,13 +192,21 @@ impl Removals {
     }
 }
 
+fn builds(policy: &Policy) -> impl Iterator<Item = &String> {
+    policy.build.iter().chain(policy.projects.values().flat_map(|project| &project.build))
+}
+
+fn setups(policy: &Policy) -> impl Iterator<Item = &String> {
+    policy.setup.iter().chain(policy.projects.values().flat_map(|project| &project.setup))
+}
+
 /// Whether the policy acts on the absence of a cached path, as in `test -d dist || make`.
 fn is_tested_for(policy: &Policy, cached: &Path) -> bool {
     let is_test = |words: &[&str]| {
         let path = Path::new(words[1].trim_matches(['"', '\'']).trim_start_matches("./"));
         ["-d", "-e", "-f", "-s", "-x"].contains(&words[0]) && path.starts_with(cached)
     };
-    let scripts = policy.build.iter().chain(&policy.setup);
+    let scripts = builds(policy).chain(setups(policy));
     scripts.flat_map(|script| script.split(['\n', ';'])).any(|command| {
         let words: Vec<_> = command.split_whitespace().collect();
         let has = |any: &[&str]| words.iter().any(|word| any.contains(word));
@@ -209,7 +217,7 @@ fn is_tested_for(policy: &Policy, cached: &Path) -> bool {
 /// Whether the policy installs or builds by this file, as in `pip install -r deps.txt`.
 fn is_named_by(policy: &Policy, file: &Path) -> bool {
     let steers = file.extension().is_some_and(|it| STEERING.iter().any(|kind| it == *kind));
-    let scripts = policy.build.iter().chain(policy.setup.iter().filter(|_| steers));
+    let scripts = builds(policy).chain(setups(policy).filter(|_| steers));
     let is_break = |c: char| c.is_whitespace() || ";&|<>()'\"=".contains(c);
     let mut words = scripts.flat_map(|script| script.split(is_break));
     words.any(|word| Path::new(word).file_name() == file.file_name())
