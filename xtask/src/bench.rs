@@ -2,16 +2,21 @@
 
 use std::env::consts::ARCH;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{self, PathBuf};
 use std::time::SystemTime;
 
 use crate::Result;
-use crate::dist::Dist;
+use crate::dist::{self, Dist};
 use crate::project::{self, Run, Tools, cargo, command, root};
+
+/// The last release that installed a project anew for every run.
+const PREVIOUS_RELEASE: &str = "495fdf7";
+/// The groups that have a row beside that release.
+const COMPARING_GROUPS: [&str; 3] = ["pnpm", "python", "cargo"];
 
 #[derive(clap::Args)]
 pub struct Bench {
-    /// Run only these: gate, murmur, agents, replay, large, network, life, tasks or launch
+    /// Run only these groups, which docs/performance.md lists
     groups: Vec<String>,
     /// Generate the inputs of an earlier run again. Default: new ones
     #[arg(long)]
@@ -19,6 +24,9 @@ pub struct Bench {
     /// Measure the four binaries in this folder, instead of building
     #[arg(long)]
     binaries: Option<PathBuf>,
+    /// The folder with the binaries of release 495fdf7. Default: build them from that commit
+    #[arg(long)]
+    previous_release: Option<PathBuf>,
 }
 
 impl Bench {
@@ -38,6 +46,29 @@ impl Bench {
         bench
             .env("TESTKIT_BIN_DIR", release.join(ARCH))
             .env("CARGO_MANIFEST_DIR", root().join("testkit"));
+        let compares = |group: &String| COMPARING_GROUPS.contains(&group.as_str());
+        if self.groups.is_empty() || self.groups.iter().any(compares) {
+            let folder = match self.previous_release {
+                Some(folder) => path::absolute(folder)?,
+                None => build_previous_release()?,
+            };
+            if !folder.join("proofrun-spawn").is_file() {
+                return Err(format!("{} has no proofrun-spawn", folder.display()).into());
+            }
+            bench.env("BENCH_PREVIOUS_RELEASE", folder);
+        }
         bench.arg(&release).arg(seed.to_string()).args(self.groups).run()
     }
+}
+
+/// Returns the folder of its binaries. The build is kept, so only the first one takes long.
+fn build_previous_release() -> Result<PathBuf> {
+    let sources = root().join("target/bench-previous");
+    fs::create_dir_all(&sources)?;
+    let unpack = format!("git archive {PREVIOUS_RELEASE} | tar -x -C \"$0\"");
+    if command("bash").args(["-o", "pipefail", "-c", &unpack]).arg(&sources).run().is_err() {
+        let help = "fetch the whole history, or name its binaries with --previous-release";
+        return Err(format!("cannot unpack commit {PREVIOUS_RELEASE}: {help}").into());
+    }
+    dist::build(ARCH, &sources)
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use testkit::github::{BOT, Event, MERGE_TOKEN, MERGING_GATE_TOKEN, round_trips};
-use testkit::till::{answer, discount_works};
+use testkit::github::{BOT, DISPATCHING_GATE_TOKEN, Event, MERGE_TOKEN, MERGING_GATE_TOKEN};
+use testkit::till::{answer, discount_works, leaving_out};
 use testkit::{Value, json};
 
 use crate::meter::{ALL, Meter, OURS, Side, measure};
@@ -14,17 +14,21 @@ use crate::workflow::Workflow;
 
 const DELAY: Duration = Duration::from_millis(50);
 
-/// Changed files, comments, checks, and whether the speed goals apply. They are for the usual pull
-/// request, and for ten times that.
-const SIZES: [(usize, usize, usize, bool); 3] =
-    [(10, 10, 3, true), (100, 100, 30, true), (3000, 1000, 30, false)];
+/// Changed files, comments and checks: the usual pull request, and ten times that.
+const SIZES: [(usize, usize, usize); 2] = [(10, 10, 3), (100, 100, 30)];
+
+/// What has happened to the base since the verification.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Base {
+    Same,
+    Moved,
+}
 
 pub fn rows(release: &Release) {
-    for (files, comments, checks, has_goals) in SIZES {
+    for (files, comments, checks) in SIZES {
         let size = format!("{} files, {} comments", thousands(files), thousands(comments));
         let scene = Scene::new(release, files, comments, checks);
         let (world, github) = (&scene.workflow.world, &scene.workflow.pull.github);
-        let goal = |times| if has_goals { Goal::Faster(times) } else { Goal::None };
 
         let checkout = scene.workflow.checkout();
         let plans = measure(world, OURS, |side, meter| {
@@ -34,16 +38,20 @@ pub fn rows(release: &Release) {
         });
         table::timed(&format!("Plan: {size}"), Goal::None, &plans);
 
-        let times = measure(world, ALL, |side, meter| _ = scene.report_and_merge(side, meter));
-        table::timed(&format!("Gate: {size}"), goal(5.0), &times);
+        for (base, step) in [(Base::Same, "Gate"), (Base::Moved, "Gate, with a moved base")] {
+            if base == Base::Moved {
+                github.commit("main", &[("other.py", &project::text(200))]);
+                let inputs = vec!["replay-pull".into(), "replay-head".into()];
+                github.state().dispatchable.insert("proofrun.yml".into(), inputs);
+            }
+            let times = measure(world, ALL, |side, meter| scene.report(base, side, meter));
+            table::timed(&format!("{step}: {size}"), Goal::Faster(5.0), &times);
 
-        github.state().delay = DELAY;
-        let mut trips = [0; 3];
-        let times = measure(world, ALL, |side, meter| {
-            trips[side as usize] = scene.report_and_merge(side, meter);
-        });
-        table::timed("… with 50 ms on each request", goal(1.0), &times);
-        table::row("… round trips", trips.map(|it| it.to_string()), "", "", true);
+            github.state().delay = DELAY;
+            let times = measure(world, ALL, |side, meter| scene.report(base, side, meter));
+            table::timed("… with 50 ms on each request", Goal::Faster(1.0), &times);
+            github.state().delay = Duration::ZERO;
+        }
     }
 }
 
@@ -71,7 +79,8 @@ impl Scene {
         let jobs: Vec<_> = jobs.iter().map(|job| (job.as_str(), Some("success"))).collect();
         pull.run_workflow("ci.yml", &jobs);
 
-        let (agent, file) = (answer(&discount_works()), till.record_file());
+        let (agent, file) =
+            (answer(&leaving_out(&discount_works(), &["src/**"])), till.record_file());
         let inputs = [
             ("agent", "command"),
             ("agent-command", &agent),
@@ -85,9 +94,9 @@ impl Scene {
         Self { workflow, event, record }
     }
 
-    /// Updates an earlier push's comment, sets the status and merges, and then undoes all three.
-    /// Returns the number of round trips.
-    fn report_and_merge(&self, side: Side, meter: &mut Meter) -> usize {
+    /// Updates an earlier push's comment, sets the status and merges, and then undoes all three. On
+    /// a moved base the gate starts a replay instead of merging, and the script does not notice.
+    fn report(&self, base: Base, side: Side, meter: &mut Meter) {
         let Self { workflow, event, record } = self;
         let (pull, github) = (&workflow.pull, &workflow.pull.github);
         let (marker, step) = match side {
@@ -95,25 +104,31 @@ impl Scene {
                 let script = workflow.in_job(baseline(&workflow.world, "gate"), event);
                 ("<!-- verdict -->", script.env("GITHUB_TOKEN", MERGING_GATE_TOKEN))
             }
-            _ => ("<!-- proofrun:proofrun -->", workflow.gate(side, event, record)),
+            _ => (
+                "<!-- proofrun:proofrun -->",
+                workflow.gate(side, event, record).env("GITHUB_TOKEN", DISPATCHING_GATE_TOKEN),
+            ),
         };
         pull.say(BOT, &format!("{marker}\nAn earlier report."));
-        let base = pull.base();
+        let tip = pull.base();
         meter.run(step.env("PROOFRUN_MERGE_TOKEN", MERGE_TOKEN)).exits(0);
 
         let log = github.take_log();
-        let merge = log.iter().find(|sent| sent.request.matches("PUT /merge")).unwrap();
-        assert_eq!(merge.request.json()["sha"], pull.head());
-        assert_eq!(pull.merges().len(), 1);
+        if base == Base::Moved && side != Side::Baseline {
+            assert_eq!((github.take_dispatches().len(), pull.merges().len()), (1, 0));
+        } else {
+            let merge = log.iter().find(|sent| sent.request.matches("PUT /merge")).unwrap();
+            assert_eq!(merge.request.json()["sha"], pull.head());
+            assert_eq!(pull.merges().len(), 1);
+        }
         assert_eq!(pull.status("proofrun").unwrap().state, "success");
         assert!(pull.report().body.contains("./price 20"));
 
         pull.edit(|it| (it.closed, it.merge_commit, it.final_base) = (false, None, None));
         let mut state = github.state();
-        state.git.set("refs/heads/main", &base);
+        state.git.set("refs/heads/main", &tip);
         state.comments.retain(|comment| comment.author != BOT);
         state.statuses.clear();
         state.merges.clear();
-        round_trips(&log)
     }
 }

@@ -1,15 +1,14 @@
-//! What the launcher adds, and what it has to download.
+//! What the launcher adds.
 
 use std::fs;
 
-use testkit::{bin_dir, tools};
+use testkit::tools;
 
 use crate::meter::{Side, measure};
 use crate::release::{Release, step};
 use crate::table::{self, Goal};
 
 const SIDES: &[Side] = &[Side::Baseline, Side::Action];
-const MAX_GZIPPED_MB: f64 = 6.0;
 
 pub fn rows(release: &Release) {
     let world = release.world();
@@ -34,18 +33,4 @@ pub fn rows(release: &Release) {
         fs::remove_dir_all(cache).unwrap();
     });
     table::timed("Cold launch, beside the bare download", Goal::Extra(300.0), &times);
-
-    for name in ["spawn", "queue-add", "kill", "verdict-gate"] {
-        let gzip =
-            world.sh(&format!("gzip --no-name <proofrun-{name} | wc -c")).cwd(bin_dir()).exits(0);
-        let mb = gzip.stdout.trim().parse::<f64>().unwrap() / 1e6;
-        let (cells, goal) = (["", &format!("{mb:.2} MB"), ""].map(str::to_owned), MAX_GZIPPED_MB);
-        table::row(
-            &format!("Gzipped: `proofrun-{name}`"),
-            cells,
-            "",
-            &format!("{goal} MB"),
-            mb <= goal,
-        );
-    }
 }

@@ -1,47 +1,64 @@
-//! What `cargo xtask bench` runs: each step beside its baseline, as one Markdown table.
+//! What `cargo xtask bench` runs: each step beside its baseline, as Markdown tables.
 //!
 //! Usage: bench RELEASE_FOLDER SEED [GROUP...]
-#![allow(clippy::unwrap_used, reason = "a step that does not do its work ends the run")]
+//!
+//! `BENCH_PREVIOUS_RELEASE` names the folder with the binaries of release 495fdf7.
+#![allow(clippy::unwrap_used, reason = "a step that does not do its work ends its group")]
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "a tool for the terminal")]
 
+mod apps;
 mod meter;
 mod project;
 mod release;
 mod table;
+mod timeline;
 
 mod agents;
+mod api;
 mod gate;
+mod large;
 mod launch;
+mod measuring;
 mod murmur;
 mod network;
 mod projects;
 mod replay;
 mod tasks;
+mod whole;
 mod workflow;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 use std::time::Instant;
 
 use release::Release;
 
-type Group = (&'static str, fn(&Release));
+/// The name that selects it, its heading, and what prints its rows.
+type Group = (&'static str, &'static str, fn(&Release));
 
-const GROUPS: [Group; 10] = [
-    ("gate", gate::rows),
-    ("murmur", murmur::rows),
-    ("agents", agents::rows),
-    ("replay", replay::rows),
-    ("large", replay::large_rows),
-    ("projects", projects::rows),
-    ("network", network::rows),
-    ("life", workflow::rows),
-    ("tasks", tasks::rows),
-    ("launch", launch::rows),
+const GROUPS: &[Group] = &[
+    ("pnpm", "A pnpm workspace", |it| whole::rows(it, &apps::PNPM_WORKSPACE)),
+    ("python", "A Python app", |it| whole::rows(it, &apps::PYTHON_APP)),
+    ("cargo", "A Cargo project", |it| whole::rows(it, &apps::CARGO_PROJECT)),
+    ("action", "The root action", whole::root_action_rows),
+    ("life", "Model turns", workflow::rows),
+    ("large", "Large repositories", large::rows),
+    ("projects", "Many projects and kept checks", projects::rows),
+    ("measuring", "Measuring the changed files", measuring::rows),
+    ("api", "The agent and its tools", api::rows),
+    ("replay", "Replays with nothing to build", replay::rows),
+    ("output", "Checks that print a lot", replay::output_rows),
+    ("network", "The relay", network::rows),
+    ("gate", "The gate", gate::rows),
+    ("agents", "Local agents", agents::rows),
+    ("murmur", "Murmur", murmur::rows),
+    ("tasks", "Tasks and hooks", tasks::rows),
+    ("launch", "The launcher", launch::rows),
 ];
 
 fn main() -> ExitCode {
     let args: Vec<_> = std::env::args().skip(1).collect();
-    let names = GROUPS.map(|(name, _)| name);
+    let names: Vec<_> = GROUPS.iter().map(|(name, ..)| *name).collect();
     let (release, seed, wanted) = match &args[..] {
         [release, seed, wanted @ ..] if wanted.iter().all(|it| names.contains(&it.as_str())) => {
             (Release::at(release), seed.parse().expect("the seed is a number"), wanted)
@@ -54,14 +71,24 @@ fn main() -> ExitCode {
             return ExitCode::from(2);
         }
     };
-    let started = Instant::now();
-    table::head();
-    for (name, rows) in GROUPS {
-        if wanted.is_empty() || wanted.iter().any(|it| it == name) {
-            fastrand::seed(seed);
-            rows(&release);
+    let (started, mut failed) = (Instant::now(), Vec::new());
+    for &(name, heading, rows) in GROUPS {
+        if !wanted.is_empty() && !wanted.iter().any(|it| it == name) {
+            continue;
         }
+        fastrand::seed(seed);
+        table::head(heading);
+        let group_started = Instant::now();
+        if catch_unwind(AssertUnwindSafe(|| rows(&release))).is_err() {
+            table::row("**This group failed here**", Default::default(), "", "", false);
+            failed.push(name);
+        }
+        println!("\nThe group `{name}` took {} s.\n", group_started.elapsed().as_secs());
     }
     table::foot(seed, started.elapsed());
-    ExitCode::SUCCESS
+    if failed.is_empty() {
+        return ExitCode::SUCCESS;
+    }
+    eprintln!("error: these groups failed, for the reasons above: {}", failed.join(", "));
+    ExitCode::FAILURE
 }

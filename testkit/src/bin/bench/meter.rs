@@ -11,7 +11,9 @@ use testkit::{Cmd, Run, World, bin_dir, tools};
 const MIN_ROUNDS: usize = 3;
 const MAX_ROUNDS: usize = 41;
 /// Once a row has taken this long, it stops at the next odd number of rounds.
-const ROW_BUDGET: Duration = Duration::from_secs(3);
+const ROW_BUDGET: Duration = Duration::from_millis(1500);
+/// A long row is measured only once if its first round takes more than this.
+const LONG_ROUND: Duration = Duration::from_secs(8);
 
 /// Who does the work.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,13 +25,14 @@ pub enum Side {
 }
 
 pub const ALL: &[Side] = &[Side::Baseline, Side::Binary, Side::Action];
+pub const BESIDE: &[Side] = &[Side::Baseline, Side::Binary];
 pub const OURS: &[Side] = &[Side::Binary, Side::Action];
 
 #[derive(Clone, Copy)]
 pub struct Measure {
     pub side: Side,
     pub median: Duration,
-    pub peak_kb: u64,
+    pub peak_kb: Option<u64>,
 }
 
 /// One sample. Only the commands that go through it count.
@@ -49,6 +52,7 @@ impl Meter {
         };
         let words = ["--quiet", "--format=%M", "--output", scale.to_str().unwrap()];
         let run = command.under(tools::path("time"), words).run();
+        self.elapsed += run.elapsed;
         let kb = fs::read_to_string(scale).unwrap().trim().parse().unwrap();
         self.peak_kb = self.peak_kb.max(kb);
         run
@@ -61,7 +65,9 @@ pub fn measure(
     sides: &[Side],
     mut sample: impl FnMut(Side, &mut Meter),
 ) -> Vec<Measure> {
-    let peaks: Vec<_> = sides.iter().map(|&side| weigh(world, |it| sample(side, it))).collect();
+    let every = Duration::from_millis(1);
+    let peaks: Vec<_> =
+        sides.iter().map(|&side| weigh(world, every, |it| sample(side, it)).peak_kb).collect();
     let (started, mut times) = (Instant::now(), vec![Vec::new(); sides.len()]);
     for round in 0..MAX_ROUNDS {
         if round >= MIN_ROUNDS && round % 2 == 1 && started.elapsed() > ROW_BUDGET {
@@ -73,18 +79,49 @@ pub fn measure(
             times[index].push(meter.elapsed);
         }
     }
-    times.iter_mut().for_each(|times| times.sort());
-    let measure = |(index, &side): (usize, &Side)| Measure {
-        side,
-        median: times[index][times[index].len() / 2],
-        peak_kb: peaks[index],
+    let measure = |(index, times)| Measure {
+        side: sides[index],
+        median: median(times),
+        peak_kb: Some(peaks[index]),
     };
-    sides.iter().enumerate().map(measure).collect()
+    times.into_iter().enumerate().map(measure).collect()
+}
+
+/// For work that takes seconds, and whose caches are already warm. Every round both times and
+/// weighs, and looks at the processes seldom enough not to slow them.
+pub fn measure_long(
+    world: &World,
+    sides: &[Side],
+    mut sample: impl FnMut(Side, &mut Meter),
+) -> Vec<Measure> {
+    let (started, every) = (Instant::now(), Duration::from_millis(50));
+    let (mut times, mut peaks) = (vec![Vec::new(); sides.len()], vec![0; sides.len()]);
+    for round in 0..MIN_ROUNDS {
+        if round == 1 && started.elapsed() > LONG_ROUND {
+            break;
+        }
+        for (index, &side) in sides.iter().enumerate() {
+            let meter = weigh(world, every, |it| sample(side, it));
+            times[index].push(meter.elapsed);
+            peaks[index] = meter.peak_kb.max(peaks[index]);
+        }
+    }
+    let measure = |(index, times)| Measure {
+        side: sides[index],
+        median: median(times),
+        peak_kb: Some(peaks[index]),
+    };
+    times.into_iter().enumerate().map(measure).collect()
+}
+
+pub fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
 }
 
 /// The largest resident size of any one process. GNU time knows those that were waited for. Nobody
 /// waits for a worker or its supervisors, so the kernel's high-water marks are read as they run.
-fn weigh(world: &World, sample: impl FnOnce(&mut Meter)) -> u64 {
+fn weigh(world: &World, every: Duration, sample: impl FnOnce(&mut Meter)) -> Meter {
     struct Stop<'a>(&'a AtomicBool);
     impl Drop for Stop<'_> {
         fn drop(&mut self) {
@@ -100,7 +137,7 @@ fn weigh(world: &World, sample: impl FnOnce(&mut Meter)) -> u64 {
             let mut peak = 0;
             while !done.load(Ordering::Relaxed) {
                 peak = peak.max(largest_from(&homes));
-                thread::sleep(Duration::from_millis(1));
+                thread::sleep(every);
             }
             peak
         });
@@ -109,7 +146,7 @@ fn weigh(world: &World, sample: impl FnOnce(&mut Meter)) -> u64 {
         drop(stop);
         watcher.join().unwrap()
     });
-    meter.peak_kb.max(detached)
+    Meter { peak_kb: meter.peak_kb.max(detached), ..meter }
 }
 
 /// The highest mark among the processes that run a `proofrun-spawn` from under these folders.

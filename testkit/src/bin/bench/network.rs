@@ -4,11 +4,10 @@ use testkit::World;
 use testkit::internet::Internet;
 use testkit::till::Till;
 
-use crate::meter::{Side, measure};
+use crate::meter::{BESIDE, Side, measure};
 use crate::release::Release;
 use crate::table::{self, Goal};
 
-const SIDES: &[Side] = &[Side::Baseline, Side::Binary];
 const MIN_SHARE: f64 = 0.9;
 const MAX_MB: f64 = 20.0;
 /// Opens every connection before it uses any.
@@ -38,7 +37,7 @@ pub fn rows(_: &Release) {
         let curl =
             format!("curl -fsS -o /dev/null -w '%{{speed_download}}' other.test/download/{path}");
         let mut rates = [Vec::new(), Vec::new()];
-        let measures = measure(till.world(), SIDES, |side, meter| {
+        let measures = measure(till.world(), BESIDE, |side, meter| {
             let bytes: f64 =
                 meter.run(command(side, &curl)).exits(0).stdout.trim().parse().unwrap();
             rates[usize::from(side != Side::Baseline)].push(bytes / 1e6);
@@ -49,7 +48,7 @@ pub fn rows(_: &Release) {
             rates.sort_by(f64::total_cmp);
             rates[rates.len() / 2]
         });
-        let (share, mb) = (relayed / direct, measures[1].peak_kb as f64 * 1024.0 / 1e6);
+        let (share, mb) = (relayed / direct, table::megabytes(measures[1].peak_kb.unwrap()));
         let ours = format!("{relayed:.0} MB/s ({:.0}%)", share * 100.0);
         table::row(
             &format!("A download through the relay, from a server {server}"),
@@ -59,7 +58,7 @@ pub fn rows(_: &Release) {
             share >= MIN_SHARE && mb <= MAX_MB,
         );
     }
-    let measures = measure(till.world(), SIDES, |side, meter| {
+    let measures = measure(till.world(), BESIDE, |side, meter| {
         meter.run(command(side, MANY)).exits(0).says("True");
     });
     table::timed_within("A run with 500 connections at once", Goal::None, Some(MAX_MB), &measures);

@@ -1,9 +1,10 @@
 //! Repositories and text, generated from the run's seed.
 
 use std::fmt::Write;
+use std::path::Path;
 
 use testkit::till::Till;
-use testkit::{Repo, World, json};
+use testkit::{Repo, World, json, project_root};
 
 const FILES_IN_A_FOLDER: usize = 12;
 
@@ -42,6 +43,20 @@ pub fn grow(repo: &Repo, branch: &str, count: usize) {
         write!(script, "M 644 inline {path}\ndata {length}\n{content}\n").unwrap();
     }
     repo.sh("git fast-import --quiet --depth=0").stdin(script).exits(0);
+}
+
+/// A commit with the same patch as `head`, on the tip of `main`.
+pub fn rebased(repo: &Repo, head: &str) -> String {
+    let tree = repo.git(["merge-tree", "--write-tree", "main", head]);
+    repo.git(["commit-tree", &tree, "-m", "Rebase", "-p", "main"])
+}
+
+/// The command that runs these checks by hand, in a new clone of the current repository.
+pub fn checks_by_hand(world: &World, checks: &[Check], clone: &Path, commit: &str) -> String {
+    let lines: String = checks.iter().map(|(expect, run)| format!("{expect}\t{run}\n")).collect();
+    let list = world.write(world.fresh_path("checks"), lines);
+    let script = project_root().join("testkit/baselines/checks.sh");
+    format!("bash '{}' {} {} {commit}", script.display(), list.display(), clone.display())
 }
 
 /// Lines of made-up words, `length` bytes in all.

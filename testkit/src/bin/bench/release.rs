@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use testkit::http::Server;
-use testkit::{Cmd, World, bin_dir, project_root, tools};
+use testkit::{Cmd, World, bin_dir, eventually, project_root, tools};
 
 use crate::meter::Side;
 
@@ -21,6 +21,12 @@ impl Release {
     pub fn at(folder: impl AsRef<Path>) -> Self {
         let folder = folder.as_ref().to_owned();
         Self { mirror: Server::files(folder.clone()), folder }
+    }
+
+    /// The `proofrun-spawn` of release 495fdf7, which installed a project anew for every run.
+    pub fn previous_spawn(&self) -> PathBuf {
+        let folder = std::env::var_os("BENCH_PREVIOUS_RELEASE");
+        Path::new(&folder.expect("`cargo xtask bench` names the release")).join("proofrun-spawn")
     }
 
     pub fn archive_url(&self) -> String {
@@ -57,6 +63,11 @@ pub fn step(world: &World, side: Side, words: &str) -> Cmd {
 /// A workflow's step that runs one of the scripts in `testkit/baselines`.
 pub fn baseline(world: &World, name: &str) -> Cmd {
     bash(world, &project_root().join(format!("testkit/baselines/{name}.sh")))
+}
+
+/// Waits until a verification's checkouts have been removed, which would slow the next sample.
+pub fn wait_for_cleanup(world: &World) {
+    eventually("the verification has cleaned up", || world.processes().is_empty());
 }
 
 /// What the runner makes of `shell: bash`.

@@ -3,19 +3,18 @@
 use std::fs;
 use std::net::TcpListener;
 
-use testkit::till::{CORRECT, answer, passes, verdict};
-use testkit::{Cmd, Repo, Signal, Value, World, eventually};
+use testkit::till::{CORRECT, answer, leaving_out, passes, verdict};
+use testkit::{Cmd, Repo, Signal, Value, World};
 
-use crate::meter::{ALL, Measure, Meter, Side, measure};
+use crate::meter::{ALL, BESIDE, Measure, Meter, Side, measure};
 use crate::project::{self, Check};
-use crate::release::{Release, baseline, step};
+use crate::release::{Release, baseline, step, wait_for_cleanup};
 use crate::table::{self, Goal, thousands};
 
 const OWN_TIME: Goal = Goal::Extra(100.0);
 
 pub fn rows(release: &Release) {
     let shop = Scene::shop(&release.world());
-    table::timed("First verification: the example shop", OWN_TIME, &shop.first());
     shop.move_base(10);
     table::timed("Rebase: the example shop", OWN_TIME, &shop.again(ALL, false));
     table::timed("Merge queue: the example shop", OWN_TIME, &shop.again(ALL, true));
@@ -28,20 +27,23 @@ pub fn rows(release: &Release) {
     }
 }
 
-/// These take seconds, beside which the launcher's milliseconds would not show.
-pub fn large_rows(release: &Release) {
-    let sides = &[Side::Baseline, Side::Binary];
-    for (size, bytes) in [("100 MB", 100_000_000), ("1 GB", 1_000_000_000)] {
-        let print =
-            format!("yes '{}' | head -c {bytes}; ./price 3", project::text(80).replace('\n', " "));
+/// These take so long that the launcher's milliseconds would not show.
+pub fn output_rows(release: &Release) {
+    let plain = project::text(80).replace('\n', " ");
+    let colour = |word| format!("\\e[1;3{}m{word}\\e[0m ", fastrand::u8(1..7));
+    let coloured: String = plain.split(' ').map(colour).collect();
+    for (size, megabytes, line) in [
+        ("100 MB of plain text", 100, &plain),
+        ("1 GB of plain text", 1000, &plain),
+        ("10 MB of coloured text", 10, &coloured),
+        ("100 MB of coloured text", 100, &coloured),
+    ] {
+        let print = format!("yes $'{line}' | head -c {megabytes}MB; echo; ./price 3");
         let till = Scene::till(&release.world(), 1, vec![("300".into(), print)]);
         till.move_base(1);
         let step = format!("Rebase: a check that prints {size}");
-        table::timed_within(&step, Goal::None, Some(30.0), &till.again(sides, false));
+        table::timed(&step, Goal::None, &till.again(BESIDE, false));
     }
-    let till = Scene::till(&release.world(), 10, project::price_checks(3));
-    till.move_base(50_000);
-    table::timed("Rebase: 50,000 files", Goal::Extra(1000.0), &till.again(sides, false));
 }
 
 /// A change that has passed once.
@@ -74,7 +76,7 @@ impl Scene {
     }
 
     fn passed(self) -> Self {
-        self.ask(Side::Binary).input("record-file", self.world().path("previous.json")).exits(0);
+        self.ask().input("record-file", self.world().path("previous.json")).exits(0);
         self
     }
 
@@ -94,23 +96,11 @@ impl Scene {
     }
 
     /// With an agent that answers at once.
-    fn ask(&self, side: Side) -> Cmd {
+    fn ask(&self) -> Cmd {
         let (expect, run) = &self.agents_check;
-        self.verify(side, &self.head, &answer(&verdict(CORRECT, [passes(run, expect)])))
-    }
-
-    /// The policy's checks on the head, then the agent's on the head and on the base.
-    fn first(&self) -> Vec<Measure> {
-        measure(self.world(), ALL, |side, meter| {
-            if side == Side::Baseline {
-                let own = std::slice::from_ref(&self.agents_check);
-                self.by_hand(meter, &self.head, &self.policy_checks, "pass");
-                self.by_hand(meter, &self.head, own, "pass");
-                return self.by_hand(meter, &self.repo.rev("main"), own, "FAIL");
-            }
-            meter.run(self.ask(side)).exits(0);
-            self.assert_recorded("agent", &self.head);
-        })
+        let verdict =
+            leaving_out(&verdict(CORRECT, [passes(run, expect)]), &["src/**", "tests/**"]);
+        self.verify(Side::Binary, &self.head, &answer(&verdict))
     }
 
     /// The same patch on the base's tip, as a rebase or a merge queue would put it there.
@@ -121,16 +111,17 @@ impl Scene {
         let checks = [&self.policy_checks[..], std::slice::from_ref(&self.agents_check)].concat();
         measure(self.world(), sides, |side, meter| {
             if side == Side::Baseline {
-                return self.by_hand(meter, &head, &checks, "pass");
+                return self.by_hand(meter, &head, &checks);
             }
             // Asking this agent would be an error.
             let spawn = self.verify(side, &head, "false").input("merge-queue", queued.to_string());
             meter.run(spawn.input("previous", self.world().path("previous.json"))).exits(0);
-            self.assert_recorded("same_patch", &head);
+            self.assert_recorded(&head);
+            wait_for_cleanup(self.world());
         })
     }
 
-    fn by_hand(&self, meter: &mut Meter, commit: &str, checks: &[Check], each: &str) {
+    fn by_hand(&self, meter: &mut Meter, commit: &str, checks: &[Check]) {
         let world = self.world();
         let lines: String =
             checks.iter().map(|(expect, run)| format!("{expect}\t{run}\n")).collect();
@@ -138,21 +129,14 @@ impl Scene {
         let (list, clone) = (world.write("checks.tsv", lines), world.tmp().join("clone"));
         let script = baseline(world, "checks").args([&list, &clone]).arg(commit);
         let run = meter.run(script.env("PORT", port.to_string()).cwd(&self.repo)).exits(0);
-        assert_eq!(run.stdout, format!("{each}\n").repeat(checks.len()));
+        assert_eq!(run.stdout, "pass\n".repeat(checks.len()));
         world.processes().iter().for_each(|server| server.signal(Signal::KILL));
         fs::remove_dir_all(clone).unwrap();
     }
 
-    /// Also waits until its checkouts have been removed, which would slow the next sample.
-    fn assert_recorded(&self, basis: &str, head: &str) {
+    fn assert_recorded(&self, head: &str) {
         let record: Value = serde_json::from_str(&self.world().read("record.json")).unwrap();
-        assert_eq!([&record["basis"], &record["subject"]["head"]], [basis, head]);
+        assert_eq!([&record["basis"], &record["subject"]["head"]], ["same_patch", head]);
         assert_eq!(record["results"].as_array().unwrap().len(), self.policy_checks.len() + 1);
-        let temp = self.world().tmp();
-        let is_checkout =
-            |it: fs::DirEntry| it.file_name().to_string_lossy().starts_with("proofrun-");
-        eventually("the checkouts have gone", || {
-            !fs::read_dir(&temp).unwrap().flatten().any(is_checkout)
-        });
     }
 }

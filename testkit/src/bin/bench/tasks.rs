@@ -1,6 +1,6 @@
 //! git with proofrun's hooks beside git without them, and committing a task.
 
-use testkit::till::{CORRECT, answer, passes, verdict};
+use testkit::till::{CORRECT, answer, leaving_out, passes, verdict};
 use testkit::{Cmd, Repo, World, project_root, tools};
 
 use crate::meter::{Side, measure};
@@ -87,7 +87,8 @@ fn commit(size: &str, files: usize) {
     let task = shop.spawn().args(["--slug", "discount", "--prompt", "Give a discount."]);
     let task = task.args(["--owned", "docs", "shop", "tests", "--agent", "command"]);
     let task = task.flag("agent-command", writer).flag("reviewer", "command");
-    task.flag("reviewer-command", answer(&verdict(CORRECT, [check]))).exits(0);
+    task.flag("reviewer-command", answer(&leaving_out(&verdict(CORRECT, [check]), &["tests/**"])))
+        .exits(0);
     world.assert_no_processes();
 
     let (worktree, base) = (Repo::open(&world, "shop-discount"), shop.head());

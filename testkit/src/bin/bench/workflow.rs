@@ -1,7 +1,7 @@
 //! The sample workflow's two jobs, step by step, and a pull request's life through them.
 
 use testkit::github::{Event, FakeGitHub, MERGING_GATE_TOKEN, Pull, READ_TOKEN};
-use testkit::till::{Till, concludes, discount_works, overcharges};
+use testkit::till::{Till, concludes, discount_works, leaving_out, overcharges};
 use testkit::{Cmd, Model, Repo, Run, World};
 
 use crate::meter::{ALL, Side};
@@ -89,7 +89,8 @@ fn model_turns(release: &Release, side: Side) -> usize {
     let (pull, github) = (&workflow.pull, &workflow.pull.github);
     let fresh = (side == Side::Baseline).then_some(("fresh", "true"));
     let handle = |event: Event, passes: bool| {
-        model.clear().push([concludes(&if passes { discount_works() } else { overcharges() })]);
+        let verdict = if passes { discount_works() } else { overcharges() };
+        model.clear().push([concludes(&leaving_out(&verdict, &["notes.txt"]))]);
         let record = workflow.verify(side, &event, fresh.as_slice()).output("record");
         workflow.gate(side, &event, &record).exits(if passes { 0 } else { 1 });
     };

@@ -1,0 +1,87 @@
+//! `--agent api` and its tools, against a scripted model that notes when it is called.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use testkit::till::{CORRECT, Till, leaving_out, passes, verdict, with};
+use testkit::{Cmd, Model, Step, World, json};
+
+use crate::meter::{Side, measure};
+use crate::project;
+use crate::release::{Release, wait_for_cleanup};
+use crate::table::{self, Goal, thousands};
+use crate::timeline::{Builds, Marks, Timeline, now, stamped};
+
+pub fn rows(_: &Release) {
+    for (files, changed) in [(500, 10), (5000, 100)] {
+        let scene = Scene::new(files, changed);
+        let size = format!("{} files, {changed} changed", thousands(files));
+        let (mut builds, mut replays) = (Builds::default(), 0);
+        let times = measure(scene.till.world(), &[Side::Binary], |_, meter| {
+            let log = Timeline::of(&meter.run(stamped(scene.verify(1))).exits(0));
+            let (marks, calls) = scene.finish();
+            let setups = marks.times("setup");
+            meter.elapsed = calls[0] - *setups.iter().rfind(|it| **it < calls[0]).unwrap();
+            builds = Builds::count(&marks, &log, &scene.head, &scene.till.rev("main"));
+            replays = log.times("Replaying ").len();
+        });
+        let step = format!("From the setup's end to the first model call: {size}");
+        table::timed(&step, Goal::Within(100.0), &times);
+        table::row(
+            "… builds of the head + the base, for `try` and the answer",
+            [String::new(), builds.to_string(), String::new()],
+            "",
+            "1 + 1",
+            builds.once_each(),
+        );
+        let cells = [String::new(), replays.to_string(), String::new()];
+        table::row("… replays", cells, "", "1", replays == 1);
+    }
+}
+
+/// A till among many files, whose build and setup mark when they run.
+pub struct Scene {
+    pub till: Till,
+    pub head: String,
+    model: Model,
+    marks: Marks,
+    calls: Arc<Mutex<Vec<Duration>>>,
+}
+
+impl Scene {
+    pub fn new(files: usize, changed: usize) -> Self {
+        let (world, model) = (World::new(), Model::start([]));
+        let marks = Marks::new(world.use_api(&model));
+        let policy = json!({"sandbox": marks.sandbox(), "build": marks.mark_build(), "setup": marks.mark("setup")});
+        let till = Till::new(&world, &policy.to_string());
+        till.discount();
+        project::grow(&till, "change", changed - 1);
+        project::grow(&till, "main", files - changed);
+        let head = project::rebased(&till, "change");
+        Self { till, head, model, marks, calls: Arc::default() }
+    }
+
+    /// The model tries this many drafts, each with another check, and then answers with the last.
+    pub fn verify(&self, drafts: usize) -> Cmd {
+        for items in (20..).take(drafts) {
+            let check = passes(&format!("./price {items}"), &(items * 100 - 100).to_string());
+            let draft = leaving_out(&verdict(CORRECT, [check]), &["src/**"]);
+            let (draft, calls) = (with(&draft, "commit", self.head.as_str()), self.calls.clone());
+            self.model.push([Step::computed(move |_| {
+                calls.lock().unwrap().push(now());
+                Step::tool("try", draft.clone())
+            })]);
+        }
+        self.model.push([Step::result(json!({"from_try": true}))]);
+        let spawn = self.till.spawn().args(["--agent", "api", "--model", "scripted"]);
+        let spawn = spawn.env("PROOFRUN_STATE_DIR", self.till.world().fresh_path("state"));
+        spawn.flag("base", "main").flag("head", &self.head)
+    }
+
+    /// Returns the last verification's marks, and when the model was asked for each draft.
+    pub fn finish(&self) -> (Timeline, Vec<Duration>) {
+        assert_eq!(self.model.steps_left(), 0);
+        wait_for_cleanup(self.till.world());
+        (self.marks.take(), std::mem::take(&mut self.calls.lock().unwrap()))
+    }
+}

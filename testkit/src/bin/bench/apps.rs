@@ -1,0 +1,149 @@
+//! Three small apps with real dependencies. Each prints the price of some items.
+
+use std::env;
+
+use testkit::{Repo, World};
+
+const PNPM: &str = "pnpm@10.34.11";
+/// How this machine reaches the package registries.
+const REGISTRY_VARIABLES: &str = "SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS PIP_CERT \
+    CARGO_HTTP_CAINFO PIP_INDEX_URL NPM_CONFIG_REGISTRY HTTPS_PROXY https_proxy NO_PROXY no_proxy";
+
+pub struct App {
+    pub name: &'static str,
+    /// Puts the toolchain on `PATH`.
+    pub add_tools: fn(&World),
+    /// Writes the lock file, and fills the package store as a runner's cache would.
+    pub prepare: &'static str,
+    pub build: &'static str,
+    /// The command that takes a number of items.
+    pub price: &'static str,
+    files: &'static [(&'static str, &'static str)],
+    /// The two files that the change edits. `BULK_LINE` and `DISCOUNT` stand for what it adds.
+    sources: [(&'static str, &'static str); 2],
+    /// `COUNT` stands for the number of items from which there is a discount.
+    bulk_line: &'static str,
+    discount: &'static str,
+}
+
+impl App {
+    /// Writes the app, with no discount, into a new repository.
+    pub fn create(&self, world: &World) -> Repo {
+        for name in REGISTRY_VARIABLES.split_whitespace() {
+            if let Some(value) = env::var_os(name) {
+                world.set_env(name, value);
+            }
+        }
+        (self.add_tools)(world);
+        let repo = world.repo("app");
+        for (path, content) in self.files {
+            repo.write(path, content);
+        }
+        self.write_sources(&repo, "", "");
+        repo.sh(self.prepare).exits(0);
+        repo
+    }
+
+    /// Takes 100 cents off an order of `count` items or more.
+    pub fn give_discount(&self, repo: &Repo, count: usize) {
+        let bulk_line = self.bulk_line.replace("COUNT", &count.to_string());
+        self.write_sources(repo, &bulk_line, self.discount);
+    }
+
+    fn write_sources(&self, repo: &Repo, bulk_line: &str, discount: &str) {
+        for (path, template) in self.sources {
+            repo.write(
+                path,
+                template.replace("BULK_LINE", bulk_line).replace("DISCOUNT", discount),
+            );
+        }
+    }
+}
+
+pub const PNPM_WORKSPACE: App = App {
+    name: "pnpm",
+    add_tools: |world| {
+        let folder = world.add_tool("node").add_tool("npm").mkdir("tools/pnpm");
+        world.command("npm").args(["install", "--global", PNPM]).flag("prefix", &folder).exits(0);
+        world.add_to_path(&folder.join("bin"));
+    },
+    prepare: "pnpm install",
+    build: "pnpm install --frozen-lockfile && pnpm --recursive build",
+    price: "node packages/cli/price.js",
+    files: &[
+        (".gitignore", "node_modules\ndist\n"),
+        ("package.json", r#"{"name": "till", "private": true}"#),
+        ("pnpm-workspace.yaml", "packages: [packages/*]\n"),
+        (
+            "packages/rules/package.json",
+            r#"{"name": "rules", "type": "module", "main": "dist/rules.js",
+                "scripts": {"build": "tsc --module es2022 --outDir dist rules.ts"},
+                "devDependencies": {"typescript": "5.6.3"}}"#,
+        ),
+        (
+            "packages/cli/package.json",
+            r#"{"name": "cli", "type": "module",
+                "dependencies": {"commander": "12.1.0", "rules": "workspace:*"}}"#,
+        ),
+    ],
+    sources: [
+        ("packages/rules/rules.ts", "export const RATE: number = 100;\nBULK_LINE"),
+        (
+            "packages/cli/price.js",
+            "import { program } from 'commander';\nimport * as rules from 'rules';\n\n\
+             const items = Number(program.argument('<items>').parse().args[0]);\n\
+             console.log(`cents ${items * rules.RATEDISCOUNT}`);\n",
+        ),
+    ],
+    bulk_line: "export const BULK: number = COUNT;\n",
+    discount: " - (items >= rules.BULK ? 100 : 0)",
+};
+
+const PIP_INSTALL: &str = "python3 -m venv .venv && \
+    .venv/bin/pip install --disable-pip-version-check --requirement requirements.txt";
+
+pub const PYTHON_APP: App = App {
+    name: "Python",
+    add_tools: |_| {},
+    prepare: PIP_INSTALL,
+    build: PIP_INSTALL,
+    price: ".venv/bin/python price.py",
+    files: &[(".gitignore", ".venv\n__pycache__\n"), ("requirements.txt", "click==8.1.7\n")],
+    sources: [
+        ("rules.py", "RATE = 100\nBULK_LINE"),
+        (
+            "price.py",
+            "import click\nimport rules\n\n\n@click.command()\n@click.argument('items', type=int)\n\
+             def price(items):\n    print('cents', items * rules.RATEDISCOUNT)\n\n\nprice()\n",
+        ),
+    ],
+    bulk_line: "BULK = COUNT\n",
+    discount: " - (100 if items >= rules.BULK else 0)",
+};
+
+pub const CARGO_PROJECT: App = App {
+    name: "Cargo",
+    add_tools: |world| _ = world.add_rust(),
+    prepare: "cargo fetch",
+    build: "cargo build --locked",
+    price: "target/debug/price",
+    files: &[
+        (".gitignore", "target\n"),
+        (
+            "Cargo.toml",
+            "[package]\nname = 'price'\nversion = '1.0.0'\nedition = '2021'\n\n\
+             [dependencies]\nserde_json = '=1.0.158'\n",
+        ),
+    ],
+    sources: [
+        ("src/rules.rs", "pub const RATE: u32 = 100;\nBULK_LINE"),
+        (
+            "src/main.rs",
+            "mod rules;\n\nfn main() {\n    \
+             let items: u32 = serde_json::from_str(&std::env::args().nth(1).unwrap()).unwrap();\n    \
+             println!(\"cents {}\", items * rules::RATEDISCOUNT);\n}\n",
+        ),
+    ],
+    bulk_line: "pub const BULK: u32 = COUNT;\n",
+    discount: " - if items >= rules::BULK { 100 } else { 0 }",
+};

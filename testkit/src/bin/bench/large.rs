@@ -1,0 +1,45 @@
+//! Repositories of many files.
+
+use std::time::Duration;
+
+use crate::api::Scene;
+use crate::meter::{BESIDE, Measure, Side, measure_long, median};
+use crate::release::Release;
+use crate::table::{self, Goal, thousands};
+
+/// `$1` is the head and `$2` the base, which does not give the discount.
+const BY_HAND: &str = r#"
+git worktree add --quiet --detach ../head "$1" && (cd ../head && ./price 20 | grep 1900)
+git worktree add --quiet --detach ../base "$2" && (cd ../base && ./price 20 | grep 2000)"#;
+const REMOVE: &str = "rm -rf ../head ../base; git worktree prune";
+const STARTS: usize = 3;
+
+pub fn rows(_: &Release) {
+    for files in [10_000, 100_000] {
+        let (scene, size) = (Scene::new(files, 10), thousands(files));
+        let times = measure_long(scene.till.world(), BESIDE, |side, meter| {
+            if side == Side::Baseline {
+                let by_hand = scene.till.sh(BY_HAND).args(["bash", &scene.head, "main"]);
+                meter.run(by_hand).exits(0).says("1900").says("2000");
+                scene.till.sh(REMOVE).exits(0);
+            } else {
+                meter.run(scene.verify(1)).exits(0);
+                scene.finish();
+            }
+        });
+        let step = format!("A first verification of {size} files, beside `git worktree add`");
+        table::timed(&step, Goal::None, &times);
+
+        // Each `try` starts a new run from the head's snapshot, and the setup is its first command.
+        scene.verify(STARTS).exits(0);
+        let (marks, calls) = scene.finish();
+        let setups = marks.times("setup");
+        let start = |call: &Duration| *setups.iter().find(|it| *it > call).unwrap() - *call;
+        let median = median(calls.iter().map(start).collect());
+        table::timed(
+            &format!("Starting a run from a snapshot of {size} files"),
+            Goal::Within(50.0),
+            &[Measure { side: Side::Binary, median, peak_kb: None }],
+        );
+    }
+}

@@ -1,0 +1,216 @@
+//! Whole verifications of apps that install real dependencies.
+
+use std::fs;
+use std::time::Duration;
+
+use testkit::github::FakeGitHub;
+use testkit::runner::Runner;
+use testkit::till::{CORRECT, INCORRECT, answer, fails, passes, verdict};
+use testkit::{Cmd, Repo, Value, World, json};
+
+use crate::apps::{App, CARGO_PROJECT};
+use crate::meter::{BESIDE, Measure, Meter, Side, measure_long, median};
+use crate::project::{self, Check};
+use crate::release::{Release, wait_for_cleanup};
+use crate::table::{self, Goal};
+use crate::timeline::{Builds, Marks, Timeline, stamped};
+
+const FIRST: Goal = Goal::AtMost(1.2);
+const WORKFLOW: &str = "on: pull_request
+jobs:
+  verify:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v7
+        with: {fetch-depth: 0}
+";
+
+pub fn rows(release: &Release, app: &'static App) {
+    let scene = Scene::new(app);
+    let world = scene.repo.world();
+    let mut firsts = Firsts::default();
+    let times = measure_long(world, BESIDE, |side, meter| {
+        if side == Side::Baseline {
+            return scene.by_hand(meter, &scene.first_by_hand());
+        }
+        let spawn = scene.verify(world.spawn(), &scene.base, &scene.good, &scene.repairing_agent());
+        firsts.add(&scene, meter, spawn.flag("record-file", world.path("passed.json")));
+    });
+    firsts.rows(&format!("{}: a first verification, with a repair round", app.name), &times);
+
+    let times =
+        measure_long(world, BESIDE, |side, meter| scene.block_and_fix(release, side, meter));
+    let step = format!("{}: a blocked change and its fix, beside release 495fdf7", app.name);
+    table::timed(&step, Goal::Faster(2.0), &times);
+
+    project::grow(&scene.repo, "main", 10);
+    let (base, head) = (scene.repo.rev("main"), project::rebased(&scene.repo, &scene.good));
+    let times = measure_long(world, BESIDE, |side, meter| {
+        if side == Side::Baseline {
+            let checks = vec![scene.check(1, 100), scene.check(20, 1900)];
+            return scene.by_hand(meter, &[(head.clone(), checks, 2)]);
+        }
+        // Asking this agent would be an error.
+        let spawn = scene.verify(world.spawn(), &base, &head, "false");
+        let run = meter.run(spawn.flag("previous", world.path("passed.json")));
+        run.exits(0).never_says("Measuring");
+        assert_eq!(scene.marks.take().times("build").len(), 1);
+        wait_for_cleanup(world);
+    });
+    table::timed(&format!("{}: a rebase", app.name), FIRST, &times);
+}
+
+/// Both sides are a job under act. The Cargo project builds from its store, so it needs none of the
+/// network, which that runner does not have.
+pub fn root_action_rows(_: &Release) {
+    let (scene, github) = (Scene::new(&CARGO_PROJECT), FakeGitHub::empty());
+    let world = scene.repo.world();
+    scene.repo.git(["push", "--quiet", github.git_dir().to_str().unwrap(), "main", "change"]);
+    let event = github.open_branch("change").event("opened");
+
+    let script = json!(scene.script(&scene.first_by_hand()));
+    let by_hand = Runner::new(world, &github, &format!("{WORKFLOW}      - run: {script}\n"));
+    let inputs = json!({"agent": "command", "agent-command": scene.repairing_agent()});
+    let step = format!("      - uses: OWNER/proofrun@RELEASE_SHA\n        with: {inputs}\n");
+    let action = Runner::new(world, &github, &format!("{WORKFLOW}{step}"));
+
+    let mut firsts = Firsts::default();
+    let times = measure_long(world, &[Side::Baseline, Side::Action], |side, meter| {
+        if side == Side::Baseline {
+            meter.run(by_hand.on(&event)).exits(0).says("cents 1900");
+            return scene.remove_clones();
+        }
+        let job = action.on(&event).env("PROOFRUN_STATE_DIR", world.fresh_path("state"));
+        firsts.add(&scene, meter, job);
+    });
+    // The largest process would be act.
+    let times: Vec<_> = times.into_iter().map(|it| Measure { peak_kb: None, ..it }).collect();
+    firsts.rows("Cargo: a first verification, with a repair round, as a job", &times);
+}
+
+/// What the samples of a first verification did.
+#[derive(Default)]
+struct Firsts {
+    builds: Builds,
+    measuring: Vec<Duration>,
+}
+
+impl Firsts {
+    fn add(&mut self, scene: &Scene, meter: &mut Meter, command: Cmd) {
+        let run = meter.run(stamped(command)).exits(0).says("Sending the answer back");
+        let log = Timeline::of(&run);
+        self.builds = Builds::count(&scene.marks.take(), &log, &scene.good, &scene.base);
+        self.measuring.push(log.measuring().1);
+        wait_for_cleanup(scene.repo.world());
+    }
+
+    fn rows(self, step: &str, times: &[Measure]) {
+        table::timed(step, FIRST, times);
+        let (by_hand, ours, measuring) = (times[0], times[1], median(self.measuring));
+        let part = |median| Measure { median, peak_kb: None, ..ours };
+        table::timed("… of which measuring the changed files", Goal::None, &[part(measuring)]);
+        let rest = part(ours.median.saturating_sub(measuring));
+        table::timed("… and all the rest", FIRST, &[by_hand, rest]);
+        let mut cells = ["1 + 1".to_owned(), String::new(), String::new()];
+        cells[ours.side as usize] = self.builds.to_string();
+        table::row("… builds of the head + the base", cells, "", "1 + 1", self.builds.once_each());
+    }
+}
+
+/// A commit to build by hand, the checks to run on it, and how many of them pass there.
+type Tree = (String, Vec<Check>, usize);
+
+/// An app, a change that gives its discount too early, and the fix.
+struct Scene {
+    app: &'static App,
+    repo: Repo,
+    marks: Marks,
+    base: String,
+    bad: String,
+    good: String,
+}
+
+impl Scene {
+    fn new(app: &'static App) -> Self {
+        let world = World::new();
+        let (repo, marks) = (app.create(&world), Marks::new(&world));
+        let checks = json!([{"name": "one item", "run": format!("{} 1", app.price), "expect": ["cents 100"]}]);
+        let build = format!("{}\n{}", marks.mark_build(), app.build);
+        let policy = json!({"sandbox": marks.sandbox(), "build": build, "checks": checks});
+        world.write("setup-only.yml", json!({"setup": app.build, "checks": checks}).to_string());
+        let base = repo.write(".proofrun/policy.yml", policy.to_string()).commit("Add the app");
+        repo.branch("change").git(["clean", "-dxfq"]);
+        app.give_discount(&repo, 10);
+        let bad = repo.commit("Give a discount");
+        app.give_discount(&repo, 20);
+        let good = repo.commit("Give the discount from twenty items");
+        Self { app, repo, marks, base, bad, good }
+    }
+
+    fn check(&self, items: usize, cents: usize) -> Check {
+        (format!("cents {cents}"), format!("{} {items}", self.app.price))
+    }
+
+    fn approves(&self, items: usize, cents: usize) -> Value {
+        let (expect, run) = self.check(items, cents);
+        verdict(CORRECT, [passes(&run, &expect)])
+    }
+
+    /// Its first answer shows nothing that the base does not do, so it is sent back.
+    fn repairing_agent(&self) -> String {
+        let (wrong, right) = (answer(&self.approves(2, 200)), answer(&self.approves(20, 1900)));
+        format!("if [ -s $PROOFRUN_MEMORY/prompts ]; then {right}\nelse {wrong}\nfi")
+    }
+
+    /// A verification on a runner that remembers nothing.
+    fn verify(&self, spawn: Cmd, base: &str, head: &str, agent: &str) -> Cmd {
+        let spawn = spawn.env("PROOFRUN_STATE_DIR", self.repo.world().fresh_path("state"));
+        let spawn = spawn.cwd(&self.repo).flag("base", base).flag("head", head);
+        spawn.flag("agent", "command").flag("agent-command", agent)
+    }
+
+    fn block_and_fix(&self, release: &Release, side: Side, meter: &mut Meter) {
+        let world = self.repo.world();
+        let spawn = || match side {
+            Side::Baseline => {
+                world.command(release.previous_spawn()).flag("policy", world.path("setup-only.yml"))
+            }
+            _ => world.spawn(),
+        };
+        let ((expect, run), record) = (self.check(10, 1000), world.fresh_path("blocked"));
+        let blocks = answer(&verdict(INCORRECT, [fails(&run, &expect, "cents 900")]));
+        let first = self.verify(spawn(), &self.base, &self.bad, &blocks);
+        meter.run(first.flag("record-file", &record)).exits(1).says("cents 900");
+        wait_for_cleanup(world);
+        let fix = self.verify(spawn(), &self.base, &self.good, &answer(&self.approves(20, 1900)));
+        meter.run(fix.flag("previous", &record)).exits(0);
+        wait_for_cleanup(world);
+        self.marks.take();
+    }
+
+    /// The policy's check and both answers on the head, and both answers on the base.
+    fn first_by_hand(&self) -> [Tree; 2] {
+        let checks = [self.check(1, 100), self.check(2, 200), self.check(20, 1900)];
+        [(self.good.clone(), checks.to_vec(), 3), (self.base.clone(), checks[1..].to_vec(), 1)]
+    }
+
+    fn script(&self, trees: &[Tree]) -> String {
+        let (world, mut script) = (self.repo.world(), String::new());
+        for (commit, checks, passing) in trees {
+            let clone = world.path("clones").join(commit);
+            let checks = project::checks_by_hand(world, checks, &clone, commit);
+            let build = self.app.build;
+            script += &format!("test $(BUILD='{build}' {checks} | grep -c pass) = {passing}\n");
+        }
+        script
+    }
+
+    fn by_hand(&self, meter: &mut Meter, trees: &[Tree]) {
+        meter.run(self.repo.sh(&self.script(trees))).exits(0);
+        self.remove_clones();
+    }
+
+    fn remove_clones(&self) {
+        fs::remove_dir_all(self.repo.world().path("clones")).unwrap();
+    }
+}
