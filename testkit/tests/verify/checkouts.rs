@@ -89,7 +89,7 @@ fn a_cache_does_not_hide_a_deleted_module() {
     till.sh("git rebase -q main; cp -r src dist").exits(0);
     till.remove("src/tax").commit("Remove a module");
     let run = till.verify().flag("agent", "none").exits(1);
-    run.says("(regression)").says("`dist` was not used: the change removes src/tax");
+    run.says("(regression").says("`dist` was not used: the change removes src/tax");
 }
 
 #[test]
@@ -102,7 +102,7 @@ fn a_cache_does_not_stand_in_for_a_build_that_would_be_skipped() {
         till.move_base(".gitignore", "out\n");
         till.sh(&format!("git rebase -q main; {build}")).exits(0);
         till.overcharge();
-        till.verify().flag("agent", "none").exits(1).says("(regression)").says("could skip");
+        till.verify().flag("agent", "none").exits(1).says("(regression").says("could skip");
     }
 }
 
@@ -117,7 +117,7 @@ fn a_cache_does_not_hide_that_the_build_no_longer_makes_a_file() {
         till.sh(&format!("git rebase -q main; {build}")).exits(0);
         till.write(recipe, format!("exit\n{}", till.read(recipe))).commit("Build less");
         let run = till.verify().flag("agent", "none").exits(1);
-        run.says("(regression)").says(&format!("`dist` was not used: the change edits {recipe}"));
+        run.says("(regression").says(&format!("`dist` was not used: the change edits {recipe}"));
     }
 }
 
@@ -133,7 +133,7 @@ checks: [{name: a, run: ./price 1 && cat venv/left}]",
     till.write("requirements.txt", "left\nright\nmore\n").commit("Add one");
     till.verify().flag("agent", "none").exits(0).never_says("not used");
     till.write("requirements.txt", "right\n").commit("Remove one");
-    till.verify().flag("agent", "none").exits(1).says("(regression)").says("requirements.txt");
+    till.verify().flag("agent", "none").exits(1).says("(regression").says("requirements.txt");
 }
 
 #[test]

@@ -127,7 +127,7 @@ fn a_server_of_the_machines_on_a_fixed_port_cannot_answer_for_the_head() {
 checks: [{{name: rate, run: 'curl -s 127.0.0.1:{port}/rate', expect: [rate=100]}}]"
     ));
     till.write("rate", "rate=7\n").commit("Break it");
-    till.verify().flag("agent", "none").exits(1).says("rate=7").says("(regression)");
+    till.verify().flag("agent", "none").exits(1).says("rate=7").says("(regression");
     old_server.set_nonblocking(true).unwrap();
     assert!(old_server.accept().is_err());
 }

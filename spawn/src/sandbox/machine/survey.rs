@@ -68,6 +68,13 @@ impl Machine {
         secrets.retain(|secret| !asked_for.iter().any(|path| path.starts_with(secret)));
         let always_hidden = visible::always_hidden(repository)?;
         let mut hidden = &always_hidden | &visible::personal(&home);
+        let real_repository = visible::real(repository.to_vec());
+        let is_outside = |path: &PathBuf| {
+            let real = path.canonicalize().unwrap_or_default();
+            real.parent().is_some() && !real_repository.iter().any(|it| real.starts_with(it))
+        };
+        toolchains.retain(is_outside);
+        stores.retain(is_outside);
         let settings = read_settings(&home, repository, &toolchains, &in_use, &hidden, isolated);
         toolchains.append(&mut stores);
         let mut borders = BTreeSet::new();
@@ -81,12 +88,6 @@ impl Machine {
             hidden.append(&mut secrets);
         }
 
-        let real_repository = visible::real(repository.to_vec());
-        let is_outside = |path: &PathBuf| {
-            let real = path.canonicalize().unwrap_or_default();
-            real.parent().is_some() && !real_repository.iter().any(|it| real.starts_with(it))
-        };
-        toolchains.retain(is_outside);
         let mut visible = Visible::default();
         let others = visible::system().chain(settings.paths.iter().cloned()).filter(is_outside);
         for path in others.chain(toolchains.iter().cloned()) {
