@@ -2,14 +2,17 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use testkit::http::Server;
-use testkit::{Cmd, World, bin_dir, eventually, project_root, tools};
+use testkit::{Cmd, World, bin_dir, project_root, tools};
 
 use crate::meter::Side;
 
 /// Where a runner unpacks an action that is pinned by SHA.
 const ACTION: &str = "_actions/acme/proofrun/0123456789abcdef0123456789abcdef01234567";
+const CLEANUP_LIMIT: Duration = Duration::from_secs(30);
 
 pub struct Release {
     /// What `cargo xtask dist` wrote.
@@ -67,7 +70,14 @@ pub fn baseline(world: &World, name: &str) -> Cmd {
 
 /// Waits until a verification's checkouts have been removed, which would slow the next sample.
 pub fn wait_for_cleanup(world: &World) {
-    eventually("the verification has cleaned up", || world.processes().is_empty());
+    let (runs, started) = (world.home().join(".cache/proofrun/runs"), Instant::now());
+    let has_checkouts = || fs::read_dir(&runs).is_ok_and(|mut entries| entries.next().is_some());
+    while has_checkouts() || !world.processes().is_empty() {
+        if started.elapsed() > CLEANUP_LIMIT {
+            return eprintln!("warning: checkouts are still being removed, so times may be high");
+        }
+        thread::sleep(Duration::from_millis(10));
+    }
 }
 
 /// What the runner makes of `shell: bash`.
