@@ -37,6 +37,12 @@ pub enum Seen {
 struct Sighting {
     id: CheckId,
     seen: Seen,
+    /// It failed in some runs, and the change was shown to be why.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    intermittent: bool,
+    /// The later tree on which it then passed steadily. It casts no doubt on any tree after that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fixed_on: Option<String>,
 }
 
 /// The oldest sighting comes first.
@@ -70,6 +76,7 @@ impl History {
 
     pub fn add(&mut self, id: &CheckId, now: Seen) {
         let earlier = self.0.extract_if(.., |sighting| sighting.id == *id).next();
+        let intermittent = earlier.as_ref().is_some_and(|sighting| sighting.intermittent);
         let seen = match (earlier.map(|sighting| sighting.seen), now) {
             (None | Some(Seen::Doubtful), now) => now,
             // A pass does not make up for a later time-out.
@@ -84,7 +91,7 @@ impl History {
             let oldest_pass = self.0.iter().position(|sighting| sighting.seen == Seen::Passed);
             self.0.remove(oldest_pass.unwrap_or(0));
         }
-        self.0.push(Sighting { id: id.clone(), seen });
+        self.0.push(Sighting { id: id.clone(), seen, intermittent, fixed_on: None });
     }
 
     /// Turns a failure that the base shares into a doubt, so that it can pass once the outage ends.
@@ -100,12 +107,41 @@ impl History {
         self.0.iter().any(|sighting| sighting.id == *id && sighting.seen == Seen::Both)
     }
 
-    /// Whether this check has ever not passed on this tree, or one that expects the same has failed.
+    /// Notes that the change is why a check fails in some runs.
+    pub fn mark_intermittent(&mut self, id: &CheckId) {
+        for sighting in self.0.iter_mut().filter(|sighting| sighting.id == *id) {
+            sighting.intermittent = true;
+        }
+    }
+
+    /// Notes that a check has passed as often as its failures on other trees called for.
+    pub fn mark_fixed(&mut self, id: &CheckId) {
+        for Sighting { id: other, intermittent, fixed_on, .. } in &mut self.0 {
+            let is_alike =
+                if *intermittent { other.exact == id.exact } else { other.similar == id.similar };
+            if is_alike && other.tree != id.tree {
+                fixed_on.get_or_insert_with(|| id.tree.clone());
+            }
+        }
+    }
+
+    /// Whether the change made this check fail in some runs, and has not been seen to fix that.
+    pub fn is_intermittent(&self, id: &CheckId) -> bool {
+        self.0.iter().any(|it| it.intermittent && it.fixed_on.is_none() && it.id.exact == id.exact)
+    }
+
+    /// Whether one pass of this check is too few. A rebase or a push makes another tree without
+    /// fixing anything, and an agent can reword both a command and what it expects.
     pub fn is_in_doubt(&self, id: &CheckId) -> bool {
-        self.0.iter().any(|Sighting { id: other, seen }| match seen {
-            Seen::Passed => false,
-            Seen::Doubtful => other == id,
-            Seen::Failed | Seen::Both => other.tree == id.tree && other.similar == id.similar,
+        self.0.iter().any(|Sighting { id: other, seen, fixed_on, .. }| {
+            let is_same_tree = other.tree == id.tree;
+            let still_counts = is_same_tree || fixed_on.as_ref().is_none_or(|it| *it == id.tree);
+            match seen {
+                Seen::Passed => false,
+                Seen::Doubtful => other == id,
+                Seen::Both if is_same_tree => true,
+                Seen::Failed | Seen::Both => still_counts && other.similar == id.similar,
+            }
         })
     }
 }
@@ -146,7 +182,19 @@ mod tests {
         for number in 0..2 * MAX_SIGHTINGS {
             history.add(&id("a", &number.to_string()), Passed);
         }
-        assert!(history.is_in_doubt(&id("a", "reworded")) && !history.is_in_doubt(&id("b", "x")));
+        assert!(history.is_in_doubt(&id("a", "reworded")));
         assert_eq!(history.0.len(), MAX_SIGHTINGS);
+    }
+
+    #[test]
+    fn a_failure_casts_doubt_on_later_trees_as_far_as_the_one_that_fixes_it() {
+        let mut history = History::default();
+        history.add(&id("a", "x"), Seen::Both);
+        history.mark_intermittent(&id("a", "x"));
+        history.mark_fixed(&id("b", "reworded"));
+        assert!(history.is_in_doubt(&id("c", "x")) && history.is_intermittent(&id("c", "x")));
+        history.mark_fixed(&id("c", "x"));
+        assert!(history.is_in_doubt(&id("a", "x")) && history.is_in_doubt(&id("c", "reworded")));
+        assert!(!history.is_in_doubt(&id("d", "x")) && !history.is_intermittent(&id("d", "x")));
     }
 }

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::sha256;
+
 use crate::model::verdict::Check;
 use crate::model::{excerpt, text};
 
@@ -46,6 +48,11 @@ impl Observed {
             None => CommandStatus::TimedOut,
         };
         Self { status, output, missing, unseen }
+    }
+
+    /// A short hash that tells whether a later run ended in the same way and printed the same.
+    pub fn digest(&self) -> String {
+        sha256(format!("{:?} {}", self.exit(), self.output))[..16].to_owned()
     }
 
     /// The same observation of a command whose right exit status is `right`, rather than 0.

@@ -189,6 +189,9 @@ pub struct Failure {
     /// The base showed the same fault when this was proven.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub on_base: bool,
+    /// The [`Observed::digest`] of what its check did on the base when this was proven.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_digest: Option<String>,
     /// Its check passes in some runs, so one pass does not end it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub intermittent: bool,

@@ -37,6 +37,8 @@ pub struct BuildRequest<'a> {
     pub watched: &'a [String],
     /// Set from another thread, this abandons the build.
     pub stop: &'a Arc<AtomicBool>,
+    /// Called when the policy's build has failed, before it is tried again.
+    pub before_retry: &'a dyn Fn(),
 }
 
 impl Builds {
@@ -94,6 +96,7 @@ impl BuildRequest<'_> {
                 self.side.name()
             )));
         }
+        (self.before_retry)();
         log::say("Building again, in case that was a flake.");
         let second = attempt()?;
         if self.side.is_head && second.trial.stopped().is_none() {

@@ -184,7 +184,12 @@ fn ending(
     }
     let replayer = replayer.for_projects(&failure.subject.scope.projects);
     let base = replayer.on_base(Plan::of_agent(&failure.preparation, &checks), &runs.first)?;
-    Ok(does_the_same(&runs.first, &base, place).then_some("the head now does what the base does"))
+    // In an outage both sides fail alike too, but in a way that the base did not when this was proven.
+    let on_base = &base.checks[place].observed;
+    let is_as_before = failure.base_digest.as_ref().is_none_or(|then| *then == on_base.digest());
+    let has_ended =
+        does_the_same(&runs.first, &base, place) && (is_as_before || on_base.shows_fault());
+    Ok(has_ended.then_some("the head now does what the base does"))
 }
 
 /// Whether the check, or the agent's step that kept it from running, ended alike in both trials.
@@ -239,7 +244,8 @@ pub fn absorb(failures: &mut Vec<Failure>, accepted: &Accepted, subject: &Subjec
                     summary: verdict.summary.clone(),
                     subject: subject.clone(),
                     now: observed.clone(),
-                    on_base: on_base[index],
+                    on_base: on_base[index].as_ref().is_some_and(Observed::shows_fault),
+                    base_digest: on_base[index].as_ref().map(Observed::digest),
                     intermittent: *intermittent || was_intermittent,
                 });
             }

@@ -43,8 +43,8 @@ pub struct Accepted {
     /// proved a fault.
     pub verdict: Verdict,
     pub results: Vec<Replayed>,
-    /// For each result, whether the base showed the same fault.
-    pub on_base: Vec<bool>,
+    /// For each result, what its check did on the base, if that is known.
+    pub on_base: Vec<Option<Observed>>,
     pub intermittent: bool,
     pub reach: Option<Reach>,
     pub notes: Vec<String>,
@@ -113,14 +113,14 @@ fn weigh(verdict: &Verdict, seen: &Observations) -> Result<Accepted, Judgement> 
         Conclusion::NotLocallyTestable => {}
     }
 
-    let (mut kept, mut shared_with_base) = (Vec::new(), Vec::new());
+    let (mut kept, mut kept_on_base) = (Vec::new(), Vec::new());
     for (index, result) in results.into_iter().enumerate() {
         let replays = result.observed.shows_fault()
             && !result.vacuous
             && head.checks[index].hindrance(on_base(index)).is_none()
             && seen.head.unsteady.iter().all(|unsteady| unsteady.index != index);
         if result.check.result != CheckResult::Note || replays {
-            shared_with_base.push(on_base(index).is_some_and(|it| it.observed.shows_fault()));
+            kept_on_base.push(on_base(index).map(|it| it.observed.clone()));
             kept.push(result);
         }
     }
@@ -129,7 +129,7 @@ fn weigh(verdict: &Verdict, seen: &Observations) -> Result<Accepted, Judgement> 
     Ok(Accepted {
         verdict,
         results: kept,
-        on_base: shared_with_base,
+        on_base: kept_on_base,
         intermittent: false,
         reach,
         notes,
@@ -210,8 +210,10 @@ fn judge_unsteady(
         alters_behaviour: true,
         ..Verdict::new(Conclusion::ConfirmedIncorrect, &verdict.commit, summary)
     };
-    let (verdict, on_base) =
-        (verdict.with_preparation(plan.preparation.clone()), vec![false; results.len()]);
+    let verdict = verdict.with_preparation(plan.preparation.clone());
+    // The base passed in every run, and what it printed was not kept.
+    let passed = Observed::ran(Some(0), String::new(), Vec::new(), Vec::new());
+    let on_base = vec![Some(passed); results.len()];
     // The first run may not be the one that failed, so what it saved would mislead.
     Ok(Accepted { results, on_base, intermittent: true, ..Accepted::without_checks(verdict) })
 }

@@ -15,7 +15,6 @@ use super::judge::no_labels;
 use super::observations::HeadRuns;
 use super::replayer::Replayer;
 use super::screen::{self, Edited, Fault, Screening};
-use super::steadiness::may_be_a_flake;
 use super::trial::{Executed, MAX_SHOWN, Plan, Trial, account};
 
 /// A command that the job's time cut short sooner than this has not been seen to hang.
@@ -39,9 +38,6 @@ pub fn screen(replayer: &Replayer<'_>, kept: &Kept, stale: &mut Vec<String>) -> 
     let (context, plan) = (replayer.context, Plan::of_agent(&kept.preparation, &kept.checks));
     log::say(&format!("Running the kept checks in {path}."));
     let mut runs = replayer.on_head(plan, &[])?;
-    if runs.unsteady.is_empty() && runs.flaky_step.is_none() && may_be_a_flake(&runs.first) {
-        replayer.recheck(plan, &mut runs)?;
-    }
     let head = &runs.first;
     let has_failure =
         !runs.unsteady.is_empty() || head.checks.iter().any(|it| !it.observed.passed());
@@ -53,7 +49,15 @@ pub fn screen(replayer: &Replayer<'_>, kept: &Kept, stale: &mut Vec<String>) -> 
         }
         None => Some(replayer.on_base(plan, head)?),
     };
+    let may_be_blamed = |index: usize| {
+        !deciding(head, index).observed.passed()
+            && base.as_ref().is_none_or(|base| deciding(base, index).observed.passed())
+    };
+    if (0..kept.checks.len()).any(may_be_blamed) {
+        replayer.confirm_failure(plan, &mut runs)?;
+    }
 
+    let head = &runs.first;
     let (ids, mut results, mut executed) = (replayer.check_ids(plan), Vec::new(), Vec::new());
     let mut summary = None;
     for (index, mut result) in plan.results(head, base.as_ref()).into_iter().enumerate() {

@@ -55,6 +55,13 @@ pub struct Tally {
     pub failures: u32,
 }
 
+impl HeadRuns {
+    /// Whether every run has come out as the first did.
+    pub fn is_steady(&self) -> bool {
+        self.unsteady.is_empty() && self.flaky_step.is_none()
+    }
+}
+
 impl Unsteady {
     /// The failure that shows the change to be at fault, if it has been shown to be.
     pub fn regression(&self) -> Option<&Observed> {

@@ -18,7 +18,7 @@ use proofrun_core::{Cause, Result};
 use super::changed_files::{self, ChangedFile, EntryKind, POLICY_FOLDER};
 use super::execute::{Executor, Pace};
 use super::replayer::Replayer;
-use super::spoil::{Placement, spoil};
+use super::spoil::{Placement, has_complaint, spoil};
 use super::trial::{Plan, Step, Trial};
 use crate::sandbox::{FileEdit, RunOptions, Snapshot};
 
@@ -47,10 +47,19 @@ pub struct ReachRequest<'a> {
 /// What the evidence did with some files edited.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Effect {
+    /// A build or a setup failed, something hung, or a parser complained of the spoiled text.
+    Breaks,
+    /// A check failed in some other way, as one does that reads a line by its number.
     Fails,
     Works,
-    /// The time ran out, the build wrote the file anew, or the build cannot be repeated.
+    /// The time ran out, or the build wrote the file anew.
     Unknown,
+}
+
+impl Effect {
+    fn is_failure(self) -> bool {
+        matches!(self, Self::Breaks | Self::Fails)
+    }
 }
 
 struct Measurer<'a> {
@@ -60,8 +69,8 @@ struct Measurer<'a> {
     evidence: &'a [bool],
     built: Snapshot,
     deadline: Instant,
-    /// Whether the evidence still works after a second build with nothing edited.
-    builds_repeat: OnceLock<Result<bool>>,
+    /// A clean checkout, if the evidence fails after a second build with nothing edited.
+    clean: OnceLock<Result<Option<Snapshot>>>,
 }
 
 impl Replayer<'_> {
@@ -82,9 +91,9 @@ impl Replayer<'_> {
         if self.context.preview.is_none() && !files.is_empty() {
             log::say(&format!("Measuring {}.", text::count(files.len(), "changed file")));
             let built = self.build(&self.head, plan.preparation)?.snapshot;
-            let builds_repeat = OnceLock::new();
+            let clean = OnceLock::new();
             let measurer =
-                Measurer { replayer: self, plan, head, evidence, built, deadline, builds_repeat };
+                Measurer { replayer: self, plan, head, evidence, built, deadline, clean };
             // Every file is spoiled before any is undone, since only `not run` can refuse a verdict.
             levels = measurer.for_each(&files, |_, file| measurer.spoiled_level(file))?;
             levels = measurer.for_each(&files, |index, file| {
@@ -139,7 +148,8 @@ impl Measurer<'_> {
             return Ok(ReachLevel::NotRun);
         }
         Ok(match self.effect(&file.path, vec![spoiled.edit])? {
-            Effect::Fails => ReachLevel::Loaded,
+            Effect::Fails if spoiled.is_source && self.only_reads(file)? => ReachLevel::NotRun,
+            Effect::Breaks | Effect::Fails => ReachLevel::Loaded,
             Effect::Unknown => ReachLevel::NotMeasured,
             // An empty list of dependencies removes none, though the old list brings back its own.
             Effect::Works if !spoiled.is_source && self.undoing_fails(file)? => ReachLevel::Proved,
@@ -147,9 +157,17 @@ impl Measurer<'_> {
         })
     }
 
+    /// Whether the evidence works with the file spoiled in the way that moves no line.
+    fn only_reads(&self, file: &ChangedFile) -> Result<bool> {
+        let Some(spoiled) = spoil(&self.built, &file.path, Placement::FirstLine) else {
+            return Ok(false);
+        };
+        Ok(self.effect(&file.path, vec![spoiled.edit])? == Effect::Works)
+    }
+
     fn undoing_fails(&self, file: &ChangedFile) -> Result<bool> {
         let has_time = Instant::now() < self.deadline;
-        Ok(has_time && self.effect(&file.path, file.undo(self.replayer.git)?)? == Effect::Fails)
+        Ok(has_time && self.effect(&file.path, file.undo(self.replayer.git)?)?.is_failure())
     }
 
     fn effect(&self, path: &Path, edits: Vec<FileEdit>) -> Result<Effect> {
@@ -158,14 +176,25 @@ impl Measurer<'_> {
         }
         let rebuilds = may_hold(&self.head.opened_by_builds, path)
             && self.head.steps.iter().any(|(step, _)| step.is_build());
-        let edited = self.replayer.context.edit(&self.built, edits)?;
-        let effect = self.run(&edited, rebuilds, Some(path))?;
-        if effect != Effect::Fails || !rebuilds {
+        let Replayer { context, git, head, .. } = self.replayer;
+        let run_on =
+            |from: &Snapshot| self.run(&context.edit(from, edits.clone())?, rebuilds, Some(path));
+        if !rebuilds {
+            return run_on(&self.built);
+        }
+        if let Some(Ok(Some(clean))) = self.clean.get() {
+            return run_on(clean);
+        }
+        let effect = run_on(&self.built)?;
+        if !effect.is_failure() {
             return Ok(effect);
         }
         // A build such as `mkdir out` fails the second time, whatever was edited.
-        let unedited = || Ok(self.run(&self.built, true, None)? == Effect::Works);
-        Ok(if self.builds_repeat.get_or_init(unedited).clone()? { effect } else { Effect::Unknown })
+        let clean = self.clean.get_or_init(|| match self.run(&self.built, true, None)? {
+            Effect::Works => Ok(None),
+            _ => head.checkout(context, git).map(Some),
+        });
+        clean.clone()?.as_ref().map_or(Ok(effect), run_on)
     }
 
     fn run(&self, snapshot: &Snapshot, rebuilds: bool, edited: Option<&Path>) -> Result<Effect> {
@@ -191,11 +220,13 @@ impl Measurer<'_> {
             let is_cut_short = Instant::now() >= deadline;
             let is_generated = run.touched().iter().any(|path| Some(Path::new(path)) == edited);
             run.close();
-            let fails = trial.checks.iter().enumerate().any(|(index, it)| breaks(index, it));
-            Ok(match fails {
-                true if !is_cut_short => Effect::Fails,
-                false if !is_generated => Effect::Works,
-                _ => Effect::Unknown,
+            let failed = trial.checks.iter().enumerate().find(|(index, it)| breaks(*index, it));
+            Ok(match failed.map(|(_, it)| &it.observed) {
+                None if is_generated => Effect::Unknown,
+                None => Effect::Works,
+                Some(_) if is_cut_short => Effect::Unknown,
+                Some(it) if !it.failed() || has_complaint(it) => Effect::Breaks,
+                Some(_) => Effect::Fails,
             })
         };
         attempt()

@@ -81,8 +81,15 @@ impl<'a> Replayer<'a> {
         preparation: &Preparation,
         stop: &Arc<AtomicBool>,
     ) -> Result<Built> {
-        let request =
-            BuildRequest { context: self.context, git: self.git, side, watched: self.paths, stop };
+        // The base is built between the head's two tries, so that an outage which ends meanwhile
+        // is not taken for a regression. An error here comes again when the base is needed.
+        let before_retry = &|| {
+            if side.is_head && self.context.policy.base {
+                let _ = self.build_until(&self.base, &Preparation::default(), stop);
+            }
+        };
+        let Self { context, git, paths: watched, .. } = *self;
+        let request = BuildRequest { context, git, side, watched, stop, before_retry };
         self.builds.get(request, preparation)
     }
 

@@ -46,11 +46,26 @@ pub enum Fault {
 
 pub fn screen(replayer: &Replayer<'_>, checks: &[Check], edited: &Edited) -> Result<Screening> {
     let plan = Plan::of_policy(checks);
-    let runs = replayer.on_head(plan, &[])?;
+    let mut runs = replayer.on_head(plan, &[])?;
     refuse_timed_out(replayer, checks, &runs.first)?;
+    let screening = weigh(replayer, plan, &runs, edited)?;
+    if screening.fault.is_none() || !runs.is_steady() {
+        return Ok(screening);
+    }
+    replayer.confirm_failure(plan, &mut runs)?;
+    if runs.is_steady() { Ok(screening) } else { weigh(replayer, plan, &runs, edited) }
+}
+
+fn weigh(
+    replayer: &Replayer<'_>,
+    plan: Plan<'_>,
+    runs: &HeadRuns,
+    edited: &Edited,
+) -> Result<Screening> {
+    let checks = plan.checks;
     if let Some((step, observed)) = &runs.flaky_step {
         let message = format!(
-            "{} is flaky: it failed in one of two runs. {}",
+            "{} is flaky: it failed in one run and worked in another. {}",
             step.name(),
             account(observed)
         );
@@ -76,11 +91,11 @@ pub fn screen(replayer: &Replayer<'_>, checks: &[Check], edited: &Edited) -> Res
     } else if !failing.is_empty() {
         (blame_checks(replayer, plan, &runs.first, &failing)?, Some(Fault::Checks))
     } else if !runs.unsteady.is_empty() {
-        blame_unsteady(replayer, plan, &runs)?
+        blame_unsteady(replayer, plan, runs)?
     } else {
         (plan.results(&runs.first, None), None)
     };
-    Ok(Screening { results, head: runs.first, fault, superseded })
+    Ok(Screening { results, head: runs.first.clone(), fault, superseded })
 }
 
 fn refuse_timed_out(replayer: &Replayer<'_>, checks: &[Check], head: &Trial) -> Result<()> {
@@ -140,7 +155,7 @@ fn blame_step(
     })
 }
 
-/// `failing` has the checks that failed in both of two runs.
+/// `failing` has the checks that have failed in every run so far.
 fn blame_checks(
     replayer: &Replayer<'_>,
     plan: Plan<'_>,

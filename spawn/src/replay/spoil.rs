@@ -9,6 +9,8 @@ use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use proofrun_core::model::record::Observed;
+
 use crate::sandbox::{FileContent, FileEdit, Snapshot};
 
 /// What a parser's complaint about a spoiled file usually quotes.
@@ -24,6 +26,8 @@ const DATA_EXTENSIONS: &str = "\
     html htm xhtml svg css scss sass less styl \
     md markdown mdx rst adoc txt tex \
     j2 jinja jinja2 njk twig liquid hbs handlebars mustache ejs erb haml slim pug tmpl tpl gohtml \
+    tera eta edge vm tt gotmpl jsp cshtml razor eex heex leex latte mako mjml eml text prompt \
+    template in example sample dist xlf xliff arb strings resx ics vtt srt dat \
     json jsonc json5 jsonl ndjson geojson webmanifest yaml yml toml xml plist \
     ini cfg conf config properties env lock sum mod csv tsv po pot ftl snap golden";
 
@@ -64,10 +68,19 @@ pub fn spoil(checkout: &Snapshot, path: &Path, placement: Placement) -> Option<S
     Some(Spoiled { edit, is_source })
 }
 
-/// A name that starts with a dot and has no other, such as `.env`, is a file of settings.
+/// Whether a parser complained of the stray text, rather than a reader printing it as it is. A shell
+/// complains of a file that it sources, and goes on.
+pub fn has_complaint(observed: &Observed) -> bool {
+    let mut quotes = observed.output.lines().filter(|line| line.contains(MARK));
+    quotes.any(|line| observed.exit() != Some(0) || !line.starts_with(STRAY_TEXT.trim_end()))
+}
+
+/// Of names with no extension, those like `.env` are settings, and those like `VERSION` are text.
 fn is_named_as_data(path: &Path) -> bool {
     match path.extension() {
         Some(extension) => DATA_EXTENSIONS.split(' ').any(|it| extension.eq_ignore_ascii_case(it)),
-        None => path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")),
+        None => path.file_name().map(|name| name.as_encoded_bytes()).is_some_and(|name| {
+            name.starts_with(b".") || name.iter().all(|it| it.is_ascii_uppercase() || *it == b'_')
+        }),
     }
 }

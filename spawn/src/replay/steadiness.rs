@@ -4,7 +4,6 @@ use std::time::{Duration, Instant};
 
 use proofrun_core::cli::log;
 use proofrun_core::model::history::{CheckId, Seen};
-use proofrun_core::model::record::Source;
 use proofrun_core::{Cause, Result};
 
 use super::observations::{FAILURES_TO_BLAME, HeadRuns, STEADINESS_RUNS, Tally, Unsteady};
@@ -12,7 +11,7 @@ use super::replayer::Replayer;
 use super::side::Side;
 use super::trial::{Executed, Plan, Trial};
 
-/// For how long a pass that is in doubt is repeated. It is repeated at least once.
+/// For how long a result that is in doubt is repeated. It is repeated at least once.
 const DOUBT_TIME: Duration = Duration::from_secs(2);
 
 /// How much reason there is to distrust a check that passes.
@@ -30,8 +29,14 @@ impl Replayer<'_> {
     pub(super) fn on_head(&self, plan: Plan<'_>, doubts: &[Doubt]) -> Result<HeadRuns> {
         let ids = self.check_ids(plan);
         let doubt_of = |(index, id)| {
-            let known =
-                if self.history().is_in_doubt(id) { Doubt::FailedBefore } else { Doubt::None };
+            let history = self.history();
+            let known = if history.is_intermittent(id) {
+                Doubt::Intermittent
+            } else if history.is_in_doubt(id) {
+                Doubt::FailedBefore
+            } else {
+                Doubt::None
+            };
             doubts.get(index).copied().unwrap_or(Doubt::None).max(known)
         };
         let doubts: Vec<_> = ids.iter().enumerate().map(doubt_of).collect();
@@ -42,28 +47,49 @@ impl Replayer<'_> {
 
         let passed = first.checks.iter().zip(doubts).filter(|(it, _)| it.observed.passed());
         let doubt = passed.map(|(_, doubt)| doubt).max().unwrap_or(Doubt::None);
-        let confirms_failure = plan.source == Source::Policy && may_be_a_flake(&first);
-        if confirms_failure {
-            log::say("Running that again from a fresh setup, in case it is a flake.");
+        let mut head = HeadRuns { first, unsteady: Vec::new(), flaky_step: None };
+        self.repeat_in_doubt(plan, &ids, doubt, &mut head)?;
+        for (id, executed) in ids.iter().zip(&head.first.checks) {
+            if head.is_steady() && executed.observed.passed() {
+                self.history().mark_fixed(id);
+            }
         }
-        let (mut head, started) =
-            (HeadRuns { first, unsteady: Vec::new(), flaky_step: None }, Instant::now());
-        let mut later = Vec::new();
+        Ok(head)
+    }
+
+    /// Repeats a failure before the change is blamed for it. Call this after the base has passed:
+    /// otherwise an outage that ends between the two sides looks like a regression.
+    pub(super) fn confirm_failure(&self, plan: Plan<'_>, head: &mut HeadRuns) -> Result<()> {
+        if !head.is_steady() || !may_be_a_flake(&head.first) {
+            return Ok(());
+        }
+        log::say("Running that again from a fresh setup, in case it is a flake.");
+        self.repeat_in_doubt(plan, &self.check_ids(plan), Doubt::FailedBefore, head)
+    }
+
+    /// Runs the head as often as `doubt` calls for, or until a result differs.
+    fn repeat_in_doubt(
+        &self,
+        plan: Plan<'_>,
+        ids: &[CheckId],
+        doubt: Doubt,
+        head: &mut HeadRuns,
+    ) -> Result<()> {
+        let (mut later, started) = (Vec::new(), Instant::now());
         while head.flaky_step.is_none() && !ids.iter().any(|id| self.history().is_unsteady(id)) {
             let has_room = later.len() + 1 < STEADINESS_RUNS as usize;
             let goes_on = match doubt {
-                _ if later.is_empty() => confirms_failure || doubt > Doubt::None,
                 Doubt::None => false,
+                _ if later.is_empty() => true,
                 Doubt::FailedBefore => has_room && started.elapsed() < DOUBT_TIME,
                 Doubt::Intermittent => has_room,
             };
             if !goes_on {
                 break;
             }
-            later.push(self.repeat(plan, &ids, &mut head)?);
+            later.push(self.repeat(plan, ids, head)?);
         }
-        self.investigate(plan, &ids, &later, &mut head)?;
-        Ok(head)
+        self.investigate(plan, ids, &later, head)
     }
 
     /// Runs the head once more, to see whether the runs since the first have changed its results.
@@ -112,6 +138,9 @@ impl Replayer<'_> {
             let plan = Plan { checks: &plan.checks[..=last.index], ..plan };
             self.tally(&self.head, plan, &head.first, &mut checks)?;
             self.tally(&self.base, plan, &head.first, &mut checks)?;
+        }
+        for check in checks.iter().filter(|check| check.regression().is_some()) {
+            self.history().mark_intermittent(&ids[check.index]);
         }
         head.unsteady = checks;
         Ok(())
@@ -169,7 +198,7 @@ fn sighting(executed: &Executed) -> Seen {
 }
 
 /// Whether a setup or a check failed. A build has been tried twice already.
-pub(super) fn may_be_a_flake(trial: &Trial) -> bool {
+fn may_be_a_flake(trial: &Trial) -> bool {
     match trial.stopped() {
         Some((step, executed)) => !step.is_build() && executed.observed.failed(),
         None => {

@@ -14,12 +14,14 @@ use super::folders;
 use super::snapshot::Snapshot;
 use super::store::Store;
 
+#[derive(Clone)]
 pub struct FileEdit {
     /// From the checkout's root.
     pub path: PathBuf,
     pub content: FileContent,
 }
 
+#[derive(Clone)]
 pub enum FileContent {
     File { bytes: Vec<u8>, executable: bool },
     Link(PathBuf),

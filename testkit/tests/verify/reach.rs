@@ -87,16 +87,38 @@ fn a_server_that_cannot_start_without_a_file_has_loaded_it() {
 }
 
 #[test]
-fn a_generated_file_and_a_build_that_cannot_be_repeated_are_not_measured() {
+fn a_generated_file_is_not_measured() {
     let generated = till("build: sed s/^/rate=/ rate.txt >rate");
     generated.write("rate.txt", "90\n").write("rate", "rate=90\n").commit("Lower the rate");
     generated.verify_as(&verdict(CORRECT, [passes("./price 1", "90")])).exits(0);
     assert_eq!(json!(levels(&generated)), json!({"rate": "not_measured", "rate.txt": "proved"}));
+}
 
+#[test]
+fn a_build_that_cannot_be_repeated_is_measured_from_a_clean_checkout() {
     let once = till("build: cat * >/dev/null; mkdir ~/out");
     once.write("billing.py", "def bill(:\n");
     once.discount();
-    once.verify_as(&discount_works()).exits(0).says("Ran 0 of 2 changed files");
+    once.verify_as(&discount_works()).exits(2).says("spoiled:\nbilling.py");
+}
+
+#[test]
+fn reading_a_line_by_its_number_is_not_running_it_even_beside_a_real_command() {
+    let till = till("");
+    on_base(&till, &[("billing.py", "fee = 0\n")]);
+    till.write("billing.py", "fee = 0\nfee += (20\n").commit("Add a fee");
+    let reads = verdict(CORRECT, [passes("./price 1 && sed -n 2p billing.py", "20")]);
+    till.verify_as(&reads).exits(2).says("spoiled:\nbilling.py");
+}
+
+#[test]
+fn text_that_the_software_only_prints_is_run() {
+    let till = till("");
+    till.script("about", "cat VERSION welcome.tera site.conf.template");
+    till.write("VERSION", "1.1\n").write("welcome.tera", "Welcome\n");
+    till.write("site.conf.template", "listen\n").commit("Say hello");
+    let prints = verdict(CORRECT, ["1.1", "Welcome", "listen"].map(|it| passes("./about", it)));
+    till.verify_as(&prints).exits(0).never_says("Not run");
 }
 
 #[test]

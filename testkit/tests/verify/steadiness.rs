@@ -114,3 +114,52 @@ fn what_one_run_leaves_in_a_service_does_not_make_a_check_new() {
     let run = till.verify_as(&verdict(CORRECT, [signs_up])).exits(2).says("shared state");
     run.never_says("(new)").never_says("incorrect");
 }
+
+#[test]
+fn a_rebase_does_not_wash_out_a_race_that_a_policy_check_has_shown() {
+    let till = counting("checks: [{name: ten, run: ./price 10, expect: [1000]}]");
+    till.charge(RACE);
+    till.verify().flag("agent", "none").exits(1);
+    till.move_base("other", "1");
+    till.world().write("runs/count", "\n");
+    again(&till, till.verify().flag("agent", "none")).exits(1).says("0 of 10 on the base");
+    till.charge("$1 * rate + 0");
+    again(&till, till.verify().flag("agent", "none")).exits(0);
+}
+
+#[test]
+fn neither_a_rebase_nor_another_expect_gets_a_racing_feature_a_lucky_pass() {
+    let till = counting("");
+    till.charge(&format!("{RACE} - 100"));
+    let claim = |expect| verdict(CORRECT, [passes("./price 10", expect)]);
+    till.verify_as(&claim("900")).exits(2);
+    till.world().write("runs/count", "\n");
+    again(&till, till.verify_as(&claim("cents 900"))).exits(2).says("both passed and failed");
+    till.move_base("other", "1");
+    till.world().write("runs/count", "\n");
+    again(&till, till.verify_as(&claim("900"))).exits(2).says("both passed and failed");
+}
+
+#[test]
+fn an_outage_that_ends_before_the_base_is_run_blames_nobody() {
+    for outage in ["1", "2"] {
+        let down = format!("test $(./count) -gt {outage}");
+        for policy in ["build: DOWN", "setup: DOWN", "checks: [{name: up, run: DOWN}]"] {
+            let till = counting(&policy.replace("DOWN", &down));
+            till.discount();
+            till.verify().flag("agent", "none").exits(2).never_says("incorrect");
+        }
+    }
+}
+
+#[test]
+fn an_outage_on_both_sides_does_not_end_an_earlier_failure() {
+    let till = counting("");
+    let database = till.world().write("runs/database", "");
+    till.overcharge();
+    let run = format!("test -e {} && ./price 10", database.display());
+    till.verify_as(&verdict(INCORRECT, [fails(&run, "1000", "1100")])).exits(1);
+    std::fs::remove_file(database).unwrap();
+    let hopeful = verdict(CORRECT, [passes("./price 1", "200")]);
+    again(&till, till.verify_as(&hopeful)).exits(1).never_says("has ended");
+}
