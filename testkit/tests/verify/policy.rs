@@ -11,7 +11,7 @@ const CHECKED: &str = "checks: [{name: ten, run: ./price 10, expect: [1000]}]\n"
 fn a_failing_policy_check_condemns_the_change_whatever_an_agent_would_say() {
     let till = till(CHECKED);
     till.overcharge();
-    till.verify_as(&discount_works()).exits(1).says("failed twice").says("(regression)");
+    till.verify_as(&discount_works()).exits(1).says("failed twice").says("(regression, policy)");
     assert_eq!(till.prompts(), "");
 }
 
@@ -201,7 +201,7 @@ fn a_check_that_this_machine_cannot_run_is_not_the_changes_fault() {
 
     let removed = till(CHECKED);
     removed.remove("price").commit("Remove the program");
-    verify(&removed).exits(1).says("(regression)");
+    verify(&removed).exits(1).says("(regression, policy)");
 }
 
 #[test]
