@@ -68,21 +68,17 @@ with zipfile.ZipFile(sys.argv[1], "w") as it: [it.write(name) for name in sys.ar
     job.works(BOTH_MODES, build, "app");
 }
 
-/// The package is a plugin, so that Maven needs no other. It attaches to its own JVM, as Mockito does.
-#[test]
-#[ignore = "needs Maven"]
-fn maven() {
+/// The mirror's package is a plugin, so that Maven needs no other. Its goal `run` executes `java`.
+pub fn maven_job(java: &str) -> Job {
     let job = Job::new();
-    job.write(
-        "/home/mirror/Tiny.java",
-        r#"public class Tiny extends org.apache.maven.plugin.AbstractMojo {
-            public void execute() { try {
-                Class.forName("com.sun.tools.attach.VirtualMachine", true, ClassLoader.getSystemClassLoader())
-                    .getMethod("attach", String.class).invoke(null, "" + ProcessHandle.current().pid());
-                System.out.println("tiny NUMBER");
-            } catch (Exception error) { throw new RuntimeException(error); } }
-        }"#,
+    let plugin = format!(
+        "public class Tiny extends org.apache.maven.plugin.AbstractMojo {{
+            public void execute() {{
+                try {{ {java} }} catch (Exception error) {{ throw new RuntimeException(error); }}
+            }}
+        }}"
     );
+    job.write("/home/mirror/Tiny.java", plugin);
     job.step(
         r#"mkdir ~/.m2; cat >~/.m2/settings.xml <<END
 <settings><mirrors><mirror><id>firm</id><mirrorOf>*</mirrorOf><url>$MIRROR</url></mirror></mirrors>
@@ -100,6 +96,18 @@ END
             echo "<project><modelVersion>4.0.0</modelVersion>$name</project>" >test/tiny/$n/tiny-$n.pom
             (cd $n; python3 -m zipfile -c ../test/tiny/$n/tiny-$n.jar *)
         done"#,
+    );
+    job
+}
+
+/// The plugin attaches to its own JVM, as Mockito does.
+#[test]
+#[ignore = "needs Maven"]
+fn maven() {
+    let job = maven_job(
+        r#"Class.forName("com.sun.tools.attach.VirtualMachine", true, ClassLoader.getSystemClassLoader())
+            .getMethod("attach", String.class).invoke(null, "" + ProcessHandle.current().pid());
+        System.out.println("tiny NUMBER");"#,
     );
     job.write(".mvn/jvm.config", "-Djdk.attach.allowAttachSelf");
     let run = "mvn -B -q test:tiny:$(cat version):run";

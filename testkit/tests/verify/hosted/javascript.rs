@@ -43,7 +43,7 @@ fn install(job: &Job, name: &str, folder: &str) {
 }
 
 /// As `pnpm/action-setup` installs it.
-fn pnpm_job() -> Job {
+pub fn pnpm_job() -> Job {
     let mut job = node_job();
     install(&job, "pnpm", "~/setup-pnpm");
     job.export("PNPM_HOME=~/setup-pnpm/node_modules/.bin").step("test -e $PNPM_HOME/pnpm");
@@ -113,9 +113,7 @@ fn yarn_4_with_plug_n_play() {
 
 /// Playwright's own builds are not in any package registry, so the one that it downloads here is a
 /// script that starts the system's Chromium.
-#[test]
-#[ignore = "needs Playwright"]
-fn playwright_downloads_a_browser_and_drives_it() {
+pub fn playwright_job() -> Job {
     let mut job = node_job();
     job.provide(&tools::tarball("playwright-core"), "/opt/playwright.tgz");
     job.export("PLAYWRIGHT_DOWNLOAD_HOST=$MIRROR");
@@ -131,6 +129,13 @@ fn playwright_downloads_a_browser_and_drives_it() {
         done"#,
         tools::path("chromium").display()
     ));
+    job
+}
+
+#[test]
+#[ignore = "needs Playwright"]
+fn playwright_downloads_a_browser_and_drives_it() {
+    let job = playwright_job();
     job.write(
         "page.js",
         r#"(async () => {

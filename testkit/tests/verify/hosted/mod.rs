@@ -8,5 +8,6 @@ mod javascript;
 mod job;
 mod logins;
 mod python;
+mod recipes;
 mod ruby;
 mod servers;

@@ -36,7 +36,7 @@ fn python_job() -> Job {
 }
 
 /// As `astral-sh/setup-uv` leaves it.
-fn uv_job() -> Job {
+pub fn uv_job() -> Job {
     let mut job = python_job();
     job.provide(&tools::path("uv"), "/opt/hostedtoolcache/uv/0/x86_64/uv");
     job.export(
