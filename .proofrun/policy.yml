@@ -1,12 +1,11 @@
 # yaml-language-server: $schema=../schemas/policy.json
-setup: |
-  cargo build --quiet --workspace --locked
-  echo "PATH=$PWD/target/debug:$PATH" >>"$PROOFRUN_ENV"
+build: cargo build --quiet --workspace --locked
+setup: echo "PATH=$PWD/target/debug:$PATH" >>"$PROOFRUN_ENV"
 cache: [target]
 contract: [README.md, docs/reference.md]
 checks:
   - name: the demo passes one change and blocks the other
-    # It is in a sandbox already.
+    # This check is already in a run, and a run cannot make another inside itself.
     run: cargo xtask demo --sandbox false
     expect: [The second was blocked]
   - name: generated files are up to date

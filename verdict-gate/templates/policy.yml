@@ -2,13 +2,14 @@
 #
 # Every key is optional. proofrun reads this file from the default branch, never from a pull request.
 
-# Bash that installs and compiles. It runs once for each tree.
+# Bash that installs and compiles. It runs once on the change, and once on its base if needed.
 # build: npm ci && npm run build
 
-# Bash that starts the software on $PORT in each run, and returns when it is ready.
+# Bash that starts the software on $PORT, and returns when it is ready. It is repeated in every
+# run, which is an isolated copy of what the build left.
 # setup: ./scripts/up.sh
 
-# Folders to copy from the workspace into each checkout, so that builds start warm.
+# Ignored folders to copy from the workspace before the build, so that it has less to do.
 # cache: [node_modules, target]
 
 # Checks that run on every change, before any model is asked.
@@ -20,5 +21,5 @@
 # The files that say what is right. The agent tests against them.
 # contract: [docs/api.md]
 
-# The most that one run, and one pull request, may take.
+# The most that one verification, and one pull request, may take.
 limits: {minutes: 20, turns: 60, dollars: 5, dollars-per-pull: 25}

@@ -43,7 +43,7 @@ jobs:
           ref: ${{ steps.head.outputs.ref }}
           fetch-depth: 0
           persist-credentials: false
-      # Toolchains are installed here. The build belongs in the policy's `setup`.
+      # Install toolchains here. Installing dependencies and compiling belong in the policy's `build`.
       - id: proofrun
         uses: OWNER/proofrun@RELEASE_SHA
         with:

@@ -1,4 +1,6 @@
 //! `cargo xtask demo`: one good change and one bad one, verified in a scratch repository.
+//!
+//! By default a stored verdict stands in for the agent, and is replayed as any agent's would be.
 
 use std::fs;
 use std::path::Path;
@@ -12,12 +14,13 @@ const POLICY: &str = ".proofrun/policy.yml";
 const PAGE_CHECK: &str = "  - name: the page";
 
 /// Each patch in `examples/changes`, with the exit code that proofrun should give it.
-const CHANGES: [(&str, i32); 2] = [("shop-discount", 0), ("shop-rename-fields", 1)];
+const CHANGES: [(&str, i32); 2] = [("shop-discount", 0), ("shop-range-check", 1)];
 
 #[derive(clap::Args)]
 pub struct Demo {
-    /// Who verifies. `claude` and `codex` use your own login, and cost money
-    #[arg(long, default_value = "none", value_parser = ["none", "claude", "codex"])]
+    /// Who gives the verdict. `claude` and `codex` use your own login, and cost money. `none` runs
+    /// only the policy's checks, which miss the bad change
+    #[arg(long, default_value = "stored", value_parser = ["stored", "none", "claude", "codex"])]
     agent: String,
     /// How the shop is isolated. Default: `true` where namespaces can be had, and otherwise `files`
     #[arg(long, value_parser = ["true", "files", "false"])]
@@ -32,9 +35,10 @@ impl Demo {
         let spawn = project::build()?.join("proofrun-spawn");
         let scratch = tempfile::tempdir()?;
         let shop = scratch.path().join("shop");
-        if self.agent == "none" {
-            println!("No model is called: this runs only the checks in examples/shop/{POLICY}.");
-            println!("With `--agent claude`, an agent explores each change as well.");
+        if self.agent == "stored" {
+            println!("No model is called. The verdicts in examples/verdicts are model-written and");
+            println!("stored, and proofrun replays their commands as it would a live agent's.");
+            println!("With `--agent claude`, an agent explores each change and writes its own.");
         }
         create(&shop)?;
         let sandbox = match self.sandbox {
@@ -47,14 +51,31 @@ impl Demo {
             println!("\n=== {title} ===\n");
             let mut verify = command(&spawn, scratch.path());
             verify.args(["--base", "main", "--head", change, "--prompt", &title]);
-            let status = verify.args(["--agent", &self.agent, "--sandbox", &sandbox]).status()?;
+            match self.agent.as_str() {
+                "stored" => {
+                    verify.args(["--agent", "command", "--agent-command", &answer(change)?])
+                }
+                agent => verify.args(["--agent", agent]),
+            };
+            let status = verify.args(["--sandbox", &sandbox]).status()?;
+            let expected = if self.agent == "none" { 0 } else { expected };
             if status.code() != Some(expected) {
                 return Err(format!("expected exit status {expected}, but got {status}").into());
             }
         }
-        println!("\nThe first change passed. The second was blocked, though its unit tests pass.");
+        if self.agent == "none" {
+            println!("\nBoth changes passed the policy's checks, though the second has a fault.");
+        } else {
+            println!("\nThe first change passed. The second was blocked, though its tests pass.");
+        }
         Ok(())
     }
+}
+
+/// A command that prints the stored verdict on `change`, naming the commit that is being verified.
+fn answer(change: &str) -> Result<String> {
+    let verdict = fs::read_to_string(root().join(format!("examples/verdicts/{change}.json")))?;
+    Ok(format!("sed \"s/[$]PROOFRUN_COMMIT/$PROOFRUN_COMMIT/\" <<'END'\n{verdict}END"))
 }
 
 /// Tries an empty command in a run. If that cannot have namespaces, says why and how to allow them.

@@ -1,9 +1,6 @@
+build: scripts/make-database.sh
 setup: scripts/up.sh
-# A fast shutdown, which frees the server's shared memory.
-teardown: |
-  pid=$(head -n 1 "$PGDATA/postmaster.pid")
-  kill -INT "$pid"
-  while [ -e "$PGDATA/postmaster.pid" ]; do sleep 0.05; done
+env: {DATABASE_URL: "postgresql://guestbook@127.0.0.1/postgres"}
 contract: [README.md]
 checks:
   - name: an entry reaches the database

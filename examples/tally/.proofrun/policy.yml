@@ -1,4 +1,4 @@
-setup: cargo build --quiet --locked
+build: cargo build --quiet --locked
 cache: [target]
 contract: [README.md]
 checks:

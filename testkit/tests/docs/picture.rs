@@ -5,6 +5,8 @@ use testkit::github::FakeGitHub;
 use testkit::till::{CORRECT, INCORRECT, answer, verdict};
 use testkit::{Repo, Value, World, bin_dir, json, tools};
 
+use crate::read;
+
 const STYLE: &str = "<!doctype html><meta charset=utf-8><style>
 body{margin:0;padding:4px 20px;font:14px/1.5 sans-serif;color:#1f2328;border:1px solid #d1d9e0;border-radius:6px}
 h3,h4{margin:14px 0}td pre{margin:0}p,table,details,pre{margin:0 0 12px}a{color:#0969da;text-decoration:none}
@@ -57,12 +59,24 @@ fn draw(shop: &Repo, html: &str, name: &str, height: u32, texts: &[&str]) {
     assert!(std::fs::copy(picture, bin_dir().with_file_name(name)).unwrap() > 10_000);
 }
 
+/// To redraw the README's picture, run this and copy `target/report.png` to `docs`.
 #[test]
-fn the_examples_report_is_drawn() {
+fn the_replay_of_the_demos_stored_verdict_is_drawn() {
+    let shop = shop("shop-range-check");
+    let mut verdict: Value = read("examples/verdicts/shop-range-check.json").parse().unwrap();
+    verdict["commit"] = shop.head().into();
+    let html = comment(&shop, "shop-range-check", Some(&verdict));
+    let texts =
+        ["Confirmed incorrect", "model-written", "24750", "n must be 1 to 99", "regression"];
+    draw(&shop, &html, "report.png", 690, &texts);
+}
+
+#[test]
+fn a_failure_of_the_policys_checks_is_drawn() {
     let shop = shop("shop-rename-fields");
     let html = comment(&shop, "shop-rename-fields", None);
     let texts = ["Confirmed incorrect", "$9.00", "$NaN", "base/policy/order.png"];
-    draw(&shop, &html, "report.png", 900, &texts);
+    draw(&shop, &html, "report-policy.png", 900, &texts);
 }
 
 #[test]

@@ -38,6 +38,8 @@ fn samples(language: &str) -> Vec<Sample> {
 fn each_yaml_sample_is_a_valid_policy_or_a_workflow_with_real_inputs() {
     let world = World::new();
     world.add_tool("actionlint");
+    // One sample allows Docker, and must never reach the machine's.
+    world.add_to_path(world.script("stand-ins/docker", "exit 1").parent().unwrap());
     let till = Till::new(&world, "");
     // As local actions, so that actionlint checks their inputs and outputs too.
     for folder in ["", "/spawn", "/queue-add", "/kill", "/verdict-gate"] {

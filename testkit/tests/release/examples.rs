@@ -17,10 +17,11 @@ fn demo(world: &World) -> Cmd {
 }
 
 #[test]
-fn the_demo_passes_the_feature_and_blocks_the_broken_page() {
+fn the_demo_replays_stored_verdicts_to_pass_one_change_and_block_the_other() {
     let world = World::new();
     let run = demo(world.add_tool("chromium")).exits(0);
-    run.says("No model is called").says("Total: $NaN").says("The second was blocked");
+    let run = run.says("No model is called").says("model-written").says("ten lattes get 10% off");
+    run.says("n must be 1 to 99").says("regression").says("The second was blocked");
     world.assert_no_processes();
 }
 
@@ -38,7 +39,7 @@ fn without_a_browser_the_demo_says_what_it_left_out() {
     let world = World::new();
     world.sh("mkdir few; ln -s /usr/bin/* few; rm -f few/*chrom* few/claude few/codex").exits(0);
     let run = demo(&world).env("PATH", world.path("few")).exits(0);
-    run.says("Chromium is not installed").says("total_cents").never_says("the page totals");
+    run.says("Chromium is not installed").says("n must be 1 to 99").never_says("the page totals");
 }
 
 #[test]
