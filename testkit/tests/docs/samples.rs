@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use testkit::till::Till;
-use testkit::{Value, World, project_root};
+use testkit::{Repo, Value, World, project_root};
 
 use crate::{pages, read};
 
@@ -147,19 +147,33 @@ fn each_shell_sample_is_clean_and_every_command_in_the_manual_has_real_flags() {
     }
 }
 
+/// The first shell sample of `page` that has the text `with`.
+fn script(page: &str, with: &str) -> String {
+    let mut samples = samples("sh").into_iter();
+    samples.find(|it| it.page.ends_with(page) && it.text.contains(with)).unwrap().text
+}
+
 #[test]
-fn the_walk_throughs_run_as_written() {
+fn the_life_of_an_agent_runs_as_written() {
+    let run = World::new().shop().sh(&script("agents.md", "counter")).exits(0);
+    run.says("1\n2\n").says("counter  sleeping").says("has ended");
+}
+
+#[test]
+fn getting_started_runs_as_written() {
     let world = World::new();
-    let shop = world.shop();
-    let run = |page: &str, with: &str| {
-        let mut samples = samples("sh").into_iter();
-        shop.sh(&samples.find(|it| it.page.ends_with(page) && it.text.contains(with)).unwrap().text)
-            .exits(0)
-    };
-    run("agents.md", "counter").says("1\n2\n").says("counter  sleeping").says("has ended");
-    run("getting-started.md", "--agent none")
-        .says("The policy's checks passed")
-        .says("0 of 2 checks failed");
-    run("getting-started.md", " init ").says("PROOFRUN_API_KEY");
+    let step = |with: &str| format!("set -e\n{}", script("getting-started.md", with));
+    let clone = world.mkdir("proofrun");
+    std::os::unix::fs::symlink(project_root().join("examples"), clone.join("examples")).unwrap();
+    world.sh(&step("cp -R")).cwd(clone).exits(0);
+
+    let shop = Repo::open(&world, world.path("my-shop"));
+    let run = |with: &str| shop.sh(&step(with)).exits(0);
+    run("mkdir .proofrun");
+    run("doctor --run").says("two lattes cost 900 cents");
+    run("475").says("regression").says("950").says("blocked, with exit status 1");
+    run("record.json").says("The policy's checks passed").says("0 of 1 check");
+    run(" init ").says("PROOFRUN_API_KEY");
     assert!(shop.read(".github/workflows/proofrun.yml").contains(PIN));
+    assert!(shop.read(".proofrun/policy.yml").contains("two lattes"));
 }
