@@ -178,7 +178,8 @@ fn list_pulls(state: &mut State, call: &Call) -> Option<Reply> {
     let is_wanted = |pull: &&PullState| {
         let owner =
             pull.fork.as_ref().unwrap_or(&state.repository).split('/').next().unwrap_or_default();
-        call.wants("state", if pull.closed { "closed" } else { "open" })
+        (call.wants("state", "all")
+            || call.wants("state", if pull.closed { "closed" } else { "open" }))
             && call.wants("head", &format!("{owner}:{}", pull.branch))
     };
     call.page(state, state.pulls.values().filter(is_wanted).collect(), |pull| state.pull_json(pull))

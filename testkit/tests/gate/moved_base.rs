@@ -1,5 +1,6 @@
 //! Only a tree that was run is merged.
 
+use std::sync::mpsc;
 use std::time::Duration;
 
 use testkit::github::Effect;
@@ -137,17 +138,45 @@ fn a_base_that_moves_while_the_merge_is_being_noted_is_seen() {
 }
 
 #[test]
-fn a_lock_that_a_killed_gate_left_is_taken_over_and_removed() {
+fn a_lock_that_a_killed_gate_left_is_taken_over_by_one_gate_and_removed() {
     let pr = Scene::new();
-    let (tip, lock) = (pr.base(), format!("refs/proofrun/lock/{}", pr.base()));
-    pr.github.state().git.set(&lock, &tip);
+    let tip = pr.base();
+    let locks = [0, 1].map(|number| format!("refs/proofrun/lock/{tip}-{number}"));
+    pr.github.state().git.set(&locks[0], &tip);
+    // An answer that says nothing about the lock is no leave to merge.
+    pr.github.fault("POST /git/refs", 1, Effect::status(502, "Bad Gateway"));
+    // Another gate that gives up at the same moment must find the next lock taken.
+    let (github, next, (send, seen)) = (pr.github.clone(), locks[1].clone(), mpsc::channel());
+    let look = move || send.send(github.state().git.tip(&next)).unwrap();
+    pr.github.fault("PUT /merge", 1, Effect::before(look));
     pr.gate(&pr.pass())
         .merging()
         .input("merge-wait", "0s")
         .gives(0, "verified")
         .says("another gate's merge");
-    let left = pr.github.state().git.tip(&lock);
-    assert_eq!((pr.merges().len(), left), (1, None));
+    assert_eq!(seen.try_recv(), Ok(Some(tip)));
+    let left = locks.map(|lock| pr.github.state().git.tip(&lock));
+    assert_eq!((pr.merges().len(), left), (1, [None, None]));
+}
+
+#[test]
+fn a_gate_that_may_not_create_a_lock_merges_without_waiting_and_deletes_nobodys() {
+    for (status, message) in [(403, "Resource not accessible"), (422, "Reference update failed")] {
+        let pr = Scene::new();
+        pr.github.fault("POST /git/refs", 100, Effect::status(status, message));
+        let run = pr.gate(&pr.pass()).merging().gives(0, "verified").says("without a lock");
+        assert!(!run.text().contains("another gate"), "{run}");
+        assert_eq!((pr.merges().len(), pr.github.count("DELETE /git/refs")), (1, 0));
+    }
+}
+
+#[test]
+fn a_forks_branch_is_never_updated_since_that_would_only_lose_its_pass() {
+    let pr = Scene::fork("");
+    pr.github.state().rules.up_to_date = true;
+    pr.github.commit("main", &[("other.py", "")]);
+    pr.accept("maintainer").merging().gives(0, "behind");
+    assert_eq!((pr.github.count("PUT /update-branch"), pr.state().as_str()), (0, "success"));
 }
 
 #[test]

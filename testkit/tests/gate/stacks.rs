@@ -25,8 +25,13 @@ fn a_pull_request_is_never_merged_into_another_ones_branch() {
     assert_eq!(upper.status("proofrun/lower").unwrap().state, "success");
     assert!(upper.merges().is_empty());
 
-    // It is then an ordinary branch.
-    lower.edit(|pull| pull.closed = true);
+    // The lower one lands, and its branch is not deleted.
+    lower.gate(&lower.pass()).merging().gives(0, "verified");
+    upper.gate(&upper.pass()).merging().gives(0, "stacked");
+    assert!(upper.merges().is_empty());
+
+    // A branch that is still pushed to, as `develop` is after a release, is an ordinary one.
+    lower.github.commit("lower", &[("later.py", "")]);
     upper.gate(&upper.pass()).merging().gives(0, "accepted");
     assert_eq!(upper.merges().len(), 1);
 }

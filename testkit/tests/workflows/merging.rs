@@ -123,3 +123,29 @@ fn a_protected_previews_header_reaches_the_wait_and_the_checks_and_is_redacted()
     assert!(report.contains("latte for") && !report.contains(BYPASS), "{report}");
     assert_eq!(status(&pull), "success");
 }
+
+#[test]
+fn a_retarget_is_verified_on_its_new_base_and_any_other_edit_runs_nothing() {
+    let it = Stage::with(
+        &merging_template()
+            .replace("          api-key:", "          agent: none\n          api-key:"),
+    );
+    it.shop.write(
+        ".proofrun/policy.yml",
+        "checks: [{name: menu, run: cat shop/menu.txt, expect: [latte]}]\n",
+    );
+    it.shop.write("shop/menu.txt", "tea\n");
+    let main = it.push("Check the menu");
+    it.github.state().git.set("refs/heads/staging", &main);
+    let pull = it.github.open("latte", &[("shop/menu.txt", "tea\nlatte\n")]);
+    pull.retarget("staging");
+
+    let mut renamed = pull.event("edited");
+    renamed.payload["changes"] = testkit::json!({"title": {"from": "Untitled"}});
+    it.merging_on(&renamed).exits(0);
+    assert_eq!(it.github.count("GET /pulls/"), 0);
+
+    it.merging_on(&pull.retarget_event("main")).exits(0);
+    let [merge] = pull.merges().try_into().unwrap();
+    assert_eq!((status(&pull).as_str(), merge.base.as_str()), ("success", "main"));
+}

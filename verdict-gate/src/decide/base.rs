@@ -58,6 +58,8 @@ pub fn cannot_update(facts: &Facts) -> Option<String> {
     let pull = &facts.pull;
     Some(if pull.is_bots() {
         "A bot maintains this branch, and may stop if anyone else pushes to it.".into()
+    } else if pull.is_fork() {
+        "The branch is in a fork, so its new head would not be run until a person asked.".into()
     } else if pull.stack.is_some() {
         "A stack has to be rebased as a whole.".into()
     } else if facts.memory.updates >= MAX_REFRESHES {

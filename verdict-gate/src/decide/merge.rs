@@ -10,7 +10,8 @@ use super::commit::{self, Commit};
 use super::facts::Facts;
 use super::reason::{Finding, Reason};
 use crate::github::types::{
-    CheckRun, MergeState, Review, ReviewDecision, ReviewState, StatusState, WorkflowRun,
+    CheckRun, ListedPull, MergeState, PullState, Review, ReviewDecision, ReviewState, StatusState,
+    WorkflowRun,
 };
 use crate::github::{Branch, Conventions};
 
@@ -21,8 +22,8 @@ pub struct Readiness {
     pub checks: Vec<CheckRun>,
     pub runs: Vec<WorkflowRun>,
     pub base: Branch,
-    /// The open pull request whose branch is this one's base.
-    pub below: Option<u64>,
+    /// The pull requests whose branch is this one's base.
+    pub from_base: Vec<ListedPull>,
     pub conventions: Conventions,
     /// What the change needs because it was not run on the base's tip.
     pub refresh: Option<Refresh>,
@@ -79,10 +80,6 @@ pub fn next(facts: &Facts, passed: Reason, ready: &Readiness, own: &OwnWorkflow)
                 Step::Merge(commit::choose(policy, &facts.pull, &ready.base, &ready.conventions))
             }
             Some(Refresh::Replay) => replay(facts, ready),
-            // A fork's new head would not be run until a person asked for it.
-            Some(Refresh::Update) if facts.pull.is_fork() => {
-                Step::Hold(Reason::MovedBase.with(["The branch is in a fork."]))
-            }
             Some(Refresh::Update) => update(facts, Reason::MovedBase),
         },
         MergeState::Blocked => Step::Settle(Reason::BranchRule.into()),
@@ -122,6 +119,14 @@ fn may_have_landed(facts: &Facts, ready: &Readiness) -> bool {
         && facts.own_statuses(head).any(|status| status.state == StatusState::Success)
 }
 
+/// By default a branch outlives its pull request, and what is merged into it then goes nowhere.
+/// It counts as a branch in its own right if it is protected, or has moved since.
+fn base_is_anothers(Readiness { from_base, base, .. }: &Readiness) -> bool {
+    from_base.iter().any(|other| {
+        other.state == PullState::Open || (other.head.sha == base.tip && !base.is_protected)
+    })
+}
+
 /// Returns the reason to hold the merge back, if there is one that waiting will not remove.
 fn held(facts: &Facts, policy: &Policy, passed: Reason, ready: &Readiness) -> Option<Finding> {
     let (pull, timeline, only) = (&facts.pull, &facts.timeline, &policy.merge.only_labels);
@@ -136,7 +141,7 @@ fn held(facts: &Facts, policy: &Policy, passed: Reason, ready: &Readiness) -> Op
         objectors(&ready.reviews).filter(|login| facts.writers.contains(*login)).collect();
     Some(match timeline.review_decision {
         _ if timeline.queued => Reason::Queued.into(),
-        _ if ready.below.is_some() || pull.trunk() != pull.base.branch => {
+        _ if base_is_anothers(ready) || pull.trunk() != pull.base.branch => {
             Reason::Stacked.with([&pull.base.branch])
         }
         _ if passed == Reason::StandDown && !policy.merge.stand_downs => Reason::MergeByHand
@@ -251,6 +256,7 @@ mod tests {
             let base = Branch {
                 branch: "main".into(),
                 tip: from(json!(BASE)),
+                is_protected: false,
                 required: vec![],
                 forbidden_methods: vec![],
             };
@@ -259,7 +265,7 @@ mod tests {
                 checks: vec![],
                 runs: vec![],
                 base,
-                below: None,
+                from_base: vec![],
                 conventions: Conventions::default(),
                 refresh: None,
             };

@@ -130,13 +130,13 @@ impl Query<'_> {
             let conventions = scope.spawn(|| github.conventions(self.number));
             // The default branch is nobody's own, even if a pull request goes from it to another.
             let below = (*name != repository.default_branch)
-                .then(|| scope.spawn(|| github.open_pull_from(&repository.full_name, name)));
+                .then(|| scope.spawn(|| github.pulls_from(&repository.full_name, name)));
             Ok(Readiness {
                 reviews: github.reviews(self.number)?,
                 checks: join(checks)?,
                 runs: join(runs)?,
                 base: join(base)?,
-                below: below.map(join).transpose()?.flatten(),
+                from_base: below.map(join).transpose()?.unwrap_or_default(),
                 conventions: join(conventions)?,
                 refresh: None,
             })

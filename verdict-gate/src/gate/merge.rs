@@ -11,7 +11,7 @@ use crate::github::types::{AsyncMerge, Pull};
 use crate::github::{Failure, GitHub};
 
 /// GitHub says that a stack's merge can take a few minutes.
-const STACK_WAIT: Duration = Duration::from_secs(4 * 60);
+pub const STACK_WAIT: Duration = Duration::from_secs(4 * 60);
 /// The pauses before each read of a pull request whose merge was not answered.
 const READS_MS: [u64; 3] = [0, 500, 2000];
 

@@ -16,7 +16,7 @@ use proofrun_core::{Cause, Error, Result};
 use super::gather::{Gathered, Query};
 use super::given::Given;
 use super::lock::MergeLock;
-use super::merge::{Merger, Sent};
+use super::merge::{Merger, STACK_WAIT, Sent};
 use super::publish::{Publisher, calls_for_another_read};
 use crate::decide::base::Refresh;
 use crate::decide::charge;
@@ -37,7 +37,11 @@ const READ_BACKS_MS: [u64; 6] = [0, 0, 200, 500, 1500, 3000];
 const POLLS: std::ops::RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(60);
 /// The bounds on how long another gate's lock is respected while the base stands still.
 const LOCK_WAITS: std::ops::RangeInclusive<Duration> =
-    Duration::from_secs(5)..=Duration::from_secs(60);
+    Duration::from_secs(5)..=Duration::from_secs(5 * 60);
+// A gate that is waiting for a stack's merge must not be taken for dead.
+const _: () = assert!(LOCK_WAITS.end().as_secs() > STACK_WAIT.as_secs());
+const YIELDS: std::ops::RangeInclusive<Duration> =
+    Duration::from_millis(250)..=Duration::from_secs(30);
 
 pub struct Rounds<'a> {
     pub query: Query<'a>,
@@ -100,8 +104,16 @@ struct Progress {
     /// The record that was decided on. Its copy in the comment may have had output cut to fit.
     record: Option<EncodedRecord>,
     dispatch: Option<Dispatch>,
-    /// The tip of the base that another gate had locked, and when that was first seen.
-    locked_out: Option<(Sha, Instant)>,
+    locked_out: Option<LockedOut>,
+}
+
+/// A wait for another gate's lock on the base's tip.
+struct LockedOut {
+    tip: Sha,
+    /// When the present holder was first seen.
+    since: Instant,
+    /// How many holders before it were given up on.
+    abandoned: u32,
 }
 
 /// What came of asking for a replay.
@@ -149,7 +161,7 @@ impl Rounds<'_> {
                     progress.retried = true;
                     retries.next()
                 }
-                Next::Yield(waited) => Some((waited / 2).max(Duration::from_millis(250))),
+                Next::Yield(waited) => Some((waited / 2).clamp(*YIELDS.start(), *YIELDS.end())),
                 Next::Poll => {
                     Some((started.elapsed() / 2).clamp(*POLLS.start(), *POLLS.end()).min(left))
                 }
@@ -346,15 +358,17 @@ impl Rounds<'_> {
         tip: &Sha,
         progress: &mut Progress,
     ) -> Result<MergeLock<'m>, Duration> {
-        let earlier = progress.locked_out.take().filter(|(locked, _)| locked == tip);
-        let since = earlier.map_or_else(Instant::now, |(_, since)| since);
-        let patience = self.merge_wait.clamp(*LOCK_WAITS.start(), *LOCK_WAITS.end());
-        let lock = MergeLock::take(&merger.writer, tip, since.elapsed() > patience);
-        if lock.is_none() {
-            log::say("Waiting for another gate's merge.");
-            progress.locked_out = Some((tip.clone(), since));
+        let earlier = progress.locked_out.take().filter(|wait| wait.tip == *tip);
+        let mut wait =
+            earlier.unwrap_or(LockedOut { tip: tip.clone(), since: Instant::now(), abandoned: 0 });
+        if wait.since.elapsed() > self.merge_wait.clamp(*LOCK_WAITS.start(), *LOCK_WAITS.end()) {
+            (wait.since, wait.abandoned) = (Instant::now(), wait.abandoned + 1);
         }
-        lock.ok_or(since.elapsed())
+        if let Some(lock) = MergeLock::take(&merger.writer, tip, wait.abandoned) {
+            return Ok(lock);
+        }
+        log::say("Waiting for another gate's merge.");
+        Err(progress.locked_out.insert(wait).since.elapsed())
     }
 
     /// Starts this workflow again, as the default branch has it.

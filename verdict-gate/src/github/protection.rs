@@ -12,6 +12,7 @@ use super::reads::escape;
 pub struct Branch {
     pub branch: String,
     pub tip: Sha,
+    pub is_protected: bool,
     /// The names of the required statuses and check runs.
     pub required: Vec<String>,
     /// The merge methods that a ruleset rules out.
@@ -50,6 +51,7 @@ impl GitHub {
         Ok(Branch {
             branch: name.to_owned(),
             tip: branch["commit"]["sha"].as_str().unwrap_or_default().parse()?,
+            is_protected: branch["protected"] == true,
             required: names.map(str::to_owned).collect(),
             forbidden_methods,
         })

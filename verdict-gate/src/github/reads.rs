@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::client::{Call, Failure, GitHub, items};
 use super::types::{
-    CheckRun, Comment, Comparison, Deployment, Pull, Review, Status, Timeline, WorkflowRun,
+    CheckRun, Comment, Comparison, Deployment, ListedPull, Pull, Review, Status, Timeline,
+    WorkflowRun,
 };
 
 const PULLS: &str = "pull-requests: read";
@@ -159,12 +160,11 @@ impl GitHub {
         }))
     }
 
-    /// The number of an open pull request from this branch of the repository.
-    pub fn open_pull_from(&self, repository: &str, branch: &str) -> Result<Option<u64>> {
+    /// The newest pull requests from this branch of the repository, whether open or closed.
+    pub fn pulls_from(&self, repository: &str, branch: &str) -> Result<Vec<ListedPull>> {
         let owner = repository.split('/').next().unwrap_or_default();
-        let path = format!("/pulls?state=open&head={owner}:{}", escape(branch));
-        let pulls: Vec<Value> = self.get(&path, PULLS)?;
-        Ok(pulls.first().and_then(|pull| pull["number"].as_u64()))
+        let path = format!("/pulls?state=all&per_page=100&head={owner}:{}", escape(branch));
+        Ok(self.get(&path, PULLS)?)
     }
 
     pub fn can_write(&self, login: &str) -> Result<bool> {

@@ -27,6 +27,13 @@ pub struct Pull {
     pub requested_teams: Option<Vec<Team>>,
 }
 
+/// A pull request as a list gives it. Once it is closed, its head no longer follows the branch.
+#[derive(Deserialize)]
+pub struct ListedPull {
+    pub state: PullState,
+    pub head: Head,
+}
+
 #[derive(Clone, Debug, Deserialize)]
 pub struct Stack {
     pub base: StackBase,

@@ -212,7 +212,7 @@ impl Report<'_> {
             Reason::Stacked => plain(
                 UNMERGED,
                 "Its base is another pull request's branch:",
-                "Merge that pull request first, and have this one target its base.",
+                "Once that pull request is merged or closed, have this one target its base.",
             ),
             Reason::NeedsLabel => held(
                 "The policy merges only pull requests that have one of these labels:",
@@ -241,7 +241,7 @@ impl Report<'_> {
                 "If they outlast the gate job, let them finish",
             ),
             Reason::BranchRule => held(
-                "A rule of the base branch is not met.",
+                "A rule of the base branch is not met. If the merge box names none, the rule is about who may merge, so merge it yourself.",
                 "Meet the rule that the merge box names",
             ),
             Reason::Behind if dependabot => advice(
