@@ -68,7 +68,7 @@ fn the_replay_of_the_demos_stored_verdict_is_drawn() {
     let html = comment(&shop, "shop-range-check", Some(&verdict));
     let texts =
         ["Confirmed incorrect", "model-written", "24750", "n must be 1 to 99", "regression"];
-    draw(&shop, &html, "report.png", 690, &texts);
+    draw(&shop, &html, "report.png", 790, &texts);
 }
 
 #[test]
