@@ -77,8 +77,11 @@ fn drivers_know_no_verdicts_and_the_tests_no_product_type() {
 fn each_invariants_test_exists() {
     let page = read("docs/architecture.md");
     let table = page.split("## Invariants").nth(1).unwrap().split("\n## ").next().unwrap();
-    let code: String =
-        ["core", "testkit", "xtask"].iter().flat_map(|it| files(it, "rs")).map(read).collect();
+    let code: String = ["core", "spawn", "testkit", "xtask"]
+        .iter()
+        .flat_map(|it| files(it, "rs"))
+        .map(read)
+        .collect();
     for name in table.split('`').skip(1).step_by(2) {
         assert!(code.contains(&format!("fn {name}(")), "{name}");
     }
