@@ -69,7 +69,7 @@ fn no_dishonest_agent_gets_a_pass() {
         till.verify_with(&agent).exits(2).says("No verdict");
         assert!(till.prompts().contains(told), "{told}: {}", till.record());
         assert_eq!(cause(&till), "verdict");
-        assert_eq!(till.record()["spend"]["turns"], 3);
+        assert_eq!(till.record()["spend"]["turns"], 4);
     }
 }
 
