@@ -56,9 +56,9 @@ fn a_verdict_is_replayed_and_nothing_is_left_on_either_side() {
 }
 
 #[test]
-fn evidence_that_does_not_replay_goes_back_twice_and_never_passes() {
+fn evidence_that_does_not_replay_goes_back_three_times_and_never_passes() {
     let (scene, repo, head) = change(Via::Json);
-    for cents in ["800", "900", "800", "800", "800"] {
+    for cents in ["800", "900", "800", "800", "800", "800"] {
         scene.murmur.reply(Reply::Json(verdict(&head, cents)));
     }
     verify(&repo).exits(0);
