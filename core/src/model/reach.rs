@@ -68,6 +68,7 @@ impl Reach {
         let all = text::count(self.count(), "changed file");
         match self.not_measured {
             0 => format!("Ran {ran} of {all}."),
+            _ if ran + self.not_run == 0 => format!("Could not measure whether the {all} ran."),
             1 => format!("Ran {ran} of {all}, and 1 was not measured."),
             unknown => format!("Ran {ran} of {all}, and {unknown} were not measured."),
         }

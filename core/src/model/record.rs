@@ -130,7 +130,7 @@ pub struct Spend {
     /// How often this run asked the agent, repairs included.
     pub turns: u32,
     /// How often the model was called in those turns. It is 0 for an agent that does not say.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub calls: u32,
     /// The cost of every run on this pull request, this one included.
     pub total_dollars: f64,
@@ -294,6 +294,10 @@ impl Failure {
     pub fn accepted_note(&self) -> String {
         format!("The earlier failure {:?} has ended: a person accepted it.", self.check.name)
     }
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 impl Spend {

@@ -19,6 +19,14 @@ fn format_1_opens_whole_as_json_and_as_a_line() {
 }
 
 #[test]
+fn format_2_opens_whole_as_json_and_as_a_line() {
+    let stored = include_str!("../samples/record-2.json");
+    let record = Record::from_json(stored).unwrap();
+    assert_eq!(json!(record), serde_json::from_str::<Value>(stored).unwrap());
+    assert_eq!(line::decode(include_str!("../samples/record-2.line")).unwrap(), record);
+}
+
+#[test]
 fn a_newer_format_asks_for_an_upgrade() {
     let error = Record::from_json(r#"{"format": 99, "all": "different"}"#).unwrap_err();
     assert!(error.help.as_ref().unwrap().contains("upgrade"), "{error:?}");

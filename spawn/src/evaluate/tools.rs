@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use proofrun_core::Result;
 use proofrun_core::cli::log;
+use proofrun_core::model::reach::Reach;
 use proofrun_core::model::record::{Label, Replayed};
 use proofrun_core::model::{answer, text};
 use proofrun_core::secrets::redact;
@@ -201,7 +202,7 @@ fn compared(mut base: ShellOutput, mut head: ShellOutput) -> Vec<Value> {
 
 /// What the judge made of a draft that it accepts.
 fn describe(accepted: &Accepted) -> String {
-    let Accepted { verdict, results, intermittent, notes, .. } = accepted;
+    let Accepted { verdict, results, intermittent, reach, notes, dropped, .. } = accepted;
     let mut lines = vec![format!("This would be accepted, as `{}`.", verdict.verdict.as_str())];
     if *intermittent {
         lines.push(verdict.summary.clone());
@@ -219,10 +220,11 @@ fn describe(accepted: &Accepted) -> String {
         lines.push(format!("- {:?} {outcome}{caveat}.", check.name));
     }
     lines.extend(notes.iter().cloned());
-    lines.push(
-        "Any note that is not listed did not replay, and is dropped. Nothing is recorded yet. To \
-         give this verdict, answer {\"from_try\": true}."
-            .into(),
-    );
+    for name in dropped {
+        lines.push(format!("The note {name:?} did not replay, so it is dropped."));
+    }
+    lines.extend(reach.as_ref().map(Reach::sentence));
+    lines
+        .push("Nothing is recorded yet. To give this verdict, answer {\"from_try\": true}.".into());
     lines.join("\n")
 }

@@ -48,6 +48,8 @@ pub struct Accepted {
     pub intermittent: bool,
     pub reach: Option<Reach>,
     pub notes: Vec<String>,
+    /// The names of the agent's notes that did not replay.
+    pub dropped: Vec<String>,
     /// What its checks saved on the head and on the base.
     pub saved: [Saved; 2],
 }
@@ -55,8 +57,8 @@ pub struct Accepted {
 impl Accepted {
     /// A verdict that has no checks, and so nothing to replay.
     pub fn without_checks(verdict: Verdict) -> Self {
-        let (results, on_base, notes, saved) = Default::default();
-        Self { verdict, results, on_base, intermittent: false, reach: None, notes, saved }
+        let (results, on_base, notes, dropped, saved) = Default::default();
+        Self { verdict, results, on_base, intermittent: false, reach: None, notes, dropped, saved }
     }
 }
 
@@ -113,7 +115,7 @@ fn weigh(verdict: &Verdict, seen: &Observations) -> Result<Accepted, Judgement> 
         Conclusion::NotLocallyTestable => {}
     }
 
-    let (mut kept, mut kept_on_base) = (Vec::new(), Vec::new());
+    let (mut kept, mut kept_on_base, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
     for (index, result) in results.into_iter().enumerate() {
         let replays = result.observed.shows_fault()
             && !result.vacuous
@@ -122,6 +124,8 @@ fn weigh(verdict: &Verdict, seen: &Observations) -> Result<Accepted, Judgement> 
         if result.check.result != CheckResult::Note || replays {
             kept_on_base.push(on_base(index).map(|it| it.observed.clone()));
             kept.push(result);
+        } else {
+            dropped.push(result.check.name);
         }
     }
     let verdict =
@@ -133,6 +137,7 @@ fn weigh(verdict: &Verdict, seen: &Observations) -> Result<Accepted, Judgement> 
         intermittent: false,
         reach,
         notes,
+        dropped,
         saved: [head.saved.clone(), base.map(|base| base.saved.clone()).unwrap_or_default()],
     })
 }
@@ -335,7 +340,8 @@ fn check_pass(
         return refuse(
             "Every check also passes with the files spoiled and nothing built or started, so none \
              proves anything. Reading or listing source files is not evidence. Give a check that \
-             runs the software.",
+             runs the software. If yours does, another installed copy may be answering, so give \
+             the path of the one that you built.",
         );
     }
     if seen.state_unchecked {

@@ -47,7 +47,9 @@ pub struct ReachRequest<'a> {
 /// What the evidence did with some files edited.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Effect {
-    /// A build or a setup failed, something hung, or a parser complained of the spoiled text.
+    /// In a check, a parser complained of the spoiled text, so the edit is surely the cause.
+    Complains,
+    /// A build or a setup failed, or something hung.
     Breaks,
     /// A check failed in some other way, as one does that reads a line by its number.
     Fails,
@@ -58,7 +60,7 @@ enum Effect {
 
 impl Effect {
     fn is_failure(self) -> bool {
-        matches!(self, Self::Breaks | Self::Fails)
+        matches!(self, Self::Complains | Self::Breaks | Self::Fails)
     }
 }
 
@@ -78,7 +80,8 @@ impl Replayer<'_> {
     pub(super) fn reach(&self, request: &ReachRequest<'_>) -> Result<Vec<FileReach>> {
         let ReachRequest { plan, head, evidence, .. } = *request;
         let time = request.replay_time.max(MIN_TIME).min(self.context.remaining()? / 2);
-        let deadline = Instant::now() + time.saturating_sub(CLOSING_TIME);
+        let started = Instant::now();
+        let deadline = started + time.saturating_sub(CLOSING_TIME);
         let mut files =
             changed_files::between(self.git, &self.base.commit, &self.head.commit, None)?;
         // Undoing the only file that changed gives the base, which has been run already.
@@ -101,6 +104,11 @@ impl Replayer<'_> {
                     && undo_fails.map_or_else(|| measurer.undoing_fails(file), Ok)?;
                 Ok(if is_proved { ReachLevel::Proved } else { levels[index] })
             })?;
+            let seconds = started.elapsed().as_secs_f64();
+            log::say(&format!(
+                "Measuring took {seconds:.1} s, of the {} s allowed.",
+                time.as_secs()
+            ));
         }
         let paths = files.iter().map(|file| file.path.to_string_lossy().into_owned());
         Ok(paths.zip(levels).map(|(path, level)| FileReach { path, level }).collect())
@@ -149,7 +157,7 @@ impl Measurer<'_> {
         }
         Ok(match self.effect(&file.path, vec![spoiled.edit])? {
             Effect::Fails if spoiled.is_source && self.only_reads(file)? => ReachLevel::NotRun,
-            Effect::Breaks | Effect::Fails => ReachLevel::Loaded,
+            Effect::Complains | Effect::Breaks | Effect::Fails => ReachLevel::Loaded,
             Effect::Unknown => ReachLevel::NotMeasured,
             // An empty list of dependencies removes none, though the old list brings back its own.
             Effect::Works if !spoiled.is_source && self.undoing_fails(file)? => ReachLevel::Proved,
@@ -186,7 +194,7 @@ impl Measurer<'_> {
             return run_on(clean);
         }
         let effect = run_on(&self.built)?;
-        if !effect.is_failure() {
+        if !effect.is_failure() || effect == Effect::Complains {
             return Ok(effect);
         }
         // A build such as `mkdir out` fails the second time, whatever was edited.
@@ -225,7 +233,8 @@ impl Measurer<'_> {
                 None if is_generated => Effect::Unknown,
                 None => Effect::Works,
                 Some(_) if is_cut_short => Effect::Unknown,
-                Some(it) if !it.failed() || has_complaint(it) => Effect::Breaks,
+                Some(it) if !it.failed() => Effect::Breaks,
+                Some(it) if has_complaint(it) => Effect::Complains,
                 Some(_) => Effect::Fails,
             })
         };

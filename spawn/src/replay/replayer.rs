@@ -10,7 +10,7 @@ use proofrun_core::cli::log;
 use proofrun_core::git::Git;
 use proofrun_core::model::history::{CheckId, History};
 use proofrun_core::model::record::{Source, Subject};
-use proofrun_core::model::verdict::Preparation;
+use proofrun_core::model::verdict::{CheckResult, Preparation};
 use serde_json::json;
 
 use super::builds::{BuildRequest, Builds, Built};
@@ -141,7 +141,11 @@ impl<'a> Replayer<'a> {
         run.close();
         self.keep_policy_artifacts(&self.head, plan, &trial)?;
         for (check, executed) in plan.checks.iter().zip(&trial.checks).filter(|(_, it)| it.ran()) {
-            let result = if executed.observed.passed() { "pass" } else { "FAIL" };
+            let result = match check.result {
+                _ if executed.observed.passed() => "pass",
+                CheckResult::Note => "note",
+                CheckResult::Pass | CheckResult::Fail => "FAIL",
+            };
             log::say(&format!("  {result} {}", check.name));
         }
         Ok(trial)

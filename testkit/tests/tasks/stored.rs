@@ -6,10 +6,19 @@ use crate::scene::{FIX, Scene};
 
 #[test]
 fn a_format_1_task_is_still_attested_and_can_be_followed_up_committed_and_killed() {
+    is_still_attested_and_can_be_followed_up_committed_and_killed("format-1");
+}
+
+#[test]
+fn a_format_2_task_is_still_attested_and_can_be_followed_up_committed_and_killed() {
+    is_still_attested_and_can_be_followed_up_committed_and_killed("format-2");
+}
+
+fn is_still_attested_and_can_be_followed_up_committed_and_killed(sample: &str) {
     let scene = Scene::attested();
     scene.world.assert_no_processes();
     let (folder, root) = (scene.folder(), scene.world.root().to_str().unwrap());
-    let samples = project_root().join("testkit/tests/tasks/samples/format-1");
+    let samples = project_root().join("testkit/tests/tasks/samples").join(sample);
     std::fs::remove_dir_all(&folder).unwrap();
     for sample in samples.read_dir().unwrap().flatten() {
         let text = scene.world.read(sample.path());

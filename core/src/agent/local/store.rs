@@ -16,7 +16,7 @@ use crate::os::{files, now};
 use crate::task::{self, Attested};
 use crate::{Cause, Error, OrFail, Result};
 
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 const STATE_FILE: &str = "agent.json";
 /// An agent that has been at rest for 14 days expires.
 const LIFETIME_MS: u64 = 14 * 24 * 60 * 60 * 1000;
