@@ -110,18 +110,25 @@ impl Cache {
     }
 
     /// Keeps the files' times, so that a checkout made afterwards is newer than anything built.
+    /// A time in the future, as from a machine with another clock, is put back to the present.
     pub fn copy_to(&self, folder: &Path) -> Result<()> {
         if self.paths.is_empty() {
             return Ok(());
         }
         let mut copy = Command::new("cp");
         copy.args(["-a", "--no-preserve=ownership", "--reflink=auto", "--parents", "--"]);
-        let output = copy.args(&self.paths).arg(folder).current_dir(&self.root).output();
-        let output = output.or_not_run("cp")?;
-        if output.status.success() {
-            return Ok(());
+        copy.args(&self.paths).arg(folder).current_dir(&self.root);
+        let mut backdate = Command::new("find");
+        backdate.args(self.paths.iter().map(|path| folder.join(path)));
+        backdate.args(["-newermt", "now", "-exec", "touch", "-hd", "1 second ago", "{}", "+"]);
+        for (name, mut command) in [("cp", copy), ("find", backdate)] {
+            let output = command.output().or_not_run(name)?;
+            if !output.status.success() {
+                return Err(String::from_utf8_lossy(&output.stderr))
+                    .or_fail("copy the policy's `cache`");
+            }
         }
-        Err(String::from_utf8_lossy(&output.stderr)).or_fail("copy the policy's `cache`")
+        Ok(())
     }
 }
 

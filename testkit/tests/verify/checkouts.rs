@@ -14,7 +14,11 @@ fn a_cache_is_copied_in_older_than_every_source_file() {
     till.git(["rebase", "-q", "main"]);
     till.discount();
     till.sh("mkdir target; touch target/dep; cp price target/app").exits(0);
-    till.verify_as(&verdict(CORRECT, [passes("target/app 20", "1900")])).exits(0).says("(new)");
+    for built in ["now", "tomorrow"] {
+        till.sh(&format!("touch -d {built} target/app")).exits(0);
+        let works = verdict(CORRECT, [passes("target/app 20", "1900")]);
+        till.verify_as(&works).exits(0).says("(new)");
+    }
 }
 
 #[test]
