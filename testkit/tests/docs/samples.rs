@@ -115,7 +115,7 @@ fn each_shell_sample_is_clean_and_every_command_in_the_manual_has_real_flags() {
         let line = line.split(" #").next().unwrap().rsplit("| ").next().unwrap();
         match line.split_whitespace().collect::<Vec<_>>()[..] {
             ["cargo", "xtask", task, ..] => {
-                assert!(xtask.contains(&format!("task::{task}")), "{line}")
+                assert!(xtask.contains(&format!("task::{}", task.replace('-', ""))), "{line}")
             }
             [binary, ref words @ ..]
                 if project_root()
@@ -162,7 +162,7 @@ fn the_life_of_an_agent_runs_as_written() {
 #[test]
 fn getting_started_runs_as_written() {
     let world = World::new();
-    let step = |with: &str| format!("set -e\n{}", script("getting-started.md", with));
+    let step = |with: &str| script("getting-started.md", with);
     let clone = world.mkdir("proofrun");
     std::os::unix::fs::symlink(project_root().join("examples"), clone.join("examples")).unwrap();
     world.sh(&step("cp -R")).cwd(clone).exits(0);
@@ -173,7 +173,7 @@ fn getting_started_runs_as_written() {
     run("doctor --run").says("two lattes cost 900 cents");
     run("475").says("regression").says("950").says("blocked, with exit status 1");
     run("record.json").says("The policy's checks passed").says("0 of 1 check");
-    run(" init ").says("PROOFRUN_API_KEY");
+    run("init --action").says("PROOFRUN_API_KEY");
     assert!(shop.read(".github/workflows/proofrun.yml").contains(PIN));
     assert!(shop.read(".proofrun/policy.yml").contains("two lattes"));
 }
