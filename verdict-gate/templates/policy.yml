@@ -5,8 +5,8 @@
 # Bash that installs and compiles. It runs once on the change, and once on its base if needed.
 # build: npm ci && npm run build
 
-# Bash that starts the software on $PORT, and returns when it is ready. It is repeated in every
-# run, which is an isolated copy of what the build left.
+# Bash that starts the software on $PORT, and returns when it is ready. It is repeated in every run.
+# A run is an isolated copy of what the build left.
 # setup: ./scripts/up.sh
 
 # Ignored folders to copy from the workspace before the build, so that it has less to do.
