@@ -1,5 +1,7 @@
 //! One command of an agent's: reading it from a tool call, running it, and saying what it did.
 
+use std::hash::{DefaultHasher, Hasher};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use base64::Engine;
@@ -26,6 +28,8 @@ pub struct ShellCommand<'a> {
 pub struct ShellOutput {
     /// How the command ended, what it printed, and what the sandbox refused it.
     pub text: String,
+    /// A hash of all that it printed, which tells apart outputs that `text` shows alike.
+    pub fingerprint: u64,
     /// The images that it saved, as MCP content.
     pub images: Vec<Value>,
     pub took: Duration,
@@ -68,7 +72,10 @@ impl<'a> ShellCommand<'a> {
     pub fn execute(&self, run: &mut Run<'_>) -> Result<ShellOutput> {
         let (folder, limit) = (run.artifacts(), Some(Duration::from_secs(self.seconds)));
         let (before, started) = (artifacts::list(&folder), Instant::now());
-        let observed = run.execute(Script { limit, ..self.script.into() })?;
+        let hasher = Mutex::new(DefaultHasher::new());
+        let sink =
+            |bytes: &[u8]| hasher.lock().unwrap_or_else(PoisonError::into_inner).write(bytes);
+        let observed = run.execute(Script { limit, sink: Some(&sink), ..self.script.into() })?;
         let took = started.elapsed();
         let status = match observed.exit() {
             Some(code) => format!("exit {code}"),
@@ -76,11 +83,23 @@ impl<'a> ShellCommand<'a> {
         };
         let refusals: Vec<_> = run.refusals().into_iter().map(|it| it.sentence).collect();
         let text = format!("{status}\n{}\n{}", observed.output, refusals.join("\n"));
+        let (mut text, mut images) = (text.trim_end().to_owned(), Vec::new());
         let saved = artifacts::list(&folder).into_iter();
         let new = saved.filter(|it| it.size <= MAX_IMAGE && before.binary_search(it).is_err());
-        let images = new.filter_map(|file| image(&artifacts::read(&folder, &file)?));
-        let images = images.take(MAX_IMAGES).collect();
-        Ok(ShellOutput { text: text.trim_end().to_owned(), images, took })
+        let found = new.filter_map(|file| {
+            let bytes = artifacts::read(&folder, &file)?;
+            Some((image_type(&bytes)?, bytes))
+        });
+        for (kind, bytes) in found.take(MAX_IMAGES) {
+            match artifacts::cleaned(bytes) {
+                Some(bytes) => images.push(
+                    json!({"type": "image", "mimeType": kind, "data": STANDARD.encode(bytes)}),
+                ),
+                None => text += "\nAn image was left out, because its file holds a secret.",
+            }
+        }
+        let fingerprint = hasher.into_inner().unwrap_or_else(PoisonError::into_inner).finish();
+        Ok(ShellOutput { text, fingerprint, images, took })
     }
 }
 
@@ -95,11 +114,10 @@ pub fn words(text: &str) -> Value {
     json!({"type": "text", "text": text})
 }
 
-fn image(bytes: &[u8]) -> Option<Value> {
-    let kind = match bytes {
-        [0x89, b'P', b'N', b'G', ..] => "image/png",
-        [0xff, 0xd8, 0xff, ..] => "image/jpeg",
-        _ => return None,
-    };
-    Some(json!({"type": "image", "mimeType": kind, "data": STANDARD.encode(bytes)}))
+fn image_type(bytes: &[u8]) -> Option<&'static str> {
+    match bytes {
+        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
+        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
+        _ => None,
+    }
 }

@@ -16,7 +16,7 @@ pub struct Exploration<'a> {
     replayer: &'a Replayer<'a>,
     /// Every run's `$PROOFRUN_FILES`.
     files: PathBuf,
-    /// The agent's `build`, and the files that it names.
+    /// The agent's `build`, and the files that it was given.
     preparation: Preparation,
     /// The base's and the head's. Each is started when it is first needed.
     runs: [Option<Run<'a>>; 2],
@@ -39,7 +39,7 @@ impl<'a> Exploration<'a> {
     /// Builds both sides with `script`, and keeps it if it works on the head. Says how that went.
     pub fn build(&mut self, script: &str, stop: &Arc<AtomicBool>) -> Result<String> {
         let Replayer { context, head, base, base_skipped, .. } = self.replayer;
-        let files = self.files_named_in(script);
+        let files = self.files_for(script);
         let preparation = Preparation { build: script.into(), setup: String::new(), files };
         self.make_room();
         let replayer = self.replayer;
@@ -60,7 +60,8 @@ impl<'a> Exploration<'a> {
         });
         if let Some(failure) = on_head? {
             return Ok(format!(
-                "{failure}\n\nThis `build` was not kept, and the same text will not be run again."
+                "{failure}\n\nThis `build` was not kept, and it will not be run again unless its \
+                 text or the files that it is given change."
             ));
         }
         if base_skipped.is_none() && !context.is_parallel() {
@@ -126,14 +127,26 @@ impl<'a> Exploration<'a> {
         }
     }
 
-    fn files_named_in(&self, script: &str) -> Vec<VerdictFile> {
-        let read = |file: artifacts::Artifact| {
-            let path = file.name.to_str().filter(|path| script.contains(path))?.to_owned();
-            let content = String::from_utf8(artifacts::read(&self.files, &file)?).ok()?;
-            Some(VerdictFile { path, content })
+    /// The text files that a verdict has room for, starting with those that `script` names. It may
+    /// reach the others through a glob, or through another file.
+    fn files_for(&self, script: &str) -> Vec<VerdictFile> {
+        let mut written = artifacts::list(&self.files);
+        written.sort_by_key(|file| (!script.contains(&*file.name.to_string_lossy()), file.size));
+        let read = |file: &artifacts::Artifact| {
+            let content = String::from_utf8(artifacts::read(&self.files, file)?).ok()?;
+            Some(VerdictFile { path: file.name.to_str()?.to_owned(), content })
         };
-        let written = artifacts::list(&self.files).into_iter();
-        written.filter(|file| file.size <= MAX_BYTES as u64).filter_map(read).collect()
+        let (mut files, mut room) = (Vec::new(), MAX_BYTES as u64);
+        for file in &written {
+            if let Some(left) = room.checked_sub(file.size + file.name.as_os_str().len() as u64)
+                && let Some(file) = read(file)
+            {
+                room = left;
+                files.push(file);
+            }
+        }
+        files.sort_by(|one, other| one.path.cmp(&other.path));
+        files
     }
 }
 

@@ -7,7 +7,7 @@ use proofrun_core::agent::request::AgentOptions;
 use proofrun_core::model::agent_kind::word;
 use proofrun_core::model::policy::Risk;
 use proofrun_core::model::verdict::{Conclusion, Preparation, Verdict};
-use proofrun_core::model::{Sha, answer};
+use proofrun_core::model::{Sha, answer, text};
 use proofrun_core::secrets::redact;
 
 use super::tools::ReviewTools;
@@ -115,9 +115,32 @@ impl<'a> VerdictRequest<'a> {
     fn judge(&self, standard: Standard, answer: &str) -> Result<Result<Accepted, String>> {
         match self.read(standard, answer).and_then(storable) {
             Ok(verdict) if verdict.checks.is_empty() => Ok(Ok(Accepted::without_checks(verdict))),
-            Ok(verdict) => self.replayer.replay_verdict(&verdict),
+            Ok(verdict) => self.replay(&verdict),
             Err(difference) => Ok(Err(difference)),
         }
+    }
+
+    /// Checks share a run, so one may depend on what an earlier note left. If that note is dropped,
+    /// the verdict is replayed again as it will be stored.
+    fn replay(&self, verdict: &Verdict) -> Result<Result<Accepted, String>> {
+        let first = match self.replayer.replay_verdict(verdict)? {
+            Ok(first)
+                if !first.dropped.is_empty()
+                    && !verdict.checks.starts_with(&first.verdict.checks) =>
+            {
+                first
+            }
+            judgement => return Ok(judgement),
+        };
+        Ok(match self.replay(&first.verdict)? {
+            Ok(second) => {
+                Ok(Accepted { dropped: [first.dropped, second.dropped].concat(), ..second })
+            }
+            Err(problems) => Err(format!(
+                "These notes did not replay, and the other checks do not hold without them: {}.\n\n{problems}",
+                text::quoted(&first.dropped)
+            )),
+        })
     }
 
     fn read(&self, standard: Standard, answer: &str) -> Result<Verdict, String> {

@@ -178,13 +178,20 @@ fn compared(mut base: ShellOutput, mut head: ShellOutput) -> Vec<Value> {
     let (base_time, head_time) = (base.took.as_secs_f64(), head.took.as_secs_f64());
     let mut said =
         format!("It took {base_time:.2} s on the base and {head_time:.2} s on the head. ");
-    if base.text == head.text {
+    if base.text == head.text && base.fingerprint == head.fingerprint {
         said += &format!("Both gave this:\n{}", head.text);
+    } else if base.text == head.text {
+        said += "They differ, but only in what is not shown: the middle of a long output, terminal \
+            escapes, line ends or a secret. Print less, or use `cat -v`, to see how. Both show:\n";
+        said += &head.text;
     } else {
         let (old, new) = (base.text + "\n", head.text + "\n");
         let radius = if old.len() + new.len() <= MAX_WHOLE { MAX_WHOLE } else { 3 };
         let diff =
             TextDiff::from_lines(&old, &new).unified_diff().context_radius(radius).to_string();
+        if radius != MAX_WHOLE {
+            said += "Where an output lost its middle, only its two ends are compared. ";
+        }
         said += "They differ. Lines with `-` are the base's, and lines with `+` the head's:\n";
         said += &text::shorten(&diff, MAX_RESULT);
     }

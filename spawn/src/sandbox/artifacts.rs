@@ -125,7 +125,7 @@ fn copy(folder: &Path, artifacts: &[Artifact], destination: &Path) -> Result<()>
 }
 
 /// Text loses its terminal escapes and its secrets. Any other file is kept whole or not at all.
-fn cleaned(bytes: Vec<u8>) -> Option<Vec<u8>> {
+pub fn cleaned(bytes: Vec<u8>) -> Option<Vec<u8>> {
     if bytes.contains(&0) || str::from_utf8(&bytes).is_err() {
         // Without its zero bytes, ASCII text in UTF-16 reads as it does in UTF-8.
         let narrow: Vec<_> = bytes.iter().copied().filter(|&byte| byte != 0).collect();

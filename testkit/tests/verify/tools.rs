@@ -3,7 +3,7 @@
 use testkit::till::*;
 use testkit::{Step, Value, json};
 
-use crate::vendors::scene;
+use crate::vendors::{PNG, scene};
 use crate::{cause, till};
 
 const PROBE: &str = "bash $PROOFRUN_FILES/probe.sh";
@@ -195,4 +195,54 @@ fn what_a_command_saves_as_an_artifact_is_kept() {
     let agent = format!("echo seen >$PROOFRUN_ARTIFACTS/notes.txt; {}", answer(&discount_works()));
     let kept = till.verify_with(&agent).in_actions().exits(0).output("artifacts");
     assert_eq!(std::fs::read_to_string(format!("{kept}/command/notes.txt")).unwrap(), "seen\n");
+}
+
+#[test]
+fn outputs_that_differ_only_where_they_are_cut_are_not_called_the_same() {
+    let long = |count: u32| run_on("both", &format!("seq 30000; ./price {count}; seq 30000"));
+    let (till, model) = scene("api", "", [long(20), long(1), concludes(&discount_works())]);
+    till.verify().exits(0);
+    let calls = model.requests();
+    assert!(calls[1].latest().contains("They differ, but only in what is not shown"));
+    assert!(calls[2].latest().contains("Both gave this"));
+}
+
+#[test]
+fn an_image_whose_file_holds_a_secret_is_not_sent_to_the_model() {
+    let (till, model) = scene("api", "sandbox: {env: [SHOP_TOKEN]}", []);
+    till.world().set_env("SHOP_TOKEN", "Tok-91827364-abcdef");
+    let save = format!("(echo {PNG} | base64 -d; echo $SHOP_TOKEN) >$PROOFRUN_ARTIFACTS/a.png");
+    model.push([Step::run(save), concludes(&discount_works())]);
+    till.verify().exits(0);
+    assert!(model.saw("An image was left out"));
+    assert!(!model.last_request().body.to_string().contains("data:image"));
+}
+
+#[test]
+fn a_build_has_the_files_that_it_reaches_without_naming_them() {
+    let (till, model) = scene("api", "", []);
+    model.push([
+        Step::run("echo 'cp price built' >$PROOFRUN_FILES/step.sh"),
+        call("api", "build", json!({"command": "bash $PROOFRUN_FILES/*.sh"})),
+        concludes(&with(
+            &verdict(CORRECT, [passes("./built 20", "1900")]),
+            "files",
+            json!([{"path": "step.sh"}]),
+        )),
+    ]);
+    let log = till.verify().exits(0).text();
+    assert!(model.saw("The head and the base are built."));
+    assert_eq!(log.matches("verdict's build on the head").count(), 1, "{log}");
+}
+
+#[test]
+fn a_verdict_must_hold_without_the_note_that_is_dropped() {
+    let till = till("");
+    till.discount();
+    let note = with(&fails("./price 20 >$TMPDIR/price", "right", "wrong"), "result", "note");
+    let dependent = verdict(CORRECT, [note.clone(), passes("cat $TMPDIR/price", "1900")]);
+    till.verify_as(&dependent).exits(2).says("do not hold without them");
+
+    till.verify_as(&verdict(CORRECT, [note, passes("./price 20", "1900")])).exits(0);
+    assert_eq!(till.record()["outcome"]["verdict"]["checks"].as_array().unwrap().len(), 1);
 }
