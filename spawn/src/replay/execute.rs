@@ -219,7 +219,9 @@ pub fn refuse_altered(run: &mut Run<'_>) -> Result<()> {
     }
     let help = match lock_file_advice(&files) {
         Some(advice) => format!("commit the lock file if it is out of date; otherwise, {advice}"),
-        None => "commit what they generate, or have git ignore it".into(),
+        None => "commit a generated file that is out of date; for data such as a database, have \
+                 the scripts write under $HOME, or untrack it with `git rm --cached` and ignore it"
+            .into(),
     };
     let files = text::some_of(&files);
     Err(Error::new(

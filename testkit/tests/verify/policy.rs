@@ -101,7 +101,8 @@ fn a_setup_may_rewrite_a_tracked_file_but_not_alter_it() {
     same.discount();
     same.verify_as(&discount_works()).exits(0);
     same.write("rate", "rate=110\n").commit("Overcharge");
-    same.verify_as(&discount_works()).exits(2).says("changed tracked files: rate");
+    let run = same.verify_as(&discount_works()).exits(2);
+    run.says("changed tracked files: rate").says("under $HOME").says("git rm --cached");
 }
 
 #[test]
