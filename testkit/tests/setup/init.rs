@@ -7,6 +7,7 @@ fn it_writes_three_pinned_files_at_the_root_and_says_what_is_left() {
     let world = World::new();
     let repo = world.repo("app");
     let run = init(&repo).cwd(world.mkdir("app/src/deep")).exits(0);
+    let run = run.says("install your toolchains").says("doctor --run");
     run.says("gh secret set PROOFRUN_API_KEY").says("dependabot").says("status `proofrun`");
     repo.commit("Add proofrun");
     assert_eq!(repo.git(["ls-files"]), [WORKFLOW, PERSONA, POLICY].join("\n"));

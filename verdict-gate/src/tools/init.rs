@@ -28,9 +28,12 @@ const LEFT_TO_DO: &str = "\
      gh secret set PROOFRUN_API_KEY
 2. Store it for Dependabot too, which has secrets of its own:
      gh secret set PROOFRUN_API_KEY --app dependabot
-3. Commit these files to the default branch.
-4. In that branch's protection or ruleset, require the status `proofrun`.
-5. Check it all:
+3. In the workflow, install your toolchains before the proofrun step.
+4. In the policy, say how to build and start your software, and try that:
+     proofrun-verdict-gate doctor --run
+5. Commit these files to the default branch.
+6. In that branch's protection or ruleset, require the status `proofrun`.
+7. Check it all:
      proofrun-verdict-gate doctor";
 
 const TRY_SCRIPTS: &str = "\
