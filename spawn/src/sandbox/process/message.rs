@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use proofrun_core::{Error, OrFail, Result};
-use rustix::io::retry_on_intr;
+use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, SocketFlags, SocketType,
@@ -141,14 +141,15 @@ pub fn receive<T: DeserializeOwned>(socket: impl AsFd) -> io::Result<Option<(T, 
     let mut json = vec![0; MAX_PACKET];
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_FDS))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
-    let received = retry_on_intr(|| {
-        net::recvmsg(
-            &socket,
-            &mut [IoSliceMut::new(&mut json)],
-            &mut control,
-            RecvFlags::CMSG_CLOEXEC,
-        )
-    })?;
+    let received = loop {
+        let packet = &mut [IoSliceMut::new(&mut json)];
+        match net::recvmsg(&socket, packet, &mut control, RecvFlags::CMSG_CLOEXEC) {
+            // If the other end closed with a packet unread, Linux reports that once, ahead of the
+            // packets that it had sent. One of those may say why it stopped.
+            Err(Errno::INTR | Errno::CONNRESET) => {}
+            received => break received?,
+        }
+    };
     if received.bytes == 0 {
         return Ok(None);
     }
@@ -183,4 +184,18 @@ pub fn ready(fd: impl AsFd, limit: Duration) -> bool {
     use rustix::event::{PollFd, PollFlags, Timespec, poll};
     let limit = Timespec::try_from(limit).ok();
     poll(&mut [PollFd::new(&fd, PollFlags::IN)], limit.as_ref()).is_ok_and(|count| count > 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_words_of_a_process_that_left_its_order_unread_are_heard() {
+        let (ours, theirs) = pair().unwrap();
+        send(&ours, &"an order", &[]).unwrap();
+        report(theirs, Err(Error::system("there are no namespaces"))).unwrap_err();
+        assert_eq!(answer(&ours).unwrap_err().message, "there are no namespaces");
+        assert_eq!(answer(&ours).unwrap_err().message, lost().message);
+    }
 }
