@@ -1,6 +1,7 @@
 //! Noticing that a run touched tracked files.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -131,8 +132,16 @@ impl Stamps {
         let (mut stamps, mut newest) = (BTreeMap::new(), Duration::ZERO);
         // Whether a link now stands for each folder, or for one above it.
         let mut linked = HashMap::new();
+        // The list is sorted, so most files lie in the same folder as the one before.
+        let mut last: Option<(&OsStr, Written)> = None;
         for (index, path) in checkout.files().enumerate() {
-            let is_written = upper.written(&view.checkout.join(path)) != Written::Nothing;
+            let parent = path.parent().unwrap_or(path).as_os_str();
+            let above = match last {
+                Some((folder, written)) if folder == parent => written,
+                _ => last.insert((parent, upper.written(&view.checkout.join(parent)))).1,
+            };
+            let is_written = above != Written::Nothing
+                && upper.written(&view.checkout.join(path)) != Written::Nothing;
             if is_written || lock_file(path).is_some() || watched.contains(path) {
                 let is_moved = *linked.entry(path.parent()).or_insert_with(|| {
                     let mut above = path.ancestors().skip(1).filter(|it| it.parent().is_some());
