@@ -51,7 +51,7 @@ fn it_shows_live_progress_and_then_the_verdict() {
     repo.verdict_gate().flag("slug", "greet").exits(0);
     let agent = look();
     assert_eq!([&agent["outcome"], &agent["head"]], ["confirmed_correct", &head]);
-    status(&repo).flag("slug", "greet").exits(0).says("Confirmed correct").says("✓ it greets");
+    status(&repo).flag("slug", "greet").exits(0).says("checks passed").says("✓ it greets");
     status(&repo).exits(0).says(&format!("confirmed_correct at {}  $0.00", &head[..7]));
 }
 

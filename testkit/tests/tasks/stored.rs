@@ -30,7 +30,7 @@ fn is_still_attested_and_can_be_followed_up_committed_and_killed(sample: &str) {
     assert_eq!(scene.stored("agent.json")["settings"]["tuning"]["agent_command"], FIX);
 
     scene.commit().exits(0);
-    scene.worktree.write("src/help", "add A B\n");
+    scene.worktree.sh("echo '# Usage: add A B' >>src/add").exits(0);
     scene.review_again().flag("prompt", "Keep the help.").exits(0);
     scene.commit().exits(0);
     scene.kill();

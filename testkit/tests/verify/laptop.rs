@@ -20,7 +20,7 @@ fn bare_spawn_verifies_the_working_tree_and_leaves_it_untouched() {
         .flag("agent", "none")
         .exits(0)
         .says("Running the policy's scripts")
-        .says("Confirmed correct");
+        .says("The policy's checks passed");
     till.world().assert_no_processes();
     assert_eq!(state(), before);
     till.verdict_gate().arg("status").run().never_says("run-");
