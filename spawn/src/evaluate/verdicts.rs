@@ -25,7 +25,11 @@ pub fn policy_alone(head: &Sha, results: &[Replayed]) -> Verdict {
         );
         return verdict(Conclusion::ConfirmedCorrect, head, summary, results);
     }
-    let summary = "There is no agent, and the policy has no check that runs the software.".into();
-    let missing = "A check in .proofrun/policy.yml that runs the software, or an agent.".into();
+    let summary =
+        "There is no agent, and for these files the policy has no check that runs the software."
+            .into();
+    let missing = "An agent, or a check in .proofrun/policy.yml that runs the software and whose \
+        `paths`, if it or its project has any, cover this change."
+        .into();
     Verdict { missing, ..verdict(Conclusion::NotLocallyTestable, head, summary, results) }
 }

@@ -246,6 +246,11 @@ fn check_claims(verdict: &Verdict, head: &Trial) -> Result<(), Judgement> {
             CheckResult::Fail if observed.failed() => {
                 format!("did not print its `saw`: {}", text::quoted(&observed.unseen))
             }
+            _ if check.exit != 0 => format!(
+                "is marked `pass` with `exit` {}, but it {}",
+                check.exit,
+                observed.describe()
+            ),
             _ => format!("is marked `pass`, but it {}", observed.describe()),
         };
         problems.push(shown(&format!("Check {:?} {how}.", check.name), observed));
@@ -336,6 +341,9 @@ fn check_pass(
     seen: &Observations,
 ) -> Result<Vec<FileReach>, Judgement> {
     let evidence: Vec<_> = results.iter().map(|it| !it.vacuous && !it.check.is_finding()).collect();
+    if results.iter().all(|it| it.check.is_finding()) {
+        return refuse("Notes alone prove nothing. Give a `pass` check that runs the software.");
+    }
     if !evidence.contains(&true) {
         return refuse(
             "Every check also passes with the files spoiled and nothing built or started, so none \

@@ -69,7 +69,9 @@ fn a_daemon_that_floods_forever_and_bytes_that_are_not_text_do_no_harm() {
         "setup: yes &\nchecks:\n  - name: raw\n    run: printf '\\xff\\0\\e[2J'; ./price 1; printf '\\xc3'\n    expect: [100]",
     );
     till.overcharge();
-    till.verify().flag("agent", "none").exits(1).says("cents 200").never_says("\x1b[2J");
+    // What the daemon prints before the setup ends is kept in the setup's log.
+    let verify = till.verify().flag("artifacts-dir", till.world().path("artifacts"));
+    verify.flag("agent", "none").exits(1).says("cents 200").never_says("\x1b[2J");
     assert_clean(&till);
 }
 

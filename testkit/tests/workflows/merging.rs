@@ -6,7 +6,7 @@ use testkit::http::{Response, Server};
 use crate::stage::{LOCAL, Stage, discount_works, merged_heads, status};
 
 const TEMPLATE: &str = include_str!("../../../verdict-gate/templates/workflow.yml");
-const OWN_STEPS: &str = "      # Toolchains are installed here.";
+const OWN_STEPS: &str = "      # Install toolchains here.";
 
 /// The workflow that `init` writes, with what its first comment says that merging needs.
 fn merging_template() -> String {
