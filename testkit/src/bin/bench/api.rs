@@ -22,7 +22,7 @@ pub fn rows(_: &Release) {
             let (marks, calls) = scene.finish();
             let setups = marks.times("setup");
             meter.elapsed = calls[0] - *setups.iter().rfind(|it| **it < calls[0]).unwrap();
-            builds = Builds::count(&marks, &log, &scene.head, &scene.till.rev("main"));
+            builds = Builds::count(&marks, &scene.head, &scene.till.rev("main"));
             replays = log.times("Replaying ").len();
         });
         let step = format!("From the setup's end to the first model call: {size}");

@@ -67,9 +67,9 @@ impl Marks {
         format!("echo $EPOCHREALTIME {text} >>{}", self.0.display())
     }
 
-    /// Bash that marks a build with its commit.
+    /// Bash that marks a build, with its commit unless it starts from a finished build.
     pub fn mark_build(&self) -> String {
-        self.mark("build $(git rev-parse HEAD)")
+        self.mark("build $(test -e ~/.built || git rev-parse HEAD; touch ~/.built)")
     }
 
     /// The marks since the last call.
@@ -90,10 +90,8 @@ pub struct Builds {
 }
 
 impl Builds {
-    pub fn count(marks: &Timeline, log: &Timeline, head: &str, base: &str) -> Self {
-        let (measuring, _) = log.measuring();
-        let before = |commit| marks.times(commit).iter().filter(|it| **it < measuring).count();
-        let (head, base) = (before(head), before(base));
+    pub fn count(marks: &Timeline, head: &str, base: &str) -> Self {
+        let (head, base) = (marks.times(head).len(), marks.times(base).len());
         Self { head, base, repeats: marks.times("build").len() - head - base }
     }
 

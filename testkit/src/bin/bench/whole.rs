@@ -99,7 +99,7 @@ impl Firsts {
     fn add(&mut self, scene: &Scene, meter: &mut Meter, command: Cmd) {
         let run = meter.run(stamped(command)).exits(0).says("Sending the answer back");
         let log = Timeline::of(&run);
-        self.builds = Builds::count(&scene.marks.take(), &log, &scene.good, &scene.base);
+        self.builds = Builds::count(&scene.marks.take(), &scene.good, &scene.base);
         self.measuring.push(log.measuring().1);
         wait_for_cleanup(scene.repo.world());
     }
