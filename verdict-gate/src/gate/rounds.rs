@@ -85,6 +85,8 @@ enum Next {
     ReadBack,
     Retry,
     Poll,
+    /// Decide again at once.
+    Again,
     /// Decide again after a pause that grows with the time that has been spent waiting.
     Yield(Duration),
     /// One more round, to put GitHub's answer to the merge in the comment.
@@ -161,6 +163,7 @@ impl Rounds<'_> {
                     progress.retried = true;
                     retries.next()
                 }
+                Next::Again => Some(Duration::ZERO),
                 Next::Yield(waited) => Some((waited / 2).clamp(*YIELDS.start(), *YIELDS.end())),
                 Next::Poll => {
                     Some((started.elapsed() / 2).clamp(*POLLS.start(), *POLLS.end()).min(left))
@@ -286,7 +289,7 @@ impl Rounds<'_> {
             // noted afterwards, by the next round.
             Step::Replay => {
                 progress.dispatch = Some(self.dispatch(facts, tip)?);
-                return Ok(Next::Yield(Duration::ZERO));
+                return Ok(Next::Again);
             }
             _ => {}
         }
