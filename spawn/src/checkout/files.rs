@@ -14,6 +14,7 @@ use proofrun_core::{Cause, Error, OrFail, Result};
 
 use super::cache::Cache;
 use super::comparison::Comparison;
+use super::file_list::{FileList, ListedFile};
 use super::history::{self, History};
 
 const MAX_SUBMODULE_DEPTH: usize = 8;
@@ -38,8 +39,7 @@ pub struct Plan {
 
 pub struct Checkout {
     pub folder: PathBuf,
-    /// The paths of [`Self::files`], each ended by a NUL. One buffer takes half the memory.
-    names: Vec<u8>,
+    files: FileList,
     /// The executable ones.
     pub programs: Vec<PathBuf>,
     /// The paths that were copied from the workspace, as the policy's `cache`.
@@ -171,8 +171,8 @@ impl Origin {
         let git = history::unconfigured(&git_dir, folder).with_env("GIT_WORK_TREE", folder);
         let read_tree = ["-c", "checkout.workers=0", "read-tree", "-u", "--reset", commit.as_str()];
         git.text(&read_tree).map_err(|error| self.incomplete(commit, &error))?;
-        let (names, programs, cached, gaps) = Default::default();
-        let mut checkout = Checkout { folder: folder.to_owned(), names, programs, cached, gaps };
+        let (files, programs, cached, gaps) = Default::default();
+        let mut checkout = Checkout { folder: folder.to_owned(), files, programs, cached, gaps };
         // Each entry is `MODE ID STAGE\tPATH`.
         git.each(&["ls-files", "--stage", "-z"], |entry| {
             let Some((about, path)) = entry.split_at_checked(50) else { return Ok(()) };
@@ -184,10 +184,10 @@ impl Origin {
             if about.starts_with(b"100755") {
                 checkout.programs.push(path.to_owned());
             }
-            checkout.add_file(path);
+            checkout.files.push(path);
             Ok(())
         })?;
-        if checkout.files().any(|path| path.ends_with(".gitattributes")) {
+        if checkout.files().any(|file| file.name == ".gitattributes") {
             checkout.add_lfs_files(&git, self)?;
         }
         Ok(checkout)
@@ -211,7 +211,7 @@ impl Origin {
         let origin = Origin::open(&self.git.submodule(path)?)?;
         let inner = origin.fill(commit, &checkout.folder.join(path), plan, depth + 1)?;
         for file in inner.files() {
-            checkout.add_file(&path.join(file));
+            checkout.files.push(&path.join(file.path()));
         }
         checkout.programs.extend(inner.programs.iter().map(|program| path.join(program)));
         checkout.gaps.extend(inner.gaps);
@@ -221,14 +221,8 @@ impl Origin {
 
 impl Checkout {
     /// Every tracked file, from `folder`, those of submodules included.
-    pub fn files(&self) -> impl Iterator<Item = &Path> + Clone {
-        let names = self.names.split(|&byte| byte == 0).filter(|name| !name.is_empty());
-        names.map(|name| Path::new(OsStr::from_bytes(name)))
-    }
-
-    fn add_file(&mut self, path: &Path) {
-        self.names.extend_from_slice(path.as_os_str().as_bytes());
-        self.names.push(0);
+    pub fn files(&self) -> impl Iterator<Item = ListedFile<'_>> {
+        self.files.iter()
     }
 
     fn add_lfs_files(&mut self, git: &Git, origin: &Origin) -> Result<()> {

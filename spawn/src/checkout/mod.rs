@@ -2,6 +2,7 @@
 
 mod cache;
 mod comparison;
+mod file_list;
 mod files;
 mod history;
 pub mod tracked;

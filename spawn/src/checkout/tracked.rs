@@ -134,16 +134,18 @@ impl Stamps {
         let mut linked = HashMap::new();
         // The list is sorted, so most files lie in the same folder as the one before.
         let mut last: Option<(&OsStr, Written)> = None;
-        for (index, path) in checkout.files().enumerate() {
-            let parent = path.parent().unwrap_or(path).as_os_str();
+        for (index, file) in checkout.files().enumerate() {
+            let parent = file.folder.as_os_str();
             let above = match last {
                 Some((folder, written)) if folder == parent => written,
                 _ => last.insert((parent, upper.written(&view.checkout.join(parent)))).1,
             };
             let is_written = above != Written::Nothing
-                && upper.written(&view.checkout.join(path)) != Written::Nothing;
-            if is_written || lock_file(path).is_some() || watched.contains(path) {
-                let is_moved = *linked.entry(path.parent()).or_insert_with(|| {
+                && upper.written(&view.checkout.join(file.path())) != Written::Nothing;
+            let is_watched = !watched.is_empty() && watched.contains(file.path().as_path());
+            if is_written || is_watched || lock_file(Path::new(file.name)).is_some() {
+                let path = file.path();
+                let is_moved = *linked.entry(file.folder).or_insert_with(|| {
                     let mut above = path.ancestors().skip(1).filter(|it| it.parent().is_some());
                     above.any(|it| folder.join(it).is_symlink())
                 });
@@ -166,12 +168,12 @@ impl Stamps {
         let unedited =
             self.programs.as_ref().is_some_and(|it| rustix::io::ioctl_fionread(it) == Ok(0));
         let mut touched = Vec::new();
-        for (index, path) in checkout.files().enumerate() {
+        for (index, file) in checkout.files().enumerate() {
             let (before, after) = (self.stamps.get(&index), now.stamps.get(&index));
             let (was, is) = (before.and_then(Stamp::program), after.and_then(Stamp::program));
             let only_linked = unedited && was.is_some() && was == is;
             if before != after && !only_linked {
-                touched.push(path.display().to_string());
+                touched.push(file.path().display().to_string());
             }
         }
         *self = now;
@@ -208,7 +210,7 @@ fn stamp(file: &Path) -> Option<Stamp> {
 /// In a Node project, something that has an event to read once an executable file is written to or
 /// moved. Without it, every change time counts.
 fn watch_programs(checkout: &Checkout, folder: &Path) -> Option<OwnedFd> {
-    checkout.files().find(|path| path.ends_with("package.json"))?;
+    checkout.files().find(|file| file.name == "package.json")?;
     if !(1..=MAX_WATCHED).contains(&checkout.programs.len()) {
         return None;
     }

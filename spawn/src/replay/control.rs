@@ -29,7 +29,7 @@ impl Replayer<'_> {
             let cached =
                 cached.map(|path| FileEdit { path: path.into(), content: FileContent::Removed });
             let files = checkout.tracked_files().filter(|path| !path.starts_with(kept::FOLDER));
-            let spoiled = files.filter_map(|path| spoil(&checkout, path, Placement::OwnLine));
+            let spoiled = files.filter_map(|path| spoil(&checkout, &path, Placement::OwnLine));
             let snapshot = self.context.edit(&checkout, cached.chain(spoiled.map(|it| it.edit)))?;
             Ok(Built { trial: Trial::default(), snapshot })
         };

@@ -27,8 +27,8 @@ pub(super) struct Layer {
 
 impl Snapshot {
     /// The tracked files of the checkout that it began as, those of submodules included.
-    pub fn tracked_files(&self) -> impl Iterator<Item = &Path> {
-        self.checkout.iter().flat_map(|checkout| checkout.files.files())
+    pub fn tracked_files(&self) -> impl Iterator<Item = PathBuf> {
+        self.checkout.iter().flat_map(|checkout| checkout.files.files()).map(|file| file.path())
     }
 
     pub fn cached_paths(&self) -> impl Iterator<Item = &Path> {
