@@ -92,7 +92,8 @@ impl RunContext {
         lane: Option<Lane>,
     ) -> Result<Run<'_>> {
         let store = self.store()?;
-        let mut processes = ProcessTree::inside(store.folder(), lane.as_ref().map(|it| &it.0))?;
+        let mut processes = ProcessTree::inside(store.folder(), lane.as_ref().map(|it| &it.0))?
+            .without_removal_wait();
         let own = processes.folder().to_owned();
         let given = if store.image.is_some() { Path::new(GIVEN) } else { &own };
         // Each folder of the machine's that commands may write, and where they find it.

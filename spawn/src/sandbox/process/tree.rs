@@ -35,6 +35,8 @@ pub struct ProcessTree {
     folder: PathBuf,
     lifeline: OwnedFd,
     runner: Option<OwnedFd>,
+    /// How long dropping this waits for the folder to go, once the processes have.
+    removal_wait: Duration,
 }
 
 /// What a runner hands to its owner.
@@ -73,7 +75,19 @@ impl ProcessTree {
             Ok((message::receive::<Result<PathBuf>>(&lifeline)?, lifeline))
         };
         let (folder, lifeline) = start().or_fail("start a supervisor")?;
-        Ok(Self { folder: folder.ok_or_else(lost)?.0?, lifeline, runner: None })
+        Ok(Self {
+            folder: folder.ok_or_else(lost)?.0?,
+            lifeline,
+            runner: None,
+            removal_wait: REMOVAL_WAIT,
+        })
+    }
+
+    /// For a tree inside another tree's folder. That one is removed only after this one, so it is
+    /// enough to wait for that.
+    pub fn without_removal_wait(mut self) -> Self {
+        self.removal_wait = Duration::ZERO;
+        self
     }
 
     pub fn folder(&self) -> &Path {
@@ -141,7 +155,7 @@ impl Drop for ProcessTree {
         let _ = rustix::net::shutdown(&self.lifeline, rustix::net::Shutdown::Write);
         // One message once the processes have gone; the end of the stream once the folder has.
         if let Ok(Some(_)) = message::receive::<()>(&self.lifeline) {
-            message::ready(&self.lifeline, REMOVAL_WAIT);
+            message::ready(&self.lifeline, self.removal_wait);
             return;
         }
         // The supervisor was killed. The runner ends the commands, and then closes its socket.
