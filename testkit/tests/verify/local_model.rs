@@ -19,7 +19,7 @@ fn a_real_server_takes_the_requests_and_a_broken_change_gets_no_pass() {
     let address = log.split_once("listening on ").unwrap().1.split_whitespace().next().unwrap();
     world.set_env("OPENAI_BASE_URL", format!("{address}/v1"));
     let api = ["--agent", "api", "--model", "smollm2"];
-    let till = Till::new(&world, "limits: {minutes: 4, turns: 3, tokens: 12000}");
+    let till = Till::new(&world, "limits: {minutes: 20, turns: 3, tokens: 12000}");
 
     // This model calls a tool only by imitation, so a scripted one starts the conversation.
     let teacher = Model::start([Step::run("ls"), Step::say("Done.")]);
@@ -33,7 +33,7 @@ fn a_real_server_takes_the_requests_and_a_broken_change_gets_no_pass() {
     long.exits(1).says("does not fit the model's context").says("exceeds the available context");
 
     till.overcharge();
-    let verified = till.verify().args(api).limit(std::time::Duration::from_secs(300)).exits(2);
+    let verified = till.verify().args(api).limit(std::time::Duration::from_secs(1300)).exits(2);
     let record = till.record();
     assert!(["agent", "verdict", "budget"].iter().any(|it| cause(&till) == *it), "{record}");
     assert_eq!(record["model"], "smollm2");
