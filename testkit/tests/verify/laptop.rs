@@ -25,9 +25,8 @@ fn bare_spawn_verifies_the_working_tree_and_leaves_it_untouched() {
     assert_eq!(state(), before);
     till.verdict_gate().arg("status").run().never_says("run-");
 
-    let stricter =
-        till.world().write("policy.yml", "checks: [{name: free, run: ./price 1, expect: [0]}]");
-    till.spawn().flag("agent", "none").flag("policy", stricter).exits(1).says("free");
+    let stricter = till.world().write("policy.yml", "checks: [{name: tidy, run: test ! -e fresh}]");
+    till.spawn().flag("agent", "none").flag("policy", stricter).exits(1).says("tidy");
 }
 
 #[test]
