@@ -50,6 +50,7 @@ fn internal() -> Option<Result<()>> {
         }
         ("isolate", []) => sandbox::process::namespaces::main(),
         ("confine", []) => sandbox::process::runner::main(),
+        ("copy", []) => sandbox::process::plain_copy::main(),
         ("mcp", [socket]) => driver::mcp::relay(Path::new(socket)),
         _ => return None,
     })

@@ -195,7 +195,8 @@ impl BuildRequest<'_> {
             return Ok(before);
         }
         let Built { mut trial, snapshot } = before;
-        let mut run = executor.start(&snapshot, preparation, RunOptions::default())?;
+        let options = RunOptions { plain_copy: true, ..RunOptions::default() };
+        let mut run = executor.start(&snapshot, preparation, options)?;
         run.stop = self.stop.clone();
         if self.side.is_head {
             run.touched();

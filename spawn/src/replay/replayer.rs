@@ -129,6 +129,7 @@ impl<'a> Replayer<'a> {
     ) -> Result<(Run<'a>, Trial)> {
         let Built { mut trial, snapshot } = self.build(side, preparation)?;
         let executor = Executor::quiet(self.context, side);
+        let options = RunOptions { plain_copy: true, ..options };
         let mut run = side.start(self.context, &snapshot, preparation, options)?;
         executor.step(&mut run, Step::PolicySetup, preparation, &mut trial)?;
         Ok((run, trial))

@@ -10,9 +10,11 @@ use std::process::{Command, Stdio};
 use proofrun_core::os::files;
 use proofrun_core::{OrFail, Result};
 use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, mkdirat, mknodat, openat, openat2};
+use rustix::fs::{XattrFlags, lgetxattr, lsetxattr};
 use rustix::io::Errno;
 
 const PLACE: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
+const OPAQUE: &str = "user.overlay.opaque";
 
 /// Opens a folder only to name it, or what is in it.
 pub fn open(folder: &Path) -> io::Result<OwnedFd> {
@@ -75,6 +77,16 @@ pub fn names(path: &Path) -> io::Result<Vec<&OsStr>> {
 /// Makes the mark that hides a lower layer's file from an overlay.
 pub fn whiteout(path: &Path) -> io::Result<()> {
     Ok(mknodat(CWD, path, FileType::CharacterDevice, Mode::empty(), 0)?)
+}
+
+/// Whether a folder of a layer hides the folders of its name in the layers below.
+pub fn is_opaque(folder: &Path) -> bool {
+    let mut value = [0];
+    lgetxattr(folder, OPAQUE, &mut value).is_ok() && value == *b"y"
+}
+
+pub fn make_opaque(folder: &Path) -> io::Result<()> {
+    Ok(lsetxattr(folder, OPAQUE, b"y", XattrFlags::empty())?)
 }
 
 /// Copies what is in `from` into `to`, with its times. `link` shares files in place of copying them.

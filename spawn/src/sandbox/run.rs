@@ -58,6 +58,7 @@ pub(super) struct Parts {
     pub processes: ProcessTree,
     pub relay: Option<Relay>,
     pub snapshot: Snapshot,
+    pub is_plain_copy: bool,
     pub _base: Option<Snapshot>,
     pub _ports: Vec<Port>,
     pub _lane: Option<Lane>,
@@ -285,7 +286,7 @@ impl<'a> Run<'a> {
         self.end()?;
         let Self {
             store,
-            parts: Parts { root, processes, snapshot, _lane, .. },
+            parts: Parts { root, processes, snapshot, is_plain_copy, _lane, .. },
             stamps,
             opens,
             ..
@@ -306,6 +307,8 @@ impl<'a> Run<'a> {
             Ok(())
         };
         keep().or_fail("keep a run's files")?;
-        Ok(store.stack(layer, &snapshot, None))
+        // A copy holds all of its snapshot, so it needs nothing under it but the image.
+        let below = if is_plain_copy { &store.empty } else { &snapshot };
+        Ok(store.stack(layer, below, snapshot.checkout.clone()))
     }
 }

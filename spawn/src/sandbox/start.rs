@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use proofrun_core::agent::request::SandboxMode;
 use proofrun_core::model::Sha;
@@ -17,7 +18,7 @@ use super::network::{Access, Relay};
 use super::ports::Port;
 use super::process::{Bind, Grants, Overlay, ProcessTree, Root, Setup};
 use super::run::{Parts, Run};
-use super::snapshot::Snapshot;
+use super::snapshot::{Layer, Snapshot};
 use super::store::Store;
 
 /// `$PORT` and `$PORT2` in a run that has a network of its own.
@@ -41,6 +42,9 @@ pub struct RunOptions<'a> {
     pub files: &'a [(&'a str, &'a str)],
     /// A folder from [`RunContext::make_folder`] to be `$PROOFRUN_FILES`, in place of `files`.
     pub shared_files: Option<&'a Path>,
+    /// Starts from a copy of the snapshot's files, in which renaming folders and hard links work as
+    /// in a shell. That takes time in proportion to the snapshot. A run without namespaces always does.
+    pub plain_copy: bool,
 }
 
 /// A task's own worktree, and the commit that it is at.
@@ -161,8 +165,7 @@ impl RunContext {
 
         let (root, grants) = match &store.image {
             Some(image) => {
-                let root =
-                    mounts(store, image, &own, snapshot, options.base, shared, self.access()?);
+                let root = mounts(store, image, &own, snapshot, options, shared, self.access()?);
                 // Landlock is a second layer here: it keeps commands to what is mounted for them.
                 (Some(root), Some(Grants { write: vec!["/".into()], ..Grants::default() }))
             }
@@ -194,6 +197,7 @@ impl RunContext {
             processes,
             relay,
             snapshot: snapshot.clone(),
+            is_plain_copy: options.plain_copy,
             _base: options.base.cloned(),
             _ports: reserved,
             _lane: lane,
@@ -230,28 +234,33 @@ fn mounts(
     image: &Image,
     own: &Path,
     snapshot: &Snapshot,
-    base: Option<&Snapshot>,
+    options: RunOptions<'_>,
     shared: Vec<(PathBuf, PathBuf)>,
     network: Access,
 ) -> Root {
     let short = |path: &Path| path.strip_prefix(store.folder()).unwrap_or(path).to_owned();
-    let layers = |snapshot: &Snapshot, number: usize| {
-        let folders = snapshot.layers.iter().map(|layer| layer.folder.join(number.to_string()));
+    // The last layer is the image, which is never copied.
+    let copied = if options.plain_copy { snapshot.layers.len() - 1 } else { 0 };
+    let (copied, mounted) = snapshot.layers.split_at(copied);
+    let layers = |layers: &[Arc<Layer>], number: usize| {
+        let folders = layers.iter().map(|layer| layer.folder.join(number.to_string()));
         folders.filter(|folder| folder.exists()).map(|folder| short(&folder)).collect()
     };
     let machine = [None].into_iter().chain(image.overlaid.iter().cloned().map(Some));
     let overlay = |(number, machine): (usize, Option<PathBuf>)| Overlay {
         target: machine.clone().unwrap_or_else(|| "/".into()),
         upper: short(own).join("upper").join(number.to_string()),
-        layers: layers(snapshot, number),
+        copied: layers(copied, number),
+        layers: layers(mounted, number),
         machine,
         part: None,
     };
     let mut overlays: Vec<_> = machine.enumerate().map(overlay).collect();
-    overlays.extend(base.map(|base| Overlay {
+    overlays.extend(options.base.map(|base| Overlay {
         target: Path::new(GIVEN).join("base"),
         upper: short(own).join("base"),
-        layers: layers(base, 0),
+        copied: Vec::new(),
+        layers: layers(&base.layers, 0),
         machine: None,
         part: Some(store.checkout.clone()),
     }));

@@ -18,6 +18,7 @@ mod lazy_agents;
 mod local_model;
 mod network;
 mod pipes;
+mod plain_copies;
 mod policy;
 mod processes;
 mod projects;

@@ -62,6 +62,8 @@ pub struct Root {
 pub struct Overlay {
     pub target: PathBuf,
     pub upper: PathBuf,
+    /// The layers that `upper` starts as a copy of, newest first. They are not mounted.
+    pub copied: Vec<PathBuf>,
     /// Newest first.
     pub layers: Vec<PathBuf>,
     /// A folder of the machine's, which lies under the layers.

@@ -17,6 +17,7 @@ mod limits;
 mod message;
 mod mounts;
 pub mod namespaces;
+pub mod plain_copy;
 pub mod runner;
 pub mod supervisor;
 mod tree;

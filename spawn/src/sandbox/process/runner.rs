@@ -14,7 +14,7 @@ use rustix::process::{self, DumpableBehavior, Pid, PidfdFlags, Signal, WaitOptio
 
 use super::limits::Limits;
 use super::message::{self, Ending, Job, Resource, Setup};
-use super::{descendants, env_file, landlock, namespaces};
+use super::{descendants, env_file, landlock, namespaces, plain_copy};
 
 /// How often orphans are collected and the limits are checked.
 const TICK: Duration = Duration::from_millis(20);
@@ -85,6 +85,7 @@ impl Runner {
             let _ = fs::write("/proc/self/oom_score_adj", FIRST_TO_KILL);
         }
         if let Some(root) = &setup.root {
+            plain_copy::make(root)?;
             namespaces::move_in(root)?;
         }
         // Commands run as the same user, and could otherwise take this process's sockets.

@@ -111,6 +111,43 @@ fn yarn_4_with_plug_n_play() {
     job.works(BOTH_MODES, &build, "yarn tiny");
 }
 
+/// Serves a page that imports `$1`, and prints that package as Vite has optimised it.
+const SERVE_WITH_VITE: &str = r#"
+import {createServer} from "vite";
+import fs from "fs";
+const name = process.argv[2];
+fs.writeFileSync("page.js", `import "${name}"`);
+const server = await (await createServer({server: {port: Number(process.env.PORT)}})).listen();
+const get = async path => (await fetch(new URL(path, server.resolvedUrls.local[0]))).text();
+await get((await get("/page.js")).match(/"(.*\/deps\/.*)"/)[1]);
+const optimised = `node_modules/.vite/deps/${name}.js`;
+for (let tries = 0; tries < 300 && !fs.existsSync(optimised); tries++)
+    await new Promise(done => setTimeout(done, 100));
+console.log(fs.readFileSync(optimised, "utf8"));
+await server.close();
+"#;
+
+#[test]
+#[ignore = "needs Vite"]
+fn vites_dev_server_optimises_again_what_the_build_had_optimised() {
+    let job = node_job();
+    job.provide(&tools::package("vite"), "/opt/vite");
+    job.write("serve.mjs", SERVE_WITH_VITE).write("package.json", "{}");
+    let build = r#"cp -r /opt/vite/node_modules .
+        for name in early late; do
+            mkdir node_modules/$name; echo "console.log('tiny $name')" >node_modules/$name/index.js
+        done
+        node serve.mjs early"#;
+    job.commit(&json!({"build": build, "base": false}));
+    job.step("touch new; git add new; git commit -qm Change");
+    // The agent prints no verdict, so all that it can leave is a file.
+    let agent = "node serve.mjs late >$PROOFRUN_MEMORY/served 2>&1";
+    let spawn = "proofrun-spawn --base main --slug pr --on-idle sleep --agent command";
+    job.command(&format!("{spawn} --agent-command '{agent}'")).exits(2);
+    let served = job.step("find $PROOFRUN_STATE_DIR -name served -exec cat {} +");
+    served.says("tiny late").never_says("EXDEV");
+}
+
 /// Playwright's own builds are not in any package registry, so the one that it downloads here is a
 /// script that starts the system's Chromium.
 pub fn playwright_job() -> Job {
