@@ -43,7 +43,7 @@ inputs:
   model:
     description: "The model, by its vendor's name for it. `--agent api` needs one."
   reasoning-effort:
-    description: "How hard the model thinks. Claude has no `none`, and Codex no `max`. One of `none`, `low`, `medium`, `high`, `xhigh`, `max`."
+    description: "How hard the model thinks. `claude` and `codex` have no `none`, and only `codex` has `ultra` and `persistent`. One of `none`, `low`, `medium`, `high`, `xhigh`, `max`, `ultra`, `persistent`."
   sandbox:
     description: "`true` gives each run its own namespaces, `files` uses Landlock alone, and `false` is no sandbox. Default: true. One of `true`, `files`, `false`."
   services:

@@ -67,7 +67,7 @@ pub struct AgentOptions {
     /// The model, by its vendor's name for it. `--agent api` needs one
     #[arg(long)]
     pub model: Option<String>,
-    /// How hard the model thinks. Claude has no `none`, and Codex no `max`
+    /// How hard the model thinks. `claude` and `codex` have no `none`, and only `codex` has `ultra` and `persistent`
     #[arg(long, value_name = "LEVEL")]
     pub reasoning_effort: Option<Effort>,
     /// `true` gives each run its own namespaces, `files` uses Landlock alone, and `false` is no sandbox. Default: true

@@ -32,6 +32,15 @@ pub enum Effort {
     High,
     Xhigh,
     Max,
+    Ultra,
+    Persistent,
+}
+
+impl Effort {
+    /// Whether it is a mode of the Codex CLI, which no API takes as a level, and nor does Murmur.
+    pub fn is_codex_mode(self) -> bool {
+        matches!(self, Self::Ultra | Self::Persistent)
+    }
 }
 
 /// Where a vendor's CLI may get its key or login.
@@ -97,9 +106,10 @@ impl AgentKind {
 
     pub fn supports(self, effort: Effort) -> bool {
         match self {
-            Self::Claude => effort != Effort::None,
-            Self::Codex => effort != Effort::Max,
-            Self::Api | Self::Command => true,
+            Self::Claude => effort != Effort::None && !effort.is_codex_mode(),
+            Self::Codex => effort != Effort::None,
+            Self::Api => !effort.is_codex_mode(),
+            Self::Command => true,
             Self::None => false,
         }
     }

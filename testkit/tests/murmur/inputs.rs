@@ -76,6 +76,11 @@ fn inputs_for_local_agents_are_refused_on_murmur() {
             command.flag(flag, value).exits(2).says(&format!("cannot honour `--{flag}`"));
         }
     }
+    for mode in ["ultra", "persistent"] {
+        for command in [scene.spawn("go"), scene.queue_add("go")] {
+            command.flag("reasoning-effort", mode).exits(2).says(&format!("effort {mode}`"));
+        }
+    }
     scene.spawn("go").flag("policy", "policy.yml").exits(2).says("cannot honour `--policy`");
     scene.spawn("go").flag("owned", "src").exits(2).says("`--owned`");
     assert!(scene.murmur.take_calls().is_empty());

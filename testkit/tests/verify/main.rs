@@ -9,6 +9,7 @@ mod brief;
 mod builds;
 mod checkouts;
 mod earlier_failures;
+mod efforts;
 mod evidence;
 mod hosted;
 mod inputs;

@@ -12,6 +12,7 @@ use crate::agent::status::{Finished, Status, Turn};
 use crate::agent::target::Target;
 use crate::cli::log;
 use crate::model::Slug;
+use crate::model::agent_kind::word;
 use crate::model::queue::TurnId;
 use crate::{Error, Result};
 
@@ -153,11 +154,14 @@ fn prepare(request: Request, settings: Settings, wait: bool) -> Result<(String, 
     }
 }
 
-/// Refuses the options that choose a local agent.
+/// Refuses the options that only a local agent has.
 pub fn check_options(options: &AgentOptions) -> Result<()> {
+    let mode = options.reasoning_effort.filter(|effort| effort.is_codex_mode());
+    let mode_flag = format!("reasoning-effort {}", mode.map(word).unwrap_or_default());
     refuse(&[
         ("agent", options.agent.is_some()),
         ("agent-command", options.agent_command.is_some()),
+        (&mode_flag, mode.is_some()),
     ])
 }
 
