@@ -215,7 +215,7 @@ impl Spawn {
         settings.options.check_local()?;
         answer::expectation(settings.expected_output.as_deref())?;
         if let Some(name) = &settings.options.agent_persona {
-            settings.trusted.persona(name)?;
+            settings.trusted.persona(name, settings.options.sandbox_mode())?;
         }
         Ok(())
     }

@@ -196,13 +196,13 @@ impl Settings {
             settings.root = Some(change.root.clone());
             settings.trusted = change.trusted.clone();
         }
-        if let Some(persona) = &follow_up.options.agent_persona {
-            settings.trusted.persona(persona)?;
-        }
         self.check_writer(&follow_up.options)?;
         let earlier =
             if follow_up.reset_options { AgentOptions::default() } else { self.options.clone() };
         settings.options = follow_up.options.clone().over(earlier);
+        if let Some(persona) = &follow_up.options.agent_persona {
+            settings.trusted.persona(persona, settings.options.sandbox_mode())?;
+        }
         settings.options.check_local()?;
         settings.check_request(&follow_up.request)?;
         Ok(settings)

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Git;
 use crate::model::persona::{self, Persona};
 use crate::model::policy::{self, Policy};
+use crate::model::sandbox_mode::SandboxMode;
 use crate::model::{Sha, Slug};
 use crate::os::files;
 use crate::{Error, Result};
@@ -36,21 +37,26 @@ impl Trusted {
         policy_in(&Git::at(root), commit)
     }
 
-    /// `None` if there is no such persona.
-    pub fn find_persona(&self, name: &Slug) -> Result<Option<Persona>> {
+    /// `None` if there is no such persona. `sandbox` is where its agent runs commands.
+    pub fn find_persona(&self, name: &Slug, sandbox: SandboxMode) -> Result<Option<Persona>> {
+        let parse = |bytes: Vec<u8>, file: &str| {
+            let persona = Persona::parse(&bytes, file)?;
+            persona.check_sandbox(sandbox, file)?;
+            Ok(persona)
+        };
         let beside = |file: &Path| file.with_file_name("personas").join(format!("{name}.md"));
         if let Some(file) = self.policy_file.as_deref().map(beside).filter(|file| file.exists()) {
             let bytes = files::read(&file, persona::MAX_BYTES)?;
-            return Persona::parse(&bytes, &file.display().to_string()).map(Some);
+            return parse(bytes, &file.display().to_string()).map(Some);
         }
         let Some((root, commit)) = &self.commit else { return Ok(None) };
         let path = Persona::path(name);
         let bytes = Git::at(root).file(commit, &path, persona::MAX_BYTES)?;
-        bytes.map(|bytes| Persona::parse(&bytes, &path)).transpose()
+        bytes.map(|bytes| parse(bytes, &path)).transpose()
     }
 
-    pub fn persona(&self, name: &Slug) -> Result<Persona> {
-        self.find_persona(name)?.ok_or_else(|| {
+    pub fn persona(&self, name: &Slug, sandbox: SandboxMode) -> Result<Persona> {
+        self.find_persona(name, sandbox)?.ok_or_else(|| {
             Error::input(
                 format!("there is no persona `{name}`"),
                 format!("commit {} to the default branch", Persona::path(name)),

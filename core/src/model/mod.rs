@@ -29,6 +29,7 @@ mod slug;
 pub mod task;
 pub mod text;
 pub mod timings;
+mod tool_rules;
 pub mod verdict;
 pub mod wording;
 pub mod yaml;

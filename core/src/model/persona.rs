@@ -3,6 +3,8 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use crate::model::sandbox_mode::SandboxMode;
+use crate::model::tool_rules::{Restriction, ToolRules};
 use crate::model::{Slug, text, yaml};
 use crate::{Error, Result};
 
@@ -17,6 +19,8 @@ pub struct Persona {
     pub prompt: String,
     pub model: Option<String>,
     pub max_turns: Option<u32>,
+    /// The rules in `disallowedTools` that hold only because a run has no GitHub login.
+    pub needing_sandbox: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -24,18 +28,11 @@ pub struct Persona {
 struct Frontmatter {
     description: String,
     model: Option<String>,
-    tools: Option<Tools>,
-    disallowed_tools: Option<Tools>,
+    tools: Option<ToolRules>,
+    disallowed_tools: Option<ToolRules>,
     max_turns: u32,
     tasks: Vec<Step>,
     followups: Vec<IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "a list of tool names")]
-enum Tools {
-    List(Vec<String>),
-    Commas(String),
 }
 
 #[derive(Deserialize)]
@@ -43,17 +40,6 @@ enum Tools {
 struct Step {
     subject: String,
     activate_when: Option<String>,
-}
-
-impl Tools {
-    /// Each tool's name, in lower case.
-    fn names(&self) -> Vec<String> {
-        let joined = match self {
-            Self::List(names) => names.join(","),
-            Self::Commas(names) => names.clone(),
-        };
-        joined.split(',').map(|name| name.trim().to_lowercase()).collect()
-    }
 }
 
 impl Persona {
@@ -81,6 +67,7 @@ impl Persona {
                 format!("remove `{key}`, or run the agent on Murmur"),
             ));
         }
+        let needing_sandbox = front.disallowed(Restriction::NeedsLogin);
         let mut prompt = body.trim().to_owned();
         if !front.tasks.is_empty() {
             prompt.push_str("\n\nWork through these tasks:");
@@ -89,21 +76,45 @@ impl Persona {
             let when = activate_when.map(|when| format!(" (only when: {when})"));
             prompt.push_str(&format!("\n- {subject}{}", when.unwrap_or_default()));
         }
-        Ok(Self { prompt, model: front.model, max_turns: Some(front.max_turns).filter(|&n| n > 0) })
+        if !needing_sandbox.is_empty() {
+            let rules = needing_sandbox.join(", ");
+            prompt.push_str(&format!("\n\nRun no command that matches: {rules}"));
+        }
+        let max_turns = Some(front.max_turns).filter(|&turns| turns > 0);
+        Ok(Self { prompt, model: front.model, max_turns, needing_sandbox })
+    }
+
+    /// Refuses a persona whose restrictions would not hold for an agent that runs commands this way.
+    pub fn check_sandbox(&self, sandbox: SandboxMode, name: &str) -> Result<()> {
+        match (self.needing_sandbox.first(), sandbox) {
+            (Some(rule), SandboxMode::Off) => Err(Error::input(
+                format!(
+                    "{name}: `{rule}` in `disallowedTools` holds only in proofrun's sandbox, which \
+                     has no GitHub login"
+                ),
+                "leave out `--sandbox false` or, on Murmur, put the persona in its catalog and name \
+                 it with `--agent-persona`",
+            )),
+            _ => Ok(()),
+        }
     }
 }
 
 impl Frontmatter {
-    fn unhonoured(&self) -> Option<(&'static str, &'static str)> {
-        const ONE_TOOL: &str = "its one tool is an unrestricted shell, `Bash`, in the sandbox";
-        let is_shell = |name: &String| name == "bash" || name == "run";
-        let limits_shell = |name: &String| is_shell(name) || name.starts_with("bash(");
-        if self.tools.as_ref().is_some_and(|tools| !tools.names().iter().any(is_shell)) {
-            Some(("tools", ONE_TOOL))
-        } else if self.disallowed_tools.iter().flat_map(Tools::names).any(|n| limits_shell(&n)) {
-            Some(("disallowedTools", ONE_TOOL))
+    fn disallowed(&self, restriction: Restriction) -> Vec<String> {
+        let rules = self.disallowed_tools.iter().flat_map(ToolRules::each);
+        rules.filter(|rule| Restriction::of(rule) == restriction).map(Into::into).collect()
+    }
+
+    /// The key that a local agent cannot honour, and why.
+    fn unhonoured(&self) -> Option<(&'static str, String)> {
+        const SHELL: &str = "it works through an unrestricted shell, `Bash`, in the sandbox";
+        if self.tools.as_ref().is_some_and(|tools| !tools.name_the_shell()) {
+            Some(("tools", SHELL.into()))
+        } else if let Some(rule) = self.disallowed(Restriction::Unenforced).first() {
+            Some(("disallowedTools", format!("{SHELL}, so `{rule}` would not hold")))
         } else if !self.followups.is_empty() {
-            Some(("followups", "it gets follow-ups only from queue-add"))
+            Some(("followups", "it gets follow-ups only from queue-add".into()))
         } else {
             None
         }

@@ -43,9 +43,10 @@ pub fn with_model_of(options: &AgentOptions, persona: &Persona) -> AgentOptions 
 
 /// [`Agent::persona`], for an agent that has not been started yet.
 pub fn persona_of(options: &AgentOptions, trusted: &Trusted, default: &str) -> Result<Persona> {
+    let sandbox = options.sandbox_mode();
     match &options.agent_persona {
-        Some(name) => trusted.persona(name),
-        None => Ok(trusted.find_persona(&Slug::nearest(default))?.unwrap_or_default()),
+        Some(name) => trusted.persona(name, sandbox),
+        None => Ok(trusted.find_persona(&Slug::nearest(default), sandbox)?.unwrap_or_default()),
     }
 }
 

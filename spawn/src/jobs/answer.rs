@@ -91,7 +91,7 @@ pub fn run(agent: &Agent<'_>, prompt: &str) -> Result<Turn> {
     let settings = agent.settings;
     let schema = settings.output_schema.as_deref().map(Schema::parse).transpose()?;
     let persona = match &settings.options.agent_persona {
-        Some(name) => settings.trusted.persona(name)?,
+        Some(name) => settings.trusted.persona(name, settings.options.sandbox_mode())?,
         None => Persona::default(),
     };
     let system = [

@@ -143,6 +143,11 @@ fn what_murmur_cannot_see_or_make_is_refused() {
     for (flag, value) in [("record-file", "r"), ("artifacts-dir", "a"), ("sandbox", "true")] {
         verify(&repo).flag("wait", "false").flag(flag, value).exits(2).says(&format!("`--{flag}`"));
     }
+    // Murmur's agent has a GitHub login, and would be given only this persona's prompt.
+    let persona = "---\ndisallowedTools: ['Bash(gh pr merge*)']\n---\nBe brief.";
+    scene.world.write("own/personas/verifier.md", persona);
+    let policy = scene.world.write("own/policy.yml", "setup: ls price.txt");
+    verify(&repo).flag("policy", policy).exits(2).says("put the persona in its catalog");
     verify(repo.write("price.txt", "1")).exits(2).says("uncommitted");
     assert!(scene.murmur.take_calls().is_empty());
 }

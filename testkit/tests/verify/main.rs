@@ -18,6 +18,7 @@ mod laptop;
 mod lazy_agents;
 mod local_model;
 mod network;
+mod personas;
 mod pipes;
 mod plain_copies;
 mod policy;

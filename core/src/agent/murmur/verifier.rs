@@ -13,6 +13,7 @@ use crate::model::agent_kind::Effort;
 use crate::model::persona::Persona;
 use crate::model::policy::Policy;
 use crate::model::project::{Project, Touched};
+use crate::model::sandbox_mode::SandboxMode;
 use crate::model::text::{fenced, quoted, shorten};
 use crate::model::verdict::Verdict;
 use crate::secrets::redact;
@@ -27,7 +28,11 @@ pub fn verifier(change: &Change, mut settings: Settings) -> Result<(String, Sett
     let persona = match options.agent_persona {
         // A named persona is in Murmur's catalog, and Murmur applies it.
         Some(_) => Persona::default(),
-        None => change.trusted.find_persona(&Slug::nearest("verifier"))?.unwrap_or_default(),
+        // Murmur's agent is outside proofrun's sandbox, and is given only this one's prompt.
+        None => change
+            .trusted
+            .find_persona(&Slug::nearest("verifier"), SandboxMode::Off)?
+            .unwrap_or_default(),
     };
     options.model = options.model.take().or(persona.model.clone());
     // Only Murmur's Claude agents take a schema. The prompt has it too, for the others.

@@ -52,7 +52,7 @@ impl ReviewerChoice {
         risk: Option<Risk>,
     ) -> Result<(AgentOptions, Persona)> {
         let name = Slug::nearest(&format!("review-{}", Reviewer::topic_of(risk)));
-        let persona = trusted.find_persona(&name)?.unwrap_or_default();
+        let persona = trusted.find_persona(&name, self.options.sandbox_mode())?.unwrap_or_default();
         // A persona names a model of the task's own reviewer, which another vendor does not have.
         let model = persona.model.clone().filter(|_| self.reviewer == task.reviewer);
         let model = model.or(self.options.model.clone());

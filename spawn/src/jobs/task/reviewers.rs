@@ -44,7 +44,8 @@ impl Reviewers {
         let choice = ReviewerChoice::choose(task, &agent.settings.options, &risks);
         files::make_private(&agent.folder.memory())?;
         let memory = files::scratch_in(&agent.folder.memory())?;
-        let verifier = trusted.find_persona(&Slug::nearest("verifier"))?;
+        let verifier =
+            trusted.find_persona(&Slug::nearest("verifier"), choice.options.sandbox_mode())?;
         let verifier = verifier.unwrap_or_default().as_verifier();
         let mut all = Vec::new();
         for risk in [None].into_iter().chain(risks.into_iter().map(Some)) {
