@@ -2,8 +2,11 @@
 
 use proofrun_core::agent::request::AgentOptions;
 use proofrun_core::model::agent_kind::API_KEY_VARIABLE;
+use proofrun_core::os::env;
 use proofrun_core::secrets::Secret;
 use proofrun_core::{Cause, Error, Result};
+
+use super::vendor::Vendor;
 
 pub struct Key {
     pub secret: Secret,
@@ -11,14 +14,18 @@ pub struct Key {
     pub variable: &'static str,
 }
 
-/// Where one driver's key may be, and what it must not look like.
+/// Where one driver's key may be, and where it goes.
 pub struct KeyRules {
     /// What errors call the program or server that gets the key.
     pub recipient: &'static str,
-    /// The first that is set wins.
+    /// The variable of `api-key`, and then the driver's own. The first that is set wins.
     pub variables: &'static [&'static str],
-    /// How other vendors' keys start.
-    pub foreign: &'static [&'static str],
+    /// The variable that names the server.
+    pub address_variable: &'static str,
+    /// The vendor whose API the driver speaks, and whose server it calls if no other is named.
+    pub own: &'static Vendor,
+    /// The vendor whose key `api-key` may still hold after `agent` was changed.
+    pub foreign: &'static Vendor,
 }
 
 impl KeyRules {
@@ -39,16 +46,8 @@ impl KeyRules {
     fn check(&self, variable: &str, key: &str) -> Result<()> {
         let is_input = variable == API_KEY_VARIABLE;
         let source = if is_input { "`api-key` or PROOFRUN_API_KEY" } else { variable };
-        // Changing `agent` and not `api-key` must not send one vendor's key to the other.
-        if is_input && self.foreign.iter().any(|start| key.starts_with(start)) {
-            return Err(Error::new(
-                Cause::NoKey,
-                format!(
-                    "the model key is another vendor's, so it was not given to {}",
-                    self.recipient
-                ),
-                format!("make {source} match `agent`"),
-            ));
+        if let Some(owner) = Vendor::of_key(key) {
+            self.check_server(owner, source, is_input)?;
         }
         if !key.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(Error::new(
@@ -58,5 +57,30 @@ impl KeyRules {
             ));
         }
         Ok(())
+    }
+
+    /// Refuses to send `owner`'s key to another vendor.
+    fn check_server(&self, owner: &Vendor, source: &str, is_input: bool) -> Result<()> {
+        let Self { recipient, address_variable, .. } = self;
+        let server = env(address_variable).map_or(Some(self.own), |it| Vendor::of_address(&it));
+        let help = match server {
+            Some(server) if server != owner => format!(
+                "put {}'s key in {source}, or change `agent` or {address_variable}",
+                server.name
+            ),
+            // An unknown server may be a gateway to the key's vendor, or may be any other vendor.
+            // The driver's own variable shows that the key is meant for it, and `api-key` does not.
+            None if is_input && owner == self.foreign => format!(
+                "make {source} match `agent`; if {address_variable} is a gateway to {}, put the \
+                 key in {} instead",
+                owner.name, self.variables[1]
+            ),
+            _ => return Ok(()),
+        };
+        let message = format!(
+            "the model key is another vendor's ({}), so it was not given to {recipient}",
+            owner.name
+        );
+        Err(Error::new(Cause::NoKey, message, help))
     }
 }

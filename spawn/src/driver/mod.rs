@@ -20,6 +20,7 @@ mod run_tool;
 mod session;
 mod shell;
 mod tool_server;
+mod vendor;
 
 pub use budget::{Budget, Payer};
 pub use choice::{check_available, forget_conversation};

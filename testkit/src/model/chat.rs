@@ -2,14 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Action, Step, fresh_id};
+use super::{Action, Step, fresh_id, list, require};
 use crate::http::Response;
 
 pub const PATH: &str = "/v1/chat/completions";
-
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
 
 pub fn tools(request: &Value) -> Vec<String> {
     let name = |tool: &Value| Some(tool["function"]["name"].as_str()?.to_owned());
@@ -19,7 +15,6 @@ pub fn tools(request: &Value) -> Vec<String> {
 /// Refuses what the specification forbids, and earlier tool calls whose arguments are not JSON,
 /// as local servers do.
 pub fn validate(request: &Value) -> Result<(), String> {
-    let require = |holds: bool, rule: &str| if holds { Ok(()) } else { Err(rule.to_owned()) };
     require(request["model"].is_string(), "`model` is required")?;
     require(!list(&request["messages"]).is_empty(), "`messages` is required")?;
     require(request["stream"] != true, "the scripted model does not stream this endpoint")?;

@@ -5,7 +5,8 @@
 
 mod anthropic;
 mod chat;
-mod openai;
+mod codex;
+mod responses;
 mod step;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -16,6 +17,10 @@ use serde_json::{Value, json};
 use crate::http::{Request, Response, Server};
 use step::Action;
 pub use step::Step;
+
+const USE_RESPONSES: &str = "Function tools with reasoning_effort are not supported for this model \
+    in /v1/chat/completions. To use function tools, use /v1/responses or set reasoning_effort to \
+    'none'.";
 
 pub struct Model {
     server: Server,
@@ -34,12 +39,25 @@ struct State {
     scripts: Vec<(String, VecDeque<Step>)>,
     calls: Vec<Call>,
     releases: usize,
+    serves: Serves,
+}
+
+/// Which of OpenAI's two protocols the server takes. A request in another takes no step.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Serves {
+    #[default]
+    Both,
+    OnlyChat,
+    OnlyResponses,
+    /// It has both, but like OpenAI's current models takes tools only through the Responses API.
+    ToolsInResponses,
 }
 
 /// One request to the model.
 #[derive(Clone, Debug)]
 pub struct Call {
-    /// `/v1/messages` from Claude Code, `/v1/responses` from Codex, and `/v1/chat/completions`.
+    /// `/v1/messages` from Claude Code, `/v1/responses` from Codex, and that or
+    /// `/v1/chat/completions` from `--agent api`.
     pub path: String,
     /// Names are in lower case.
     pub headers: BTreeMap<String, String>,
@@ -64,7 +82,7 @@ impl Call {
         match self.path.as_str() {
             anthropic::PATH => anthropic::tools(&self.body),
             chat::PATH => chat::tools(&self.body),
-            _ => openai::tools(&self.body).into_keys().collect(),
+            _ => codex::tools(&self.body).into_keys().collect(),
         }
     }
 }
@@ -93,6 +111,11 @@ impl Model {
     /// `http://127.0.0.1:PORT`. Codex wants `/v1` after it.
     pub fn url(&self) -> String {
         self.server.url()
+    }
+
+    pub fn serve(&self, serves: Serves) -> &Self {
+        self.shared.state.lock().unwrap().serves = serves;
+        self
     }
 
     /// Adds steps to the main script.
@@ -157,27 +180,37 @@ impl Shared {
             return Some(refusal(426, "use HTTP"));
         }
         let path = request.path.split('?').next().unwrap_or_default().to_owned();
-        let respond: fn(&Step, &Value) -> Response = match path.as_str() {
-            anthropic::PATH => |step, body| stream(anthropic::events(step, body)),
-            openai::PATH => |step, body| stream(openai::events(step, body)),
-            chat::PATH => chat::response,
+        match (path.as_str(), self.state.lock().unwrap().serves) {
+            (chat::PATH, Serves::ToolsInResponses) => return Some(refusal(400, USE_RESPONSES)),
+            (anthropic::PATH, _)
+            | (chat::PATH, Serves::Both | Serves::OnlyChat)
+            | (responses::PATH, Serves::Both | Serves::OnlyResponses | Serves::ToolsInResponses) => {
+            }
             _ => return Some(refusal(404, "no such endpoint")),
-        };
+        }
         let Ok(body) = serde_json::from_slice(&request.body) else {
             return Some(refusal(400, "the body is not JSON"));
         };
-        if path == chat::PATH
-            && let Err(fault) = chat::validate(&body)
-        {
+        let call = Call { path, headers: request.headers, body };
+        let (validity, respond): (_, fn(&Step, &Call) -> Response) = match call.path.as_str() {
+            anthropic::PATH => (Ok(()), |step, call| stream(anthropic::events(step, &call.body))),
+            chat::PATH => {
+                (chat::validate(&call.body), |step, call| chat::response(step, &call.body))
+            }
+            _ if call.body["stream"] == true => {
+                (Ok(()), |step, call| stream(codex::events(step, &call.body)))
+            }
+            _ => (responses::validate(&call), responses::response),
+        };
+        if let Err(fault) = validity {
             return Some(refusal(400, &fault));
         }
-        let call = Call { path, headers: request.headers, body };
         let step = self.next_step(&call).resolve(&call);
         let mut response = match &step.action {
             Action::HangUp => return None,
             Action::Fail(status) => refusal(*status, &step.message),
             Action::Body(body) => Response::new(200, "application/json", body.clone()),
-            _ => respond(&step, &call.body),
+            _ => respond(&step, &call),
         };
         if step.cut {
             response.headers.insert("content-length".into(), response.body.len().to_string());
@@ -220,6 +253,14 @@ fn refusal(status: u16, message: &str) -> Response {
     };
     let body = json!({"type": "error", "error": {"type": kind, "message": message}});
     Response::new(status, "application/json", body.to_string())
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn require(holds: bool, rule: &str) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(rule.to_owned()) }
 }
 
 fn fresh_id(prefix: &str) -> String {

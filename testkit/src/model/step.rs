@@ -55,8 +55,8 @@ impl Step {
         Self::new(Action::Run(arguments))
     }
 
-    /// Calls any tool, whether or not it is on offer. In Chat Completions a string is sent as it is,
-    /// so the arguments need not be JSON.
+    /// Calls any tool, whether or not it is on offer. To `--agent api` a string is sent as it is, so
+    /// the arguments need not be JSON.
     pub fn tool(name: &str, arguments: Value) -> Self {
         Self::new(Action::Tool(name.to_owned(), arguments))
     }

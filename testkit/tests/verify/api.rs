@@ -76,7 +76,7 @@ fn a_faulty_server_or_model_is_a_clear_error_and_no_verdict() {
     for (step, calls, expected, said) in [
         (Step::say("Fine.").cut(), 5, "network", "the request to"),
         (at_once(Step::body(r#"{"choices": [{"mess"#)), 5, "agent", "cut short"),
-        (at_once(Step::body("<html>Sign in</html>")), 5, "agent", "no chat completion"),
+        (at_once(Step::body("<html>Sign in</html>")), 5, "agent", "is not a model's"),
         (at_once(Step::http(500)), 5, "agent", "HTTP 500"),
         (Step::tool("run", json!("{\"command\": ")), 3, "agent", "not a JSON object"),
         (Step::say(""), 3, "agent", "the last was empty"),
@@ -140,9 +140,24 @@ fn a_server_that_silently_drops_most_of_the_prompt_is_an_error() {
 fn a_model_that_takes_no_images_goes_on_without_them() {
     let shot =
         |name: &str| Step::run(format!("echo {PNG} | base64 -d >$PROOFRUN_ARTIFACTS/{name}"));
-    let blind = Step::http(400).message("small-one is not a multimodal model");
-    let (till, model) = scene("api", "", [shot("a.png"), blind, shot("b.png"), approves()]);
-    till.verify().exits(0).says("refused images");
-    let shown = model.requests().into_iter().map(|call| call.text().contains("data:image/png"));
-    assert!(shown.eq([false, true, false, false]));
+    let no_provider = "No endpoints found that support image input";
+    let late = json!({"error": {"code": 404, "message": no_provider}});
+    let invalid = json!({"code": "invalid_image", "message": "The image is not valid."});
+    let failed = json!({"status": "failed", "output": [], "error": invalid});
+    for (driver, refusal, attempts) in [
+        ("api", Step::http(400).message("small-one is not a multimodal model"), 1),
+        ("api", Step::http(404).message(no_provider), 1),
+        ("api", Step::body(late), 1),
+        ("api", Step::http(422).message("unknown variant `image_url`"), 1),
+        ("api", Step::http(500).message("image input is not supported"), 5),
+        ("api", Step::http(502).message("Provider returned error"), 5),
+        ("responses", Step::http(404).message(no_provider), 1),
+        ("responses", Step::body(failed), 1),
+    ] {
+        let refusals = refusal.header("retry-after", "0").times(attempts);
+        let (till, model) = scene(driver, "", [shot("a.png"), refusals, shot("b.png"), approves()]);
+        till.verify().exits(0).says("refused images");
+        let shown = model.requests().into_iter().map(|call| call.text().contains("data:image/png"));
+        assert!(shown.eq([vec![false], vec![true; attempts], vec![false; 2]].concat()));
+    }
 }

@@ -1,13 +1,15 @@
 //! The real Claude Code and Codex, and `--agent api`, against a scripted model.
 
 use testkit::http::Server;
+use testkit::model::Serves;
 use testkit::till::*;
 use testkit::{Model, Step, Value, World, eventually, json, tools};
 
 use crate::cause;
 use crate::tools::builds_compares_and_tries_and_nothing_is_done_twice;
 
-/// A till with a good change, whose agent is `vendor`.
+/// A till with a good change, whose agent is `vendor`. With `responses` it is `api`, and the model
+/// takes tools only through the Responses API.
 pub fn scene(vendor: &str, policy: &str, steps: impl IntoIterator<Item = Step>) -> (Till, Model) {
     let (world, model) = (World::new(), Model::start(steps));
     match vendor {
@@ -15,10 +17,18 @@ pub fn scene(vendor: &str, policy: &str, steps: impl IntoIterator<Item = Step>) 
         "codex" => world.use_codex(&model),
         _ => world.use_api(&model).set_env("PROOFRUN_INPUT_MODEL", "small-one"),
     };
-    world.set_env("PROOFRUN_INPUT_AGENT", vendor).set_env("CLAUDE_CODE_MAX_RETRIES", "0");
+    if vendor == "responses" {
+        model.serve(Serves::ToolsInResponses);
+    }
+    let agent = if is_api(vendor) { "api" } else { vendor };
+    world.set_env("PROOFRUN_INPUT_AGENT", agent).set_env("CLAUDE_CODE_MAX_RETRIES", "0");
     let till = Till::new(&world, policy);
     till.discount();
     (till, model)
+}
+
+fn is_api(vendor: &str) -> bool {
+    matches!(vendor, "api" | "responses")
 }
 
 /// One test for each driver that a story applies to.
@@ -27,6 +37,7 @@ macro_rules! with_each {
         with_each!(claude: $($all)* $($cli)*);
         with_each!(codex: $($all)* $($cli)* $($unpriced)*);
         with_each!(api: $($all)* $($unpriced)*);
+        with_each!(responses: $($all)* $($unpriced)*);
     };
     ($driver:ident: $($story:ident)*) => {
         mod $driver { $(#[test] fn $story() { super::$story(stringify!($driver)) })* }
@@ -128,7 +139,7 @@ fn a_vendors_refusal_is_no_verdict(vendor: &str) {
     let (till, model) = scene(vendor, "", []);
     for (status, expected) in [(401, "auth"), (429, "rate-limit"), (400, "agent")] {
         let refusal = Step::http(status).message(format!("bad key {}", Model::KEY));
-        let refusal = if vendor == "api" { refusal.header("retry-after", "0") } else { refusal };
+        let refusal = if is_api(vendor) { refusal.header("retry-after", "0") } else { refusal };
         model.clear().push([refusal.times(40)]);
         till.verify().in_actions().exits(2).never_says("incorrect").never_says(Model::KEY);
         assert_eq!(cause(&till), expected, "{}", till.record());
@@ -165,7 +176,7 @@ fn stops_at_the_limit_on_tokens_which_does_not_bound_a_prompt(vendor: &str) {
     till.verify().exits(2).says("its limit is 100000").says("limits.tokens");
     assert_eq!(cause(&till), "budget");
     // Codex is stopped from outside, so it may get a call or two further.
-    assert!((2..=if vendor == "api" { 2 } else { 5 }).contains(&model.calls()));
+    assert!((2..=if is_api(vendor) { 2 } else { 5 }).contains(&model.calls()));
     assert!(till.record()["spend"]["input_tokens"].as_u64().unwrap() >= 80_000);
 
     model.clear().push([costly().times(4), Step::say("Counted.")]);

@@ -2,16 +2,14 @@
 
 use proofrun_core::model::text;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
-use super::reply::{Message, ToolCall};
+use super::reply::{INTERRUPTED, Message, ToolCall};
 
 /// The most that is sent besides this job's prompts, until a server says that it takes less.
 const MAX_HISTORY: usize = 300_000;
 const MAX_IMAGES: usize = 4;
 /// What is kept of an older tool's output, and the least that is kept of the newest.
 const SHORT_OUTPUT: usize = 400;
-const INTERRUPTED: &str = "[This was interrupted.]";
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -22,6 +20,16 @@ pub struct Conversation {
     history_limit: Option<usize>,
     #[serde(skip)]
     images_refused: bool,
+    #[serde(skip)]
+    reasoning_refused: bool,
+}
+
+/// One part of the conversation as it is sent.
+pub enum Entry<'a> {
+    Prompt(&'a str),
+    /// Words in the model's name, in place of an answer that it never gave.
+    StandIn(&'a str),
+    Message(&'a Message),
 }
 
 /// One prompt and the model's messages after it.
@@ -78,6 +86,21 @@ impl Conversation {
         had_any
     }
 
+    /// Forgets the reasoning from the Responses API, which only the account that it was given to can
+    /// send back. If there is none, asks for no more. False if neither is left to do.
+    pub fn give_up_reasoning(&mut self) -> bool {
+        let mut had_any = false;
+        for message in self.exchanges.iter_mut().flat_map(|exchange| &mut exchange.messages) {
+            had_any |= !message.items.is_empty();
+            message.items.clear();
+        }
+        had_any || !std::mem::replace(&mut self.reasoning_refused, true)
+    }
+
+    pub fn asks_for_reasoning(&self) -> bool {
+        !self.reasoning_refused
+    }
+
     /// Keeps the newest images, and tells the model of the rest. True if any was removed.
     fn keep_images(&mut self, mut room: usize) -> bool {
         let mut removed = false;
@@ -123,23 +146,20 @@ impl Conversation {
         }
     }
 
-    /// The request's `messages`. Every tool call has a result and every earlier prompt an answer,
-    /// wherever a turn was interrupted, because servers refuse a conversation that lacks them.
-    pub fn messages(&self, system: &str) -> Vec<Value> {
-        let mut messages = vec![json!({"role": "system", "content": system})];
+    /// Every earlier prompt has an answer, wherever a turn was interrupted, because servers refuse
+    /// a conversation that lacks one.
+    pub fn entries(&self) -> Vec<Entry<'_>> {
+        let mut entries = Vec::new();
+        let mut unanswered = false;
         for exchange in &self.exchanges {
-            if messages.len() > 1 && messages.last().is_some_and(|last| last["role"] != "assistant")
-            {
-                messages.push(json!({"role": "assistant", "content": INTERRUPTED}));
+            if unanswered {
+                entries.push(Entry::StandIn(INTERRUPTED));
             }
-            messages.push(json!({"role": "user", "content": exchange.prompt}));
-            for message in &exchange.messages {
-                messages.push(assistant_message(message));
-                messages.extend(message.calls.iter().map(tool_message));
-                messages.extend(image_message(message));
-            }
+            entries.push(Entry::Prompt(&exchange.prompt));
+            entries.extend(exchange.messages.iter().map(Entry::Message));
+            unanswered = exchange.messages.last().is_none_or(|last| !last.calls.is_empty());
         }
-        messages
+        entries
     }
 }
 
@@ -167,44 +187,10 @@ fn shorten_outputs(exchanges: &mut [Exchange], excess: &mut usize) {
     }
 }
 
-fn assistant_message(message: &Message) -> Value {
-    let mut json = Value::from(message.reasoning.clone());
-    json["role"] = "assistant".into();
-    json["content"] = message.text.as_str().into();
-    if !message.calls.is_empty() {
-        json["tool_calls"] = message.calls.iter().map(tool_call).collect();
-    } else if message.text.trim().is_empty() {
-        json["content"] = "[No reply.]".into();
-    }
-    json
-}
-
-fn tool_call(call: &ToolCall) -> Value {
-    // Local servers parse earlier calls for the model's template, and refuse any that is not JSON.
-    let arguments = if call.parsed_arguments().is_ok() { &call.arguments } else { "{}" };
-    let mut json = Value::from(call.reasoning.clone());
-    json["id"] = call.id.as_str().into();
-    json["type"] = "function".into();
-    json["function"] = json!({"name": call.name, "arguments": arguments});
-    json
-}
-
-fn tool_message(call: &ToolCall) -> Value {
-    let content = call.output.as_deref().unwrap_or(INTERRUPTED);
-    json!({"role": "tool", "tool_call_id": call.id, "content": content})
-}
-
-/// A tool's result can hold only text, so its images follow in a message from the user.
-fn image_message(message: &Message) -> Option<Value> {
-    let mut parts = vec![json!({"type": "text", "text": "The tool returned these images."})];
-    for url in message.calls.iter().flat_map(|call| &call.images) {
-        parts.push(json!({"type": "image_url", "image_url": {"url": url}}));
-    }
-    (parts.len() > 1).then(|| json!({"role": "user", "content": parts}))
-}
-
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]
@@ -230,15 +216,18 @@ mod tests {
                 conversation.fit();
                 assert!(conversation.history_size() <= MAX_HISTORY);
             }
-            let images = conversation.messages("");
-            let images = images.iter().filter_map(|message| message["content"].as_array());
-            assert!(images.map(|parts| parts.len() - 1).sum::<usize>() <= MAX_IMAGES);
+            let messages = conversation.exchanges.iter().flat_map(|exchange| &exchange.messages);
+            let calls = messages.flat_map(|message| &message.calls);
+            assert!(calls.map(|call| call.images.len()).sum::<usize>() <= MAX_IMAGES);
 
             assert!((0..30).any(|_| !conversation.halve()), "halving comes to an end");
-            let messages = conversation.messages("");
-            let asked = messages.iter().filter(|message| message["role"] == "user");
-            assert!(asked.map(|message| &message["content"]).eq(prompts.iter()));
-            assert_eq!(messages.last().unwrap()["role"], "tool");
+            let entries = conversation.entries();
+            let asked = entries.iter().filter_map(|entry| match entry {
+                Entry::Prompt(prompt) => Some(*prompt),
+                Entry::StandIn(_) | Entry::Message(_) => None,
+            });
+            assert!(asked.eq(prompts.iter().map(String::as_str)));
+            assert!(matches!(entries.last(), Some(Entry::Message(_))));
         }
     }
 }

@@ -5,16 +5,17 @@ use std::path::{Path, PathBuf};
 
 use proofrun_core::agent::request::AgentOptions;
 use proofrun_core::cli::log;
-use proofrun_core::model::agent_kind::word;
+use proofrun_core::model::agent_kind::Effort;
 use proofrun_core::model::text;
 use proofrun_core::os::files;
 use proofrun_core::secrets::redact;
 use proofrun_core::{Cause, Error, Result};
-use serde_json::{Value, json};
 
 use super::conversation::Conversation;
-use super::endpoint::{Endpoint, Failure};
+use super::endpoint::Endpoint;
+use super::failure::Failure;
 use super::reply::{Finish, Message, ToolCall};
+use super::request::ModelRequest;
 use crate::driver::budget::{Meter, Usage};
 use crate::driver::errors;
 use crate::driver::interface::{Driver, Limits, Question};
@@ -30,15 +31,21 @@ const SMALLEST_CONTEXT: u64 = 1000;
 pub struct Api {
     options: AgentOptions,
     folder: PathBuf,
-    /// Read from `folder` for this job's first question.
-    conversation: RefCell<Option<Conversation>>,
+    /// Made for this job's first question.
+    job: RefCell<Option<Job>>,
+}
+
+/// What lasts from one of a job's questions to the next.
+struct Job {
+    endpoint: Endpoint,
+    conversation: Conversation,
 }
 
 /// The work on one question.
 struct Turn<'a, 'run> {
-    endpoint: Endpoint,
-    /// The request, without its messages.
-    request: Value,
+    endpoint: &'a mut Endpoint,
+    model: String,
+    effort: Option<Effort>,
     system: String,
     conversation: &'a mut Conversation,
     file: PathBuf,
@@ -50,7 +57,7 @@ struct Turn<'a, 'run> {
 
 impl Api {
     pub fn new(options: &AgentOptions, folder: PathBuf) -> Self {
-        Self { options: options.clone(), folder, conversation: RefCell::default() }
+        Self { options: options.clone(), folder, job: RefCell::default() }
     }
 
     fn model(&self) -> Result<String> {
@@ -60,24 +67,6 @@ impl Api {
                 "name one with `--model`, or as `model` in the agent's persona",
             )
         })
-    }
-
-    /// It sets no `response_format`, under which local servers let a model call no tool, and no
-    /// limit on output, for which servers have different names and maximums.
-    fn request(&self, tool: &RunTool<'_>) -> Result<Value> {
-        let function = |tool: &Value| {
-            json!({"type": "function", "function": {
-                "name": tool["name"],
-                "description": tool["description"],
-                "parameters": tool["inputSchema"],
-            }})
-        };
-        let tools: Value = tool.tools().iter().map(function).collect();
-        let mut request = json!({"model": self.model()?, "tools": tools, "stream": false});
-        if let Some(effort) = self.options.reasoning_effort {
-            request["reasoning_effort"] = word(effort).into();
-        }
-        Ok(request)
     }
 }
 
@@ -100,12 +89,19 @@ impl Driver for Api {
     ) -> Result<String> {
         files::make_private(&self.folder)?;
         let file = self.folder.join("conversation.json");
-        let mut conversation = self.conversation.borrow_mut();
-        let conversation = conversation.get_or_insert_with(|| resume(&file));
+        let mut job = self.job.borrow_mut();
+        let Job { endpoint, conversation } = match &mut *job {
+            Some(job) => job,
+            empty => {
+                let endpoint = Endpoint::from_env(&self.options)?;
+                empty.insert(Job { endpoint, conversation: resume(&file) })
+            }
+        };
         conversation.add_prompt(question.prompt);
         let mut turn = Turn {
-            endpoint: Endpoint::from_env(&self.options)?,
-            request: self.request(tool)?,
+            endpoint,
+            model: self.model()?,
+            effort: self.options.reasoning_effort,
             system: system_prompt(question),
             conversation,
             file,
@@ -173,7 +169,14 @@ impl Turn<'_, '_> {
                     }
                     log::say("The model's context is full, so older output is left out.");
                 }
-                Err(Failure::Rejected(error)) => {
+                Err(Failure::Reasoning(error)) => {
+                    if !self.conversation.give_up_reasoning() {
+                        return Err(error);
+                    }
+                    let why = text::one_line(&error.message, 200);
+                    log::say(&format!("Going on without the model's earlier reasoning: {why}"));
+                }
+                Err(Failure::Rejected { error, .. }) => {
                     if !self.conversation.give_up_images() {
                         return Err(error);
                     }
@@ -187,13 +190,17 @@ impl Turn<'_, '_> {
 
     /// One call, whose tokens are stored whatever its reply holds.
     fn call_model(&mut self) -> Result<Message, Failure> {
-        let messages = self.conversation.messages(&self.system);
-        let texts = || messages.iter().filter_map(|message| message["content"].as_str());
-        let bytes: usize = texts().map(str::len).sum();
-        let words: u64 = texts().map(count_words).sum();
-        self.request["messages"] = messages.into();
-        let body = self.request.to_string();
-        let reply = self.endpoint.complete(body.as_bytes(), self.tool.context)?;
+        let request = ModelRequest {
+            model: &self.model,
+            effort: self.effort,
+            system: &self.system,
+            tools: &self.tool.tools(),
+            conversation: self.conversation,
+        };
+        let texts = request.texts();
+        let bytes: usize = texts.iter().map(|text| text.len()).sum();
+        let words: u64 = texts.into_iter().map(count_words).sum();
+        let reply = self.endpoint.ask(&request, self.tool.context)?;
 
         let estimate = |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as u64;
         self.usage.turns += 1;
@@ -256,7 +263,7 @@ fn system_prompt(question: Question<'_>) -> String {
 
 /// Why a reply cannot be acted on, if it cannot.
 fn fault_in(message: &Message) -> Option<String> {
-    if message.calls.is_empty() && message.text.trim().is_empty() {
+    if message.is_empty() {
         return Some("the last was empty".into());
     }
     let error = message.calls.iter().find_map(|call| call.parsed_arguments().err())?;

@@ -1,79 +1,117 @@
-//! The server at `OPENAI_BASE_URL`: which key it may be sent, and one call to it, with retries.
+//! The server at `OPENAI_BASE_URL`: its key, its protocol, and one call to it, with retries.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use proofrun_core::agent::request::AgentOptions;
 use proofrun_core::cli::log;
-use proofrun_core::http::{self, Http, Request, Response};
+use proofrun_core::http::{self, Http, Request, Url};
 use proofrun_core::model::agent_kind::API_KEY_VARIABLE;
 use proofrun_core::model::text;
 use proofrun_core::secrets::Secret;
 use proofrun_core::{Cause, Error, Result};
 use serde_json::Value;
 
+use super::failure::{Attempt, Failure, SERVER, classify};
 use super::reply::Reply;
-use crate::driver::errors;
+use super::request::ModelRequest;
+use super::{chat, responses};
 use crate::driver::key::KeyRules;
+use crate::driver::vendor::{ANTHROPIC, OPENAI};
 use crate::sandbox::RunContext;
 
-const NAME: &str = "the model's server";
 const KEY: KeyRules = KeyRules {
-    recipient: NAME,
+    recipient: SERVER,
     variables: &[API_KEY_VARIABLE, "OPENAI_API_KEY"],
-    foreign: &["sk-ant-", "mur_"],
+    address_variable: "OPENAI_BASE_URL",
+    own: &OPENAI,
+    foreign: &ANTHROPIC,
 };
 const MAX_RETRIES: u32 = 4;
 const FIRST_WAIT: Duration = Duration::from_millis(500);
-/// Servers agree on no code for a conversation that is too long, but each says one of these.
-const TOO_LONG: [&str; 6] = [
-    "context length",
-    "context_length",
-    "context size",
-    "context window",
-    "maximum model length",
-    "prompt is too long",
-];
+
+struct Protocol {
+    name: &'static str,
+    path: &'static str,
+    write: fn(&ModelRequest<'_>) -> Value,
+    read: fn(&Value) -> Option<Reply>,
+}
+
+const CHAT: Protocol = Protocol {
+    name: "Chat Completions",
+    path: "/chat/completions",
+    write: chat::write,
+    read: chat::read,
+};
+const RESPONSES: Protocol = Protocol {
+    name: "the Responses API",
+    path: "/responses",
+    write: responses::write,
+    read: responses::read,
+};
 
 pub struct Endpoint {
     http: Http,
-    url: String,
+    /// The address without a protocol's path.
+    root: Url,
     key: Option<Secret>,
-}
-
-pub enum Failure {
-    /// The conversation does not fit the model's context. This holds what the server said.
-    TooLong(String),
-    /// The server answered, and would not take this request.
-    Rejected(Error),
-    Other(Error),
-}
-
-/// A failed attempt, and whether another may go better.
-enum Attempt {
-    Final(Failure),
-    Retry { failure: Failure, after: Option<Duration> },
+    protocol: &'static Protocol,
+    /// The other protocol, until the server has shown which one it takes.
+    untried: Option<&'static Protocol>,
 }
 
 impl Endpoint {
     pub fn from_env(options: &AgentOptions) -> Result<Self> {
-        let mut url = http::model_server()?;
-        let root = url.path().trim_end_matches('/').trim_end_matches("/chat/completions");
-        url.set_path(&format!("{root}/chat/completions"));
+        let mut root = http::model_server()?;
+        let path = root.path().trim_end_matches('/').to_owned();
+        // Nearly every server has Chat Completions, and some have only part of the Responses API.
+        let (protocol, other) =
+            if path.ends_with(RESPONSES.path) { (&RESPONSES, &CHAT) } else { (&CHAT, &RESPONSES) };
+        root.set_path(path.trim_end_matches(protocol.path));
 
         let key = KEY.find(options)?.map(|key| key.secret);
         if key.is_some() {
-            http::may_send_model_key(&url)?;
+            http::may_send_model_key(&root)?;
         }
-        Ok(Self { http: Http::default(), url: url.into(), key })
+        Ok(Self { http: Http::default(), root, key, protocol, untried: Some(other) })
     }
 
-    /// Asks for one completion, within the time that the run has left.
-    pub fn complete(&self, body: &[u8], context: &RunContext) -> Result<Reply, Failure> {
+    /// Asks for one reply. If the server rejects the first request, it is sent in the other protocol.
+    /// No list of models or of servers' wordings decides that, so none can go out of date.
+    pub fn ask(
+        &mut self,
+        request: &ModelRequest<'_>,
+        context: &RunContext,
+    ) -> Result<Reply, Failure> {
+        let result = self.send(request, context);
+        if result.is_ok() {
+            self.untried = None;
+        }
+        let (first, other) = match (result, self.untried) {
+            (Err(Failure::Rejected { status: ..500, error }), Some(other)) => (error, other),
+            (result, _) => return result,
+        };
+        (self.protocol, self.untried) = (other, None);
+        log::say(&format!("Trying {}: {}", other.name, text::one_line(&first.message, 300)));
+        self.send(request, context).map_err(|failure| match failure {
+            // The server does not have the other protocol, which says nothing of what is wrong.
+            Failure::Rejected { status: 404 | 405, .. } => Failure::Other(first),
+            Failure::Rejected { error, .. } | Failure::Other(error) => {
+                let first = first.message.trim_end_matches('.');
+                let message = format!("{first}. Through {}, {}", other.name, error.message);
+                Failure::Other(Error { message, ..error })
+            }
+            mendable => mendable,
+        })
+    }
+
+    /// Sends the request in the present protocol, within the time that the run has left.
+    fn send(&self, request: &ModelRequest<'_>, context: &RunContext) -> Result<Reply, Failure> {
+        let body = (self.protocol.write)(request).to_string();
         let remaining =
             || context.remaining().map_err(|_| Failure::Other(context.timed_out("the model")));
         let mut retries = 0;
         loop {
-            let (failure, after) = match self.attempt(body, remaining()?) {
+            let (failure, after) = match self.attempt(body.as_bytes(), remaining()?) {
                 Ok(reply) => return Ok(reply),
                 Err(Attempt::Final(failure)) => return Err(failure),
                 Err(Attempt::Retry { failure, after }) => (failure, after),
@@ -84,7 +122,7 @@ impl Endpoint {
             if wait >= remaining()? || retries == MAX_RETRIES {
                 return Err(failure);
             }
-            if let Failure::Rejected(error) | Failure::Other(error) = &failure {
+            if let Failure::Rejected { error, .. } | Failure::Other(error) = &failure {
                 let why = text::one_line(&error.message, 200);
                 log::say(&format!("Trying again in {:.1} s: {why}", wait.as_secs_f64()));
             }
@@ -94,13 +132,15 @@ impl Endpoint {
     }
 
     fn attempt(&self, body: &[u8], timeout: Duration) -> Result<Reply, Attempt> {
+        let mut url = self.root.clone();
+        url.set_path(&format!("{}{}", self.root.path().trim_end_matches('/'), self.protocol.path));
         let bearer = self.key.as_ref().map(|key| format!("Bearer {}", key.expose()));
         let mut headers =
             vec![("content-type", "application/json"), ("accept", "application/json")];
         headers.extend(bearer.as_deref().map(|bearer| ("authorization", bearer)));
         let request = Request {
             method: "POST",
-            url: &self.url,
+            url: url.as_str(),
             headers: &headers,
             body: Some(body),
             timeout,
@@ -112,62 +152,7 @@ impl Endpoint {
             _ => Attempt::Final(Failure::Other(error)),
         })?;
         let json: Value = serde_json::from_slice(&response.body).unwrap_or_default();
-        let reply = Reply::read(&json).filter(|_| response.status == 200);
-        reply.ok_or_else(|| self.classify(&response, &json))
-    }
-
-    fn classify(&self, response: &Response, json: &Value) -> Attempt {
-        let status = response.status;
-        let body = String::from_utf8_lossy(&response.body);
-        let places = [&json["error"]["message"], &json["error"], &json["message"], &json["detail"]];
-        let said = places.into_iter().find_map(Value::as_str).unwrap_or(&body);
-        let error = errors::vendor_failure(NAME, Some(status.into()), said);
-        let after = retry_after(response);
-        let lowercase = body.to_lowercase();
-        let too_long = status == 413 || TOO_LONG.iter().any(|words| lowercase.contains(words));
-        let fail = |error| Attempt::Final(Failure::Other(error));
-        match status {
-            401 | 403 if self.key.is_none() => fail(Error::new(
-                Cause::NoKey,
-                format!("there is no model key, and {}", error.message),
-                "set the `api-key` input, PROOFRUN_API_KEY or OPENAI_API_KEY",
-            )),
-            401 | 403 => fail(error.with_help("check that the key is for OPENAI_BASE_URL")),
-            429 if json["error"]["code"] == "insufficient_quota" => {
-                fail(error.with_help("add credit to the key's account"))
-            }
-            429 => {
-                let help = after.map(|wait| format!("run it again in {} s", wait.as_secs().max(1)));
-                let error = Error { help: help.or(error.help), ..error };
-                Attempt::Retry { failure: Failure::Other(error), after }
-            }
-            300..400 | 404 | 405 => fail(
-                error.with_help("check `--model`, and OPENAI_BASE_URL, which usually ends in /v1"),
-            ),
-            400.. if too_long => Attempt::Final(Failure::TooLong(error.message)),
-            ..300 => {
-                let error = Error::new(
-                    Cause::Agent,
-                    format!("the reply is cut short, or is no chat completion: {}", error.message),
-                    "check that OPENAI_BASE_URL serves Chat Completions, then run it again",
-                );
-                Attempt::Retry { failure: Failure::Other(error), after }
-            }
-            // llama.cpp rejects an image with 500.
-            500 => Attempt::Retry { failure: Failure::Rejected(error), after },
-            408 | 409 | 501.. => Attempt::Retry { failure: Failure::Other(error), after },
-            _ => Attempt::Final(Failure::Rejected(error.with_help(
-                "check that the server and `--model` support tool calls, and any `--reasoning-effort`",
-            ))),
-        }
-    }
-}
-
-/// `Retry-After` is a number of seconds or a date.
-fn retry_after(response: &Response) -> Option<Duration> {
-    let value = response.header("retry-after")?.trim();
-    match value.parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok(),
+        let reply = (self.protocol.read)(&json).filter(|_| response.status == 200);
+        reply.ok_or_else(|| classify(&response, &json, self.key.is_some()))
     }
 }

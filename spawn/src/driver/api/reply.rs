@@ -1,14 +1,12 @@
-//! Reading a chat completion, and the ways in which servers depart from OpenAI's specification.
+//! A model's reply, in either protocol, and the ways in which servers depart from both.
 
 use std::iter::repeat_with;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-/// Where servers put a model's reasoning. It is sent back as it came, since a reasoning model
-/// needs it in order to go on after a tool call.
-const REASONING: [&str; 4] =
-    ["reasoning", "reasoning_content", "reasoning_details", "extra_content"];
+/// Stands for the output or the answer that an ended turn never gave.
+pub const INTERRUPTED: &str = "[This was interrupted.]";
 
 pub struct Reply {
     pub message: Message,
@@ -25,12 +23,17 @@ pub enum Finish {
     Refused(String),
 }
 
-/// What the model said, and then what its tool calls returned.
+/// What the model said, and then what its tool calls returned. History is cut by whole messages,
+/// so reasoning is never parted from the calls that it led to.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Message {
     pub text: String,
+    /// The fields in which a Chat Completions server gave the model's reasoning.
     pub reasoning: Map<String, Value>,
+    /// The output of the Responses API as it came, reasoning included, if it can be sent back.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub items: Vec<Value>,
     pub calls: Vec<ToolCall>,
 }
 
@@ -50,36 +53,21 @@ pub struct ToolCall {
 }
 
 impl Reply {
-    /// `None` if `body` is not a chat completion.
-    pub fn read(body: &Value) -> Option<Self> {
-        let choice = &body["choices"][0];
-        let message = choice.get("message").filter(|message| message.is_object())?;
-        let refusal = message["refusal"].as_str().filter(|refusal| !refusal.is_empty());
-        // Some servers say `stop` after a tool call, so the reason does not tell if there is one.
-        let finish = match (choice["finish_reason"].as_str(), refusal) {
-            (Some("error" | "abort"), _) => return None,
-            (_, Some(refusal)) => Finish::Refused(refusal.to_owned()),
-            (Some("content_filter"), _) => Finish::Refused("a content filter stopped it".into()),
-            (Some("length"), _) => Finish::Cut,
-            _ => Finish::Complete,
-        };
-        let calls = message["tool_calls"].as_array().into_iter().flatten();
+    /// `counts` are the protocol's names for the input and the output in the body's `usage`.
+    pub fn new(message: Message, finish: Finish, body: &Value, counts: [&str; 2]) -> Self {
         // No real count is 0, and a cap keeps the sums from overflowing.
-        let count = |name: &str| {
+        let [input_tokens, output_tokens] = counts.map(|name| {
             let count = body["usage"][name].as_u64().filter(|count| *count > 0)?;
             Some(count.min(u32::MAX.into()))
-        };
-        Some(Self {
-            message: Message {
-                text: text_of(&message["content"]),
-                reasoning: reasoning_of(message),
-                calls: calls.map(ToolCall::read).collect(),
-            },
-            finish,
-            model: body["model"].as_str().filter(|model| !model.is_empty()).map(Into::into),
-            input_tokens: count("prompt_tokens"),
-            output_tokens: count("completion_tokens"),
-        })
+        });
+        let model = non_empty(&body["model"]).map(Into::into);
+        Self { message, finish, model, input_tokens, output_tokens }
+    }
+}
+
+impl Finish {
+    pub fn filtered() -> Self {
+        Self::Refused("a content filter stopped it".into())
     }
 }
 
@@ -88,20 +76,29 @@ impl Message {
     pub fn size(&self) -> usize {
         serde_json::to_string(self).map_or(0, |json| json.len())
     }
+
+    pub fn is_empty(&self) -> bool {
+        self.calls.is_empty() && self.text.trim().is_empty()
+    }
+
+    /// Servers refuse a message with nothing in it.
+    pub fn text_to_send(&self) -> &str {
+        if self.is_empty() { "[No reply.]" } else { &self.text }
+    }
 }
 
 impl ToolCall {
-    fn read(call: &Value) -> Self {
-        let id = call["id"].as_str().filter(|id| !id.is_empty()).map(Into::into);
+    /// `function` has the `name` and the `arguments`.
+    pub fn read(id: &Value, function: &Value) -> Self {
+        let fresh_id = || repeat_with(fastrand::alphanumeric).take(9).collect();
         Self {
-            id: id.unwrap_or_else(|| repeat_with(fastrand::alphanumeric).take(9).collect()),
-            name: call["function"]["name"].as_str().unwrap_or_default().to_owned(),
-            arguments: match &call["function"]["arguments"] {
+            id: non_empty(id).map_or_else(fresh_id, Into::into),
+            name: function["name"].as_str().unwrap_or_default().to_owned(),
+            arguments: match &function["arguments"] {
                 Value::String(text) if !text.trim().is_empty() => text.clone(),
                 Value::String(_) | Value::Null => "{}".into(),
                 parsed => parsed.to_string(),
             },
-            reasoning: reasoning_of(call),
             ..Self::default()
         }
     }
@@ -109,11 +106,25 @@ impl ToolCall {
     pub fn parsed_arguments(&self) -> serde_json::Result<Value> {
         serde_json::from_str(&self.arguments).map(Value::Object)
     }
+
+    /// Local servers parse earlier calls for the model's template, and refuse any that is not JSON.
+    pub fn arguments_to_send(&self) -> &str {
+        if self.parsed_arguments().is_ok() { &self.arguments } else { "{}" }
+    }
+
+    /// Servers refuse a call that has no output.
+    pub fn output_to_send(&self) -> &str {
+        self.output.as_deref().unwrap_or(INTERRUPTED)
+    }
 }
 
-/// The content is a string or a list of parts. A server that was not told how its model reasons
-/// leaves the reasoning at the start.
-fn text_of(content: &Value) -> String {
+pub fn non_empty(value: &Value) -> Option<&str> {
+    value.as_str().filter(|text| !text.is_empty())
+}
+
+/// A message's content is a string or a list of parts. A server that was not told how its model
+/// reasons leaves the reasoning at the start.
+pub fn text_of(content: &Value) -> String {
     let text: String = match content {
         Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
         other => other.as_str().unwrap_or_default().to_owned(),
@@ -121,52 +132,5 @@ fn text_of(content: &Value) -> String {
     match text.trim_start().strip_prefix("<think>").and_then(|rest| rest.split_once("</think>")) {
         Some((_, answer)) => answer.trim_start().to_owned(),
         None => text,
-    }
-}
-
-fn reasoning_of(holder: &Value) -> Map<String, Value> {
-    let present = REASONING.into_iter().filter(|key| !holder[key].is_null());
-    present.map(|key| (key.to_owned(), holder[key].clone())).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    fn read(message: &Value) -> Message {
-        let body = json!({"choices": [{"message": message, "finish_reason": "stop"}]});
-        Reply::read(&body).unwrap().message
-    }
-
-    #[test]
-    fn a_call_may_lack_an_id_and_have_its_arguments_parsed_already() {
-        let call = json!({"function": {"name": "run", "arguments": {"command": "ls"}}});
-        let calls = read(&json!({"content": null, "tool_calls": [call, call]})).calls;
-        assert_eq!(calls[0].parsed_arguments().unwrap(), json!({"command": "ls"}));
-        assert_ne!(calls[0].id, calls[1].id);
-    }
-
-    #[test]
-    fn reasoning_is_not_part_of_the_answer() {
-        for message in [
-            json!({"content": "<think>Hm.</think>\n\nYes."}),
-            json!({"content": "Yes.", "reasoning_content": "Hm.", "tool_calls": []}),
-            json!({"content": [{"type": "thinking"}, {"type": "text", "text": "Yes."}]}),
-        ] {
-            assert_eq!(read(&message).text, "Yes.");
-        }
-    }
-
-    #[test]
-    fn other_json_is_no_reply() {
-        let aborted =
-            json!({"choices": [{"message": {"content": "Ye"}, "finish_reason": "abort"}]});
-        for body in
-            [json!(7), json!({"choices": []}), json!({"choices": [{"message": 1}]}), aborted]
-        {
-            assert!(Reply::read(&body).is_none(), "{body}");
-        }
     }
 }

@@ -10,10 +10,16 @@ use proofrun_core::secrets::Secret;
 
 use crate::driver::errors;
 use crate::driver::key::{Key, KeyRules};
+use crate::driver::vendor::{ANTHROPIC, OPENAI};
 
 pub const NAME: &str = "Claude Code";
-const KEY: KeyRules =
-    KeyRules { recipient: NAME, variables: &CLAUDE.keys, foreign: &["sk-proj-", "sk-svcacct-"] };
+const KEY: KeyRules = KeyRules {
+    recipient: NAME,
+    variables: &CLAUDE.keys,
+    address_variable: "ANTHROPIC_BASE_URL",
+    own: &ANTHROPIC,
+    foreign: &OPENAI,
+};
 const CLOUD_PREFIXES: [&str; 4] = ["AWS_", "GOOGLE_", "CLOUD_ML_", "CLAUDE_CODE_USE_"];
 
 pub enum Login {

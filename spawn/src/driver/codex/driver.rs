@@ -21,11 +21,18 @@ use crate::driver::cli_process::{CliProcess, Ended, Flow, Launch};
 use crate::driver::interface::{Driver, Limits, Question};
 use crate::driver::key::KeyRules;
 use crate::driver::run_tool::RunTool;
+use crate::driver::vendor::{ANTHROPIC, OPENAI};
 use crate::driver::{errors, install};
 use crate::sync::lock;
 
 const NAME: &str = "Codex";
-const KEY: KeyRules = KeyRules { recipient: NAME, variables: &CODEX.keys, foreign: &["sk-ant-"] };
+const KEY: KeyRules = KeyRules {
+    recipient: NAME,
+    variables: &CODEX.keys,
+    address_variable: "OPENAI_BASE_URL",
+    own: &OPENAI,
+    foreign: &ANTHROPIC,
+};
 /// How often the file in which Codex saves its conversation is read for new tokens.
 const POLL: Duration = Duration::from_millis(200);
 const FLAGS: &str =
@@ -89,7 +96,7 @@ impl Codex {
             ),
             ("model", self.options.model.clone()),
             ("model_reasoning_effort", self.options.reasoning_effort.map(word)),
-            ("openai_base_url", env("OPENAI_BASE_URL")),
+            ("openai_base_url", env(KEY.address_variable)),
         ];
         let chosen = chosen
             .into_iter()

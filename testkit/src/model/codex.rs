@@ -1,12 +1,10 @@
-//! A step as a stream of OpenAI's Responses API.
+//! A step as a stream of OpenAI's Responses API, with the kinds of tool that Codex offers.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
 use super::{Action, Step, fresh_id};
-
-pub const PATH: &str = "/v1/responses";
 
 /// Each tool on offer, with its namespace or null.
 pub fn tools(request: &Value) -> BTreeMap<String, Value> {
