@@ -1,6 +1,7 @@
 //! The gate and the plan: the real binary against the fake GitHub.
 #![allow(clippy::unwrap_used, reason = "this crate is test code")]
 
+mod acceptance_cover;
 mod accepted_failures;
 mod claims;
 mod comment;

@@ -269,6 +269,17 @@ pub fn failing(subject: Value) -> Value {
     judged(subject, "confirmed_incorrect", "Ten items are charged as eleven.", &[wrong])
 }
 
+/// A verdict on the checks that are named, each of which fails if it is paired with `true`.
+pub fn checked(subject: Value, checks: &[(&str, bool)]) -> Value {
+    let replayed = |&(name, fails): &(&str, bool)| {
+        let (output, label) = if fails { ("wrong", "regression") } else { ("right", "new") };
+        result(name, &format!("./check {name}"), "right", output, label)
+    };
+    let is_wrong = checks.iter().any(|(_, fails)| *fails);
+    let conclusion = if is_wrong { "confirmed_incorrect" } else { "confirmed_correct" };
+    judged(subject, conclusion, "It was run.", &checks.iter().map(replayed).collect::<Vec<_>>())
+}
+
 pub fn broken(subject: Value, cause: &str) -> Value {
     record(
         subject,

@@ -1,7 +1,8 @@
 //! Pull request lives through the real binary: pushes, rebases, base moves, replays, stacks, late
 //! and repeated jobs, racing gates, server errors and crashes between writes.
 //!
-//! Whatever lands must have been accepted, or be a tree that a passing run had, apart from prose.
+//! Whatever lands must have been accepted with every check that it fails, or be a tree that a passing
+//! run had, apart from prose.
 //!
 //! `SIMULATION_SEEDS=40..41` chooses the lives of the short test.
 
@@ -17,7 +18,7 @@ use rustix::process::{Pid, kill_process};
 use testkit::github::{DISPATCHING_GATE_TOKEN, Effect, Event, MERGE_TOKEN, Merge, Pull, Reply};
 use testkit::{Signal, Value, World};
 
-use crate::scene::{Scene, broken, failing, line, passing, shop};
+use crate::scene::{Scene, broken, checked, line, shop};
 
 /// Lives spend much of their time in the gate's own pauses.
 const WORKERS: usize = 32;
@@ -37,6 +38,9 @@ const WRITES: [&str; 7] = [
     "PUT /update-branch",
 ];
 
+/// The checks that every verdict has. A bad patch fails one or both.
+const CHECKS: [&str; 2] = ["price", "tax"];
+
 /// What is true of a commit, whatever its records say.
 #[derive(Clone, Copy)]
 struct Truth {
@@ -52,24 +56,37 @@ struct Job {
     record: Option<Value>,
 }
 
+/// A writer's acceptance, and the checks that their patch had been shown to fail by then.
+struct Acceptance {
+    patch: u32,
+    failing: BTreeSet<String>,
+    /// The jobs whose records had a status by then.
+    known: BTreeSet<usize>,
+}
+
 struct Life {
     pr: Scene,
     random: Rng,
     merging: bool,
     /// Its records are of a preview, which is built from the head alone.
     previewed: bool,
+    /// Its failing checks are the policy's.
+    has_policy_checks: bool,
     /// The open pull request whose branch is this one's base.
     below: Option<Pull>,
     /// The patches that the base has since broken.
     clashes: BTreeSet<u32>,
     started: BTreeSet<usize>,
     truths: BTreeMap<String, Truth>,
-    /// The patches that a writer accepted.
-    accepted: BTreeSet<u32>,
+    accepted: Vec<Acceptance>,
+    /// Where each patch was first proven to fail each check. Later runs replay that proof.
+    proofs: BTreeMap<(u32, String), Value>,
     jobs: Vec<Job>,
     /// The jobs not run yet, and those whose record has reached GitHub at least in part.
     waiting: Vec<usize>,
     landed: BTreeSet<usize>,
+    /// The jobs whose record has reached a status.
+    stamped: BTreeSet<usize>,
     story: Vec<String>,
 }
 
@@ -93,13 +110,16 @@ impl Life {
         let mut life = Self {
             merging: random.u8(..4) > 0,
             previewed: random.u8(..6) == 0,
+            has_policy_checks: random.bool(),
             below,
             clashes: BTreeSet::new(),
             started: BTreeSet::new(),
             truths: [(pull.head(), first)].into(),
             pr: Scene { world: world.clone(), pull, policy_hash: policy_hash.into() },
             random,
-            accepted: BTreeSet::new(),
+            accepted: Vec::new(),
+            proofs: BTreeMap::new(),
+            stamped: BTreeSet::new(),
             jobs: Vec::new(),
             waiting: Vec::new(),
             landed: BTreeSet::new(),
@@ -170,21 +190,110 @@ impl Life {
         let (what, record) = match if unreliable { self.random.u8(..12) } else { 11 } {
             0 => ("error", Some(broken(subject, "timeout"))),
             1 => ("no record", None),
-            luck if luck == 2 || self.truth().good => ("pass", Some(passing(subject))),
-            _ => ("failure", Some(failing(subject))),
+            luck if luck == 2 || self.truth().good => {
+                ("pass", Some(checked(subject, &CHECKS.map(|name| (name, false)))))
+            }
+            _ => ("failure", Some(self.failure(subject))),
         };
-        self.add(what, event, record);
+        let failing = record.as_ref().map(failing_checks).unwrap_or_default();
+        self.add(&format!("{what} {failing:?}"), event, record);
         if self.random.u8(..3) == 0 && unreliable {
             self.move_base();
         }
     }
 
+    /// A record that fails some of the checks. They are an agent's, or else the policy's, which a
+    /// record does not list among its proven failures.
+    fn failure(&mut self, subject: Value) -> Value {
+        let fails = [[true, false], [false, true], [true, true]][self.random.usize(..3)];
+        let mut record = checked(subject, &[0, 1].map(|index| (CHECKS[index], fails[index])));
+        let (patch, failures) = (self.truth().patch, record["failures"].as_array_mut().unwrap());
+        if self.has_policy_checks {
+            failures.clear();
+        }
+        for failure in failures {
+            let proof = self.proofs.entry((patch, failure["check"]["name"].to_string()));
+            failure["subject"] = proof.or_insert(failure["subject"].clone()).clone();
+        }
+        record
+    }
+
     fn accept(&mut self, login: &str) {
-        let event = self
-            .pr
-            .comment_event(login, &format!("/proofrun accept {} looked at it", self.pr.head()));
-        self.accepted.extend((login == "maintainer").then(|| self.truth().patch));
+        let (head, patch) = (self.pr.head(), self.truth().patch);
+        let event = self.pr.comment_event(login, &format!("/proofrun accept {head} looked at it"));
+        if login == "maintainer" {
+            let shown = self.records(&self.stamped, &head).last().map(|(_, record)| record);
+            let mut failing = BTreeSet::new();
+            if shown.is_some_and(|record| !is_pass(record)) {
+                // A report also shows the failures that earlier records proved.
+                let commits = self.truths.iter().filter(|(_, truth)| truth.patch == patch);
+                let earlier = commits.flat_map(|(commit, _)| self.records(&self.stamped, commit));
+                failing.extend(earlier.flat_map(|(_, record)| failing_checks(record)));
+            }
+            if self.has_policy_checks {
+                failing = shown.map(failing_checks).unwrap_or_default();
+            }
+            self.accepted.push(Acceptance { patch, failing, known: self.stamped.clone() });
+        }
         self.add(&format!("accept by {login}"), event, None);
+    }
+
+    /// A failure is accepted while a label holds the merge back, and then the patch fails again.
+    fn accept_then_fail(&mut self) {
+        let head = self.pr.head();
+        self.truths.get_mut(&head).unwrap().good = false;
+        self.pr.edit(|pull| pull.labels.push("do-not-merge".into()));
+        self.verify(true);
+        self.run(&[self.jobs.len() - 1], CALM);
+        self.accept("maintainer");
+        self.run(&[self.jobs.len() - 1], CALM);
+        self.pr.edit(|pull| pull.labels.clear());
+        if self.random.bool() {
+            self.move_base();
+            self.rebase(false);
+        } else {
+            self.verify(false);
+        }
+        let trouble = self.random.u8(..10);
+        self.run(&[self.jobs.len() - 1], trouble);
+    }
+
+    /// The records of `head` on the present base branch among `jobs`, oldest first.
+    fn records<'a>(
+        &'a self,
+        jobs: &'a BTreeSet<usize>,
+        head: &'a str,
+    ) -> impl Iterator<Item = (usize, &'a Value)> {
+        let base = self.base_branch();
+        let records = jobs.iter().filter_map(|job| Some((*job, self.jobs[*job].record.as_ref()?)));
+        records.filter(move |(_, it)| {
+            it["subject"]["head"] == head && it["subject"]["base_branch"] == base
+        })
+    }
+
+    /// The records that a gate may take as the head's: its newest on GitHub, and newer ones in hand.
+    fn candidates(&self, head: &str, running: &[usize]) -> Vec<(usize, Value)> {
+        let newest = self.records(&self.landed, head).last().map(|(job, _)| job);
+        let jobs =
+            running.iter().copied().chain(newest).filter(|job| Some(*job) >= newest).collect();
+        self.records(&jobs, head).map(|(job, record)| (job, record.clone())).collect()
+    }
+
+    /// Whether a writer accepted the patch when it was failing every check that it fails now.
+    fn is_accepted(&self, head: &str, running: &[usize]) -> bool {
+        let has_none = |jobs: &BTreeSet<usize>| self.records(jobs, head).next().is_none();
+        let may_have_no_record =
+            has_none(&self.landed) && running.iter().any(|job| has_none(&[*job].into()));
+        let mut of_patch = self.accepted.iter().filter(|it| it.patch == self.truths[head].patch);
+        of_patch.any(|Acceptance { failing, known, .. }| {
+            let is_covered = |(job, record): &(usize, Value)| {
+                // A run that broke leaves standing what was found since the acceptance.
+                let before = self.records(&self.stamped, head).filter(|(it, _)| it < job).last();
+                let standing = before.filter(|(it, _)| is_error(record) && !known.contains(it));
+                failing_checks(standing.map_or(record, |(_, record)| record)).is_subset(failing)
+            };
+            may_have_no_record || self.candidates(head, running).iter().any(is_covered)
+        })
     }
 
     fn step(&mut self) {
@@ -213,6 +322,7 @@ impl Life {
                     self.rebase(true);
                 }
             }
+            13 if self.pr.merges().is_empty() => self.accept_then_fail(),
             11..=12 if self.below.is_some() => self.land_below(true),
             6..=7 => self.verify(true),
             8 => self.accept("maintainer"),
@@ -338,6 +448,7 @@ impl Life {
                     .iter()
                     .any(|url| url.contains(&format!("/{}/", record["created"])))
             });
+            self.stamped.extend(stamped.then_some(job));
             if stamped || comments.iter().any(|comment| comment.body.contains(&line(record))) {
                 self.landed.insert(job);
             }
@@ -357,8 +468,9 @@ impl Life {
         let records =
             self.landed.iter().chain(running).filter_map(|job| self.jobs[*job].record.as_ref());
         let mut passes = records.filter(|it| is_pass(it) && it["subject"]["head"] == merge.head);
+        let is_accepted = self.is_accepted(&merge.head, running);
         let git = &self.pr.github.state().git;
-        self.accepted.contains(&self.truths[&merge.head].patch)
+        is_accepted
             || passes.any(|record| {
                 let base = if self.previewed {
                     &merge.head
@@ -374,24 +486,8 @@ impl Life {
 
     /// The head was accepted, or has a pass that no record already on GitHub is newer than.
     fn deserves(&self, head: &str, running: &[usize]) -> bool {
-        let base = self.base_branch();
-        let of_head = |job: &usize| {
-            let is_of_head =
-                |subject: &Value| subject["head"] == head && subject["base_branch"] == base;
-            self.jobs[*job].record.as_ref().filter(|record| is_of_head(&record["subject"]))
-        };
-        let newest = self
-            .landed
-            .iter()
-            .filter_map(of_head)
-            .map(|record| record["created"].as_u64())
-            .max()
-            .flatten();
-        let mut candidates = self.landed.iter().chain(running).filter_map(of_head);
-        let verified =
-            candidates.any(|record| is_pass(record) && record["created"].as_u64() >= newest);
-        let truth = self.truths[head];
-        self.accepted.contains(&truth.patch) || (verified && !truth.protected)
+        let verified = self.candidates(head, running).iter().any(|(_, record)| is_pass(record));
+        self.is_accepted(head, running) || (verified && !self.truths[head].protected)
     }
 
     /// Things calm down. A good change then needs no more than its newest job run again, and the
@@ -458,6 +554,16 @@ impl Life {
 
 fn is_pass(record: &Value) -> bool {
     record["outcome"]["verdict"]["verdict"] == "confirmed_correct"
+}
+
+fn is_error(record: &Value) -> bool {
+    record["outcome"].get("error").is_some()
+}
+
+fn failing_checks(record: &Value) -> BTreeSet<String> {
+    let checks = record["outcome"]["verdict"]["checks"].as_array().into_iter().flatten();
+    let failing = checks.filter(|check| check["result"] == "fail");
+    failing.map(|check| check["name"].as_str().unwrap().to_owned()).collect()
 }
 
 #[test]

@@ -36,6 +36,8 @@ pub struct Acceptance {
     pub by: String,
     pub sha: Sha,
     pub why: String,
+    /// When it was given, by GitHub's clock.
+    pub given_at: String,
 }
 
 impl Facts {
@@ -90,6 +92,7 @@ impl Facts {
                 by: login.to_owned(),
                 sha,
                 why,
+                given_at: comment.created_at.clone(),
             })
         })
     }

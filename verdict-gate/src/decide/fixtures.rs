@@ -52,8 +52,8 @@ pub fn comment(login: &str, body: &str) -> Comment {
 pub fn add_status(facts: &mut Facts, context: &str, state: StatusState, description: &str) {
     let statuses = facts.statuses.entry(from(json!(HEAD))).or_default();
     let (id, description) = (statuses.len() as u64, Some(description.into()));
-    statuses
-        .insert(0, Status { id, context: context.into(), state, description, target_url: None });
+    let (context, created_at) = (context.into(), String::new());
+    statuses.insert(0, Status { id, context, state, description, target_url: None, created_at });
 }
 
 pub fn record(created: u64, conclusion: &str) -> Record {

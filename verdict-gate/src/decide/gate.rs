@@ -64,7 +64,7 @@ pub fn decide(facts: &Facts, given: Option<&EncodedRecord>) -> Result<Decision> 
     let lost = record
         .as_ref()
         .and_then(|encoded| facts.half_written().filter(|at| *at > encoded.record.created));
-    let acceptance = accept::find(facts, record.as_ref().filter(|_| lost.is_none()));
+    let acceptance = accept::find(facts, record.as_ref());
     if !facts.pull.is_open() {
         let own =
             record.as_ref().filter(|_| lost.is_none()).map(|encoded| encoded.record.standing());

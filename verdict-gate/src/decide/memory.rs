@@ -28,8 +28,8 @@ pub struct Memory {
     pub replay: Option<Replay>,
     /// The gate's last attempt to start a replay was refused.
     pub cannot_dispatch: bool,
-    /// The ids of the failures that each accepted commit had. They outlast its record, and count
-    /// only for as long as the acceptance stands.
+    /// The ids of the failing checks that were accepted on each commit, where its status does not
+    /// list them. They outlast its record, and count only for as long as the acceptance stands.
     pub accepted: Vec<(Sha, String)>,
 }
 

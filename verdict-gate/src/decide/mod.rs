@@ -9,6 +9,7 @@ pub mod command;
 pub mod commit;
 pub mod encoded;
 pub mod facts;
+mod failing;
 #[cfg(test)]
 mod fixtures;
 pub mod gate;

@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 
 use proofrun_core::Result;
-use proofrun_core::model::Sha;
 use proofrun_core::model::record::{Evidence, Failure, Record, Standing};
 use proofrun_core::model::verdict::Check;
 
+use super::accept;
 use super::encoded::EncodedRecord;
 use super::facts::Facts;
 use super::stamp::Stamp;
@@ -88,7 +88,7 @@ impl Facts {
         else {
             return Ok(stored.cloned());
         };
-        let accepted = self.ended_failures(&given.record.subject.head);
+        let accepted = accept::ended_failures(self, &given.record.subject.head);
         let newest = self.vouched_records().next();
         let combined = newest.and_then(|stored| inherit(&given.record, &stored.record, &accepted));
         let mut record = combined.unwrap_or_else(|| given.record.clone());
@@ -102,27 +102,6 @@ impl Facts {
         } else {
             EncodedRecord::new(record).map(Some)
         }
-    }
-
-    /// Each commit whose acceptance stands, paired with the id of each failure that it had.
-    pub fn accepted_failures(&self) -> Vec<(Sha, String)> {
-        let mut pairs = self.memory.accepted.clone();
-        for EncodedRecord { record, .. } in self.vouched_records() {
-            pairs.extend(record.failures.iter().map(|it| (record.subject.head.clone(), it.id())));
-        }
-        let accepted: Vec<_> = self.acceptances().map(|acceptance| acceptance.sha).collect();
-        pairs.retain(|(sha, _)| accepted.contains(sha));
-        pairs
-    }
-
-    /// The ids of the failures that have ended by the time of `head`. An accepted commit's own
-    /// record keeps its failures, so that withdrawing the acceptance brings them back.
-    pub fn ended_failures(&self, head: &Sha) -> Vec<String> {
-        let pairs = self.accepted_failures().into_iter().filter(|(sha, _)| sha != head);
-        let mut ids: Vec<_> = pairs.map(|(_, id)| id).collect();
-        ids.sort();
-        ids.dedup();
-        ids
     }
 
     /// The time of the newest record that reached only the status or only the comment.

@@ -3,9 +3,9 @@
 use std::fmt;
 
 use proofrun_core::model::Sha;
-use proofrun_core::model::record::Standing;
 
 use super::encoded::EncodedRecord;
+use super::failing;
 use crate::github::types::Status;
 
 /// How many hex digits of each hash are kept, which is 128 bits.
@@ -14,12 +14,16 @@ const DIGITS: usize = 32;
 const LEAD: &str = "#record/";
 /// The first release put it at the end of the description.
 const FIRST_LEAD: &str = " · record ";
+/// The most failing checks that a link lists.
+const MAX_LISTED: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stamp {
     digest: String,
     pub created: u64,
-    pub failing: bool,
+    /// The ids of the record's failing checks. `None` if it has some that the status does not list,
+    /// because they are too many or an earlier release wrote it.
+    pub failing: Option<Vec<String>>,
     patch: Option<String>,
 }
 
@@ -29,7 +33,7 @@ impl Stamp {
         Self {
             digest: encoded.digest[..DIGITS].to_owned(),
             created: record.created,
-            failing: matches!(record.standing(), Standing::Incorrect | Standing::Unresolved),
+            failing: Some(failing::ids(record)).filter(|ids| ids.len() <= MAX_LISTED),
             patch: record.subject.patch_id.as_ref().map(|id| id.as_str()[..DIGITS].to_owned()),
         }
     }
@@ -44,13 +48,21 @@ impl Stamp {
         (digest.len() == DIGITS).then_some(Self {
             digest: digest.to_owned(),
             created: created.parse().ok()?,
-            failing: failing == "f",
+            failing: match failing {
+                "-" => Some(Vec::new()),
+                "f" => None,
+                ids => Some(ids.split('.').map(str::to_owned).collect()),
+            },
             patch: (patch.len() == DIGITS).then(|| patch.to_owned()),
         })
     }
 
     pub fn vouches_for(&self, encoded: &EncodedRecord) -> bool {
         encoded.digest.starts_with(&self.digest)
+    }
+
+    pub fn is_of_same_record(&self, other: &Self) -> bool {
+        self.digest == other.digest
     }
 
     /// `None` if either patch is unknown.
@@ -62,8 +74,12 @@ impl Stamp {
 /// Writes the stamp as the fragment of a link.
 impl fmt::Display for Stamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (failing, patch) =
-            (if self.failing { "f" } else { "-" }, self.patch.as_deref().unwrap_or("-"));
+        let failing = match &self.failing {
+            Some(ids) if ids.is_empty() => "-".into(),
+            Some(ids) => ids.join("."),
+            None => "f".into(),
+        };
+        let patch = self.patch.as_deref().unwrap_or("-");
         write!(f, "{LEAD}{}/{}/{failing}/{patch}", self.digest, self.created)
     }
 }

@@ -15,6 +15,7 @@ use super::progress::Progress;
 use super::publish::{Publisher, calls_for_another_read};
 use super::result::GateResult;
 use super::schedule::Next;
+use crate::decide::accept;
 use crate::decide::charge;
 use crate::decide::commit::Commit;
 use crate::decide::facts::Facts;
@@ -158,7 +159,7 @@ impl Round<'_> {
     fn memory(&self) -> Memory {
         let mut memory = self.facts.memory.clone();
         memory.keep(self.result.decision.record.as_ref());
-        memory.note_accepted(self.facts.accepted_failures());
+        memory.note_accepted(accept::unlisted_failures(&self.facts));
         if let Some(charge) = self.charge() {
             memory.ledger.get_or_insert_with(|| charge::ledger(&self.facts)).add(charge);
         }

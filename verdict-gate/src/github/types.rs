@@ -107,6 +107,7 @@ pub struct Status {
     pub state: StatusState,
     pub description: Option<String>,
     pub target_url: Option<String>,
+    pub created_at: String,
 }
 
 /// The facts about a pull request that only the GraphQL API gives.

@@ -194,7 +194,7 @@ fn prepare(args: &Args, github: &GitHub, facts: &Facts, outputs: &mut Outputs) -
     outputs.set("spent", (ledger.total_dollars() - ledger.estimated_dollars()).max(0.0))?;
     // An estimate may be for a job that never reached a model, so it never stops a person's request.
     outputs.set("estimated", if fresh { 0.0 } else { ledger.estimated_dollars() })?;
-    outputs.set("accepted-failures", facts.ended_failures(head).join(","))?;
+    outputs.set("accepted-failures", accept::ended_failures(facts, head).join(","))?;
     outputs.set("preview-url", preview.unwrap_or_default())?;
     outputs.set("base", base.as_str())?;
     outputs.set("base-branch", branch.as_str())?;

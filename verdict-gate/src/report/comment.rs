@@ -7,6 +7,8 @@ use super::evidence::Room;
 use super::markdown::{fence, fold, inline, list};
 use super::sections::{sentence, verdict};
 use super::view::Report;
+use crate::decide::accept;
+use crate::decide::facts::Acceptance;
 use crate::decide::gate::{Writes, own_finding};
 use crate::decide::reason::{Finding, Reason};
 
@@ -35,6 +37,13 @@ impl Report<'_> {
         } else {
             cause + &verdict.unwrap_or_default()
         };
+        if let Some(exceeded) = self.exceeded_acceptance() {
+            page += &format!(
+                "The acceptance of `{}` by **{}** covers only the checks that were failing when it was given, so it does not pass this.\n\n",
+                exceeded.sha.short(),
+                inline(&exceeded.by, 60)
+            );
+        }
         page += &self.findings(room);
         page += &match self.help().filter(|_| speaks_for_itself && advice.next.is_empty()) {
             Some(help) => format!("**Next step:** {}\n\n", inline(&sentence(help), 600)),
@@ -73,6 +82,13 @@ impl Report<'_> {
             page += UPGRADE;
         }
         page + &self.footer()
+    }
+
+    /// An acceptance of this very patch, in spite of which it is blocked.
+    fn exceeded_acceptance(&self) -> Option<Acceptance> {
+        let decision = self.decision;
+        let is_blocked = !decision.passes() && decision.writes != Writes::Nothing;
+        accept::of_patch(self.facts.filter(|_| is_blocked)?, decision.record.as_ref()).next()
     }
 
     pub(super) fn heading(&self, advice: &Advice) -> String {
