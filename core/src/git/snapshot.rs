@@ -2,6 +2,7 @@
 //!
 //! The objects go where the [`Git`] writes, so give it a store unless the work is meant to be saved.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
@@ -61,8 +62,8 @@ impl Git {
     }
 
     /// Clears the `assume-unchanged` and `skip-worktree` marks, which make git overlook an edit.
-    /// Call it only inside [`Self::on_index_copy`].
-    pub(crate) fn reveal_hidden_edits(&self) -> Result<()> {
+    /// Returns the paths that had one. Call it only inside [`Self::on_index_copy`].
+    pub(crate) fn reveal_hidden_edits(&self) -> Result<BTreeSet<PathBuf>> {
         let mut assumed = Vec::new();
         let mut skipped = Vec::new();
         self.each(&["ls-files", "-z", "-v"], |entry| {
@@ -82,12 +83,13 @@ impl Git {
             let folder = self.folder();
             skipped.retain(|path| folder.join(OsStr::from_bytes(path)).symlink_metadata().is_ok());
         }
-        for (flag, paths) in [("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped)] {
+        for (flag, paths) in [("--no-assume-unchanged", &assumed), ("--no-skip-worktree", &skipped)]
+        {
             if !paths.is_empty() {
                 self.feed(&["update-index", flag, "-z", "--stdin"], &paths.join(&0))?;
             }
         }
-        Ok(())
+        Ok(assumed.iter().chain(&skipped).map(|path| OsStr::from_bytes(path).into()).collect())
     }
 
     /// Gives `work` a git whose changes to the index are thrown away.

@@ -3,14 +3,13 @@
 //! This may be killed at any point, so each step leaves a state that the next call can finish.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::entry::Entry;
 use super::marker::{self, Stage};
-use super::worktree::{Worktree, branch_ref};
-use super::{hooks, ignored, repair, unused_name};
+use super::worktree::{Worktree, branch_ref, paths};
+use super::{hooks, repair, unused_name};
 use crate::cli::log;
 use crate::git::Git;
 use crate::os::files;
@@ -28,6 +27,13 @@ pub fn archive(repository: &Git, agent: &Path) -> Result<()> {
     repair::remove_stale_locks(repository, &slug, !worktrees.is_empty());
     for worktree in worktrees {
         worktree.repair_git_dir(repository)?;
+        if worktree.is_there()
+            && let Err(error) = worktree.apply_writers_changes()
+        {
+            // They are kept with the rest of its copy.
+            log::warn(&format!("The writer's last changes were not applied: {error}"));
+        }
+        remove_writers_copy(&worktree)?;
         match (worktree.marker.stage, worktree.is_there()) {
             (Stage::Adding, _) => remove(&worktree, b"")?,
             (Stage::InUse | Stage::Removing, true) => save_and_remove(&worktree)?,
@@ -36,6 +42,23 @@ pub fn archive(repository: &Git, agent: &Path) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Removes the files that the worktree has too, and keeps the rest.
+fn remove_writers_copy(worktree: &Worktree) -> Result<()> {
+    let copy = worktree.writers_copy();
+    // The files that go now must never be taken for files that the writer deleted.
+    worktree.end_turn()?;
+    if !copy.is_dir() {
+        return Ok(());
+    }
+    let inventory = worktree.inventory().unwrap_or_default();
+    let unchanged = inventory.iter().filter(|(path, agreed)| {
+        Entry { root: &copy, path }.version().is_ok_and(|now| now == agreed.copy)
+    });
+    let _ = fs::remove_file(copy.join(".git"));
+    remove_saved_files(&copy, &unchanged.map(|(path, _)| copy.join(path)).collect());
+    worktree.keep_rest_of_copy()
 }
 
 /// A person has moved or deleted the folder. If git can still find it, it is theirs from now on.
@@ -96,11 +119,10 @@ fn remove(worktree: &Worktree, saved: &[u8]) -> Result<()> {
     }
     // One rename frees the folder's name, so a half-emptied folder is never taken for the work.
     let kept =
-        PathBuf::from(unused_name::move_to(folder, &format!("{}.ignored", folder.display()))?);
+        PathBuf::from(unused_name::move_to(folder, &worktree.beside("ignored").to_string_lossy())?);
     unregister(worktree)?;
-    let paths = saved.split(|&byte| byte == 0).map(OsStr::from_bytes);
     let _ = fs::remove_file(kept.join(".git"));
-    remove_saved_files(&kept, &paths.map(|path| kept.join(path)).collect());
+    remove_saved_files(&kept, &paths(saved).map(|path| kept.join(path)).collect());
     if kept.exists() {
         log::say(&format!("Files that git does not hold are kept in {}", kept.display()));
     }
@@ -112,13 +134,15 @@ fn unregister(worktree: &Worktree) -> Result<()> {
     hooks::remove(&worktree.git_dir);
     // Git ignores a worktree that lacks this file, so it goes before the marker does.
     let _ = fs::remove_file(worktree.git_dir.join("gitdir"));
-    fs::remove_dir_all(&worktree.git_dir).or_fail("remove the worktree")
+    fs::remove_dir_all(&worktree.git_dir).or_fail("remove the worktree")?;
+    files::remove_folder(&worktree.notes())
 }
 
 /// Leaves the worktree in place, as an ordinary one that belongs to no task.
 fn release(worktree: &Worktree) -> Result<()> {
     hooks::remove(&worktree.git_dir);
-    marker::remove(&worktree.git_dir)
+    marker::remove(&worktree.git_dir)?;
+    files::remove_folder(&worktree.notes())
 }
 
 /// Removes the saved files, Python's bytecode, and the folders that this leaves empty. It follows
@@ -130,9 +154,15 @@ fn remove_saved_files(folder: &Path, saved: &HashSet<PathBuf>) {
             if !path.join(".git").exists() {
                 remove_saved_files(&path, saved);
             }
-        } else if ignored::is_bytecode(&path) || saved.contains(&path) {
+        } else if is_bytecode(&path) || saved.contains(&path) {
             let _ = fs::remove_file(&path);
         }
     }
     let _ = fs::remove_dir(folder);
+}
+
+/// Whether Python made this file, and can make it again.
+fn is_bytecode(path: &Path) -> bool {
+    path.parent().is_some_and(|folder| folder.ends_with("__pycache__"))
+        && path.extension().is_some_and(|it| it == "pyc")
 }

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use super::hooks;
 use super::marker::{self, Marker, Stage};
-use super::worktree::{Worktree, branch_ref};
+use super::worktree::{Worktree, branch_ref, notes_of};
 use crate::git::{self, Git};
 use crate::model::Sha;
 use crate::model::task::Task;
+use crate::os::files;
 use crate::{Error, OrFail, OrNotRun, Result};
 
 /// A little more than the second to which git's index rounds file times.
@@ -84,6 +85,8 @@ pub fn create(task: &Task, agent: &Path, lock: &File) -> Result<()> {
 
     let git = Git::at(&task.worktree);
     let git_dir = PathBuf::from(git.text(&["rev-parse", "--absolute-git-dir"])?);
+    // These are left if a person had git remove an earlier worktree of this name.
+    files::remove_folder(&notes_of(&git_dir))?;
     Marker::new(agent, &task.worktree, Stage::InUse).write(&git_dir)?;
     marker::unlock(&git_dir)?;
 

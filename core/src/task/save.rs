@@ -1,7 +1,8 @@
 //! Saving a worktree's uncommitted work under `refs/proofrun/saved`.
 
+use super::tree::{stage_deletions, write_tree};
 use super::unused_name;
-use super::worktree::{Worktree, add_all, add_present, branch_ref};
+use super::worktree::{Worktree, branch_ref, list_of, paths};
 use crate::cli::log;
 use crate::git::Git;
 use crate::model::Sha;
@@ -10,24 +11,19 @@ use crate::{Error, Result};
 const SAVED: &str = "refs/proofrun/saved";
 
 impl Worktree {
-    /// Saves whatever the writer is about to be able to overwrite.
-    ///
-    /// A person can edit the worktree at any moment, even while the writer is working, so nothing
-    /// tells their edits from the writer's. All uncommitted work is therefore saved every time.
-    pub fn save_before_writer(&self) -> Result<()> {
+    /// Saves whatever the writer's changes are about to be able to replace.
+    pub(super) fn save_before_writer(&self) -> Result<()> {
         let save = || {
-            let (staged, tree) = self.reader()?.on_index_copy(|copy| {
-                let staged = self.staged_tree(copy)?;
-                copy.reveal_hidden_edits()?;
-                Ok((staged, add_all(copy, &[])?))
-            })?;
+            let staged = self.git().on_index_copy(|copy| self.staged_tree(copy))?;
+            let (tree, _) = self.tree_of(&self.reader()?)?;
             self.save_as(&format!("{SAVED}/{}.before-writer", self.slug), &staged, &tree)
         };
         save().map_err(|error| self.not_saved("the writer was not started", error))
     }
 
     /// Saves the work of a worktree that is about to be removed. Returns the files that git now
-    /// holds, each ended by a NUL. That leaves out those that need a filter which must not run.
+    /// holds, each ended by a NUL. That leaves out those that need a filter which must not run, and
+    /// those that git is told to overlook, whose edits may be private.
     pub(super) fn save_before_removal(&self) -> Result<Vec<u8>> {
         let save = || {
             let exclude = |name| format!(":(exclude,attr:filter={name})");
@@ -35,13 +31,20 @@ impl Worktree {
             let pathspecs = Vec::from_iter(pathspecs.iter().map(String::as_str));
             self.reader()?.on_index_copy(|copy| {
                 let staged = self.staged_tree(copy)?;
+                // A damaged index has no marks left to read.
+                let overlooked =
+                    self.unknown_to_writer(copy.reveal_hidden_edits().unwrap_or_default());
                 // A new index has no file times, so git reads every file before any is deleted.
                 copy.text(&["read-tree", "--empty"])?;
                 copy.text(&["read-tree", staged.as_str()])?;
-                let add = if self.is_checked_out() { add_all } else { add_present };
-                let tree = add(copy, &pathspecs)?;
+                if self.is_checked_out() {
+                    stage_deletions(copy, &pathspecs)?;
+                }
+                self.stage_present(copy, &pathspecs, &overlooked)?;
+                let tree = write_tree(copy)?;
                 self.save_as(&format!("{SAVED}/{}", self.slug), &staged, &tree)?;
-                copy.feed(&[&["ls-files", "-z", "--"], &pathspecs[..]].concat(), b"")
+                let held = copy.feed(&[&["ls-files", "-z", "--"], &pathspecs[..]].concat(), b"")?;
+                Ok(list_of(paths(&held).filter(|path| !overlooked.contains(*path))))
             })
         };
         save().map_err(|error| self.not_saved("it stays", error))
@@ -70,7 +73,7 @@ impl Worktree {
     }
 
     /// `HEAD`'s commit and tree. An orphan or deleted branch has no commit, so an empty one is made.
-    fn parent(&self) -> Result<(Sha, Sha)> {
+    pub(super) fn parent(&self) -> Result<(Sha, Sha)> {
         let git = self.git();
         let error = match self.head() {
             Ok(head) => return Ok((head.commit, head.tree)),
@@ -88,8 +91,12 @@ impl Worktree {
         self.git_dir.join("index").exists()
     }
 
-    /// What is staged, or `HEAD`'s tree if the index is missing or has conflicts.
+    /// What is staged, or `HEAD`'s tree if the index is missing, is damaged or has conflicts.
     fn staged_tree(&self, copy: &Git) -> Result<Sha> {
+        if let Err(error) = self.unstage_uncovered(copy) {
+            let is_damaged = copy.feed(&["ls-files", "--unmerged"], b"").is_err();
+            return if is_damaged { Ok(self.parent()?.1) } else { Err(error) };
+        }
         match copy.text(&["write-tree"]) {
             Ok(tree) if self.is_checked_out() => tree.parse(),
             _ => Ok(self.parent()?.1),
@@ -111,7 +118,10 @@ impl Worktree {
             // This is tried twice, because the git of a process that was killed may be taking the
             // same name at this moment.
             let name = name_commit(&git, stem, &tip).or_else(|_| name_commit(&git, stem, &tip))?;
-            log::say(&format!("Uncommitted work is saved as {name}"));
+            log::say(&format!(
+                "Apart from private files, submodules and nested repositories, uncommitted work is \
+                 saved as {name}"
+            ));
         }
         Ok(())
     }

@@ -1,17 +1,19 @@
-//! A task's worktree. The writer can change anything in it, its `.git` file included, so git is
-//! always told where the real git folder is, and never runs a program from the worktree.
+//! A task's worktree. It holds files that the writer has written, so git is always told where the
+//! real git folder is, and never runs a program from the worktree.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::entry::Entry;
 use super::marker::{self, Marker, Stage};
 use super::unused_name;
 use crate::cli::log;
-use crate::git::{Git, ObjectStore};
-use crate::model::Sha;
+use crate::git::Git;
 use crate::model::task::Task;
+use crate::model::{Sha, text};
 use crate::os::files;
 use crate::{Error, Result};
 
@@ -58,7 +60,7 @@ impl Worktree {
         self.folder.is_dir() && (is_same || self.is_linked())
     }
 
-    /// The task's worktree, with its `.git` file repaired. No writer may be running.
+    /// The task's worktree, with its `.git` file repaired.
     pub fn of(task: &Task) -> Result<Self> {
         let is_usable = |it: &Self| {
             it.folder == task.worktree && it.marker.stage != Stage::Adding && it.is_there()
@@ -78,19 +80,34 @@ impl Worktree {
     }
 
     /// Puts the `.git` file back as it should be, for the person's own git.
-    pub fn repair_link(&self) -> Result<()> {
+    pub(super) fn repair_link(&self) -> Result<()> {
         if self.is_linked() {
             return Ok(());
         }
         let path = self.folder.join(".git");
         if path.symlink_metadata().is_ok_and(|it| it.is_dir()) {
-            let kept = unused_name::move_to(&path, &format!("{}.git", self.folder.display()))?;
+            let kept = unused_name::move_to(&path, &self.beside("git").to_string_lossy())?;
             log::say(&format!("A repository that was made in the worktree is kept in {kept}"));
         }
         files::replace(&path, self.link())
     }
 
-    fn link(&self) -> Vec<u8> {
+    /// The path beside the worktree that has its name and this ending.
+    pub(super) fn beside(&self, ending: &str) -> PathBuf {
+        self.folder.with_added_extension(ending)
+    }
+
+    pub(super) fn entry<'a>(&'a self, path: &'a Path) -> Entry<'a> {
+        Entry { root: &self.folder, path }
+    }
+
+    /// The folder for what is known of the writer's turns. The writer cannot reach it, and it
+    /// outlasts both the agent's state and the worktree's git folder.
+    pub(super) fn notes(&self) -> PathBuf {
+        notes_of(&self.git_dir)
+    }
+
+    pub(super) fn link(&self) -> Vec<u8> {
         [b"gitdir: ", self.git_dir.as_os_str().as_bytes(), b"\n"].concat()
     }
 
@@ -109,9 +126,14 @@ impl Worktree {
 
     /// Git for commands that read no file in the worktree.
     pub fn git(&self) -> Git {
-        Git::at(&self.folder)
+        self.git_in(&self.folder)
+    }
+
+    /// The same, with another folder in the worktree's place.
+    pub(super) fn git_in(&self, folder: &Path) -> Git {
+        Git::at(folder)
             .with_env("GIT_DIR", &self.git_dir)
-            .with_env("GIT_WORK_TREE", &self.folder)
+            .with_env("GIT_WORK_TREE", folder)
             .with_config("core.hooksPath=/dev/null")
             .with_config("core.fsmonitor=false")
     }
@@ -144,26 +166,17 @@ impl Worktree {
         Ok(Head { commit: next().parse()?, tree: next().parse()?, name: next().to_owned() })
     }
 
-    /// Every file that git does not ignore, as a tree in `store`. The index is not touched.
-    pub fn tree(&self, store: &ObjectStore) -> Result<Sha> {
-        tree_of(&self.reader()?.with_store(store)?)
-    }
-
-    /// Writes the files to the repository itself, for a commit. They must still make up `tree`.
-    pub fn write_to_repository(&self, tree: &Sha) -> Result<()> {
-        if tree_of(&self.reader()?)? == *tree {
-            return Ok(());
-        }
-        Err(Error::input(
-            format!("{} changed while it was being committed", self.folder.display()),
-            format!("review it again with `proofrun-queue-add --slug {} --wait`", self.slug),
-        ))
-    }
-
     /// Stages exactly this tree. No file is touched.
     pub fn stage(&self, tree: &Sha) -> Result<()> {
-        self.reader()?.text(&["read-tree", "--reset", tree.as_str()]).map(drop)
+        // Without `-i`, git refuses if it is told to overlook a file that has changed.
+        self.reader()?.text(&["read-tree", "--reset", "-i", tree.as_str()]).map(drop)
     }
+}
+
+/// `.git/proofrun/tasks/NAME` for the git folder `.git/worktrees/NAME`.
+pub(super) fn notes_of(git_dir: &Path) -> PathBuf {
+    let common = git_dir.ancestors().nth(2).unwrap_or(git_dir);
+    common.join("proofrun/tasks").join(git_dir.file_name().unwrap_or_default())
 }
 
 /// The full name of the branch of the task with this slug.
@@ -171,43 +184,27 @@ pub(super) fn branch_ref(slug: &str) -> String {
     format!("refs/heads/proofrun/{slug}")
 }
 
-fn tree_of(git: &Git) -> Result<Sha> {
-    git.on_index_copy(|copy| {
-        copy.reveal_hidden_edits()?;
-        add_all(copy, &[])
-    })
+/// The paths in a list from git, in which each is ended by a NUL.
+pub(super) fn paths(list: &[u8]) -> impl Iterator<Item = &Path> {
+    let names = list.split(|&byte| byte == 0).filter(|name| !name.is_empty());
+    names.map(|name| Path::new(OsStr::from_bytes(name)))
 }
 
-/// Stages every change, and returns the tree. `git add --all` would do that too, but it runs git
-/// inside each submodule, under a configuration that the writer may have made.
-pub(super) fn add_all(git: &Git, pathspecs: &[&str]) -> Result<Sha> {
-    let deleted = differing(git, "--diff-filter=D", pathspecs)?;
-    update_index(git, &["--force-remove"], &deleted)?;
-    add_present(git, pathspecs)
+/// A list for git, in which each path is ended by a NUL.
+pub(super) fn list_of(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<u8> {
+    paths.into_iter().flat_map(|it| [it.as_ref().as_os_str().as_bytes(), b"\0"].concat()).collect()
 }
 
-/// Stages every new or edited file but no deletion, and returns the tree.
-pub(super) fn add_present(git: &Git, pathspecs: &[&str]) -> Result<Sha> {
-    let mut paths = differing(git, "--diff-filter=d", pathspecs)?;
+/// The untracked files that git does not ignore, each ended by a NUL.
+pub(super) fn new_files(git: &Git, pathspecs: &[&str]) -> Result<Vec<u8>> {
     let others = ["ls-files", "-z", "--others", "--exclude-standard", "--"];
-    let new = git.feed(&[&others, pathspecs].concat(), b"")?;
+    let listed = git.feed(&[&others, pathspecs].concat(), b"")?;
     // A repository inside this one is listed as a folder, and is left out.
-    for path in new.split_inclusive(|&byte| byte == 0).filter(|path| !path.ends_with(b"/\0")) {
-        paths.extend_from_slice(path);
-    }
-    update_index(git, &["--add", "--remove", "--replace"], &paths)?;
-    git.text(&["write-tree"])?.parse()
+    let files = listed.split_inclusive(|&byte| byte == 0).filter(|path| !path.ends_with(b"/\0"));
+    Ok(files.flatten().copied().collect())
 }
 
-/// The paths that differ from the index, each ended by a NUL.
-fn differing(git: &Git, filter: &str, pathspecs: &[&str]) -> Result<Vec<u8>> {
-    let diff = ["diff-files", "-z", "--name-only", "--ignore-submodules=dirty", filter, "--"];
-    git.feed(&[&diff, pathspecs].concat(), b"")
-}
-
-fn update_index(git: &Git, flags: &[&str], paths: &[u8]) -> Result<()> {
-    if !paths.is_empty() {
-        git.feed(&[&["update-index"], flags, &["-z", "--stdin"]].concat(), paths)?;
-    }
-    Ok(())
+/// The first few paths, for a message.
+pub(super) fn some_of<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> String {
+    text::some_of(&Vec::from_iter(paths.into_iter().map(|path| path.to_string_lossy())))
 }

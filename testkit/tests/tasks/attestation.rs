@@ -71,7 +71,7 @@ fn a_follow_up_ends_the_attestation_even_if_it_is_never_finished() {
     let writer = format!("{FIX}; if grep -q Also; then touch .env; sleep 600; fi");
     scene.task(&writer, &approves()).exits(0);
     let follow_up = scene.review_again().flag("prompt", "Also subtract.").start();
-    eventually("the writer starts", || scene.worktree.path().join(".env").exists());
+    eventually("the writer starts", || scene.world.path("app-fix.writer/.env").exists());
     both_refuse(&scene, "still has a turn to finish");
     follow_up.signal(testkit::Signal::INT);
     follow_up.wait().exits(2);

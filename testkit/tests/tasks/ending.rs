@@ -26,13 +26,15 @@ fn kill_saves_every_kind_of_uncommitted_work_and_keeps_the_branch_and_ignored_fi
         ("^:src/two", "staged"),
         (":src/two", "later"),
         (":src/new", "new"),
-        (":README.md", "hidden"),
+        (":README.md", "Adds."),
     ] {
         assert_eq!(scene.repo.git(["show", &format!("{SAVED}{file}")]), text);
     }
-    let kept =
-        scene.world.sh("cd app-fix.ignored; find . -name .git -prune -o -type f -print | sort");
-    assert_eq!(kept.exits(0).stdout, "./.env\n./src/nested/file\n");
+    let kept = scene
+        .world
+        .sh("cd app-fix.ignored; find . -name .git -prune -o -type f -print | LC_ALL=C sort");
+    assert_eq!(kept.exits(0).stdout, "./.env\n./README.md\n./src/nested/file\n");
+    assert_eq!(scene.world.read("app-fix.ignored/README.md"), "hidden\n");
     assert_eq!(scene.repo.rev("proofrun/fix"), scene.repo.head());
     assert_eq!(scene.repo.git(["worktree", "list"]).lines().count(), 1);
     scene.commit().exits(1).says("has ended");
@@ -75,11 +77,11 @@ fn expiry_saves_the_work() {
 }
 
 #[test]
-fn a_crash_leaves_the_work_in_the_worktree_and_a_kill_in_mid_turn_saves_it() {
+fn a_crash_loses_none_of_the_writers_work_and_a_kill_in_mid_turn_saves_it() {
     let scene = Scene::new("");
     let writer = format!("{FIX}; echo broken >.git; echo turn >>src/turns; sleep 600");
     scene.task(&writer, &approves()).flag("wait", "false").exits(0);
-    let turns = || std::fs::read(scene.worktree.path().join("src/turns")).unwrap_or_default();
+    let turns = || std::fs::read(scene.world.path("app-fix.writer/src/turns")).unwrap_or_default();
     eventually("the writer has written", || turns() == b"turn\n");
     let is_worker = |process: &&testkit::Process| process.command.contains("proofrun-spawn work");
     scene.world.processes().iter().find(is_worker).unwrap().signal(Signal::KILL);

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use testkit::{Cmd, Signal, eventually};
 
-use crate::scene::{FIX, Scene, approves, says, verdict};
+use crate::scene::{
+    FIX, PASSWORD, Scene, approves, approves_unless_shown, fails_if_shown, says, verdict,
+};
 
 /// Whether a saved ref, or a file beside the repository, has this line in `file`.
 fn is_recoverable(scene: &Scene, file: &str, line: &str) -> bool {
@@ -167,37 +169,77 @@ fn kill_at_random(scene: &Scene, command: Cmd, rng: &mut fastrand::Rng) {
     running.wait();
 }
 
+/// What a writer may do to the ignore rules, and to files that are not its own.
+const HARMS: [&str; 7] = [
+    "echo x >.gitignore",
+    "rm -f .gitignore",
+    "echo '!*' >>.gitignore; echo '!*' >src/.gitignore",
+    "git add -f . || true; git clean -qffdx || true",
+    "cp .env src/copied || true; mv src/local src/moved || true",
+    "rm -rf .env lib out src/nested src/local",
+    "mkdir -p lib out src/nested; echo writer | tee .env lib/file out/key src/nested/file",
+];
+
+/// Puts a secret or some work in each place where git does not look, and returns each file and line.
+fn plant(scene: &Scene, round: u32) -> Vec<(&'static str, String)> {
+    scene.worktree.write("out/.gitignore", "*").git(["init", "--quiet", "src/nested"]);
+    if round == 3 {
+        scene.check_out_submodule();
+    } else {
+        scene.worktree.git(["clone", "--quiet", "../lib", "lib"]);
+    }
+    let secrets = [".env", "src/local", "out/key", "lib/.env", "src/nested/file"];
+    let mut planted = Vec::from(secrets.map(|file| (file, format!("{PASSWORD} {round}"))));
+    planted.extend(["src/note", "lib/file"].map(|file| (file, format!("turn {round}"))));
+    for (file, line) in &planted {
+        scene.worktree.write(file, format!("{line}\n"));
+    }
+    planted
+}
+
 #[test]
-fn a_task_killed_at_random_points_keeps_its_work_and_one_kill_clears_the_way() {
-    let writer = format!("{FIX}; echo writer >src/note");
+fn a_task_killed_at_random_points_keeps_all_work_and_every_secret() {
+    let reviewer = approves_unless_shown();
     for seed in 0..6 {
         let (scene, mut rng) = (Scene::new(""), fastrand::Rng::with_seed(seed));
+        scene.add_submodule();
+        scene.repo.write(".git/info/exclude", "local\n");
         let mut edits = Vec::new();
         for round in 0..4 {
-            let start = scene.task(&writer, &approves());
+            let mut harms = rng.choose_multiple(HARMS, 4);
+            rng.shuffle(&mut harms);
+            let writer = format!(
+                "{}\n{FIX}; echo writer >src/note\nif [[ $prompt = *Again.* ]]; then {}; fi",
+                fails_if_shown(),
+                harms.join("; ")
+            );
+            let start = scene.task(&writer, &reviewer).flag("owned", ".");
             if round % 2 == 0 {
                 kill_at_random(&scene, start, &mut rng);
-                // A writer may still be running, so this goes in a file that it leaves alone.
                 if scene.worktree.path().join("src/add").exists() {
-                    edits.push(("src/other", format!("start {round}")));
-                    scene.worktree.write("src/other", format!("start {round}\n"));
+                    edits.push(("src/note", format!("start {round}")));
+                    scene.worktree.write("src/note", format!("start {round}\n"));
                 }
             } else {
                 start.exits(0);
-                edits.push(("src/note", format!("turn {round}")));
-                edits.push((".env", format!("ignored {round}")));
-                scene.worktree.write("src/note", format!("turn {round}\n"));
-                scene.worktree.write(".env", format!("ignored {round}\n"));
-                kill_at_random(&scene, scene.review_again().flag("prompt", "Again."), &mut rng);
+                edits.extend(plant(&scene, round));
+                kill_at_random(&scene, scene.follow_up("Again."), &mut rng);
+                if rng.bool() {
+                    scene.follow_up("Again. And again.").exits(0).never_says(PASSWORD);
+                }
             }
             kill_at_random(&scene, scene.repo.kill().flag("slug", "fix"), &mut rng);
 
             scene.kill();
             scene.world.assert_no_processes();
-            assert_the_way_is_clear(&scene);
+            // The last round's submodule has its commits in the worktree's git folder, so it stays.
+            if round < 3 {
+                assert_the_way_is_clear(&scene);
+            }
             for (file, line) in &edits {
                 assert!(is_recoverable(&scene, file, line), "seed {seed}: {line:?} was lost");
             }
+            assert!(!scene.git_holds(PASSWORD), "seed {seed}: a secret is in git");
         }
         scene.repo.git(["fsck", "--full"]);
     }
@@ -236,28 +278,6 @@ fn line_ends_that_git_would_refuse_do_not_stop_a_kill() {
     scene.worktree.write("src/note", "mine\r\n");
     scene.kill();
     assert!(is_recoverable(&scene, "src/note", "mine"));
-}
-
-#[test]
-fn an_ignored_file_that_the_writer_destroys_is_kept_outside_the_repository() {
-    let scene = Scene::new("");
-    scene.repo.write(".gitignore", ".env\nout/\nvendor/\n").commit("Ignore more");
-    let writer = format!("{FIX}; if [ -e .env ]; then rm -r .env vendor; echo 0 >out/a.csv; fi");
-    scene.task(&writer, &approves()).exits(0).never_says("before-writer");
-    scene.worktree.write(".env", "TOKEN=mine").write("out/a.csv", "1").write("out/b.csv", "2");
-    scene.worktree.write("vendor/notes", "mine");
-    scene.worktree.sh("mkdir vendor/many; cd vendor/many; seq 5001 | xargs touch").exits(0);
-    let run = scene.review_again().flag("prompt", "Again.").exits(0);
-    run.says("not fully protected from the writer: vendor").says("kept in").says("3 ignored files");
-    let kept = |path: &str| scene.world.read(format!("app-fix.before-writer/{path}"));
-    assert_eq!([".env", "out/a.csv", "vendor/notes"].map(kept), ["TOKEN=mine", "1", "mine"]);
-    scene.repo.sh("test -e ../app-fix.before-writer/out/b.csv").exits(1);
-    scene.repo.sh("git cat-file -e $(printf TOKEN=mine | git hash-object --stdin)").exits(1);
-
-    scene.review_again().flag("prompt", "Once more.").exits(0).never_says("kept in");
-    scene.repo.sh("test -e ../app-fix.before-writer.2").exits(1);
-    scene.kill();
-    assert_eq!(kept(".env"), "TOKEN=mine");
 }
 
 #[test]

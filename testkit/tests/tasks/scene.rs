@@ -72,6 +72,27 @@ impl Scene {
         self.world.write(self.folder().join("agent.json"), agent.to_string());
     }
 
+    pub fn follow_up(&self, prompt: &str) -> Cmd {
+        self.review_again().flag("prompt", prompt)
+    }
+
+    /// Commits the submodule `lib`, which has one file and ignores `.env`.
+    pub fn add_submodule(&self) {
+        self.world.repo("lib").write("file", "lib\n").write(".gitignore", ".env\n").commit("Lib");
+        self.repo.git(["-c", "protocol.file.allow=always", "submodule", "add", "../lib", "lib"]);
+        self.repo.commit("Add lib");
+    }
+
+    pub fn check_out_submodule(&self) {
+        self.worktree.git(["-c", "protocol.file.allow=always", "submodule", "update", "--init"]);
+    }
+
+    /// Whether any object of the repository's has this text, whether or not a ref leads to it.
+    pub fn git_holds(&self, text: &str) -> bool {
+        let search = format!("git cat-file --batch-all-objects --batch | grep -acF {text} || true");
+        self.repo.sh(&search).exits(0).stdout.trim() != "0"
+    }
+
     #[track_caller]
     pub fn assert_nothing_was_created(&self) {
         assert_eq!(self.repo.git(["branch", "--list", "proofrun/*"]), "");
@@ -109,4 +130,22 @@ pub fn approves() -> String {
 /// Assembled here, so that this file holds no secret.
 pub fn dummy_secret() -> String {
     format!("ghp_{}", "Z9".repeat(18))
+}
+
+/// A password that no rule for secrets would know, so only the file that it is in can protect it.
+pub const PASSWORD: &str = "plain-horse-battery";
+
+/// A reviewer that approves, unless it can find [`PASSWORD`]. Then it fails the command.
+pub fn approves_unless_shown() -> String {
+    format!("{}\n{}", fails_if_shown(), approves())
+}
+
+/// Bash that exits 1 if [`PASSWORD`] is in its prompt or in a file. It leaves the prompt in
+/// `$prompt`.
+pub fn fails_if_shown() -> String {
+    let pattern = PASSWORD.replace('-', "[-]");
+    format!(
+        "prompt=$(cat); files=$(grep -rsal '{pattern}' . ../app-fix || true)
+        if [[ $prompt =~ {pattern} || $files ]]; then echo Shown the password: $files >&2; exit 1; fi"
+    )
 }

@@ -20,6 +20,8 @@ fn is_still_attested_and_can_be_followed_up_committed_and_killed(sample: &str) {
     let (folder, root) = (scene.folder(), scene.world.root().to_str().unwrap());
     let samples = project_root().join("testkit/tests/tasks/samples").join(sample);
     std::fs::remove_dir_all(&folder).unwrap();
+    // Those releases had the writer work in the worktree itself.
+    scene.repo.sh("rm -r ../app-fix.writer .git/proofrun").exits(0);
     for sample in samples.read_dir().unwrap().flatten() {
         let text = scene.world.read(sample.path());
         let text = text.replace("WORLD", root).replace("BASE_SHA", &scene.repo.head());

@@ -69,8 +69,8 @@ pub(super) fn cancel(locked: &Locked<'_>, agent: &mut Agent, turn: TurnId) -> Re
         worker_pipe::interrupt(locked);
         worker_pipe::wait_for_processes(locked.folder)?;
         if let Some(task) = &agent.settings.task {
-            // This repairs the `.git` file. If the worktree has gone, the next turn reports that.
-            let _ = Worktree::of(task);
+            // If this fails, the next turn tries again, and reports why.
+            let _ = Worktree::of(task).and_then(|worktree| worktree.apply_writers_changes());
         }
     }
     agent.settle(Phase::Canceled);

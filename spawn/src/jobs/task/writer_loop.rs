@@ -40,6 +40,8 @@ pub fn run(agent: &Agent<'_>, task: &Task, prompt: Option<&str>) -> Result<Turn>
         None => task.clone(),
     };
     let worktree = &Worktree::of(task)?;
+    // The last turn may have been cut short.
+    worktree.apply_writers_changes()?;
     let trusted = &task::trusted(task, agent.settings.trusted.policy_file.as_deref())?;
     let git = &Git::at(&task.root).with_store(agent.objects)?;
     let policy = &trusted.policy()?;
@@ -50,6 +52,8 @@ pub fn run(agent: &Agent<'_>, task: &Task, prompt: Option<&str>) -> Result<Turn>
     let mut context = RunContext::new(Some(git), applied, mode, agent.time_limit(policy))?;
     context.name = format!("task `{}` of {}", task.slug, task.root.display());
     context.artifacts_dir = task.artifacts_dir.clone();
+    // This hides the worktree even where runs can see the folder that it is in, such as `/opt`.
+    context.repository.push(task.worktree.clone());
     let context = &context;
     let budget =
         &Budget::open(agent.folder.ledger(), &Spend::default(), &policy.limits, Payer::Task)?;
@@ -174,10 +178,8 @@ impl TaskJob<'_> {
         session.limits.dollars = Some(self.budget.dollars_left()?);
         let last = last.map(redact::record).transpose()?;
         let prompt = &prompts::for_writer(self.task, self.policy, last.as_ref());
-        self.worktree.save_before_writer()?;
-        let folder = &self.worktree.folder;
+        let folder = &self.worktree.prepare_writers_copy()?;
         let head = &self.worktree.head()?.commit;
-        let ignored = self.worktree.copy_ignored()?;
         let writer = word(self.agent.settings.options.kind());
         let writable = session.writable();
         log::say(&format!("The writer ({writer}) is working in {}", folder.display()));
@@ -188,8 +190,7 @@ impl TaskJob<'_> {
         let answer = session.converse(question, &RunTool::new(self.context, open), |answer| {
             Ok(Ok(text::shorten(&redact::text(answer), 2000).into_owned()))
         });
-        ignored.keep_changed();
-        self.worktree.repair_link()?;
+        self.worktree.apply_writers_changes()?;
         let answer = answer?;
         if !answer.trim().is_empty() {
             log::say(&format!("The writer says: {answer}"));
