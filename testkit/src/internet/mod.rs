@@ -54,6 +54,14 @@ impl Internet {
         self.world.read("internet/log")
     }
 
+    /// From now on, the machine has IPv6.
+    pub fn add_ipv6(&self) {
+        let pid = self.servers.pid().to_string();
+        let enter = ["--preserve-credentials", "--user", "--net", "--target", &pid];
+        let add = "PATH=$PATH:/usr/sbin:/sbin ip address add 2600::1/128 dev lo nodad";
+        self.world.sh(add).under(tools::path("nsenter"), enter).exits(0);
+    }
+
     /// From now on, only the proxy can resolve public names.
     pub fn hide_public_names(&self) {
         self.world.write("internet/hide-public-names", "");

@@ -10,11 +10,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-PUBLIC = "11.0.0.1"
+PUBLIC, PUBLIC_IPV6 = "11.0.0.1", "2600::1"
 NAMES = {
     "example.com": [PUBLIC],
     "www.public.test": [PUBLIC],
     "other.test": [PUBLIC],
+    "both.test": [PUBLIC, PUBLIC_IPV6],
+    "ipv6.test": [PUBLIC_IPV6],
+    "down.test": ["11.0.0.2"],
+    "half-down.test": ["11.0.0.2", PUBLIC],
     "intranet.test": ["10.0.0.1"],
     "mixed.test": ["10.0.0.1", PUBLIC],
     "link-local.test": ["169.254.7.7"],
@@ -24,6 +28,7 @@ NAMES = {
     "files.registry.test": ["10.0.0.2"],
     "proxy.corp.test": ["10.0.0.3"],
 }
+A, TXT, AAAA = b"\0\1", b"\0\x10", b"\0\x1c"
 WEB_PORTS = [80, 443, 5432, 8080]
 PROXY_PORT, STRICT_PROXY_PORT = 3128, 3129
 LOGIN = base64.b64encode(b"me:s3cret-l0gin").decode()
@@ -46,6 +51,17 @@ def addresses_of(name: str, is_ipv4: bool) -> list[str] | None:
     return [address for address in found if ("::" not in address) == is_ipv4]
 
 
+def records_of(name: str, kind: bytes) -> list[bytes] | None:
+    """Besides its addresses, each name has one text record."""
+    found = addresses_of(name, kind == A)
+    if found is None:
+        return None
+    if kind in (A, AAAA):
+        family = socket.AF_INET if kind == A else socket.AF_INET6
+        return [socket.inet_pton(family, address) for address in found]
+    return [b"\x06a text"] if kind == TXT else []
+
+
 def resolve(server: socket.socket) -> None:
     while True:
         query, sender = server.recvfrom(512)
@@ -54,15 +70,13 @@ def resolve(server: socket.socket) -> None:
             labels.append(query[at + 1 : at + 1 + query[at]].decode())
             at += 1 + query[at]
         name, kind = ".".join(labels), query[at + 1 : at + 5]
-        is_ipv4 = kind[:2] == b"\0\1"
-        found = addresses_of(name, is_ipv4)
-        if is_ipv4:
+        found = records_of(name, kind[:2])
+        if kind[:2] != AAAA:
             log(f"lookup {name}")
         flags = b"\x81\x83" if found is None else b"\x81\x80"
         reply = query[:2] + flags + bytes([0, 1, 0, len(found or []), 0, 0, 0, 0])
         reply += query[12 : at + 5]
-        for address in found or []:
-            data = socket.inet_pton(socket.AF_INET if is_ipv4 else socket.AF_INET6, address)
+        for data in found or []:
             reply += b"\xc0\x0c" + kind + bytes([0, 0, 0, 0, 0, len(data)]) + data
         server.sendto(reply, sender)
 
@@ -87,7 +101,7 @@ def read_body(reader: io.BufferedReader, headers: dict[str, str]) -> bytes:
 
 def web(client: socket.socket) -> None:
     """`/download/MEGABYTES[/PER_SECOND]`, `/sum` of the body, or else where the request arrived."""
-    here = "{}:{}".format(*client.getsockname())
+    here = "{}:{}".format(*client.getsockname()).removeprefix("::ffff:")
     log(f"connect {here}")
     reader = client.makefile("rb")
     (_, path, _), headers = read_head(reader)
@@ -151,7 +165,9 @@ def accept(listener: socket.socket, handler: Callable[[socket.socket], None]) ->
 def main() -> None:
     handlers = dict.fromkeys(WEB_PORTS, web) | {PROXY_PORT: proxy, STRICT_PROXY_PORT: proxy}
     for port, handler in handlers.items():
-        listener = socket.create_server(("0.0.0.0", port), backlog=1024)
+        listener = socket.create_server(
+            ("::", port), family=socket.AF_INET6, backlog=1024, dualstack_ipv6=True
+        )
         threading.Thread(target=accept, args=(listener, handler)).start()
     resolver = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
     resolver.bind(("127.0.0.53", 53))

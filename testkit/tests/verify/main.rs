@@ -19,6 +19,7 @@ mod lazy_agents;
 mod local_model;
 mod model_keys;
 mod network;
+mod network_likeness;
 mod personas;
 mod pipes;
 mod plain_copies;

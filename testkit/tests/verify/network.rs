@@ -11,48 +11,48 @@ use crate::till;
 const GET: &str =
     r#"get() { echo "${*: -1} -> $(curl -gsS "$@" 2>/dev/null || echo "exit $?")"; }"#;
 
-struct Scene {
-    till: Till,
-    internet: Internet,
+pub struct Scene {
+    pub till: Till,
+    pub internet: Internet,
 }
 
 impl Scene {
-    fn new(policy: &str) -> Self {
+    pub fn new(policy: &str) -> Self {
         let till = till(policy);
         Self { internet: Internet::start(till.world()), till }
     }
 
-    fn world(&self) -> &World {
+    pub fn world(&self) -> &World {
         self.till.world()
     }
 
-    fn command(&self, script: &str) -> Cmd {
+    pub fn command(&self, script: &str) -> Cmd {
         let spawn = self.till.spawn().args(["--agent", "command", "--prompt", "go"]);
         self.internet.enter(spawn.flag("agent-command", format!("{GET}\n{script}")))
     }
 
     /// What a script prints in a run.
-    fn run(&self, script: &str) -> Run {
+    pub fn run(&self, script: &str) -> Run {
         self.command(script).exits(0)
     }
 
     /// What proofrun says of a script that fails in a run.
-    fn fail(&self, script: &str) -> Run {
+    pub fn fail(&self, script: &str) -> Run {
         let run = self.command(&format!("{{\n{script}\n}} >&2; exit 1")).run();
         assert_ne!(run.code, Some(0));
         run
     }
 
-    fn python(&self, code: &str) -> String {
+    pub fn python(&self, code: &str) -> String {
         format!("python3 - <<'END'\nimport socket\n{code}\nEND")
     }
 
-    fn assert_never_saw(&self, text: &str) {
+    pub fn assert_never_saw(&self, text: &str) {
         assert!(!self.internet.log().contains(text), "{}", self.internet.log());
     }
 }
 
-fn allow(entry: &str, key: &str) -> String {
+pub fn allow(entry: &str, key: &str) -> String {
     format!("add `{entry}` to the policy's `sandbox.{key}`")
 }
 
@@ -89,7 +89,8 @@ fn a_link_local_or_private_address_cannot_be_reached_in_any_spelling() {
                  mapped.test intranet.test db 10.0.0.1";
     let run = scene.fail(&format!("set -f; for host in {hosts}; do get $host; done"));
     let run = hosts.split(' ').fold(run, |run, host| run.says(&format!("{host} -> exit 7")));
-    run.says(&allow("169.254.7.7:80", "services"));
+    run.says("`sandbox.services`");
+    scene.fail("get 169.254.7.7").says(&allow("169.254.7.7:80", "services"));
     scene
         .fail("get intranet.test")
         .says("its address, 10.0.0.1, is not public")
@@ -120,11 +121,10 @@ fn waiting_for_the_runs_own_server_is_not_a_refusal() {
 fn other_ports_and_public_addresses_are_refused_by_name() {
     let scene = Scene::new("");
     scene
-        .fail("get www.public.test:8080; get 11.0.0.1")
+        .fail("get www.public.test:8080")
         .says("www.public.test:8080 -> exit 7")
-        .says(&allow("www.public.test:8080", "services"))
-        .says("11.0.0.1 -> exit 7")
-        .says(&allow("11.0.0.1:80", "services"));
+        .says(&allow("www.public.test:8080", "services"));
+    scene.fail("get 11.0.0.1").says("11.0.0.1 -> exit 7").says(&allow("11.0.0.1:80", "services"));
     scene.assert_never_saw("connect");
 }
 
@@ -142,7 +142,8 @@ fn a_host_outside_the_list_is_neither_reached_nor_looked_up() {
         .fail("get www.public.test; get other.test")
         .says("www.public.test -> reached")
         .says("other.test -> exit 7")
-        .says(&allow("other.test", "hosts"));
+        .says(&allow("other.test", "hosts"))
+        .never_says("A lookup of");
     scene.assert_never_saw("other.test");
 }
 
@@ -159,10 +160,10 @@ fn an_agent_whose_repository_has_gone_reaches_no_more_hosts_than_before() {
 }
 
 #[test]
-fn services_appear_under_their_own_name_and_port_only() {
+fn services_appear_under_their_own_name_and_on_their_own_port_only() {
     let scene = Scene::new("sandbox: {hosts: [], services: ['localhost:5432', 'db:5432']}");
-    let script = "for to in localhost:5432 [::1]:5432 db:5432 10.0.0.1:8080 intranet.test:443 \
-                  db:80 db:8080 10.0.0.1:5432; do get $to; done";
+    let script = "for to in localhost:5432 [::1]:5432 10.0.0.1:5432 db:5432 10.0.0.1:8080 \
+                  intranet.test:443 db:80; do get $to; done";
     scene
         .command(&format!("set -f; {script}"))
         .input("services", "10.0.0.1:8080\n# A comment\nintranet.test:443")
@@ -173,7 +174,6 @@ fn services_appear_under_their_own_name_and_port_only() {
         .says("10.0.0.1:8080 -> reached 10.0.0.1:8080")
         .says("intranet.test:443 -> reached 10.0.0.1:443")
         .says("db:80 -> exit")
-        .says("db:8080 -> exit")
         .says("10.0.0.1:5432 -> exit");
 }
 
@@ -210,7 +210,7 @@ fn a_mirrors_address_works_on_the_web_ports_and_by_name_only() {
     let scene = Scene::new("");
     scene.world().write("home/.npmrc", "registry=https://registry.test/\n");
     scene
-        .run("get registry.test:443; get files.registry.test; get registry.test:8080; get 10.0.0.2; get db")
+        .run("get 10.0.0.2; get registry.test:443; get files.registry.test; get registry.test:8080; get db")
         .says("registry.test:443 -> reached 10.0.0.2:443")
         .says("files.registry.test -> reached 10.0.0.2:80")
         .says("registry.test:8080 -> exit 7")

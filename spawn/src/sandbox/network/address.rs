@@ -94,6 +94,13 @@ pub fn is_this_machine(name: &str) -> bool {
         || hosts.lines().any(lists_it)
 }
 
+/// Whether the machine has an IPv6 address that is good beyond one link.
+pub fn machine_has_ipv6() -> bool {
+    let table = std::fs::read_to_string("/proc/thread-self/net/if_inet6").unwrap_or_default();
+    // The fourth field is the address's scope.
+    table.lines().any(|line| line.split_whitespace().nth(3) == Some("00"))
+}
+
 /// Whether a program on the machine listens on a port that its loopback reaches.
 pub fn machine_listens_on(port: u16) -> bool {
     let is_listener = |line: &str| {

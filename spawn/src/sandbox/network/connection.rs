@@ -1,32 +1,37 @@
 //! Serves one connection from a run.
 
 use std::io::{self, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpStream};
+use std::sync::Mutex;
 
 use proofrun_core::http;
 use proofrun_core::model::network::Endpoint;
 
+use super::destination::Destination;
+use super::journal::Journal;
 use super::outbound::{self, Failure, Outbound};
+use super::refusal::Refusal;
 use super::request::{self, Request};
-use super::rules::{Resolution, Rules};
+use super::rules::Rules;
+use crate::sync::lock;
 
 pub struct Connection<'a> {
     pub client: &'a TcpStream,
+    /// The address that the run connected to.
+    pub dialled: SocketAddr,
     pub rules: &'a Rules,
+    pub journal: &'a Mutex<Journal>,
 }
 
 impl Connection<'_> {
     /// Returns the server to join the client to, or nothing if the client has been answered.
-    pub fn serve(
-        &self,
-        to: &Endpoint,
-        resolution: &Resolution,
-    ) -> Result<Option<TcpStream>, Failure> {
+    pub fn serve(&self, destination: &Destination) -> Result<Option<TcpStream>, Failure> {
+        let Destination { to, addresses } = destination;
         if self.rules.is_proxy(to) {
+            lock(self.journal).settled(self.dialled);
             return self.serve_as_proxy(to);
         }
-        let addresses = self.rules.check(to, resolution)?;
-        self.carry(to, outbound::connect(to, &addresses, None)?, None)
+        self.carry(to, outbound::connect(to, addresses, None)?, None)
     }
 
     /// Answers a tool whose settings name a proxy. The real one would reach any address for it.
@@ -35,6 +40,7 @@ impl Connection<'_> {
         let is_tunnel = request.method == "CONNECT";
         let to = if is_tunnel { request.target.parse() } else { http::endpoint(&request.target) };
         let to = to.map_err(|_| Failure::Io)?;
+        lock(self.journal).dialled(&to.host);
         let resolution = self.rules.resolve(&to.host).map_err(|_| Failure::Io)?;
         let addresses = self.rules.check(&to, &resolution)?;
         let outbound = outbound::connect(&to, &addresses, Some(proxy))?;
@@ -51,20 +57,22 @@ impl Connection<'_> {
         outbound: Outbound,
         request: Option<Request>,
     ) -> Result<Option<TcpStream>, Failure> {
-        let authority = if to.port == 80 { to.host.to_string() } else { to.to_string() };
+        lock(self.journal).reached(to);
+        lock(self.journal).settled(self.dialled);
         match (outbound, request) {
             (Outbound::Stream(server), None) => return Ok(Some(server)),
             (Outbound::Stream(server), Some(request)) => {
-                self.exchange(&request, &server, request.path(), &authority, "")?;
+                self.exchange(&request, &server, request.path(), to, "")?;
             }
             (Outbound::HttpProxy { stream, login }, request) => {
                 let request = request.map_or_else(|| Request::read(self.client), Ok)?;
                 // The response to TRACE repeats the request, which would show the run the login.
                 if request.method.eq_ignore_ascii_case("TRACE") {
-                    return Err(Failure::Io);
+                    let problem = "has a login, which TRACE would show".into();
+                    return Err(Refusal::Proxy(to.clone(), problem).into());
                 }
-                let url = format!("http://{authority}{}", request.path());
-                self.exchange(&request, &stream, &url, &authority, &login)?;
+                let url = format!("http://{}{}", authority(to), request.path());
+                self.exchange(&request, &stream, &url, to, &login)?;
             }
         }
         Ok(None)
@@ -76,11 +84,11 @@ impl Connection<'_> {
         request: &Request,
         server: &TcpStream,
         target: &str,
-        authority: &str,
+        to: &Endpoint,
         login: &str,
     ) -> io::Result<()> {
         let mut client = self.client;
-        let extra = &format!("host: {authority}\r\n{login}");
+        let extra = &format!("host: {}\r\n{login}", authority(to));
         std::thread::scope(|scope| {
             std::thread::Builder::new().spawn_scoped(scope, move || {
                 // The server may still answer a request that it did not read whole.
@@ -92,10 +100,18 @@ impl Connection<'_> {
             let copied = if login.is_empty() {
                 io::copy(&mut { server }, &mut client).map(drop)
             } else {
-                request::copy_without_error_page(server, client)
+                request::copy_without_error_page(server, client, |status| {
+                    let problem =
+                        format!("answered {status} with a page that could show its login");
+                    lock(self.journal).record(Refusal::Proxy(to.clone(), problem));
+                })
             };
             let _ = client.shutdown(Shutdown::Both);
             copied
         })
     }
+}
+
+fn authority(to: &Endpoint) -> String {
+    if to.port == 80 { to.host.to_string() } else { to.to_string() }
 }

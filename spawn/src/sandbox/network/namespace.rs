@@ -1,26 +1,23 @@
 //! Makes a run's network namespace and its gateway.
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 
 use proofrun_core::{Cause, Error, Result};
 use rustix::thread::UnshareFlags;
 use socket2::{Domain, Socket, Type};
 
-use super::layout::{Link, Listeners};
-use super::netlink::{Interface, LOOPBACK, Netlink, Route};
-use super::resets;
+use super::answers;
+use super::layout::{Family, Link, Listeners};
+use super::netlink::{LOOPBACK, Netlink, Peer, Route};
 
 const BACKLOG: i32 = 1024;
 
-/// Each link with its end in the run and its end in the gateway. The two ends have different
-/// indexes, because otherwise the kernel may take a second to notice that the link is up.
-const LINKS: [(Link, Interface, Interface); 2] = [
-    (Link::Open, Interface { index: 2, name: "eth0" }, OPEN),
-    (Link::Closed, Interface { index: 3, name: "eth1" }, Interface { index: 5, name: "closed" }),
-];
-const OPEN: Interface = Interface { index: 4, name: "open" };
+/// Each link with the names of its end in the run and its end in the gateway.
+const LINKS: [(Link, &str, &str); 2] =
+    [(Link::Open, "eth0", OPEN), (Link::Closed, "eth1", "closed")];
+const OPEN: &str = "open";
 
 /// Moves this process into a new network namespace, and returns the sockets for
 /// [`Relay::start`](super::Relay::start), which needs them in this order. There are fewer than 253,
@@ -30,10 +27,12 @@ const OPEN: Interface = Interface { index: 4, name: "open" };
 /// close the sockets before it starts a command.
 pub fn enter(listeners: &Listeners) -> Result<Vec<OwnedFd>> {
     create(listeners).map_err(|error| {
-        let help = if error.raw_os_error() == Some(libc::EOPNOTSUPP) {
-            "run `sudo modprobe veth`, or use `--sandbox files`"
-        } else {
-            "allow network namespaces on this machine, or use `--sandbox files`"
+        let help = match error.raw_os_error() {
+            Some(libc::EOPNOTSUPP) => "run `sudo modprobe veth`, or use `--sandbox files`",
+            Some(libc::EPERM | libc::EACCES | libc::ENOSPC | libc::EROFS) => {
+                "allow network namespaces on this machine, or use `--sandbox files`"
+            }
+            _ => "use `--sandbox files`, which needs no network of its own",
         };
         Error::new(Cause::Sandbox, format!("could not make the run's network: {error}"), help)
     })
@@ -42,22 +41,36 @@ pub fn enter(listeners: &Listeners) -> Result<Vec<OwnedFd>> {
 fn create(listeners: &Listeners) -> io::Result<Vec<OwnedFd>> {
     // A socket stays in the namespace that it was made in, and keeps that namespace alive.
     let gateway = new_namespace()?;
+    // If both ends of a link have the same index, the kernel may take a second to notice that it is
+    // up. This pair is never used, and puts the gateway's indexes ahead of the run's.
+    gateway.add_veth("spare0", "spare1", Peer::Beside)?;
+    // Every packet that goes no further is answered, so that its sender fails at once.
+    set("ipv4/icmp_ratemask", "0")?;
+    if listeners.has_ipv6 {
+        set("ipv6/icmp/ratelimit", "0")?;
+    }
     let resolver = Socket::new(Domain::IPV4, Type::DGRAM, None)?;
+    let any = if listeners.has_ipv6 { Family::V6 } else { Family::V4 }.unspecified();
     let mut relayed = Vec::new();
     for port in &listeners.ports {
-        relayed.push((Socket::new(Domain::IPV4, Type::STREAM, None)?, *port));
+        let address = SocketAddr::new(any, *port);
+        relayed.push((Socket::new(Domain::for_address(address), Type::STREAM, None)?, address));
     }
 
     let run = new_namespace()?;
-    // Commands have no capabilities, and may still listen on ports below 1024.
-    std::fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0")?;
+    // Commands have no capabilities, and may still listen on ports below 1024, and ping.
+    set("ipv4/ip_unprivileged_port_start", "0")?;
+    set("ipv4/ping_group_range", &format!("{0} {0}", rustix::process::getegid().as_raw()))?;
     connect(&run, &gateway, listeners)?;
 
-    resolver.bind(&SocketAddr::from((Link::Open.gateway(), 53)).into())?;
-    let mut sockets = vec![resolver, resets::socket()?];
-    for (socket, port) in relayed {
-        socket.bind_device(Some(OPEN.name.as_bytes()))?;
-        sockets.push(listen(socket, (Ipv4Addr::UNSPECIFIED, port).into())?);
+    resolver.bind(&SocketAddr::new(Link::Open.gateway(Family::V4), 53).into())?;
+    let mut sockets = vec![resolver, OwnedFd::from(run).into()];
+    for family in listeners.families() {
+        sockets.extend(answers::sockets(*family)?);
+    }
+    for (socket, address) in relayed {
+        socket.bind_device(Some(OPEN.as_bytes()))?;
+        sockets.push(listen(socket, address)?);
     }
     for address in &listeners.loopback {
         let socket = Socket::new(Domain::for_address(*address), Type::STREAM, None);
@@ -79,23 +92,35 @@ fn new_namespace() -> io::Result<Netlink> {
     Ok(netlink)
 }
 
+/// Changes a setting of the namespace that this process is in.
+fn set(name: &str, value: &str) -> io::Result<()> {
+    std::fs::write(format!("/proc/sys/net/{name}"), value)
+}
+
 fn connect(run: &Netlink, gateway: &Netlink, listeners: &Listeners) -> io::Result<()> {
     for (link, in_run, in_gateway) in LINKS {
-        gateway.add_veth(in_gateway, in_run)?;
-        gateway.add_address(in_gateway, link.gateway(), 32)?;
+        gateway.add_veth(in_gateway, in_run, Peer::WithThisProcess)?;
+        let (in_run, in_gateway) = (run.interface(in_run)?, gateway.interface(in_gateway)?);
         gateway.set_up(in_gateway)?;
-        run.add_address(in_run, link.run(), 30)?;
         run.set_up(in_run)?;
-        gateway.add_route(Route::Neighbour(link.run(), in_gateway))?;
+        for &family in listeners.families() {
+            gateway.add_address(in_gateway, link.gateway(family), family.bits())?;
+            run.add_address(in_run, link.run(family), family.bits() - 2)?;
+            gateway.add_route(Route::Neighbour(link.run(family), in_gateway))?;
+        }
     }
-    gateway.add_route(Route::AllLocal)?;
-    let route = |network, prefix, link: Link| {
-        run.add_route(Route::Via { network, prefix, gateway: link.gateway() })
-    };
-    route(Ipv4Addr::UNSPECIFIED, 0, Link::Closed)?;
-    route(Link::Open.address(0), Link::PREFIX, Link::Open)?;
+    for &family in listeners.families() {
+        gateway.add_route(Route::AllLocal(family))?;
+        run.add_route(Route::Over {
+            network: family.unspecified(),
+            prefix: 0,
+            link: Link::Closed,
+        })?;
+    }
+    let stand_ins = Link::Open.address(Family::V4, 0);
+    run.add_route(Route::Over { network: stand_ins, prefix: Link::PREFIX, link: Link::Open })?;
     for address in &listeners.addresses {
-        route(*address, 32, Link::Open)?;
+        run.add_route(Route::host((*address).into(), Link::Open))?;
     }
     Ok(())
 }

@@ -26,7 +26,7 @@ pub enum Outbound {
 
 pub enum Failure {
     Refused(Refusal),
-    /// The connection failed as it would have by hand.
+    /// The connection broke, as it would have by hand.
     Io,
 }
 
@@ -56,13 +56,14 @@ pub fn connect(
     let failed = |problem: String| Refusal::Proxy(to.clone(), problem);
     let proxy = if is_direct { None } else { Proxy::choose(to, tool_proxy).map_err(failed)? };
     let Some(proxy) = proxy else {
-        return Ok(Outbound::Stream(connect_to_any(addresses, to.port)?));
+        let stream = connect_to_any(addresses, to.port).map_err(|_| Refusal::Down(to.clone()))?;
+        return Ok(Outbound::Stream(stream));
     };
     let unreachable = |error: io::Error| failed(format!("could not be reached ({error})"));
     let outcome = |status, stream| match status {
         200..=299 => Ok(Outbound::Stream(stream)),
         400..=499 => Err(failed(format!("answered {status}")).into()),
-        _ => Err(Failure::Io),
+        _ => Err(Refusal::Down(to.clone()).into()),
     };
     // Ask for the very address that was checked. A proxy that forbids this has rules of its own,
     // by name or by port, and is asked by name.
@@ -79,6 +80,11 @@ pub fn connect(
     }
     let (status, stream) = proxy.tunnel(to).map_err(unreachable)?;
     outcome(status, stream)
+}
+
+/// Whether the machine's variables name a proxy for `to`.
+pub fn is_proxied(to: &Endpoint) -> bool {
+    matches!(Proxy::choose(to, None), Ok(Some(_)))
 }
 
 fn connect_to_any(addresses: &[IpAddr], port: u16) -> io::Result<TcpStream> {

@@ -1,29 +1,29 @@
-//! Serves one run's resolver and listeners, and keeps the list of what was refused.
+//! Serves one run's resolver and listeners.
 
-use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, TcpStream, UdpSocket};
+use std::net::{SocketAddr, TcpListener, TcpStream, UdpSocket};
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 use std::thread::{Builder, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use proofrun_core::model::network::{Endpoint, Host};
+use proofrun_core::model::network::Endpoint;
 use proofrun_core::{Error, OrFail, Result};
 use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use socket2::{SockRef, Socket};
+use socket2::{SockRef, Socket, Type};
 
-use super::address::{self, LookupFailure};
+use super::answers::{Answer, Watcher};
 use super::connection::Connection;
-use super::layout::Link;
-use super::names::Names;
+use super::destination::{self, Destination};
+use super::journal::Journal;
+use super::names::{Meaning, Names};
 use super::outbound::Failure;
 use super::refusal::Refusal;
-use super::resets::{self, Answer};
-use super::resolver;
+use super::resolver::Resolver;
 use super::rules::{Resolution, Rules};
 use super::splice::Splicer;
+use super::{layout, upstream};
 use crate::sync::lock;
 
 const MAX_CONNECTIONS: usize = 512;
@@ -31,7 +31,8 @@ const MAX_CONNECTIONS: usize = 512;
 const MAX_LOOKUPS: usize = 64;
 /// Opening a connection takes a thread. With this many at it, more are accepted only slowly.
 const BUSY_OPENING: usize = 64;
-const MAX_REFUSALS: usize = 20;
+/// How long after a command's end a connection that it began may still open, and not count as down.
+const SETTLING: Duration = Duration::from_millis(250);
 /// A connection holds two to six files, and several runs may be open.
 const WANTED_FILES: u64 = 16_384;
 const STACK_BYTES: usize = 512 * 1024;
@@ -47,21 +48,13 @@ pub struct Relay {
 struct Shared {
     rules: Arc<Rules>,
     resolver: UdpSocket,
-    resets: Socket,
+    watchers: Vec<Watcher>,
     stop: OwnedFd,
     splicer: Splicer,
     connections: Slots,
-    state: Mutex<State>,
-}
-
-#[derive(Default)]
-struct State {
-    names: Names,
-    refusals: Vec<Refusal>,
-    /// Ports of the run's loopback that refused a connection.
-    closed_ports: BTreeSet<u16>,
-    /// Ports of the run's loopback that have ever accepted one, and so are the run's own.
-    own_ports: BTreeSet<u16>,
+    /// Where both are locked, this is locked first.
+    journal: Mutex<Journal>,
+    names: Mutex<Names>,
 }
 
 impl Relay {
@@ -71,20 +64,24 @@ impl Relay {
             rustix::io::ioctl_fionbio(fd, true).or_fail("set up the run's sockets")?;
         }
         let mut fds = fds.into_iter();
-        let (Some(resolver), Some(resets)) = (fds.next(), fds.next()) else {
+        let (Some(resolver), Some(routes)) = (fds.next(), fds.next()) else {
             return Err(Error::system("the run's network came without its sockets"));
         };
-        let listeners: Vec<_> = fds.map(TcpListener::from).collect();
+        let is_raw = |socket: &Socket| socket.r#type().is_ok_and(|kind| kind == Type::RAW);
+        let (watchers, listeners): (Vec<_>, Vec<_>) = fds.map(Socket::from).partition(is_raw);
+        let watchers: io::Result<_> = watchers.into_iter().map(Watcher::new).collect();
+        let listeners: Vec<_> = listeners.into_iter().map(TcpListener::from).collect();
         raise_file_limit().or_fail("raise the limit on open files")?;
         let stop = eventfd(0, EventfdFlags::CLOEXEC).or_fail("start the relay")?;
         let shared = Arc::new(Shared {
+            names: Mutex::new(Names::new(routes.into(), rules.listeners().has_ipv6)),
             rules,
             resolver: resolver.into(),
-            resets: resets.into(),
+            watchers: watchers.or_fail("set up the run's sockets")?,
             splicer: Splicer::new(stop.as_fd()).or_fail("start the relay")?,
             stop,
             connections: Slots::new(MAX_CONNECTIONS),
-            state: Mutex::default(),
+            journal: Mutex::default(),
         });
         let (serving, copying) = (Arc::clone(&shared), Arc::clone(&shared));
         let mut relay = Self { shared, threads: Vec::new() };
@@ -97,14 +94,16 @@ impl Relay {
 
     /// What was refused since the last call, in order and without repeats.
     pub fn take_refusals(&self) -> Vec<Refusal> {
-        self.shared.read_resets();
-        let mut state = self.shared.state();
-        for port in std::mem::take(&mut state.closed_ports).into_iter().take(MAX_REFUSALS) {
-            if !state.own_ports.contains(&port) && address::machine_listens_on(port) {
-                state.record(Refusal::MachineLoopback(port));
+        let started = Instant::now();
+        loop {
+            let mut journal = lock(&self.shared.journal);
+            self.shared.read_answers(&mut journal);
+            if journal.unsettled().next().is_none() || started.elapsed() >= SETTLING {
+                return journal.take();
             }
+            drop(journal);
+            std::thread::sleep(PAUSE);
         }
-        std::mem::take(&mut state.refusals)
     }
 }
 
@@ -118,23 +117,12 @@ impl Drop for Relay {
     }
 }
 
-impl State {
-    fn record(&mut self, refusal: Refusal) {
-        if self.refusals.len() < MAX_REFUSALS && !self.refusals.contains(&refusal) {
-            self.refusals.push(refusal);
-        }
-    }
-}
-
 impl Shared {
-    fn state(&self) -> MutexGuard<'_, State> {
-        lock(&self.state)
-    }
-
     fn serve(self: &Arc<Self>, listeners: &[TcpListener]) {
         let (lookups, opening) = (Slots::new(MAX_LOOKUPS), Slots::new(BUSY_OPENING));
-        let fds = [self.stop.as_fd(), self.resets.as_fd(), self.resolver.as_fd()].into_iter();
+        let fds = [self.stop.as_fd(), self.resolver.as_fd()].into_iter();
         let fds = fds.chain(listeners.iter().map(AsFd::as_fd));
+        let fds = fds.chain(self.watchers.iter().map(|watcher| watcher.socket.as_fd()));
         let mut waits: Vec<_> = fds.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
         loop {
             if poll(&mut waits, None).is_err() {
@@ -145,42 +133,59 @@ impl Shared {
             if is_ready(0) {
                 return;
             }
-            if is_ready(1) {
-                self.read_resets();
+            if (2 + listeners.len()..waits.len()).any(is_ready) {
+                self.read_answers(&mut lock(&self.journal));
             }
-            if is_ready(2) {
+            if is_ready(1) {
                 self.take_query(&lookups);
             }
             for (index, listener) in listeners.iter().enumerate() {
-                if is_ready(3 + index) {
+                if is_ready(2 + index) {
                     self.accept(listener, &opening);
                 }
             }
         }
     }
 
-    fn read_resets(&self) {
-        // A bounded number, so that a run that never stops connecting cannot keep the lock.
-        let mut state = self.state();
-        for answer in std::iter::from_fn(|| resets::next(&self.resets)).take(4096) {
-            match answer {
-                Answer::Accepted(by) if by.ip().is_loopback() => {
-                    state.own_ports.insert(by.port());
-                }
-                Answer::Refused(by) if by.ip().is_loopback() => {
-                    state.closed_ports.insert(by.port());
-                }
-                Answer::Refused(by)
-                    if ![Link::Open.run(), Link::Closed.run()].contains(by.ip()) =>
-                {
-                    let (host, resolution) = state.names.meaning(*by.ip());
-                    let to = Endpoint { host, port: by.port() };
-                    if let Err(refusal) = self.rules.check(&to, &resolution) {
-                        state.record(refusal);
-                    }
-                }
-                _ => {}
+    fn read_answers(&self, journal: &mut Journal) {
+        for watcher in &self.watchers {
+            // A bounded number, so that a run that never stops connecting cannot keep the lock.
+            for answer in std::iter::from_fn(|| watcher.next()).take(4096) {
+                self.note(answer, journal);
             }
+        }
+    }
+
+    fn note(&self, answer: Answer, journal: &mut Journal) {
+        match answer {
+            Answer::Accepted(by) => match self.endpoint(by) {
+                Some(to) => {
+                    journal.dialled(&to.host);
+                    journal.accepted(by, to);
+                }
+                None if by.ip().is_loopback() => journal.loopback_accepted(by.port()),
+                None => {}
+            },
+            Answer::Refused(by) if by.ip().is_loopback() => journal.loopback_refused(by.port()),
+            Answer::Refused(by) => {
+                if let Some(to) = self.endpoint(by) {
+                    journal.dialled(&to.host);
+                }
+                if let Err(refusal) = self.allowed(by) {
+                    journal.record(refusal);
+                }
+            }
+            Answer::Undelivered(by) if !layout::is_the_run(by.ip()) => {
+                if let Some(to) = self.endpoint(by) {
+                    journal.record(Refusal::NotTcp(to));
+                }
+            }
+            Answer::Echoed(by) => {
+                if let Some(to) = self.endpoint(SocketAddr::new(by, 0)) {
+                    journal.record(Refusal::Ping(to.host));
+                }
+            }
+            Answer::Undelivered(_) | Answer::Other => {}
         }
     }
 
@@ -188,32 +193,16 @@ impl Shared {
         if lookups.is_full() {
             return std::thread::sleep(PAUSE);
         }
-        let mut query = vec![0; 1232];
+        let mut query = vec![0; upstream::MAX_MESSAGE.into()];
         let Ok((length, sender)) = self.resolver.recv_from(&mut query) else { return };
         let shared = Arc::clone(self);
         lookups.spawn(move || {
-            if let Some(reply) = resolver::reply(&query[..length], |host| shared.address_of(host)) {
+            let Self { rules, names, journal, .. } = &*shared;
+            if let Some(reply) = (Resolver { rules, names, journal }).reply(&query[..length]) {
                 // The run's resolver asks again if a reply is lost.
                 let _ = shared.resolver.send_to(&reply, sender);
             }
         });
-    }
-
-    fn address_of(&self, host: Host) -> Result<Ipv4Addr, LookupFailure> {
-        let resolution = self.rules.resolve(&host)?;
-        if resolution == Resolution::Loopback {
-            return Ok(Ipv4Addr::LOCALHOST);
-        }
-        let link =
-            if self.rules.is_reachable(&host, &resolution) { Link::Open } else { Link::Closed };
-        let mut state = self.state();
-        match state.names.assign(host, resolution, link) {
-            Ok(address) => Ok(address),
-            Err(refusal) => {
-                state.record(refusal);
-                Err(LookupFailure::Temporary)
-            }
-        }
     }
 
     fn accept(self: &Arc<Self>, listener: &TcpListener, opening: &Slots) {
@@ -223,43 +212,54 @@ impl Shared {
             // This process is out of files, until another connection ends.
             Err(_) => return std::thread::sleep(PAUSE),
         };
+        let Ok(local) = client.local_addr() else { return };
+        let dialled = SocketAddr::new(local.ip().to_canonical(), local.port());
         if self.connections.is_full() {
-            return self.abort(&client, Refusal::TooManyConnections(MAX_CONNECTIONS).into());
+            let refusal = Refusal::TooManyConnections(MAX_CONNECTIONS);
+            return self.abort(&client, dialled, refusal.into());
         }
         if opening.is_full() {
             std::thread::sleep(PAUSE);
         }
         let (shared, slot) = (Arc::clone(self), self.connections.take());
-        opening.spawn(move || match shared.open(&client) {
+        opening.spawn(move || match shared.open(&client, dialled) {
             Ok(Some(server)) => shared.splicer.join([client, server], slot),
             Ok(None) => {}
-            Err(failure) => shared.abort(&client, failure),
+            Err(failure) => shared.abort(&client, dialled, failure),
         });
     }
 
-    fn open(&self, client: &TcpStream) -> Result<Option<TcpStream>, Failure> {
-        let (to, resolution) = self.destination(client.local_addr()?).ok_or(Failure::Io)?;
-        Connection { client, rules: &self.rules }.serve(&to, &resolution)
+    fn open(&self, client: &TcpStream, dialled: SocketAddr) -> Result<Option<TcpStream>, Failure> {
+        let destination = destination::choose(self.allowed(dialled)?, client).ok_or(Failure::Io)?;
+        Connection { client, dialled, rules: &self.rules, journal: &self.journal }
+            .serve(&destination)
     }
 
-    fn destination(&self, dialled: SocketAddr) -> Option<(Endpoint, Resolution)> {
-        match dialled.ip() {
-            IpAddr::V4(address) if !address.is_loopback() => {
-                let (host, resolution) = self.state().names.meaning(address);
-                Some((Endpoint { host, port: dialled.port() }, resolution))
-            }
-            address => {
-                let service = self.rules.on_loopback(address, dialled.port())?;
-                Some((service.clone(), Resolution::Loopback))
-            }
+    fn allowed(&self, dialled: SocketAddr) -> Result<Vec<Destination>, Refusal> {
+        destination::allowed(&self.rules, dialled, &self.meanings(dialled))
+    }
+
+    /// What the run most likely means by an address, unless it means itself.
+    fn endpoint(&self, dialled: SocketAddr) -> Option<Endpoint> {
+        let (host, _) = self.meanings(dialled).into_iter().next()?;
+        Some(Endpoint { host, port: dialled.port() })
+    }
+
+    fn meanings(&self, dialled: SocketAddr) -> Vec<Meaning> {
+        if !layout::is_the_run(dialled.ip()) {
+            return lock(&self.names).meanings(dialled.ip());
         }
+        let service = self.rules.on_loopback(dialled.ip(), dialled.port());
+        service.map(|it| (it.host.clone(), Resolution::Loopback)).into_iter().collect()
     }
 
     /// Makes closing `client` reset it, so that a failure cannot pass for the end of a response.
-    fn abort(&self, client: &TcpStream, failure: Failure) {
+    fn abort(&self, client: &TcpStream, dialled: SocketAddr, failure: Failure) {
+        let mut journal = lock(&self.journal);
         if let Failure::Refused(refusal) = failure {
-            self.state().record(refusal);
+            journal.record(refusal);
         }
+        journal.settled(dialled);
         let _ = SockRef::from(client).set_linger(Some(Duration::ZERO));
     }
 }

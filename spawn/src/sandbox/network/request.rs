@@ -3,8 +3,8 @@
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::TcpStream;
 
-const MAX_HEAD: usize = 64 * 1024;
-const MAX_HEADERS: usize = 128;
+pub const MAX_HEAD: usize = 64 * 1024;
+pub const MAX_HEADERS: usize = 128;
 
 pub struct Request {
     pub method: String,
@@ -77,11 +77,16 @@ impl Request {
 }
 
 /// Copies a proxy's response. Of an error it copies only the status, because a proxy's error page
-/// may quote the request, with the login that was added to it.
-pub fn copy_without_error_page(mut proxy: &TcpStream, mut client: &TcpStream) -> io::Result<()> {
+/// may quote the request, with the login that was added to it. `withheld` is told that status first.
+pub fn copy_without_error_page(
+    mut proxy: &TcpStream,
+    mut client: &TcpStream,
+    withheld: impl FnOnce(u16),
+) -> io::Result<()> {
     loop {
         let (status, head) = read_response(proxy)?;
         if status >= 400 {
+            withheld(status);
             let head =
                 format!("HTTP/1.1 {status} \r\ncontent-length: 0\r\nconnection: close\r\n\r\n");
             return client.write_all(head.as_bytes());

@@ -14,7 +14,7 @@ use super::layout::Listeners;
 use super::refusal::Refusal;
 use super::registries;
 
-const WEB_PORTS: [u16; 2] = [80, 443];
+pub const WEB_PORTS: [u16; 2] = [80, 443];
 /// Linux passes at most 253 file descriptors in one message.
 const MAX_LISTENERS: usize = 200;
 
@@ -43,6 +43,7 @@ pub struct Rules {
     registries: Vec<Endpoint>,
     proxies: Vec<Endpoint>,
     tool_path: String,
+    has_ipv6: bool,
     registry_addresses: OnceLock<BTreeSet<IpAddr>>,
     resolves_public_names: OnceLock<bool>,
 }
@@ -56,6 +57,15 @@ pub enum Resolution {
     Unlisted,
     /// The addresses are empty if only the machine's proxy can resolve it.
     Found(Vec<IpAddr>),
+}
+
+impl Resolution {
+    pub fn addresses(&self) -> &[IpAddr] {
+        match self {
+            Self::Found(addresses) => addresses,
+            Self::Loopback | Self::Unlisted => &[],
+        }
+    }
 }
 
 impl Rules {
@@ -74,6 +84,7 @@ impl Rules {
             registries,
             proxies: endpoints(&access.proxies),
             tool_path: access.tool_path,
+            has_ipv6: address::machine_has_ipv6(),
             registry_addresses: OnceLock::new(),
             resolves_public_names: OnceLock::new(),
         };
@@ -89,7 +100,8 @@ impl Rules {
 
     /// The argument for [`enter`](super::enter).
     pub fn listeners(&self) -> Listeners {
-        let mut listeners = Listeners { ports: WEB_PORTS.into(), ..Listeners::default() };
+        let mut listeners =
+            Listeners { ports: WEB_PORTS.into(), has_ipv6: self.has_ipv6, ..Listeners::default() };
         for Endpoint { host, port } in self.named.iter().chain(&self.proxies) {
             if host.is_loopback() {
                 let addresses = loopback_addresses(host).into_iter();
@@ -117,19 +129,22 @@ impl Rules {
         self.proxies.contains(endpoint) && !self.named.contains(endpoint)
     }
 
+    /// What a host is, if no name server needs to be asked about it, or may be.
+    pub(super) fn without_lookup(&self, host: &Host) -> Option<Resolution> {
+        match host {
+            _ if host.is_loopback() => Some(Resolution::Loopback),
+            Host::Address(address) => Some(Resolution::Found(vec![*address])),
+            _ if self.names(host) => None,
+            Host::Name(name) if address::is_this_machine(name) => Some(Resolution::Loopback),
+            Host::Name(name) => (!self.hosts.allows(name)).then_some(Resolution::Unlisted),
+        }
+    }
+
     pub(super) fn resolve(&self, host: &Host) -> Result<Resolution, LookupFailure> {
-        let name = match host {
-            _ if host.is_loopback() => return Ok(Resolution::Loopback),
-            Host::Address(address) => return Ok(Resolution::Found(vec![*address])),
-            Host::Name(name) => name,
-        };
-        let is_named = self.names(host);
-        if !is_named && address::is_this_machine(name) {
-            return Ok(Resolution::Loopback);
+        if let Some(resolution) = self.without_lookup(host) {
+            return Ok(resolution);
         }
-        if !is_named && !self.hosts.allows(name) {
-            return Ok(Resolution::Unlisted);
-        }
+        let (name, is_named) = (&host.to_string(), self.names(host));
         match address::lookup(name) {
             Ok(found)
                 if !is_named && found.iter().all(|it| address::scope(*it) == Scope::Loopback) =>
@@ -142,10 +157,12 @@ impl Rules {
         }
     }
 
-    /// Whether any port of a host can be reached.
-    pub(super) fn is_reachable(&self, host: &Host, resolution: &Resolution) -> bool {
-        let https = Endpoint { host: host.clone(), port: 443 };
-        self.names(host) || self.check(&https, resolution).is_ok()
+    /// The addresses at which some port of a host can be reached, unless none can.
+    pub(super) fn reachable(&self, host: &Host, resolution: &Resolution) -> Option<Vec<IpAddr>> {
+        if self.names(host) {
+            return Some(resolution.addresses().to_vec());
+        }
+        self.check(&Endpoint { host: host.clone(), port: 443 }, resolution).ok()
     }
 
     /// The addresses at which a connection to `to` may be made.
