@@ -16,9 +16,14 @@ insert into menu values ('latte', 450);\n";
 
 /// The policy under this heading of the page.
 fn recipe(heading: &str) -> String {
+    sample(heading, "yaml\n")
+}
+
+/// The first block of code under this heading of the page whose fence ends in `language`.
+fn sample(heading: &str, language: &str) -> String {
     let page = fs::read_to_string(project_root().join("docs/recipes.md")).unwrap();
     let section = page.split("\n## ").find(|it| it.lines().next() == Some(heading)).unwrap();
-    section.split("```").find_map(|block| block.strip_prefix("yaml\n")).unwrap().to_owned()
+    section.split("```").find_map(|block| block.strip_prefix(language)).unwrap().to_owned()
 }
 
 /// Commits the project with `policy`. A blank line at the end of `file` must then pass, and making
@@ -38,7 +43,9 @@ fn guards(job: &Job, policy: &str, file: &str, wrong: &str) -> Run {
 #[ignore = "makes three database clusters"]
 fn postgresql_in_a_run() {
     let mut job = Job::new();
-    job.export(&format!("PATH={}:$PATH", tools::path("initdb").with_file_name("").display()));
+    let add_to_path = sample("PostgreSQL in a run", "sh\n");
+    job.step(&format!("GITHUB_PATH=$RUNNER_TEMP/path\n{add_to_path}"));
+    job.export("PATH=$(cat $RUNNER_TEMP/path):$PATH");
     guards(job.write("schema.sql", SCHEMA), &recipe("PostgreSQL in a run"), "schema.sql", "475");
 }
 
