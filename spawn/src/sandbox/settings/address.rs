@@ -22,9 +22,15 @@ pub fn without_logins(list: &str) -> Option<String> {
         {
             return None;
         }
-        clean.extend([scheme, host, path.split(['?', '#']).next()?, &piece[address.len()..]]);
+        clean.extend([scheme, host, without_suffixes(path), &piece[address.len()..]]);
     }
     Some(clean)
+}
+
+/// A path without a query, or a login such as Bun's `/:_authToken=...`.
+fn without_suffixes(path: &str) -> &str {
+    let starts = ["?", "#", ":_auth", ":_password=", ":username="].map(|mark| path.find(mark));
+    &path[..starts.into_iter().flatten().min().unwrap_or(path.len())]
 }
 
 /// Whether an `@` after the host may really end a login, as in `https://user:12/rest@host`. It is
@@ -50,7 +56,7 @@ pub fn tokens(list: &str) -> impl Iterator<Item = &str> {
     steps.filter(|step| step.split(['-', '_', '.', '@']).any(looks_random))
 }
 
-fn looks_random(part: &str) -> bool {
+pub fn looks_random(part: &str) -> bool {
     let letters = part.trim_end_matches(|c: char| c.is_ascii_digit());
     let is_word = |word: &str| word.len() <= 20 && word.bytes().all(|it| it.is_ascii_lowercase());
     // A name such as `PublicPackages` has at least two small letters after each capital.

@@ -8,13 +8,13 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::formats::{self, Allow, Format};
-use super::xml;
+use super::{gradle, xml};
 
 const MAX_FILE: u64 = 1024 * 1024;
 
 /// What is allowed of one of the machine's files.
 pub struct Selection {
-    /// A tree, or for XML its text. Null if nothing is allowed.
+    /// A tree, or for XML and scripts their text. Null if nothing is allowed.
     pub allowed: Value,
     /// Whether the file holds any word that the allowed settings do not.
     pub may_hold_login: bool,
@@ -32,6 +32,8 @@ pub fn select(path: &Path, format: Format, allow: &mut Allow<'_>) -> Result<Sele
         // read that file.
         let document = xml::parse(&text).ok_or_else(malformed)?;
         (xml::select(&document, allow).into(), xml::values(&document))
+    } else if format == Format::GradleScript {
+        (gradle::select(&text, allow)?.into(), text)
     } else {
         let tree = formats::parse(format, &text).ok_or_else(malformed)?;
         (formats::select(&tree, &mut Vec::new(), allow).unwrap_or_default(), text)

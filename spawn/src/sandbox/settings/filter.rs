@@ -42,14 +42,30 @@ impl<'a> Filter<'a> {
 
     /// The value that a run gets for the setting at `key` in `file`, if it gets any.
     pub fn key(&mut self, tool: &Tool, file: &Path, key: &[String], value: &str) -> Option<String> {
-        let kind = tool.kind_of_key(key)?;
+        let kind = tool.kind_of_key(key);
+        if kind.is_none() && !may_name_mirror(key, value) {
+            return None;
+        }
         let file = file.display().to_string();
         for name in key {
             if !self.admit_name(name, &file) {
                 return None;
             }
         }
-        self.admit_value(kind, &format!("`{}` in {file}", key.last()?), value)
+        let setting = format!("`{}` in {file}", key.last()?);
+        let Some(kind) = kind else {
+            self.warn(&format!("{setting} is not a setting that proofrun knows"));
+            return None;
+        };
+        if kind == Kind::OfRegistry {
+            let registry = key.iter().rev().nth(1)?;
+            if address::without_logins(registry).as_ref() != Some(registry) {
+                self.warn(&format!("A setting in {file} has a login in its name"));
+                return None;
+            }
+            self.note_place(Kind::Registry, registry);
+        }
+        self.admit_value(kind, &setting, value)
     }
 
     pub fn warn(&mut self, fault: &str) {
@@ -69,6 +85,7 @@ impl<'a> Filter<'a> {
     fn admit_value(&mut self, kind: Kind, name: &str, value: &str) -> Option<String> {
         let value = self.sources.expand_home(value);
         if self.sources.in_repository(Path::new(&value)) {
+            self.warn(&format!("{name} names a path in the repository"));
             return None;
         }
         let is_address = matches!(kind, Kind::Registry | Kind::Proxy) || value.contains("://");
@@ -79,7 +96,7 @@ impl<'a> Filter<'a> {
         };
         redact_tokens(&value);
         match kind {
-            Kind::Plain => {}
+            Kind::Plain | Kind::OfRegistry => {}
             Kind::Path => self.note_place(kind, &value),
             Kind::Registry | Kind::Proxy => {
                 for place in address::split(&value) {
@@ -103,6 +120,15 @@ impl<'a> Filter<'a> {
             self.named.proxies.insert(format!("{scheme}{place}"));
         }
     }
+}
+
+/// Whether a setting that is not allowed looks like one whose loss a person should hear of.
+fn may_name_mirror(key: &[String], value: &str) -> bool {
+    let key = key.join("/").to_ascii_lowercase();
+    let has = |word: &&str| key.contains(word);
+    address::url(value).is_some()
+        && ["mirror", "registr", "proxy", "index", "repo", "binary"].iter().any(has)
+        && !key.contains("publish")
 }
 
 /// A mirror cannot be used without a token in its path, so that is passed on and hidden in output.

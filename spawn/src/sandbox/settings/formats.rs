@@ -1,14 +1,18 @@
 //! Parsing a settings file, and writing a new one from the values that are allowed.
 
+use std::collections::BTreeMap;
+
 use configparser::ini::{Ini, IniDefault};
 use serde_json::{Map, Value};
 use serde_saphyr::DuplicateKeyPolicy;
+
+use super::properties;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
     /// Python's: sections, and values that continue on indented lines.
     Ini,
-    /// `key=value`, with comments that may follow a value.
+    /// `key=value`, with comments that may follow a value, and a `key[]=value` for each item of a list.
     Npmrc,
     /// `KEY=value`, taken literally.
     Assignments,
@@ -16,10 +20,14 @@ pub enum Format {
     Yarnrc,
     /// `key word word`.
     Words,
+    /// Java's. A proxy's port is read as part of its host, and written apart again.
+    Properties,
     Toml,
     Yaml,
     /// See [`super::xml`].
     Xml,
+    /// See [`super::gradle`].
+    GradleScript,
 }
 
 impl Format {
@@ -30,7 +38,10 @@ impl Format {
             Self::Yaml => "YAML",
             Self::Xml => "XML in UTF-8",
             Self::Ini | Self::Npmrc => "INI",
-            Self::Assignments | Self::Yarnrc | Self::Words => "as a list of keys and values",
+            Self::GradleScript => "Groovy or Kotlin",
+            Self::Assignments | Self::Yarnrc | Self::Words | Self::Properties => {
+                "as a list of keys and values"
+            }
         }
     }
 }
@@ -47,7 +58,8 @@ pub fn parse(format: Format, text: &str) -> Option<Value> {
             let options = serde_saphyr::options! { duplicate_keys: DuplicateKeyPolicy::LastWins };
             return serde_saphyr::from_str_with_options(text, options).ok();
         }
-        Format::Xml => return None,
+        Format::Xml | Format::GradleScript => return None,
+        Format::Properties => return Some(properties::parse(text)),
         Format::Ini => (&['=', ':'], &[]),
         Format::Npmrc => (&['='], &['#', ';']),
         Format::Assignments => (&['='], &[]),
@@ -59,7 +71,9 @@ pub fn parse(format: Format, text: &str) -> Option<Value> {
     dialect.case_sensitive = true;
     dialect.multiline = format == Format::Ini;
     let unnamed = dialect.default_section.clone();
-    let text = text.lines().map(without_remark).collect::<Vec<_>>().join("\n");
+    let lines = text.lines().map(without_remark).enumerate();
+    let text =
+        lines.map(|(number, line)| numbered(format, line, number)).collect::<Vec<_>>().join("\n");
     let mut sections = Ini::new_from_defaults(dialect).read(text).ok()?;
     if format == Format::Ini {
         // Keys are spelled as pip spells them, so that one file's overrides another's.
@@ -70,11 +84,35 @@ pub fn parse(format: Format, text: &str) -> Option<Value> {
         return Some(sections.collect());
     }
     let unquoted = |text: &str| match format {
-        Format::Npmrc | Format::Yarnrc => text.trim_matches(['"', '\'']).to_owned(),
+        Format::Npmrc | Format::Yarnrc => {
+            serde_json::from_str(text).unwrap_or_else(|_| text.trim_matches(['"', '\'']).to_owned())
+        }
         _ => text.to_owned(),
     };
     let pairs = sections.remove(&unnamed).unwrap_or_default().into_iter();
-    Some(pairs.filter_map(|(key, value)| Some((unquoted(&key), unquoted(&value?)))).collect())
+    let pairs = pairs.filter_map(|(key, value)| Some((unquoted(&key), unquoted(&value?))));
+    let mut tree = Map::new();
+    for (key, value) in pairs.collect::<BTreeMap<_, _>>() {
+        match key.split_once("[]") {
+            Some((list, _)) if format == Format::Npmrc => match tree.get_mut(list) {
+                Some(Value::Array(items)) => items.push(value.into()),
+                _ => drop(tree.insert(list.to_owned(), vec![value].into())),
+            },
+            _ => drop(tree.insert(key, value.into())),
+        }
+    }
+    Some(tree.into())
+}
+
+/// Gives an item of one of npm's lists a key of its own, which sorts in the order of the file. The
+/// parser would keep only the last of the lines that have the same key.
+fn numbered(format: Format, line: &str, number: usize) -> String {
+    match line.split_once('=') {
+        Some((key, value)) if format == Format::Npmrc && key.trim_end().ends_with("[]") => {
+            format!("{}{number:09}={value}", key.trim_end())
+        }
+        _ => line.to_owned(),
+    }
 }
 
 /// People write remarks after a value even where the tool takes them for part of it.
@@ -124,7 +162,7 @@ pub fn write(format: Format, tree: &Value) -> Option<String> {
     match format {
         _ if tree.is_null() => return None,
         Format::Toml => return toml::to_string(tree).ok(),
-        Format::Xml => return tree.as_str().map(str::to_owned),
+        Format::Xml | Format::GradleScript => return tree.as_str().map(str::to_owned),
         _ => {}
     }
     let mut file = String::new();
@@ -138,7 +176,16 @@ pub fn write(format: Format, tree: &Value) -> Option<String> {
                 }
                 section
             }
-            Format::Npmrc | Format::Assignments => format!("{key}={text}\n"),
+            Format::Npmrc => match value {
+                Value::Array(items) => {
+                    items.iter().map(|item| format!("{key}[]={item}\n")).collect()
+                }
+                // Only in quotes can a value have a line break, as a certificate does.
+                _ if text.contains('\n') => format!("{key}={value}\n"),
+                _ => format!("{key}={text}\n"),
+            },
+            Format::Assignments => format!("{key}={text}\n"),
+            Format::Properties => properties::line(key, text),
             Format::Yarnrc if text.parse::<bool>().is_ok() || text.parse::<u64>().is_ok() => {
                 format!("{key:?} {text}\n")
             }
@@ -152,7 +199,7 @@ pub fn write(format: Format, tree: &Value) -> Option<String> {
                 }
                 _ => format!("{key}: {value}\n"),
             },
-            Format::Toml | Format::Xml => return None,
+            Format::Toml | Format::Xml | Format::GradleScript => return None,
         };
     }
     Some(file)

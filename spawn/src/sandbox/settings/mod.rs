@@ -7,6 +7,8 @@ mod address;
 mod file;
 mod filter;
 mod formats;
+mod gradle;
+mod properties;
 mod sources;
 mod survey;
 #[cfg(test)]

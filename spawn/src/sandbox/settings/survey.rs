@@ -9,7 +9,8 @@ use super::file::{self, Selection};
 use super::filter::{Filter, Named};
 use super::formats;
 use super::sources::Sources;
-use super::tools::{TOOLS, Tool};
+use super::tools::{GRADLE_HOME, GRADLE_SCRIPT, TOOLS, Tool};
+use crate::sandbox::folders::children;
 
 /// What a run gets. Nothing here holds a login.
 #[derive(Debug, Default)]
@@ -35,7 +36,11 @@ impl Settings {
                 settings.withhold(sources, &mut untrusted, tool, &path);
             }
         }
+        for (_, path) in sources.others.iter().flat_map(|prefix| gradle_scripts(prefix)) {
+            settings.withhold(sources, &mut untrusted, &GRADLE_SCRIPT, &path);
+        }
         let mut filter = Filter::new(sources);
+        settings.add_gradle_scripts(sources, &mut filter);
         for tool in TOOLS {
             for (name, value) in sources.env {
                 if let Some(value) = filter.variable(tool, name, value) {
@@ -71,6 +76,22 @@ impl Settings {
         }
     }
 
+    /// The same for Gradle's init scripts, which cannot be merged and so keep their own names.
+    fn add_gradle_scripts(&mut self, sources: Sources<'_>, filter: &mut Filter<'_>) {
+        let installed = sources.installations.iter().map(|prefix| (prefix.clone(), false));
+        let own = sources.locate(GRADLE_HOME).map(|folder| (folder, true));
+        for (folder, is_own) in installed.chain(own) {
+            for (name, path) in gradle_scripts(&folder) {
+                if let Some(file) = self.withhold(sources, filter, &GRADLE_SCRIPT, &path)
+                    && (is_own || !sources.can_replace && file.may_hold_login)
+                    && let Some(script) = formats::write(GRADLE_SCRIPT.format, &file.allowed)
+                {
+                    self.files.insert(Path::new(".gradle").join(name), script);
+                }
+            }
+        }
+    }
+
     /// Keeps runs from reading a file, and returns what is allowed of it, if anything is.
     fn withhold(
         &mut self,
@@ -96,4 +117,14 @@ impl Settings {
         }
         (!file.allowed.is_null()).then_some(file)
     }
+}
+
+/// Where a folder of Gradle's may have init scripts, each as its path from there and its whole path.
+fn gradle_scripts(folder: &Path) -> Vec<(PathBuf, PathBuf)> {
+    let is_script = |path: &PathBuf| {
+        [".gradle", ".gradle.kts"].iter().any(|end| path.to_string_lossy().ends_with(end))
+    };
+    let single = ["init.gradle", "init.gradle.kts"].map(|name| folder.join(name));
+    let paths = single.into_iter().chain(children(&folder.join("init.d")).filter(is_script));
+    paths.filter_map(|path| Some((path.strip_prefix(folder).ok()?.to_owned(), path))).collect()
 }

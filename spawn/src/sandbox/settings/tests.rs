@@ -31,6 +31,35 @@ const FILES: &[(&str, &str, &str)] = &[
         "@a:registry=URL\n",
     ),
     (
+        ".npmrc",
+        "ca[]=\"A\\nB=\"\nkey[]=HIDDEN\nca[] = \"C\"\nregistry=URL\n",
+        "ca[]=\"A\\nB=\"\nca[]=\"C\"\nregistry=URL\n",
+    ),
+    (".npmrc", "ca=\"A\\nB\"\n", "ca=\"A\\nB\"\n"),
+    (".config/pnpm/auth.ini", "registry=URL\n//m/:_authToken=HIDDEN\n", "registry=URL\n"),
+    (
+        ".config/pnpm/config.yaml",
+        "registries:\n  default: URL\n_auth:\n  a: HIDDEN\n",
+        "registries: {\"default\":\"URL\"}\n",
+    ),
+    (
+        ".bunfig.toml",
+        "[install]\nregistry = { url = 'URL', token = 'HIDDEN' }\n\
+        scopes.a = 'https://a.test/:_authToken=HIDDEN'\n",
+        "[install.registry]\nurl = \"URL\"\n\n[install.scopes]\na = \"https://a.test/\"\n",
+    ),
+    (
+        ".gradle/gradle.properties",
+        "! HIDDEN\nmirrorUrl : URL\nmirrorPassword=a\\\n  repoUrl=HIDDEN\n",
+        "mirrorUrl=URL\n",
+    ),
+    (
+        ".gradle/init.d/mirror.gradle.kts",
+        "val secret = \"HIDDEN\"\nrepositories { // HIDDEN\nmaven(\"URL\") { name = \"firm\"\n\
+        credentials(Kind::class) { password = secret + \"}HIDDEN\" } } }\nprintln(\"HIDDEN\")",
+        "repositories { \nmaven(\"URL\") { name = \"firm\"\n } }\nprintln(\"\")",
+    ),
+    (
         ".yarnrc",
         "# HIDDEN\nregistry \"URL\"\n\"//m/:_authToken\" HIDDEN\nstrict-ssl false\n",
         "\"registry\" \"URL\"\n\"strict-ssl\" false\n",
@@ -141,4 +170,25 @@ fn a_malformed_file_is_named_and_never_quoted() {
     let settings = read(&[(".config/uv/uv.toml", "password = HIDDEN")], &[]);
     assert!(settings.files.is_empty() && !format!("{settings:?}").contains("HIDDEN"));
     assert!(settings.warnings.iter().any(|it| it.contains("uv.toml is not valid TOML")));
+}
+
+#[test]
+fn a_gradle_script_that_could_hold_a_login_is_left_out_and_named() {
+    for code in [
+        "ext.key = 'HIDDEN'",
+        "ext.key = /HIDDEN/",
+        "ext.key = 12345678",
+        "ext.key = \"/HIDDEN\"",
+        "repo.credentials.password = '''HIDDEN'''",
+        "url \"https://a.test/${key ?: 'HIDDEN'}\"",
+        "name = 'a'; key 'HIDDEN'",
+        "/* /* */ HIDDEN */",
+    ] {
+        let script = format!("repositories {{ maven {{ url 'https://a.test' }} }}\n{code}");
+        let settings = read(&[(".gradle/init.gradle", &script)], &[]);
+        assert!(settings.files.is_empty(), "{code}");
+        assert!(!settings.named.registries.contains("https://a.test"), "{code}");
+        assert!(!format!("{settings:?}").contains("HIDDEN"), "{code}");
+        assert!(settings.warnings.iter().any(|it| it.contains("init.gradle has text")), "{code}");
+    }
 }

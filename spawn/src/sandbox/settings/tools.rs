@@ -10,6 +10,8 @@ use super::formats::Format;
 pub enum Kind {
     /// The addresses of registries or mirrors, or folders that stand in for them.
     Registry,
+    /// A fact about the registry whose address is the name of the setting's table.
+    OfRegistry,
     Proxy,
     /// A file or folder that the tool must be able to read, such as a CA bundle.
     Path,
@@ -32,7 +34,7 @@ pub struct Tool {
     pub keys: &'static [(Kind, &'static str)],
 }
 
-use Kind::{Path, Plain, Proxy, Registry};
+use Kind::{OfRegistry, Path, Plain, Proxy, Registry};
 
 const BASE: Tool = Tool {
     files: &[],
@@ -57,6 +59,12 @@ const NPM_KEYS: &[(Kind, &str)] = &[
     ),
 ];
 
+pub const GRADLE_HOME: &str = "$GRADLE_USER_HOME ~/.gradle";
+
+/// Its one key stands for every address in a script.
+pub const GRADLE_SCRIPT: Tool =
+    Tool { format: Format::GradleScript, keys: &[(Registry, "url")], ..BASE };
+
 pub const TOOLS: &[Tool] = &[
     // Variables that many tools share, and those of tools that have no file.
     Tool {
@@ -66,7 +74,8 @@ pub const TOOLS: &[Tool] = &[
             (
                 Registry,
                 "RUSTUP_DIST_SERVER RUSTUP_UPDATE_ROOT COREPACK_NPM_REGISTRY NODEJS_ORG_MIRROR
-                NVM_NODEJS_ORG_MIRROR PLAYWRIGHT_DOWNLOAD_HOST ELECTRON_MIRROR MVNW_REPOURL",
+                NVM_NODEJS_ORG_MIRROR PLAYWRIGHT_DOWNLOAD_HOST ELECTRON_MIRROR MVNW_REPOURL
+                BUN_CONFIG_REGISTRY JSR_URL JSR_NPM_URL",
             ),
             (
                 Path,
@@ -78,14 +87,16 @@ pub const TOOLS: &[Tool] = &[
                 Plain,
                 "NO_PROXY RUSTUP_TOOLCHAIN RUSTUP_AUTO_INSTALL COREPACK_INTEGRITY_KEYS
                 COREPACK_ENABLE_STRICT COREPACK_ENABLE_NETWORK COREPACK_ENABLE_AUTO_PIN
-                COREPACK_ENABLE_DOWNLOAD_PROMPT COREPACK_DEFAULT_TO_LATEST",
+                COREPACK_ENABLE_DOWNLOAD_PROMPT COREPACK_DEFAULT_TO_LATEST DENO_TLS_CA_STORE
+                DENO_NO_UPDATE_CHECK NODE_USE_ENV_PROXY NODE_USE_SYSTEM_CA",
             ),
         ],
         ..BASE
     },
-    // npm and pnpm.
+    // npm, whose files pnpm, Bun and Deno read too. Only Bun reads the first.
     Tool {
         files: &[
+            "$XDG_CONFIG_HOME/.npmrc",
             "$NPM_CONFIG_GLOBALCONFIG $npm_config_globalconfig",
             "$NPM_CONFIG_USERCONFIG $npm_config_userconfig ~/.npmrc",
         ],
@@ -95,11 +106,57 @@ pub const TOOLS: &[Tool] = &[
         keys: NPM_KEYS,
         ..BASE
     },
+    // pnpm 10 and earlier.
     Tool {
         files: &["$XDG_CONFIG_HOME/pnpm/rc ~/.config/pnpm/rc"],
         format: Format::Npmrc,
         prefix: Some("PNPM_CONFIG_"),
         keys: NPM_KEYS,
+        ..BASE
+    },
+    // pnpm 11 and later.
+    Tool {
+        files: &[
+            "$PNPM_CONFIG_HOME/auth.ini $XDG_CONFIG_HOME/pnpm/auth.ini ~/.config/pnpm/auth.ini",
+        ],
+        format: Format::Npmrc,
+        keys: NPM_KEYS,
+        ..BASE
+    },
+    Tool {
+        files: &["$PNPM_CONFIG_HOME/config.yaml $XDG_CONFIG_HOME/pnpm/config.yaml
+            ~/.config/pnpm/config.yaml"],
+        format: Format::Yaml,
+        keys: &[
+            (Registry, "registry registries/* namedRegistries/* nodeDownloadMirrors/*"),
+            (
+                OfRegistry,
+                "registries/*/scopes registries/*/prefix registries/*/serverType
+                registries/*/supportsTimeField",
+            ),
+            (Proxy, "proxy httpProxy httpsProxy"),
+            (Path, "cafile"),
+            (
+                Plain,
+                "ca noProxy strictSsl offline preferOffline updateNotifier maxsockets fetchRetries
+                fetchRetryFactor fetchRetryMintimeout fetchRetryMaxtimeout fetchTimeout
+                networkConcurrency minimumReleaseAge minimumReleaseAgeExclude strictDepBuilds
+                registrySupportsTimeField",
+            ),
+        ],
+        ..BASE
+    },
+    // Bun.
+    Tool {
+        files: &["$XDG_CONFIG_HOME/.bunfig.toml ~/.bunfig.toml"],
+        keys: &[
+            (
+                Registry,
+                "install/registry install/registry/url install/scopes/* install/scopes/*/url",
+            ),
+            (Path, "install/cafile"),
+            (Plain, "telemetry install/ca install/linker install/minimumReleaseAge"),
+        ],
         ..BASE
     },
     // Yarn 1.
@@ -276,6 +333,29 @@ pub const TOOLS: &[Tool] = &[
         ],
         ..BASE
     },
+    // Gradle. Its init scripts, and a project's own, may take their mirror from a property.
+    Tool {
+        files: &["$GRADLE_USER_HOME/gradle.properties ~/.gradle/gradle.properties"],
+        system_files: &["gradle.properties"],
+        format: Format::Properties,
+        keys: &[
+            (
+                Registry,
+                "*mirror *mirror*url *repo*url *maven*url *nexus*url *artifactory*url
+                systemProp.org.gradle.internal.plugins.portal.url.override",
+            ),
+            (Proxy, "systemProp.http.proxyHost systemProp.https.proxyHost"),
+            (Path, "systemProp.javax.net.ssl.trustStore"),
+            (
+                Plain,
+                "systemProp.http.proxyPort systemProp.https.proxyPort systemProp.http.nonProxyHosts
+                systemProp.https.nonProxyHosts systemProp.javax.net.ssl.trustStoreType
+                org.gradle.daemon org.gradle.parallel org.gradle.workers.max
+                org.gradle.java.installations.auto-download",
+            ),
+        ],
+        ..BASE
+    },
     Tool {
         files: &["~/.gemrc", "$GEMRC ~/.gemrc"],
         system_files: &["/etc/gemrc", "etc/gemrc"],
@@ -323,7 +403,7 @@ pub const TOOLS: &[Tool] = &[
 
 /// The names in an installation's own folder that are, or lead to, some tool's settings file.
 pub fn names_in_installations() -> BTreeSet<&'static str> {
-    let files = TOOLS.iter().flat_map(|tool| tool.system_files);
+    let files = TOOLS.iter().flat_map(|tool| tool.system_files).chain(&["init.d"]);
     files.filter(|file| !file.starts_with('/')).filter_map(|file| file.split('/').next()).collect()
 }
 
