@@ -25,6 +25,7 @@ mod pipes;
 mod plain_copies;
 mod policy;
 mod processes;
+mod programs;
 mod projects;
 mod reach;
 mod report;

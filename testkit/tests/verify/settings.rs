@@ -49,3 +49,66 @@ fn the_projects_in_a_gopath_stay_hidden_when_its_programs_are_on_path() {
         in_mode(&till, mode, &script).exits(0).says("linted").never_says("HIDDEN");
     }
 }
+
+#[test]
+fn npm_has_the_certificates_that_it_has_by_hand() {
+    let till = till("");
+    till.world().add_tool("node").add_tool("npm");
+    let pem = |body| format!(r#""-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----""#);
+    let show =
+        "npm config list --json --no-update-notifier | node -p 'JSON.parse(fs.readFileSync(0)).ca'";
+    for settings in [
+        format!("ca[]={}\nca[]={}\n", pem("Zmlyc3Q="), pem("c2Vjb25k")),
+        format!("ca={}", pem("Zmlyc3Q=")),
+    ] {
+        till.world().write("home/.npmrc", settings);
+        let by_hand = till.sh(show).exits(0).says("Zmlyc3Q=").stdout;
+        assert_eq!(sandboxed(&till, show).exits(0).stdout.trim(), by_hand.trim());
+    }
+}
+
+#[test]
+fn a_mirror_that_cannot_be_passed_on_is_named_in_a_warning() {
+    let till = till("");
+    let world = till.world();
+    world.write("home/.npmrc", "sass_binary_site=https://me:HIDDEN@a.test/\n");
+    world.write(
+        "home/.gradle/init.gradle",
+        "repositories { maven { url System.getenv('HIDDEN') } }",
+    );
+    world.write(
+        "home/.config/pnpm/config.yaml",
+        "registries: {'https://a.test/?HIDDEN': {prefix: a}}",
+    );
+    sandboxed(&till, "grep -r . ~/.npmrc ~/.gradle ~/.config; true")
+        .exits(0)
+        .says("`sass_binary_site` in")
+        .says("init.gradle has text or syntax besides its addresses")
+        .says("config.yaml has a login in its name")
+        .never_says("HIDDEN");
+}
+
+#[test]
+fn the_settings_in_a_gradle_installation_lose_their_logins() {
+    let till = till("");
+    let world = till.world();
+    let program = world.script("home/apps/gradle-9/bin/gradle", "true");
+    let script =
+        "repositories { maven { url 'https://mirror.test'; credentials { password 'HIDDEN' } } }";
+    world.write("home/apps/gradle-9/init.d/firm.gradle", script);
+    let proxy = "systemProp.https.proxyHost=proxy.test\nsystemProp.https.proxyPort=3128\n";
+    world.write(
+        "home/apps/gradle-9/gradle.properties",
+        format!("{proxy}systemProp.https.proxyPassword=HIDDEN"),
+    );
+    world.sh(&format!("ln -s {} bin", program.display())).exits(0);
+    let read =
+        format!("grep -rhs . ~/.gradle {}; true", world.path("home/apps/gradle-9").display());
+    for mode in ["true", "files"] {
+        in_mode(&till, mode, &read)
+            .exits(0)
+            .says("mirror.test")
+            .says(proxy.trim())
+            .never_says("HIDDEN");
+    }
+}

@@ -8,6 +8,7 @@ use proofrun_core::os::env;
 use proofrun_core::secrets::redact;
 use proofrun_core::{Cause, Error, Result};
 
+use super::packages::PHP_SETTINGS;
 use super::toolchains::{self, PLACES, XDG};
 
 pub type Variables = BTreeMap<String, String>;
@@ -55,6 +56,8 @@ pub fn add_private_home(variables: &mut Variables, home: &Path) {
         ("npm_config_prefix", format!("{home}/.npm-global")),
         // Java heeds neither `HOME` nor `TMPDIR`.
         ("JAVA_TOOL_OPTIONS", format!("-Duser.home='{home}' -Djava.io.tmpdir='{home}'")),
+        // The empty entry stands for PHP's usual folder.
+        ("PHP_INI_SCAN_DIR", format!(":{home}/{PHP_SETTINGS}")),
         // After each install, pyenv would wait a minute for a lock that it cannot take, and fail.
         ("BASH_FUNC_pyenv-rehash%%", "() { :; }".into()),
     ] {
@@ -82,6 +85,13 @@ pub fn add_policy(variables: &mut Variables, policy: &Policy) -> Result<()> {
     }
     variables.extend(policy.env.clone());
     Ok(())
+}
+
+/// Bun stops unless it can list every folder above its own. Landlock can allow that only together
+/// with listing every folder below those, so that is allowed only on a machine that has Bun.
+pub fn has_bun(variables: &Variables) -> bool {
+    let path = variables.get("PATH").map_or("", String::as_str);
+    path.split(':').any(|folder| Path::new(folder).join("bun").is_file())
 }
 
 pub fn is_never_passed(name: &str) -> bool {

@@ -14,6 +14,7 @@ use proofrun_core::os::env;
 use rustix::fs::Access;
 use rustix::process::{getegid, geteuid};
 
+use super::packages;
 use super::survey::Machine;
 use super::toolchains::{self, PLACES};
 use crate::sandbox::folders::{self, relative};
@@ -80,7 +81,9 @@ impl Image {
     /// Makes the `home` of runs that have no namespaces. What the machine has installed is linked
     /// into it piece by piece, so that more can be installed beside it.
     pub fn plain_home(machine: &Machine, home: &Path) -> io::Result<()> {
-        for (name, content) in home_files(machine) {
+        let php = packages::php_session_settings();
+        let php = php.iter().map(|(name, content)| (name.as_path(), *content));
+        for (name, content) in home_files(machine).chain(php) {
             let file = home.join(name);
             fs::create_dir_all(file.parent().unwrap_or(home))?;
             fs::write(file, content)?;
@@ -116,6 +119,9 @@ impl Image {
         }
         for folder in FOLDERS.iter().chain(&TEMPORARY) {
             fs::create_dir_all(self.place(Path::new(folder)))?;
+        }
+        for folder in packages::empty_folders() {
+            fs::create_dir_all(self.layer.join("0").join(relative(&folder)))?;
         }
         for folder in TEMPORARY {
             fs::set_permissions(self.place(Path::new(folder)), Permissions::from_mode(0o1777))?;

@@ -3,6 +3,8 @@
 mod environment;
 mod image;
 mod installations;
+mod packages;
+mod programs;
 mod python;
 mod survey;
 mod toolchains;

@@ -11,6 +11,8 @@ use proofrun_core::{Cause, Error, Result};
 
 use super::environment::{self, Variables};
 use super::installations;
+use super::packages;
+use super::programs::InUse;
 use super::python::Editables;
 use super::toolchains::{self, PNPM_HOME, POETRY_CACHE};
 use super::visible::{self, Visible};
@@ -63,10 +65,12 @@ impl Machine {
         let always_hidden = visible::always_hidden(repository)?;
         let mut hidden = &always_hidden | &visible::personal(&home);
         let mut secrets = visible::system_secrets();
-        secrets.retain(|secret| !asked_for.iter().any(|path| path.starts_with(secret)));
+        let is_asked_for = |secret: &Path| asked_for.iter().any(|path| path.starts_with(secret));
+        secrets.retain(|secret| !is_asked_for(secret));
 
         // The toolchains, and their settings.
-        let in_use = visible::named_by(&passed, &home);
+        let InUse { paths: in_use, private } = InUse::find(&passed, &home);
+        secrets.extend(private.into_iter().filter(|it| !is_asked_for(it)));
         let mut toolchains = in_use.clone();
         toolchains.extend(env("RUNNER_TOOL_CACHE").map(PathBuf::from));
         toolchains.extend(toolchains::all_parts(&home, repository, |place| place.programs));
@@ -84,11 +88,14 @@ impl Machine {
             hidden.append(&mut secrets);
         }
         let mut visible = Visible::default();
-        let system = visible::system().chain(settings.named.paths.iter().cloned());
+        let system = visible::system()
+            .chain(packages::installed())
+            .chain(settings.named.paths.iter().cloned());
         for path in system.filter(is_outside).chain(toolchains.iter().cloned()) {
             visible.add(&path, &hidden, &borders);
         }
-        let mut listed = vec![PathBuf::from("/etc")];
+        let mut listed =
+            vec![PathBuf::from(if environment::has_bun(&passed) { "/" } else { "/etc" })];
         let withheld = settings.withheld.keys().filter(|file| !asked_for.contains(*file));
         let withheld: BTreeSet<_> = withheld.filter(|it| visible.contains(it)).cloned().collect();
         if isolated {

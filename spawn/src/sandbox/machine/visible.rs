@@ -10,18 +10,15 @@ use std::path::{Path, PathBuf};
 use proofrun_core::os::{env, places};
 use proofrun_core::{OrFail, Result};
 
-use super::environment::Variables;
 use crate::sandbox::folders::children;
 
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /snap /nix/store
-    /home/linuxbrew /var/lib/dpkg /var/cache/fontconfig";
+    /home/linuxbrew";
 /// These can hold logins although everyone may read them.
 const SYSTEM_SECRETS: &str = "/etc/environment /etc/ssh /etc/kubernetes /etc/rancher /etc/docker
     /etc/apt/auth.conf /etc/apt/auth.conf.d";
 /// A run has its own, or is given them by name.
 const KERNEL: &str = "/proc /sys /dev /run";
-/// Often links, on `PATH`, into an installation elsewhere.
-const TOOLS: &str = "python3 python conda node npm pnpm go cargo java mvn dotnet ruby psql";
 /// As many as Linux follows in one path.
 pub const MAX_LINKS: usize = 40;
 
@@ -93,42 +90,6 @@ impl Visible {
 
 pub fn system() -> impl Iterator<Item = PathBuf> {
     paths(SYSTEM)
-}
-
-/// The paths in `variables`, and the installations that the programs on `PATH` belong to.
-pub fn named_by(variables: &Variables, home: &Path) -> Vec<PathBuf> {
-    let mut wanted = Vec::new();
-    for (name, value) in variables {
-        for path in value.split(':').filter(|path| path.starts_with('/')).map(Path::new) {
-            wanted.push(path.to_owned());
-            if name != "PATH" {
-                continue;
-            }
-            wanted.push(installation(path, home));
-            // Resolving a path takes a system call for each of its parts, and most of these are absent.
-            let programs = TOOLS.split(' ').map(|tool| path.join(tool)).filter(|it| it.exists());
-            for program in real(programs) {
-                wanted.extend(program.parent().map(|bin| installation(bin, home)));
-            }
-            if path.starts_with(home) {
-                wanted.extend(children(path).filter(|it| it.is_symlink() && it.is_file()));
-            }
-        }
-    }
-    wanted
-}
-
-/// The folder above `bin` if that is a toolchain's own, and not someone's home or project.
-fn installation(bin: &Path, home: &Path) -> PathBuf {
-    let is_toolchain = |prefix: &Path| {
-        // Go itself has `pkg/tool`. A `GOPATH` has `pkg` too, beside a person's projects.
-        ["lib", "libexec", "pkg/tool"].iter().any(|part| prefix.join(part).is_dir())
-            && ![".git", ".env"].iter().any(|part| prefix.join(part).exists())
-            && ![home, &home.join(".local"), &home.join("go")].contains(&prefix)
-    };
-    // A version manager's folder, such as pyenv's, is often a git clone.
-    let is_manager = bin.ends_with("shims") || bin.ends_with("node_modules/.bin");
-    bin.parent().filter(|prefix| is_manager || is_toolchain(prefix)).unwrap_or(bin).to_owned()
 }
 
 /// What stays hidden even inside a folder that the policy names.

@@ -1,4 +1,4 @@
-//! npm, pnpm, Yarn and Playwright.
+//! npm, pnpm, Yarn, Bun, Deno and Playwright.
 
 use testkit::{json, tools};
 
@@ -84,6 +84,74 @@ fn pnpm_downloads_nothing_with_its_store_or_a_cached_node_modules() {
         job.verify("true").exits(0);
         assert_eq!(job.downloads(), [""; 0], "with the cache {cache}");
     }
+}
+
+/// A job in which no setting names the mirror yet.
+fn job_without_npmrc() -> Job {
+    let job = Job::new();
+    job.step(PUBLISH);
+    job
+}
+
+#[test]
+#[ignore = "needs pnpm 11"]
+fn pnpm_11_uses_the_mirror_in_either_of_its_own_files() {
+    for settings in [
+        "pnpm config set -g registry $MIRROR/; pnpm config set -g ${MIRROR#http:}/:_authToken $PASSWORD",
+        r#"echo "registries: {'$MIRROR/': {scopes: ['@']}}" >>~/.config/pnpm/config.yaml"#,
+    ] {
+        let mut job = job_without_npmrc();
+        job.provide(tools::path("node-22").ancestors().nth(2).unwrap(), "/opt/node");
+        job.provide(&tools::package("pnpm-11"), "/opt/node/lib/node_modules/pnpm");
+        // This build of Node looks for OpenSSL's settings in the folder where it was installed.
+        job.export("PATH=/opt/node/wrapped:/opt/node/bin:$PATH");
+        let wrapper = "#!/bin/sh\nOPENSSL_CONF=/dev/null exec /opt/node/bin/node \"$@\"";
+        job.configure("/opt/node/wrapped/node", wrapper).set_mode("/opt/node/wrapped/node", 0o755);
+        job.write("~/.config/pnpm/config.yaml", "updateNotifier: false\n");
+        job.step(&format!(
+            "ln -s ../lib/node_modules/pnpm/bin/pnpm.mjs /opt/node/bin/pnpm; {settings}"
+        ));
+        let build = format!("{MANIFEST}; pnpm install --no-frozen-lockfile");
+        job.works(BOTH_MODES, &build, "node_modules/.bin/tiny");
+    }
+}
+
+#[test]
+#[ignore = "needs Bun"]
+fn bun() {
+    let mut job = job_without_npmrc();
+    job.provide(&tools::path("bun"), "/opt/bun/bun");
+    job.export("PATH=/opt/bun:$PATH DO_NOT_TRACK=1");
+    job.step(
+        r#"mkdir -p ~/.config
+        echo "install.registry = {url = '$MIRROR', token = '$PASSWORD'}" >~/.config/.bunfig.toml"#,
+    );
+    job.write("app.js", "require('tiny')");
+    job.works(BOTH_MODES, &format!("{MANIFEST}; bun install"), "bun run tiny && bun app.js");
+}
+
+#[test]
+#[ignore = "needs Deno"]
+fn deno_uses_its_mirror_of_jsr() {
+    let mut job = Job::new();
+    job.provide(&tools::path("deno"), "/opt/deno/deno");
+    job.export("PATH=/opt/deno:$PATH JSR_URL=$MIRROR DENO_NO_UPDATE_CHECK=1");
+    job.export("DENO_AUTH_TOKENS=$PASSWORD@mirror.test");
+    job.step(
+        r#"mkdir -p /home/mirror/@firm/tiny/{1,2}.0.0; cd /home/mirror/@firm/tiny
+        echo '{"versions": {"1.0.0": {}, "2.0.0": {}}}' >meta.json
+        for n in 1 2; do
+            echo "console.log('tiny $n')" >$n.0.0/mod.js
+            file='{"size": 22, "checksum": "sha256-'$(sha256sum <$n.0.0/mod.js | cut -c-64)'"}'
+            echo '{"exports": {".": "./mod.js"}, "manifest": {"/mod.js": '$file'}}' >$n.0.0_meta.json
+        done"#,
+    );
+    let package = "jsr:@firm/tiny@$(cat version)";
+    job.works(
+        BOTH_MODES,
+        &format!("deno cache {package}"),
+        &format!("deno run --cached-only {package}"),
+    );
 }
 
 #[test]

@@ -31,6 +31,7 @@ chmod 750 machine/home/runner
 
 const ENTER: &str = r#"
 for folder in etc home opt tmp; do mount --no-mtab --bind machine/$folder /$folder; done
+[[ ! -d machine/var ]] || mount --no-mtab --bind machine/var /var
 cd /home/runner/work/app/app
 "$@"
 "#;
@@ -96,6 +97,14 @@ impl Job {
     /// Changes a file's mode as the machine's administrator.
     pub fn set_mode(&self, path: &str, mode: u32) -> &Self {
         self.world.sh(&format!("chmod {mode:o} machine{path}")).exits(0);
+        self
+    }
+
+    /// Gives the machine a `/var` with only these folders in it.
+    pub fn own_var(&self, folders: &str) -> &Self {
+        for folder in folders.split(' ') {
+            self.world.mkdir(format!("machine/var/{folder}"));
+        }
         self
     }
 

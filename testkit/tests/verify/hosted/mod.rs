@@ -4,6 +4,7 @@
 //! installed by hand. The head needs the second, so a run finds a used store and must still download.
 
 mod compiled;
+mod gradle;
 mod javascript;
 mod job;
 mod logins;
@@ -11,3 +12,4 @@ mod python;
 mod recipes;
 mod ruby;
 mod servers;
+mod system;
