@@ -117,6 +117,9 @@ impl Pull {
                 id: suite,
                 sha: sha.clone(),
                 path: format!(".github/workflows/{name}"),
+                event: "pull_request",
+                start: super::RunStart::Runs,
+                reads: 0,
             });
             for &(name, conclusion) in jobs {
                 let id = state.tick();

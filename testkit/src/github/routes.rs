@@ -3,7 +3,7 @@
 use base64::prelude::*;
 use serde_json::{Value, json};
 
-use super::state::{Dispatch, PullState, State, Status, Token};
+use super::state::{CheckRun, Dispatch, PullState, RunStart, State, Status, Token, WorkflowRun};
 use super::wire::{Reply, Request, decode};
 
 struct Call<'a> {
@@ -50,6 +50,8 @@ const ROUTES: &[(&str, &str, &str, Handler)] = &[
     ("POST", "/statuses/{sha}", "statuses:write", create_status),
     ("GET", "/commits/{ref}/check-runs", "checks:read", list_checks),
     ("GET", "/actions/runs", "actions:read", list_runs),
+    ("GET", "/actions/runs/{run_id}", "actions:read", read_run),
+    ("GET", "/actions/runs/{run_id}/jobs", "actions:read", list_jobs),
     ("GET", "/branches/{branch}", "contents:read", |s, c| {
         ok(&s.branch_json(&c.name, &s.git.branch(&c.name)?))
     }),
@@ -84,7 +86,8 @@ pub(super) fn serve(
         return (None, Reply::error(404, "Not Found"));
     };
     if !token.may(grant) {
-        return (Some(route), forbidden());
+        let accepted = grant.replace('-', "_").replace(':', "=");
+        return (Some(route), forbidden().header("X-Accepted-GitHub-Permissions", &accepted));
     }
     (
         Some(route),
@@ -212,6 +215,13 @@ fn delete_ref(state: &mut State, call: &Call) -> Option<Reply> {
 
 fn dispatch(state: &mut State, call: &Call) -> Option<Reply> {
     let body = call.request.json();
+    // Enterprise Server 3.19 does not know this key.
+    if state.enterprise && body.get("return_run_details").is_some() {
+        return Some(Reply::error(
+            422,
+            "Invalid request.\n\n\"return_run_details\" is not a permitted key.",
+        ));
+    }
     let Some(known) = state.dispatchable.get(&call.name) else {
         return Some(Reply::error(422, "Workflow does not have 'workflow_dispatch' trigger"));
     };
@@ -219,8 +229,25 @@ fn dispatch(state: &mut State, call: &Call) -> Option<Reply> {
         return Some(Reply::error(422, "Unexpected inputs provided"));
     }
     let branch = body["ref"].as_str().filter(|name| state.git.branch(name).is_some())?.to_owned();
-    state.dispatches.push(Dispatch { branch, inputs: body["inputs"].clone() });
-    Some(Reply::new(204, "text/plain", Vec::new()))
+    let (id, sha, start) = (state.tick(), state.git.branch(&branch)?, state.run_start);
+    let path = format!(".github/workflows/{}", call.name);
+    let run =
+        WorkflowRun { id, sha: sha.clone(), path, event: "workflow_dispatch", start, reads: 0 };
+    let job = |conclusion| CheckRun { id, suite: id, sha, name: "verify".into(), conclusion };
+    match start {
+        RunStart::Runs | RunStart::WaitsForRunner => {
+            state.checks.push(job(None));
+            state.dispatches.push(Dispatch { branch, inputs: body["inputs"].clone() });
+        }
+        RunStart::SkipsJobs => state.checks.push(job(Some("skipped"))),
+        RunStart::Forbidden | RunStart::Stuck => {}
+    }
+    let shown = state.run_json(&run);
+    state.runs.push(run);
+    if body["return_run_details"] != true {
+        return Some(Reply::new(204, "text/plain", Vec::new()));
+    }
+    ok(&json!({"workflow_run_id": id, "run_url": shown["url"], "html_url": shown["html_url"]}))
 }
 
 fn list_files(state: &mut State, call: &Call) -> Option<Reply> {
@@ -320,8 +347,22 @@ fn list_checks(state: &mut State, call: &Call) -> Option<Reply> {
 }
 
 fn list_runs(state: &mut State, call: &Call) -> Option<Reply> {
-    let runs = state.runs.iter().rev().filter(|run| call.wants("head_sha", &run.sha)).collect();
+    let is_wanted =
+        |run: &&WorkflowRun| call.wants("head_sha", &run.sha) && call.wants("event", run.event);
+    let runs = state.runs.iter().rev().filter(is_wanted).collect();
     call.counted(state, "workflow_runs", runs, |run| state.run_json(run))
+}
+
+fn read_run(state: &mut State, call: &Call) -> Option<Reply> {
+    let index = state.runs.iter().position(|run| run.id.to_string() == call.name)?;
+    state.runs[index].reads += 1;
+    ok(&state.run_json(&state.runs[index]))
+}
+
+fn list_jobs(state: &mut State, call: &Call) -> Option<Reply> {
+    let run = state.runs.iter().find(|run| run.id.to_string() == call.name)?;
+    let jobs = state.checks.iter().filter(|job| job.suite == run.id).collect();
+    call.counted(state, "jobs", jobs, |job| state.job_json(job))
 }
 
 fn read_content(state: &mut State, call: &Call) -> Option<Reply> {

@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use super::REPOSITORY_ID;
 use super::bare::Changed;
-use super::state::{CheckRun, Comment, Deployment, PullState, State, Status, WorkflowRun};
+use super::state::{
+    CheckRun, Comment, Deployment, PullState, RunStart, State, Status, WorkflowRun,
+};
 
 /// The fake's clock as a timestamp.
 pub fn time(tick: u64) -> String {
@@ -187,13 +189,30 @@ impl State {
             .flatten()
             .find(|end| !matches!(**end, "success" | "skipped"))
             .unwrap_or(&"success");
+        let (status, conclusion) = match run.start {
+            RunStart::Forbidden if run.reads > 1 => ("completed", Some("startup_failure")),
+            RunStart::SkipsJobs => ("completed", Some("skipped")),
+            _ if done => ("completed", Some(*conclusion)),
+            RunStart::Runs if !jobs.is_empty() => ("in_progress", None),
+            _ => ("queued", None),
+        };
         let repo = self.repo_json(&self.repository);
         let value = json!({"name": run.path.rsplit('/').next(), "path": run.path, "workflow_id": number_for(&run.path),
             "check_suite_id": run.id, "head_sha": run.sha, "head_branch": null, "head_commit": null, "run_number": 1,
-            "display_title": "", "event": "pull_request", "status": if done { "completed" } else { "queued" },
-            "conclusion": done.then_some(conclusion), "pull_requests": [], "repository": repo, "head_repository": repo});
+            "display_title": "", "event": run.event, "status": status,
+            "conclusion": conclusion, "pull_requests": [], "repository": repo, "head_repository": repo});
         let links = "html jobs logs check_suite cancel rerun artifacts workflow";
         linked(entity(run.id, value), &self.url(&format!("/actions/runs/{}", run.id)), links)
+    }
+
+    pub(super) fn job_json(&self, job: &CheckRun) -> Value {
+        let mut value = json!({"run_id": job.suite, "head_sha": job.sha, "name": job.name, "labels": [],
+            "status": if job.conclusion.is_some() { "completed" } else { "queued" },
+            "conclusion": job.conclusion, "started_at": time(job.id)});
+        let unknown = "workflow_name head_branch completed_at runner_id runner_name runner_group_id runner_group_name";
+        fill(&mut value, unknown, &Value::Null);
+        let url = self.url(&format!("/actions/jobs/{}", job.id));
+        linked(entity(job.id, value), &url, "html run check_run")
     }
 
     pub(super) fn deployment_json(&self, deployment: &Deployment) -> Value {

@@ -36,6 +36,8 @@ pub struct State {
     /// The inputs of each workflow file that has a `workflow_dispatch` trigger.
     pub dispatchable: BTreeMap<String, Vec<String>>,
     pub dispatches: Vec<Dispatch>,
+    /// What becomes of a run that is dispatched.
+    pub run_start: RunStart,
     /// Each asynchronous merge, by its UUID.
     pub(super) async_merges: BTreeMap<String, AsyncMerge>,
     /// Added to every request.
@@ -127,6 +129,24 @@ pub struct WorkflowRun {
     pub id: u64,
     pub sha: String,
     pub path: String,
+    pub event: &'static str,
+    pub start: RunStart,
+    /// How often it has been read by its id.
+    pub reads: u32,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum RunStart {
+    Runs,
+    /// Its job is queued, since no runner is free.
+    WaitsForRunner,
+    /// An Actions policy forbids the event. The dispatch succeeds, and the run then fails with no
+    /// jobs. GitHub does not say how soon, so the first read still finds it queued.
+    Forbidden,
+    /// The `if` of every job is false.
+    SkipsJobs,
+    /// It stays queued, and never gets a job.
+    Stuck,
 }
 
 #[derive(Clone)]
@@ -226,6 +246,7 @@ impl State {
             merges: Vec::new(),
             dispatchable: BTreeMap::new(),
             dispatches: Vec::new(),
+            run_start: RunStart::Runs,
             async_merges: BTreeMap::new(),
             delay: Duration::ZERO,
             log: Vec::new(),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use jsonschema::{Draft, Validator};
-use testkit::github::{BOT, Exchange, MERGING_GATE_TOKEN, Rules, operations};
+use testkit::github::{BOT, Exchange, MERGING_GATE_TOKEN, Rules, RunStart, operations};
 use testkit::http::{Response, Server};
 use testkit::{Value, json, tools};
 
@@ -52,6 +52,7 @@ pub fn traffic() -> Vec<Exchange> {
     let stale = lower.pass();
     pr.allow_replays();
     pr.github.commit("main", &[("more-news", "")]);
+    pr.github.state().run_start = RunStart::WaitsForRunner;
     lower.gate(&stale).replaying().gives(0, "replaying");
     // Another gate has the lock, and releases it once this one has been refused.
     let tip = lower.base();

@@ -9,7 +9,7 @@ use testkit::till::{self, CORRECT};
 use crate::scene::{CLAIM, GateCmd, Scene, line};
 
 /// A pull request whose pass is stored, and whose base has then gained `file`.
-fn moved(policy: &str, file: &str) -> Scene {
+pub fn moved(policy: &str, file: &str) -> Scene {
     let pr = Scene::with_policy(policy);
     pr.allow_replays();
     pr.gate(&pr.pass()).gives(0, "verified");
@@ -17,7 +17,7 @@ fn moved(policy: &str, file: &str) -> Scene {
     pr
 }
 
-fn look_again(pr: &Scene) -> testkit::Cmd {
+pub fn look_again(pr: &Scene) -> testkit::Cmd {
     pr.gate_on(&pr.workflow_run_event()).replaying()
 }
 
@@ -35,7 +35,6 @@ fn one_replay_is_started_for_a_tip_unless_a_person_runs_the_job_again() {
     let plan = pr.plan(&event).gives(0, "moved-base");
     assert_eq!((plan.output("base"), plan.output("fresh")), (pr.base(), "false".into()));
 
-    pr.gate_on(&event).replaying().gives(0, "moved-base").says("left no record");
     look_again(&pr).env("GITHUB_RUN_ATTEMPT", "2").gives(0, "replaying");
     assert_eq!((pr.github.take_dispatches().len(), pr.merges().len()), (1, 0));
 

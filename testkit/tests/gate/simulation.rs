@@ -15,7 +15,9 @@ use std::{env, thread};
 
 use fastrand::Rng;
 use rustix::process::{Pid, kill_process};
-use testkit::github::{DISPATCHING_GATE_TOKEN, Effect, Event, MERGE_TOKEN, Merge, Pull, Reply};
+use testkit::github::{
+    DISPATCHING_GATE_TOKEN, Effect, Event, MERGE_TOKEN, Merge, Pull, Reply, RunStart,
+};
 use testkit::{Signal, Value, World};
 
 use crate::scene::{Scene, broken, checked, line, shop};
@@ -128,6 +130,9 @@ impl Life {
         life.pr.github.state().rules.required = vec!["proofrun".into()];
         if life.random.u8(..4) > 0 {
             life.pr.allow_replays();
+        }
+        if life.random.u8(..5) == 0 {
+            life.pr.github.state().run_start = RunStart::Forbidden;
         }
         life.verify(true);
         life

@@ -57,8 +57,8 @@ fn what_cannot_have_changed_is_asked_for_once() {
     pr.allow_replays();
     pr.github.commit("main", &[("other.py", "")]);
     pr.gate(&record).replaying().gives(0, "replaying");
-    // The comparison, the dispatch and its note.
-    assert_eq!(count(&pr), (reported + 3, 2, 1, 1));
+    // The comparison, the dispatch, its note and its run.
+    assert_eq!(count(&pr), (reported + 4, 2, 1, 1));
 }
 
 #[test]

@@ -49,9 +49,7 @@ pub fn other_checks(
     own: &OwnWorkflow,
     is_ignored: impl Fn(&str) -> bool,
 ) -> BTreeMap<String, CheckState> {
-    let is_own = |run: &WorkflowRun| {
-        Some(run.id) == own.run || run.path.split('@').next() == own.path.as_deref()
-    };
+    let is_own = |run: &WorkflowRun| Some(run.id) == own.run || run.file() == own.path.as_deref();
     // Only a workflow's newest run for each event counts, and none of the gate's own workflow.
     let counts = |run: &WorkflowRun| {
         let mut siblings = runs.iter().filter(|other| other.workflow_id == run.workflow_id);

@@ -26,7 +26,8 @@ pub struct Memory {
     /// A merge that may have been sent: the head, and the base's tip just before.
     pub merging: Option<(Sha, Sha)>,
     pub replay: Option<Replay>,
-    /// The gate's last attempt to start a replay was refused.
+    /// The gate's last replay was refused, or ran no job, which a change to the workflow or to
+    /// the Actions policy would mend.
     pub cannot_dispatch: bool,
     /// The ids of the failing checks that were accepted on each commit, where its status does not
     /// list them. They outlast its record, and count only for as long as the acceptance stands.
@@ -40,6 +41,8 @@ pub struct Replay {
     /// The base's tip when the last one was started. `None` if that one is not waited for.
     pub base: Option<Sha>,
     pub count: u32,
+    /// The last one's workflow run, if GitHub named it.
+    pub run: Option<u64>,
 }
 
 /// The first line of a verifier's comment.
@@ -77,9 +80,10 @@ impl Memory {
                 ["<!--", "proofrun-merging", head, base, "-->"] => {
                     memory.merging = head.parse().ok().zip(base.parse().ok())
                 }
-                ["<!--", "proofrun-replay", head, base, count, "-->"] => {
+                ["<!--", "proofrun-replay", head, base, count, ref run @ .., "-->"] => {
+                    let run = run.first().and_then(|id| id.parse().ok());
                     let (base, count) = (base.parse().ok(), count.parse().unwrap_or(0));
-                    memory.replay = head.parse().ok().map(|head| Replay { head, base, count });
+                    memory.replay = head.parse().ok().map(|head| Replay { head, base, count, run });
                 }
                 ["<!--", "proofrun-cannot-dispatch", "-->"] => memory.cannot_dispatch = true,
                 ["<!--", "proofrun-accepted", pairs, "-->"] => {
@@ -140,9 +144,10 @@ impl fmt::Display for Memory {
         if let Some((head, base)) = &self.merging {
             writeln!(f, "<!-- proofrun-merging {head} {base} -->")?;
         }
-        if let Some(Replay { head, base, count }) = &self.replay {
+        if let Some(Replay { head, base, count, run }) = &self.replay {
             let base = base.as_ref().map_or("-", Sha::as_str);
-            writeln!(f, "<!-- proofrun-replay {head} {base} {count} -->")?;
+            let run = run.map(|id| format!(" {id}")).unwrap_or_default();
+            writeln!(f, "<!-- proofrun-replay {head} {base} {count}{run} -->")?;
         }
         if self.cannot_dispatch {
             writeln!(f, "<!-- proofrun-cannot-dispatch -->")?;

@@ -113,12 +113,6 @@ impl<'a> Merger<'a> {
             Some(400 | 405) => {
                 self.find_merge(pull, &READS_MS[..1]).unwrap_or(Sent::Stopped(refused))
             }
-            _ if failure.says("workflow") => {
-                Sent::Stopped(Reason::MergeRefused.with([
-                    &failure.error.message,
-                    "give the merge token the `workflows` permission",
-                ]))
-            }
             _ => Sent::Stopped(refused),
         }
     }
@@ -171,7 +165,7 @@ impl<'a> Merger<'a> {
         }
         match self.writer.update_branch(pull) {
             Ok(()) => Sent::Stopped(Reason::BranchUpdated.into()),
-            Err(Failure { error, .. }) => Sent::Stopped(otherwise.with([error])),
+            Err(Failure { error, .. }) => Sent::Stopped(otherwise.with(error.sentences())),
         }
     }
 }

@@ -1,8 +1,9 @@
 //! What a run's earlier rounds have done, and how that changes what a later round does.
 
 use proofrun_core::Result;
+use proofrun_core::cli::log;
 
-use super::dispatch::Dispatch;
+use super::dispatch::NoReplay;
 use super::gather::Answers;
 use super::job::Job;
 use super::lock::LockWait;
@@ -12,16 +13,18 @@ use super::schedule::{Next, Schedule};
 use crate::decide::base::Refresh;
 use crate::decide::encoded::EncodedRecord;
 use crate::decide::facts::Facts;
-use crate::decide::memory::Memory;
+use crate::decide::memory::{Memory, Replay};
 use crate::decide::merge::{self, Readiness, Step};
 use crate::decide::reason::{Finding, Reason};
-use crate::decide::trigger::Kind;
 
 pub struct Progress {
     pub schedule: Schedule,
     pub answers: Answers,
     pub lock_wait: LockWait,
-    pub dispatch: Option<Dispatch>,
+    /// The replay that this run has started.
+    pub replay: Option<Replay>,
+    /// Why `record` will not be replayed, so that the branch has to be updated instead.
+    no_replay: Option<NoReplay>,
     /// The comment's note of a merge in flight is this run's own, and that merge did not land.
     pub owns_merge_note: bool,
     /// The answer to a merge that must not be sent again.
@@ -36,7 +39,8 @@ impl Progress {
             schedule: Schedule::start(job.merge_wait),
             answers: Answers::default(),
             lock_wait: LockWait::new(job.merge_wait),
-            dispatch: None,
+            replay: None,
+            no_replay: None,
             owns_merge_note: false,
             stopped: None,
             record: None,
@@ -48,16 +52,33 @@ impl Progress {
         if self.owns_merge_note {
             memory.merging = None;
         }
-        match (&self.dispatch, &mut memory.replay) {
-            (Some(Dispatch::Started(replay)), noted) => {
+        match (&self.replay, &mut memory.replay) {
+            (Some(replay), noted) => {
                 *noted = Some(replay.clone());
                 memory.cannot_dispatch = false;
             }
-            (Some(Dispatch::Refused), _) => memory.cannot_dispatch = true,
             // Whoever runs the job again has stopped waiting for the replay that was started.
             (None, Some(noted)) if job.is_rerun => noted.base = None,
             (None, _) => {}
         }
+        if let Some(no_replay) = &self.no_replay {
+            memory.cannot_dispatch = no_replay.is_setup;
+        }
+    }
+
+    pub fn give_up_replay(&mut self, no_replay: NoReplay) {
+        log::warn(&format!("the base has moved, and is not replayed. {}", no_replay.why));
+        self.no_replay = Some(no_replay);
+    }
+
+    /// Adds why there was no replay to a finding that follows from that.
+    fn explained(&self, mut finding: Finding) -> Finding {
+        if let (Reason::MovedBase | Reason::BranchUpdated, Some(no_replay)) =
+            (finding.reason, &self.no_replay)
+        {
+            finding.detail.insert(0, no_replay.why.clone());
+        }
+        finding
     }
 
     /// A record may have had output cut to fit the comment. If `record` is the comment's copy of
@@ -65,7 +86,11 @@ impl Progress {
     pub fn restore(&mut self, record: &mut EncodedRecord) {
         match &self.record {
             Some(whole) if whole.digest == record.digest => *record = whole.clone(),
-            _ => self.record = Some(record.clone()),
+            _ => {
+                self.record = Some(record.clone());
+                // A new record may be the very one that the replay was thought not to leave.
+                self.no_replay = None;
+            }
         }
     }
 
@@ -82,7 +107,7 @@ impl Progress {
             (None, Err(error)) => return Step::Hold(Reason::MergeRefused.with(error.sentences())),
             (None, Ok(ready)) => ready,
         };
-        if matches!(self.dispatch, Some(Dispatch::Refused)) && ready.refresh.is_some() {
+        if self.no_replay.is_some() && ready.refresh.is_some() {
             ready.refresh = Some(Refresh::Update);
         }
         let schedule = &self.schedule;
@@ -95,18 +120,9 @@ impl Progress {
                 Step::Hold(finding)
             }
             Step::Wait(finding) if schedule.time_left().is_zero() => Step::Hold(finding),
-            // The replay that the comment waits for is this very run, and it has no record.
-            Step::Hold(finding)
-                if finding.reason == Reason::Replaying
-                    && matches!(facts.trigger.kind, Kind::Replay)
-                    && job.given.head().is_none()
-                    && self.dispatch.is_none() =>
-            {
-                let why = "The run that was to replay it left no record.";
-                Step::Hold(Reason::MovedBase.with([why]))
-            }
+            Step::Hold(finding) => Step::Hold(self.explained(finding)),
             // The replay that this run has just started will meet whatever the base is by then.
-            Step::Replay if self.dispatch.is_some() => Step::Hold(Reason::Replaying.into()),
+            Step::Replay if self.replay.is_some() => Step::Hold(Reason::Replaying.into()),
             step => step,
         }
     }
@@ -119,7 +135,7 @@ impl Progress {
                 return Next::Stop;
             }
             Sent::Again(_) if !self.schedule.is_last_try() => return Next::Retry,
-            Sent::Again(finding) | Sent::Stopped(finding) => finding,
+            Sent::Again(finding) | Sent::Stopped(finding) => self.explained(finding),
             Sent::Unanswered(why) => {
                 // The note has to stay, so that no later run sends the merge again.
                 self.owns_merge_note = false;

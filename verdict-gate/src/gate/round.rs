@@ -1,12 +1,14 @@
 //! One round of the gate. It reads the live state, decides, and does the first thing that is
 //! missing: storing the decision, or else the next step toward a merge.
 
+use std::thread;
+
 use proofrun_core::cli::log;
 use proofrun_core::model::Sha;
 use proofrun_core::model::record::Subject;
 use proofrun_core::{Error, Result};
 
-use super::dispatch;
+use super::dispatch::{self, NoReplay};
 use super::gather::Gathered;
 use super::job::Job;
 use super::lock::Turn;
@@ -24,7 +26,7 @@ use crate::decide::ledger::Charge;
 use crate::decide::memory::Memory;
 use crate::decide::merge::{Readiness, Step};
 use crate::decide::reason::Reason;
-use crate::github::Failure;
+use crate::github::{Failure, join};
 
 pub fn run(job: &Job<'_>, progress: &mut Progress) -> Result<(GateResult, Next)> {
     let Gathered { mut facts, readiness } = job.query.gather(&mut progress.answers)?;
@@ -85,9 +87,10 @@ impl Round<'_> {
             // A second replay does no harm and a missing one stalls the change. So a replay is
             // noted after it has been started, while a merge or an update is noted before.
             Step::Replay => {
-                let started =
-                    dispatch::start_replay(job.query.github, &job.workflow, &self.facts, tip)?;
-                self.progress.dispatch = Some(started);
+                match dispatch::start_replay(job, &self.facts, tip)? {
+                    Ok(replay) => self.progress.replay = Some(replay),
+                    Err(no_replay) => self.progress.give_up_replay(no_replay),
+                }
                 self.progress.correct(job, &mut self.facts.memory);
                 return self.carry_out(Some(Ok(ready)));
             }
@@ -101,6 +104,9 @@ impl Round<'_> {
                 merger.enqueue(&self.facts.pull)
             }
             Step::Settle(_) => return self.publish(&memory).map(|()| Next::Retry),
+            Step::Hold(finding) if finding.reason == Reason::Replaying => {
+                return self.await_replay(&memory);
+            }
             Step::Hold(_) => return self.publish(&memory).map(|()| Next::Stop),
             Step::Wait(finding) => {
                 self.publish(&memory)?;
@@ -109,6 +115,33 @@ impl Round<'_> {
             }
         };
         Ok(self.progress.after(sent, &mut self.result))
+    }
+
+    /// Leaves the merge to the replay that `memory` notes, if that is under way. If it is not, the
+    /// next round reads whatever it stored before the branch is updated.
+    fn await_replay(&mut self, memory: &Memory) -> Result<Next, Failure> {
+        let (job, run) = (self.job, memory.replay.as_ref().and_then(|replay| replay.run));
+        let no_replay = if self.progress.replay.is_some() {
+            // The note must not wait, or other gates would start replays of their own.
+            thread::scope(|scope| {
+                let watched = scope.spawn(|| dispatch::watch(job, run));
+                self.publish(memory).and_then(|()| Ok(join(watched)?))
+            })?
+        } else if dispatch::is_this_run(job, &self.facts) {
+            let why = "The run that was to replay it left no record.".into();
+            Some(NoReplay { why, is_setup: false })
+        } else {
+            dispatch::watch(job, run)?
+        };
+        match no_replay {
+            Some(no_replay) => {
+                self.progress.give_up_replay(no_replay);
+                return Ok(Next::WithoutReplay);
+            }
+            None if self.progress.replay.is_none() => self.publish(memory)?,
+            None => {}
+        }
+        Ok(Next::Stop)
     }
 
     /// Takes the lock, notes the merge so that a crash can neither repeat nor hide it, and sends it.
@@ -146,7 +179,7 @@ impl Round<'_> {
     fn after_failure(&mut self, failure: Failure) -> Next {
         let pull = &self.facts.pull;
         let is_read_only_by_design = pull.is_fork() || pull.is_dependabots();
-        if failure.is_forbidden() && is_read_only_by_design && !self.result.decision.passes() {
+        if failure.lacks_permission() && is_read_only_by_design && !self.result.decision.passes() {
             log::warn("this run's token is read-only, so the report is in the job summary alone");
             return Next::Stop;
         }

@@ -17,6 +17,8 @@ pub enum Next {
     /// See that what was written is still there.
     ReadBack,
     Retry,
+    /// No replay will come, so decide again. This can happen only once for each record.
+    WithoutReplay,
     WaitForChecks,
     /// Another gate has held the merge lock for this long.
     WaitForLock(Duration),
@@ -47,6 +49,7 @@ impl Schedule {
             Next::Stop | Next::Explain => None,
             Next::ReadBack => take(&READ_BACKS_MS, &mut self.read_backs),
             Next::Retry => take(&RETRIES_MS, &mut self.retries),
+            Next::WithoutReplay => Some(Duration::ZERO),
             Next::WaitForChecks => {
                 Some(backoff(self.started.elapsed(), CHECK_PAUSES).min(self.time_left()))
             }
@@ -69,6 +72,6 @@ impl Schedule {
 }
 
 /// A pause that grows with the time that has been spent waiting.
-fn backoff(waited: Duration, bounds: RangeInclusive<Duration>) -> Duration {
+pub fn backoff(waited: Duration, bounds: RangeInclusive<Duration>) -> Duration {
     (waited / 2).clamp(*bounds.start(), *bounds.end())
 }

@@ -1,16 +1,18 @@
-//! One request: its headers, its deadline, rate limits, bounded retries, and errors in words.
+//! One request: its headers, its deadline, rate limits and bounded retries.
 
 use std::fmt::Display;
 use std::thread;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use proofrun_core::cli::log;
 use proofrun_core::http::{self, Http, Request, Response};
-use proofrun_core::model::text;
 use proofrun_core::os::env;
 use proofrun_core::{Cause, Error, Result};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+
+use super::call::Call;
+use super::failure::{Failure, refusal, refused};
 
 pub const API_VERSION: &str = "2022-11-28";
 const GRAPHQL: &str = "/graphql";
@@ -28,65 +30,6 @@ pub struct GitHub {
     version: String,
     /// For one call, with its retries and waits.
     timeout: Duration,
-}
-
-pub(super) struct Call<'a> {
-    pub method: &'a str,
-    /// The path that follows the repository's.
-    pub path: &'a str,
-    /// The permission to name if it is refused.
-    pub needs: &'a str,
-    pub body: Option<Value>,
-    pub accept: &'a str,
-    /// Whether it is safe to send it twice.
-    pub repeatable: bool,
-}
-
-impl<'a> Call<'a> {
-    pub fn new(method: &'a str, path: &'a str, needs: &'a str) -> Self {
-        Self {
-            method,
-            path,
-            needs,
-            body: None,
-            accept: "application/vnd.github+json",
-            repeatable: true,
-        }
-    }
-}
-
-#[derive(Debug)]
-pub struct Failure {
-    /// Absent if GitHub did not answer.
-    pub status: Option<u16>,
-    pub error: Error,
-}
-
-impl Failure {
-    /// The request may have been carried out.
-    pub fn is_unsure(&self) -> bool {
-        self.status.is_none_or(|status| status >= 500)
-    }
-
-    pub fn is_forbidden(&self) -> bool {
-        self.status == Some(403) && self.error.cause == Cause::Auth
-    }
-
-    pub fn says(&self, words: &str) -> bool {
-        self.error.message.to_lowercase().contains(words)
-    }
-}
-
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Self {
-        failure.error
-    }
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self { status: None, error }
-    }
 }
 
 impl GitHub {
@@ -140,6 +83,10 @@ impl GitHub {
         &self.token
     }
 
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
     pub fn repository(&self) -> &str {
         &self.repository
     }
@@ -181,11 +128,11 @@ impl GitHub {
             return Ok(reply["data"].take());
         };
         let status = match error["type"].as_str() {
-            Some("FORBIDDEN") => 403,
+            Some("FORBIDDEN" | "INSUFFICIENT_SCOPES") => 403,
             Some("NOT_FOUND") => 404,
             _ => 422,
         };
-        Err(refusal(&call, status, error["message"].as_str().unwrap_or_default()))
+        Err(refusal(&call, status, error["message"].as_str().unwrap_or_default(), None))
     }
 
     fn send(&self, url: &str, call: &Call<'_>) -> Result<Response, Failure> {
@@ -257,53 +204,4 @@ pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
 fn is_limited(response: &Response) -> bool {
     let kind = |reply: Value| Some(reply["errors"][0]["type"].as_str()?.starts_with("RATE_LIMIT"));
     parse(response).ok().and_then(kind) == Some(true)
-}
-
-/// The failure, and how long GitHub asks for before the next attempt.
-fn refused(call: &Call<'_>, response: &Response) -> (Failure, Option<Duration>) {
-    let body: Value = serde_json::from_slice(&response.body).unwrap_or_default();
-    // "Validation Failed" has its cause in `errors`, and a stack's merge has it in `details`.
-    let parts = [&body, &body["errors"][0], &body["details"]];
-    let messages: Vec<_> = parts.iter().filter_map(|part| part["message"].as_str()).collect();
-    let message = if messages.is_empty() { "no message".into() } else { messages.join(": ") };
-    let mut failure = refusal(call, response.status, &message);
-    let number = |name| response.header(name)?.trim().parse::<u64>().ok();
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-    let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0));
-    let unspecified =
-        (response.status == 429 || failure.says("secondary rate limit")).then_some(60);
-    let seconds = number("retry-after")
-        .or(reset.map(|at| at.saturating_sub(now).saturating_add(1)))
-        .or(unspecified);
-    if let (403 | 429, Some(seconds)) = (response.status, seconds) {
-        failure.error.cause = Cause::RateLimit;
-        failure.error.help =
-            Some(format!("re-run this job in {seconds} s; re-running the gate job needs no model"));
-    }
-    (failure, seconds.map(Duration::from_secs))
-}
-
-fn refusal(call: &Call<'_>, status: u16, message: &str) -> Failure {
-    let (cause, help) = match status {
-        300..=399 => (
-            Cause::Input,
-            "GitHub redirects to another host, where the token is not sent: correct GITHUB_API_URL"
-                .into(),
-        ),
-        401 => (Cause::Auth, "the token is wrong or has expired: pass a valid one".into()),
-        403 => (Cause::Auth, format!("give the token the permission `{}`", call.needs)),
-        404 => {
-            (Cause::Input, format!("check that it exists, and that the token has `{}`", call.needs))
-        }
-        410 => (
-            Cause::Input,
-            "upgrade proofrun, or set `github-api-version` to one that GitHub supports".into(),
-        ),
-        500.. => (Cause::Network, "wait for GitHub to recover, then re-run this job".into()),
-        _ => (Cause::Input, String::new()),
-    };
-    let (path, message) =
-        (call.path.split('?').next().unwrap_or_default(), text::one_line(message, 500));
-    let message = format!("GitHub answered {status} to {} {path}: {message}", call.method);
-    Failure { status: Some(status), error: Error::new(cause, message, help) }
 }

@@ -2,7 +2,8 @@
 
 use proofrun_core::model::policy::MergeMethod;
 
-use super::client::{Failure, GitHub, items, string};
+use super::client::{GitHub, items, string};
+use super::failure::Failure;
 
 /// REST shows the allowed methods only to a token that can write.
 const CONVENTIONS: &str = "query($owner: String!, $name: String!, $number: Int!) {

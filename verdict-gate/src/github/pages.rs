@@ -8,7 +8,9 @@ use proofrun_core::{Cause, Error};
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use super::client::{Call, Failure, GitHub, parse};
+use super::call::Call;
+use super::client::{GitHub, parse};
+use super::failure::Failure;
 
 const MAX_PAGES: u32 = 200;
 /// GitHub allows 100 requests at once, and two long lists can be read together.

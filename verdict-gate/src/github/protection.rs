@@ -5,7 +5,8 @@ use proofrun_core::model::policy::MergeMethod;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::client::{Failure, GitHub, items};
+use super::client::{GitHub, items};
+use super::failure::Failure;
 use super::pages::join;
 use super::reads::escape;
 

@@ -6,12 +6,15 @@ use proofrun_core::model::{Sha, policy};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::client::{Call, Failure, GitHub, items, string, unreadable};
+use super::call::Call;
+use super::client::{GitHub, items, string, unreadable};
+use super::failure::Failure;
 use super::types::{
     CheckRun, Comment, Comparison, Deployment, ListedPull, Pull, Review, Status, Timeline,
-    WorkflowRun,
+    WorkflowJob, WorkflowRun,
 };
 
+const ACTIONS: &str = "actions: read";
 const PULLS: &str = "pull-requests: read";
 /// A comparison lists no more files than this, and does not say whether it left any out.
 const MAX_COMPARED_FILES: usize = 300;
@@ -80,6 +83,11 @@ fn found<T>(result: Result<T, Failure>) -> Result<Option<T>> {
         Err(Failure { status: Some(404 | 422), .. }) => Ok(None),
         other => Ok(Some(other?)),
     }
+}
+
+#[derive(Deserialize)]
+struct RunsPage {
+    workflow_runs: Vec<WorkflowRun>,
 }
 
 impl GitHub {
@@ -188,13 +196,30 @@ impl GitHub {
     }
 
     pub fn workflow_runs(&self, sha: &Sha) -> Result<Vec<WorkflowRun>> {
+        let pages = self.pages::<RunsPage>(&format!("/actions/runs?head_sha={sha}"), ACTIONS)?;
+        Ok(pages.into_iter().flat_map(|page| page.workflow_runs).collect())
+    }
+
+    /// The newest 100 runs that were dispatched, of any workflow.
+    pub fn dispatched_runs(&self) -> Result<Vec<WorkflowRun>> {
+        let page: RunsPage =
+            self.get("/actions/runs?event=workflow_dispatch&per_page=100", ACTIONS)?;
+        Ok(page.workflow_runs)
+    }
+
+    pub fn workflow_run(&self, id: u64) -> Result<Option<WorkflowRun>> {
+        found(self.get(&format!("/actions/runs/{id}"), ACTIONS))
+    }
+
+    /// The first 100 jobs of a workflow run.
+    pub fn workflow_jobs(&self, run: u64) -> Result<Vec<WorkflowJob>> {
         #[derive(Deserialize)]
         struct Page {
-            workflow_runs: Vec<WorkflowRun>,
+            jobs: Vec<WorkflowJob>,
         }
-        let pages =
-            self.pages::<Page>(&format!("/actions/runs?head_sha={sha}"), "actions: read")?;
-        Ok(pages.into_iter().flat_map(|page| page.workflow_runs).collect())
+        let page: Option<Page> =
+            found(self.get(&format!("/actions/runs/{run}/jobs?per_page=100"), ACTIONS))?;
+        Ok(page.map(|page| page.jobs).unwrap_or_default())
     }
 
     /// A commit's newest deployment.

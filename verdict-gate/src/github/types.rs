@@ -262,6 +262,32 @@ pub struct WorkflowRun {
     pub check_suite_id: Option<u64>,
     pub path: String,
     pub event: String,
+    pub status: Option<RunStatus>,
+    /// Absent until it has finished.
+    pub conclusion: Option<Conclusion>,
+}
+
+impl WorkflowRun {
+    /// The workflow's file, without the ref that GitHub may add.
+    pub fn file(&self) -> Option<&str> {
+        self.path.split('@').next()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunStatus {
+    /// GitHub has not yet decided whether it may run, or its jobs are waiting for a runner.
+    #[serde(alias = "requested")]
+    Queued,
+    Completed,
+    /// It is running, or waiting for its concurrency group or an environment's approval.
+    #[serde(other)]
+    InProgress,
+}
+
+#[derive(Deserialize)]
+pub struct WorkflowJob {
     /// Absent until it has finished.
     pub conclusion: Option<Conclusion>,
 }

@@ -5,7 +5,9 @@ use proofrun_core::model::policy::MergeMethod;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::client::{Call, Failure, GitHub, parse};
+use super::call::Call;
+use super::client::{GitHub, parse};
+use super::failure::Failure;
 use super::reads::escape;
 use super::types::{AsyncMerge, Comment, NewStatus, Pull};
 
@@ -71,11 +73,25 @@ impl GitHub {
         self.get(&format!("/pulls/{}/merge-async/{}", pull.number, escape(uuid)), MERGES)
     }
 
-    /// Starts the workflow in `file`, as it is on `branch`.
-    pub fn dispatch(&self, file: &str, branch: &str, inputs: &Value) -> Result<(), Failure> {
+    /// Starts the workflow in `file`, as it is on `branch`. Returns the run's id, if the server
+    /// gives one.
+    pub fn dispatch(
+        &self,
+        file: &str,
+        branch: &str,
+        inputs: &Value,
+    ) -> Result<Option<u64>, Failure> {
+        const DETAILS: &str = "return_run_details";
         let path = format!("/actions/workflows/{}/dispatches", escape(file));
-        let body = Some(json!({"ref": branch, "inputs": inputs}));
-        self.rest(&Call { body, ..Call::new("POST", &path, "actions: write") }).map(drop)
+        let send = |body| {
+            self.rest(&Call { body: Some(body), ..Call::new("POST", &path, "actions: write") })
+        };
+        let response = match send(json!({"ref": branch, "inputs": inputs, DETAILS: true})) {
+            // Older releases of Enterprise Server refuse that key.
+            Err(failure) if failure.says(DETAILS) => send(json!({"ref": branch, "inputs": inputs})),
+            answer => answer,
+        }?;
+        Ok(parse::<Value>(&response).ok().and_then(|reply| reply["workflow_run_id"].as_u64()))
     }
 
     /// Creates `refs/NAME`, or returns `false` if it exists. Of two requests for one name, GitHub

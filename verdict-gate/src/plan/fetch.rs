@@ -7,6 +7,8 @@ use proofrun_core::model::Sha;
 use proofrun_core::os::env;
 use proofrun_core::{Cause, Error, Result};
 
+use crate::github::help_with_obstacle;
+
 const HEADER_VARIABLE: &str = "PROOFRUN_GIT_HEADER";
 
 /// Fetches by SHA, never by a branch's name, and with the history that a merge base needs.
@@ -46,6 +48,18 @@ pub fn ensure(git: &Git, url: &str, token: &str, commits: &[&Sha]) -> Result<()>
         "--no-write-fetch-head",
     ]);
     args.extend(shallow.then_some("--unshallow").into_iter().chain([url]).chain(commits));
-    let help = "give the job `contents: read`, or check out with `fetch-depth: 0`";
-    git.text(&args).map(drop).map_err(|error| Error::new(Cause::Network, error.message, help))
+    git.text(&args).map(drop).map_err(|Error { message, .. }| {
+        let help = help_with(&message);
+        Error::new(Cause::Network, message, help)
+    })
+}
+
+/// Git passes on GitHub's reason for a 403. One that is not known here gets no advice.
+fn help_with(message: &str) -> &'static str {
+    let lacks_permission = message.contains("access to repository not granted");
+    match help_with_obstacle(message) {
+        Some(help) => help,
+        None if message.contains("error: 403") && !lacks_permission => "",
+        None => "give the job `contents: read`, or check out with `fetch-depth: 0`",
+    }
 }

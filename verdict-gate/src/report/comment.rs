@@ -12,7 +12,7 @@ use crate::decide::facts::Acceptance;
 use crate::decide::gate::{Writes, own_finding};
 use crate::decide::reason::{Finding, Reason};
 
-const UPGRADE: &str = "**This workflow cannot replay a moved base,** so the gate falls back on updating the branch. To upgrade, copy the `workflow_dispatch` trigger and the jobs' `if` from the workflow that `init` writes, and give the gate job `actions: write`. To merge a tree that nobody ran, set `merge: {moved-base: merge}` in the policy.\n\n";
+const UPGRADE: &str = "**This workflow cannot replay a moved base,** so the gate falls back on updating the branch. To upgrade, copy the `workflow_dispatch` trigger and the jobs' `if` from the workflow that `init` writes, and give the gate job `actions: write`. If it has all that, see whether an Actions policy forbids that event or `github-actions[bot]`. To merge a tree that nobody ran, set `merge: {moved-base: merge}` in the policy.\n\n";
 
 impl Report<'_> {
     pub(super) fn page(&self, ignored: Option<&str>, room: Room) -> String {

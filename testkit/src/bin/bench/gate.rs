@@ -140,6 +140,8 @@ impl Scene {
         state.comments.retain(|comment| comment.author != BOT);
         state.statuses.clear();
         state.merges.clear();
+        state.runs.retain(|run| run.event != "workflow_dispatch");
+        state.checks.retain(|job| job.sha != tip);
         log
     }
 }

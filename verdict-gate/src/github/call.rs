@@ -1,0 +1,28 @@
+//! What one request asks of GitHub.
+
+use serde_json::Value;
+
+pub(super) struct Call<'a> {
+    pub method: &'a str,
+    /// The path that follows the repository's.
+    pub path: &'a str,
+    /// The permission to name if it is refused.
+    pub needs: &'a str,
+    pub body: Option<Value>,
+    pub accept: &'a str,
+    /// Whether it is safe to send it twice.
+    pub repeatable: bool,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(method: &'a str, path: &'a str, needs: &'a str) -> Self {
+        Self {
+            method,
+            path,
+            needs,
+            body: None,
+            accept: "application/vnd.github+json",
+            repeatable: true,
+        }
+    }
+}
