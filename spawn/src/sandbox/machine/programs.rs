@@ -53,7 +53,7 @@ struct Search<'a> {
     found: InUse,
     home: &'a Path,
     system: BTreeSet<PathBuf>,
-    /// The real folders whose installation has been added.
+    /// The folders whose installation has been added, by their real paths and as links spell them.
     searched: BTreeSet<PathBuf>,
 }
 
@@ -91,11 +91,15 @@ impl Search<'_> {
                 }
                 self.found.paths.push(step.clone());
             }
-            if self.searched.contains(&folder) {
-                continue;
-            }
             // Another program in a folder that is no installation may yet show that it is one.
-            if self.add_installation(&folder, &step) || self.is_system(&folder) {
+            let is_done = self.searched.contains(&folder)
+                || self.add_installation(&folder, &step)
+                || self.is_system(&folder);
+            if is_done {
+                // Outside the system, each step is shown for the sake of the links that it goes by.
+                let spelled =
+                    step.parent().filter(|it| self.is_system(it) && self.is_system(&folder));
+                self.searched.extend(spelled.map(Path::to_owned));
                 self.searched.insert(folder);
             }
         }
