@@ -40,6 +40,16 @@ pub(crate) fn under(root: &Path) -> Vec<Process> {
         environment.windows(needle.len()).any(|window| window == needle)
             || fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|cwd| cwd.starts_with(root))
     };
+    live(belongs)
+}
+
+/// The supervisors whose folders are in `root`. They have no environment, so [`under`] misses them.
+pub(crate) fn supervisors(root: &Path) -> Vec<Process> {
+    let role = format!(" supervise {}/", root.display());
+    live(|_| true).into_iter().filter(|process| process.command.contains(&role)).collect()
+}
+
+fn live(belongs: impl Fn(u32) -> bool) -> Vec<Process> {
     let entries = fs::read_dir("/proc").unwrap().flatten();
     entries
         .filter_map(|entry| entry.file_name().to_str()?.parse().ok())

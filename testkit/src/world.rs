@@ -270,12 +270,17 @@ impl World {
         processes::under(self.root())
     }
 
+    /// The same, with the supervisors that clean up after them.
+    pub fn all_processes(&self) -> Vec<Process> {
+        [self.processes(), processes::supervisors(self.root())].concat()
+    }
+
     /// Asserts that no process is left, allowing a moment for those already exiting.
     #[track_caller]
     pub fn assert_no_processes(&self) {
-        let gone = || self.processes().is_empty().then_some(());
+        let gone = || self.all_processes().is_empty().then_some(());
         let gone = wait::within(Duration::from_secs(15), gone).is_some();
-        assert!(gone, "processes are left: {:#?}", self.processes());
+        assert!(gone, "processes are left: {:#?}", self.all_processes());
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
+use crate::os::scratch::{self, Lifetime};
 use crate::os::{files, places};
 use crate::{OrFail, Result};
 
@@ -45,22 +46,16 @@ impl ObjectStore {
         let parent = temporary_stores()?;
         files::make_private(&parent)?;
         Self::remove_abandoned();
-        // Until the new store has its own lock, this one stops others from taking it for abandoned.
-        let _creating = lock(&parent)?;
-        let folder = files::scratch_in(&parent)?;
+        let (folder, held) = scratch::make_held(&parent, Lifetime::WhileHeld)?;
         let store = Self::open(folder.path().to_owned())?;
-        let temporary = Temporary { _lock: lock(folder.path())?, _folder: folder };
+        let temporary = Temporary { _folder: folder, _lock: held };
         Ok(Self { _temporary: Some(Arc::new(temporary)), ..store })
     }
 
     /// Removes the temporary stores of processes that were killed. A later call retries any failure.
     pub fn remove_abandoned() {
-        let Ok(parent) = temporary_stores() else { return };
-        let Ok(_removing) = lock(&parent) else { return };
-        for entry in fs::read_dir(&parent).into_iter().flatten().flatten() {
-            if File::open(entry.path()).is_ok_and(|store| store.try_lock().is_ok()) {
-                let _ = fs::remove_dir_all(entry.path());
-            }
+        if let Ok(parent) = temporary_stores() {
+            scratch::remove_unheld(&parent, |_, _| true);
         }
     }
 
@@ -86,9 +81,4 @@ impl ObjectStore {
 
 fn temporary_stores() -> Result<PathBuf> {
     Ok(places::state()?.join("objects"))
-}
-
-fn lock(folder: &Path) -> Result<File> {
-    let locked = File::open(folder).and_then(|file| file.lock().map(|()| file));
-    locked.or_fail(format_args!("lock {}", folder.display()))
 }

@@ -1,16 +1,17 @@
 //! Bounded reads, atomic writes and private folders.
 
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, DirBuilder, File};
 use std::io::{ErrorKind, Read, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
+pub use super::scratch::remove_folder;
+use super::scratch::{self, Lifetime};
 use crate::model::record::{self, Record};
 use crate::model::{line, text};
 use crate::{Error, OrFail, Result};
@@ -75,30 +76,12 @@ pub fn make_private(path: &Path) -> Result<()> {
     made.or_fail(format_args!("create {}", path.display()))
 }
 
-/// Removes a folder, if it is there, even if a command has made parts of it read-only.
-pub fn remove_folder(path: &Path) -> Result<()> {
-    let remove = || match fs::remove_dir_all(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        removed => removed,
-    };
-    if remove().is_ok() {
-        return Ok(());
-    }
-    // If this fails, so does the second removal, which says why.
-    let _ = Command::new("chmod").args(["-R", "u+rwx"]).arg(path).stderr(Stdio::null()).status();
-    remove().or_fail(format_args!("remove {}", path.display()))
-}
-
 /// A fresh private folder in `parent`, removed when dropped unless it is kept.
 pub fn scratch_in(parent: &Path) -> Result<TempDir> {
-    tempfile::Builder::new()
-        .prefix("proofrun-")
-        .permissions(Permissions::from_mode(0o700))
-        .tempdir_in(parent)
-        .or_fail(format_args!("create a folder in {}", parent.display()))
+    scratch::make(parent, Lifetime::UntilOld)
 }
 
 /// A fresh private folder in the job's temporary folder, or else the system's.
 pub fn scratch() -> Result<TempDir> {
-    scratch_in(&super::env("RUNNER_TEMP").map_or_else(std::env::temp_dir, Into::into))
+    scratch_in(&scratch::parent())
 }

@@ -1,10 +1,10 @@
 //! Reading what commands saved in `$PROOFRUN_ARTIFACTS`, from outside their sandbox.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
+use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
+use std::io::{self, Read};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -12,7 +12,7 @@ use std::time::SystemTime;
 use proofrun_core::model::record::Artifacts;
 use proofrun_core::os::files;
 use proofrun_core::secrets::{escapes, redact};
-use proofrun_core::{OrFail, Result};
+use proofrun_core::{Error, OrFail, Result};
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 
 pub const MAX_FILES: usize = 100;
@@ -38,6 +38,8 @@ pub struct Saved {
     copies: Option<Arc<Copies>>,
     /// Some files were over the limits.
     pub is_partial: bool,
+    /// The files that could not be saved, each with the reason.
+    pub(super) lost: Vec<(PathBuf, Error)>,
 }
 
 #[derive(Debug)]
@@ -45,13 +47,20 @@ struct Copies(PathBuf);
 
 impl Saved {
     /// `destination` is a folder that nothing else uses.
-    pub(super) fn from_run(folder: &Path, destination: PathBuf) -> Result<Self> {
+    pub(super) fn from_run(folder: &Path, destination: PathBuf) -> Self {
         let mut found = list(folder);
         let count = found.len();
         found.retain(|artifact| artifact.size <= MAX_BYTES);
         found.truncate(MAX_FILES);
-        copy(folder, &found, &destination)?;
-        Ok(Self { copies: Some(Arc::new(Copies(destination))), is_partial: found.len() < count })
+        let mut lost = Vec::new();
+        for artifact in &found {
+            let name = artifact.name.as_os_str().as_bytes();
+            let name = PathBuf::from(OsString::from_vec(redact::bytes(name, 0..name.len())));
+            if let Err(error) = copy(folder, artifact, destination.join(&name)) {
+                lost.push((name, error));
+            }
+        }
+        Self { copies: Some(Arc::new(Copies(destination))), is_partial: found.len() < count, lost }
     }
 
     /// Each file's name, and where its copy is.
@@ -110,24 +119,20 @@ pub fn read(folder: &Path, artifact: &Artifact) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
-/// Copies these files to `destination`, with no secret in their names or their content.
-fn copy(folder: &Path, artifacts: &[Artifact], destination: &Path) -> Result<()> {
-    for artifact in artifacts {
-        let Some(bytes) = read(folder, artifact) else { continue };
-        let name = artifact.name.as_os_str().as_bytes();
-        let mut name = redact::bytes(name, 0..name.len());
-        let content = match cleaned(bytes) {
-            Some(content) => content,
-            None => {
-                name.extend(b".withheld.txt");
-                WITHHELD.into()
-            }
-        };
-        let path = destination.join(OsStr::from_bytes(&name));
-        files::make_private(path.parent().unwrap_or(destination))?;
-        fs::write(&path, content).or_fail(format_args!("write {}", path.display()))?;
-    }
-    Ok(())
+/// Copies a file to `path`, with no secret in its content.
+fn copy(folder: &Path, artifact: &Artifact, mut path: PathBuf) -> Result<()> {
+    let bytes = read(folder, artifact).ok_or_else(|| Error::system("could not read it"))?;
+    let content = cleaned(bytes).unwrap_or_else(|| {
+        path.as_mut_os_string().push(".withheld.txt");
+        WITHHELD.into()
+    });
+    write_whole(&path, |path| fs::write(path, content))
+}
+
+/// Has `write` make a file, whose folder is made first. Part of a file would mislead, so none is left.
+pub(super) fn write_whole(path: &Path, write: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
+    files::make_private(path.parent().unwrap_or(path))?;
+    write(path).inspect_err(|_| drop(fs::remove_file(path))).or_fail("write it")
 }
 
 /// Text loses its terminal escapes and its secrets. Any other file is kept whole or not at all.

@@ -7,10 +7,13 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use proofrun_core::agent::request::SandboxMode;
+use proofrun_core::cli::log;
 use proofrun_core::git::Git;
 use proofrun_core::model::policy::Policy;
 use proofrun_core::model::record::Artifacts;
+use proofrun_core::model::text;
 use proofrun_core::os::files;
+use proofrun_core::os::scratch::{self, Lifetime};
 use proofrun_core::{Cause, Error, OrFail, Result};
 
 use super::artifacts::{self, Saved};
@@ -42,9 +45,11 @@ pub struct RunContext {
     limit: Duration,
     notes: Mutex<Vec<String>>,
     pub(super) gap: OnceLock<String>,
-    kept: OnceLock<PathBuf>,
+    kept: OnceLock<KeptFolder>,
     /// The files of checks that have been put in that folder.
     kept_files: Mutex<BTreeSet<PathBuf>>,
+    /// Those that a note has named as missing.
+    lost_files: Mutex<BTreeSet<PathBuf>>,
     rules: OnceLock<Result<Arc<Rules>>>,
     pub(super) checkouts: Mutex<Arc<Checkouts>>,
     store: OnceLock<Result<Store>>,
@@ -93,6 +98,7 @@ impl RunContext {
             gap: OnceLock::new(),
             kept: OnceLock::new(),
             kept_files: Mutex::default(),
+            lost_files: Mutex::default(),
             rules: OnceLock::new(),
             checkouts: Mutex::default(),
             store: OnceLock::new(),
@@ -188,7 +194,7 @@ impl RunContext {
 
     /// Where the artifacts are, if there were any.
     pub fn artifacts(&self) -> Option<PathBuf> {
-        self.kept.get().cloned()
+        self.kept.get().map(|kept| kept.folder.clone())
     }
 
     /// What a record says of them.
@@ -198,7 +204,7 @@ impl RunContext {
         Some(artifacts::listed(&kept, self.workflow_run))
     }
 
-    /// Puts what one run saved in `subfolder` of the artifacts.
+    /// Puts what one run saved in `subfolder` of the artifacts. A note names any that it could not.
     pub fn keep_artifacts(&self, saved: &Saved, subfolder: &str) -> Result<()> {
         if saved.is_partial {
             let (files, bytes) = (artifacts::MAX_FILES, artifacts::MAX_BYTES);
@@ -206,19 +212,38 @@ impl RunContext {
                 "Some artifacts were not kept: the limit is {files} files of {bytes} bytes."
             ));
         }
+        let in_subfolder = |name: &Path| Path::new(subfolder).join(name);
+        let mut lost: Vec<_> =
+            saved.lost.iter().map(|(name, error)| (in_subfolder(name), error.clone())).collect();
         for (name, source) in saved.files() {
-            let name = Path::new(subfolder).join(name);
-            let path = self.artifacts_folder()?.join(&name);
-            files::make_private(path.parent().unwrap_or(&path))?;
-            std::fs::copy(source, &path).or_fail(format_args!("write {}", path.display()))?;
-            lock(&self.kept_files).insert(name);
+            let name = in_subfolder(&name);
+            let copy = |path: &Path| std::fs::copy(&source, path).map(drop);
+            match self
+                .artifacts_folder()
+                .and_then(|it| artifacts::write_whole(&it.join(&name), copy))
+            {
+                Ok(()) => drop(lock(&self.kept_files).insert(name)),
+                Err(error) => lost.push((name, error)),
+            }
         }
+        self.note_lost(lost);
         Ok(())
+    }
+
+    /// Says which artifacts are missing, and why the first one is. A prompt has only the log for that.
+    fn note_lost(&self, mut lost: Vec<(PathBuf, Error)>) {
+        lost.retain(|(name, _)| lock(&self.lost_files).insert(name.clone()));
+        let Some((_, error)) = lost.first() else { return };
+        let names: Vec<_> = lost.iter().map(|(name, _)| name.display().to_string()).collect();
+        let names = text::some_of(&names);
+        let note = format!("Missing from the artifacts: {names}. proofrun {}.", error.message);
+        log::warn(&note);
+        self.note(note);
     }
 
     /// Removes what checks saved for an earlier change, such as a task's last attempt.
     pub fn discard_artifacts(&self) {
-        let Some(folder) = self.kept.get() else { return };
+        let Some(KeptFolder { folder, .. }) = self.kept.get() else { return };
         let mut kept = lock(&self.kept_files);
         for name in std::mem::take(&mut *kept) {
             let _ = std::fs::remove_file(folder.join(name));
@@ -227,16 +252,34 @@ impl RunContext {
 
     /// Opens a file of proofrun's own among the artifacts. The caller redacts what it writes.
     pub fn append_to_artifact(&self, name: &str) -> Result<File> {
-        let path = self.artifacts_folder()?.join(name);
-        files::make_private(path.parent().unwrap_or(&path))?;
-        File::options().create(true).append(true).open(&path).or_fail(format_args!("write {name}"))
+        let open = || {
+            let path = self.artifacts_folder()?.join(name);
+            files::make_private(path.parent().unwrap_or(&path))?;
+            File::options().create(true).append(true).open(&path).or_fail("write it")
+        };
+        open().inspect_err(|error| self.note_lost(vec![(name.into(), error.clone())]))
     }
 
     fn artifacts_folder(&self) -> Result<&Path> {
-        let folder = match self.kept.get().or(self.artifacts_dir.as_ref()) {
-            Some(folder) => folder.clone(),
-            None => files::scratch()?.keep(),
+        if let Some(kept) = self.kept.get() {
+            return Ok(&kept.folder);
+        }
+        let kept = match &self.artifacts_dir {
+            Some(folder) => {
+                files::make_private(folder)?;
+                KeptFolder { folder: folder.clone(), _held: None }
+            }
+            None => {
+                let (folder, held) = scratch::make_held(&scratch::parent(), Lifetime::UntilOld)?;
+                KeptFolder { folder: folder.keep(), _held: Some(held) }
+            }
         };
-        Ok(self.kept.get_or_init(|| folder))
+        Ok(&self.kept.get_or_init(|| kept).folder)
     }
+}
+
+/// Where the artifacts are.
+struct KeptFolder {
+    folder: PathBuf,
+    _held: Option<File>,
 }

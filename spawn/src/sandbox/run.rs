@@ -191,7 +191,7 @@ impl<'a> Run<'a> {
 
     /// Sets its artifacts aside, until it is known whether the report is about this run.
     pub fn save_artifacts(&self) -> Result<Saved> {
-        Saved::from_run(&self.artifacts(), self.store.new_folder())
+        Ok(Saved::from_run(&self.artifacts(), self.store.new_folder()))
     }
 
     /// Writes a new file under `$PROOFRUN_FILES`, and returns its path as commands see it.

@@ -42,10 +42,12 @@ impl Store {
         let isolated = mode == SandboxMode::Namespaces;
         // An overlay must write to a disk, and `/tmp` is often memory. A plain checkout must not
         // lie under the home folder, where tools would look for settings that they may not read.
-        let parent = if isolated { places::cache()?.join("runs") } else { std::env::temp_dir() };
+        let runs = places::cache()?.join("runs");
+        let parent = if isolated { runs.clone() } else { std::env::temp_dir() };
         files::make_private(&parent)?;
         let machine = Machine::survey(repository, policy, mode)?;
         let keeper = ProcessTree::inside(&parent, None)?;
+        keeper.sweep(runs);
         let layer = keeper.make("0")?;
         let (image, root, checkout, (variables, note));
         if isolated {

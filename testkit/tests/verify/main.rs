@@ -1,8 +1,10 @@
 //! Verifying a change, through the real `proofrun-spawn`.
 #![cfg(test)]
 
+mod abandoned;
 mod answers;
 mod api;
+mod artifacts;
 mod blame;
 mod both_builds;
 mod brief;

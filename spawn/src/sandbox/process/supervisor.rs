@@ -3,18 +3,17 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use proofrun_core::os::files;
+use proofrun_core::os::scratch::{self, Lifetime};
 use proofrun_core::{OrFail, Result};
 use rustix::process;
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::SIGTERM;
-use tempfile::TempDir;
 
 use super::message::{self, Job, Setup};
 use super::{descendants, namespaces};
@@ -31,6 +30,8 @@ pub enum Order {
     Start(Box<Setup>),
     /// End the processes, and answer when they have gone. The owner has seen to the teardown.
     End,
+    /// Remove what is dead or old from the cache's folder of runs, and from the temporary folders.
+    Sweep { runs: PathBuf, temporary: Vec<PathBuf> },
 }
 
 /// A runner ends its commands when this is dropped, or when the supervisor is killed.
@@ -53,11 +54,13 @@ pub fn main(parent: &Path) -> Result<()> {
         let _ = parent.try_lock_shared();
     }
     // Made here, so that there is no moment at which nobody would remove it.
-    let folder = files::scratch_in(&parent.canonicalize().unwrap_or(parent.into()));
-    let folder = folder.map(TempDir::keep);
+    let parent = parent.canonicalize().unwrap_or(parent.into());
+    let made = scratch::make_held(&parent, Lifetime::WhileHeld);
+    let made = made.map(|(folder, held)| (folder.keep(), held));
+    let folder = made.as_ref().map(|(folder, _)| folder);
     let mut runner = None;
     let served = message::send(io::stdin(), &folder, &[]).and_then(|()| serve(&ended, &mut runner));
-    let folder = folder?;
+    let (folder, held) = made?;
 
     // Dropping the rest of the runner closes its lifeline.
     let abandoned = runner.map(|runner| runner.setup);
@@ -68,7 +71,9 @@ pub fn main(parent: &Path) -> Result<()> {
     }
     release_locks();
     let _ = message::send(io::stdin(), &(), &[]);
-    remove_when_unused(&folder);
+    // This waits for the supervisors whose folders are inside this one, each of which holds it.
+    let _ = held.lock();
+    folders::remove(&folder);
     served.or_fail("supervise")
 }
 
@@ -80,13 +85,12 @@ fn release_locks() {
     }
 }
 
-/// Waits for the supervisors whose folders are inside this one, each of which has a lock on it.
-fn remove_when_unused(folder: &Path) {
-    let lock = File::open(folder);
-    if let Ok(lock) = &lock {
-        let _ = lock.lock();
-    }
-    folders::remove(folder);
+/// Removes what earlier jobs left when their supervisors were killed too.
+fn sweep(runs: &Path, temporary: &[PathBuf]) {
+    temporary.iter().for_each(|folder| scratch::sweep(folder));
+    scratch::sweep(runs);
+    // Earlier releases named their folders differently, and held no lock on them.
+    scratch::remove_unheld(runs, |_, about| scratch::is_old(about));
 }
 
 /// Returns when the owner has gone. If it did not end the runner first, `runner` is still set.
@@ -106,6 +110,7 @@ fn serve(ended: &AtomicBool, runner: &mut Option<Runner>) -> io::Result<()> {
                 descendants::end(descendants::GRACE);
                 message::send(io::stdin(), &(), &[])?;
             }
+            Some((Order::Sweep { runs, temporary }, _)) => sweep(&runs, &temporary),
             None => break,
         }
     }

@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use proofrun_core::os::files;
+use proofrun_core::os::{files, scratch};
 use proofrun_core::{OrFail, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -23,6 +23,7 @@ const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
 const LATE: Duration = Duration::from_secs(5);
 /// A large checkout is removed in the background.
 const REMOVAL_WAIT: Duration = Duration::from_millis(30);
+const LONGEST_REMOVAL: Duration = Duration::from_secs(60);
 
 static SHARED_LOCK: OnceLock<File> = OnceLock::new();
 
@@ -34,6 +35,8 @@ pub fn share_with_supervisors(lock: File) {
 /// A private folder and a tree of processes. Both end when this is dropped.
 pub struct ProcessTree {
     folder: PathBuf,
+    /// Keeps other jobs from removing the folder, even if the supervisor is killed.
+    held: File,
     lifeline: OwnedFd,
     runner: Option<OwnedFd>,
     /// How long dropping this waits for the folder to go, once the processes have.
@@ -76,8 +79,10 @@ impl ProcessTree {
             Ok((message::receive::<Result<PathBuf>>(&lifeline)?, lifeline))
         };
         let (folder, lifeline) = start().or_fail("start a supervisor")?;
+        let folder = folder.ok_or_else(lost)?.0?;
         Ok(Self {
-            folder: folder.ok_or_else(lost)?.0?,
+            held: scratch::hold(&folder)?,
+            folder,
             lifeline,
             runner: None,
             removal_wait: REMOVAL_WAIT,
@@ -91,8 +96,21 @@ impl ProcessTree {
         self
     }
 
+    /// Has dropping this wait until the folder has gone.
+    pub fn wait_for_removal(&mut self) {
+        self.removal_wait = LONGEST_REMOVAL;
+    }
+
     pub fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    /// Has the supervisor remove, in the background, what killed jobs have left in `runs` and in
+    /// the temporary folders. It starts no runner meanwhile.
+    pub fn sweep(&self, runs: PathBuf) {
+        let mut temporary = vec![std::env::temp_dir(), scratch::parent()];
+        temporary.dedup();
+        let _ = message::send(&self.lifeline, &Order::Sweep { runs, temporary }, &[]);
     }
 
     /// Makes a folder inside the tree's.
@@ -158,6 +176,7 @@ impl ProcessTree {
 
 impl Drop for ProcessTree {
     fn drop(&mut self) {
+        let _ = self.held.unlock();
         let _ = rustix::net::shutdown(&self.lifeline, rustix::net::Shutdown::Write);
         // One message once the processes have gone; the end of the stream once the folder has.
         if let Ok(Some(_)) = message::receive::<()>(&self.lifeline) {
