@@ -45,8 +45,6 @@ pub struct Checkout {
     pub folder: PathBuf,
     commit: Sha,
     files: FileList,
-    /// The executable ones.
-    pub programs: Vec<PathBuf>,
     /// The paths that were copied from the workspace, as the policy's `cache`.
     pub cached: Vec<PathBuf>,
     /// What could not be filled in.
@@ -174,15 +172,9 @@ impl Origin {
         let (refs, packs) = history?;
         files.map_err(|error| self.incomplete(commit, &error))?;
         history::add(&git_dir, &refs, &packs, |from, to| fs::hard_link(from, to))?;
-        let (files, programs, cached, gaps) = Default::default();
-        let mut checkout = Checkout {
-            folder: folder.to_owned(),
-            commit: commit.clone(),
-            files,
-            programs,
-            cached,
-            gaps,
-        };
+        let (files, cached, gaps) = Default::default();
+        let mut checkout =
+            Checkout { folder: folder.to_owned(), commit: commit.clone(), files, cached, gaps };
         // Each entry is `MODE ID STAGE\tPATH`.
         git.each(&["ls-files", "--stage", "-z"], |entry| {
             let Some((about, path)) = entry.split_at_checked(50) else { return Ok(()) };
@@ -192,9 +184,6 @@ impl Origin {
                 let submodule =
                     Submodule { parent: &self.git, parent_commit: commit, path, commit: pinned };
                 return checkout.add_submodule(&submodule, plan, depth);
-            }
-            if about.starts_with(b"100755") {
-                checkout.programs.push(path.to_owned());
             }
             checkout.files.push(path);
             Ok(())
@@ -283,7 +272,6 @@ impl Checkout {
         for file in inner.files() {
             self.files.push(&path.join(file.path()));
         }
-        self.programs.extend(inner.programs.iter().map(|program| path.join(program)));
         self.gaps.extend(inner.gaps.into_iter().map(|gap| gap.under(path)));
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 mod cache;
 mod comparison;
+mod edits;
 mod file_list;
 mod files;
 mod gap;

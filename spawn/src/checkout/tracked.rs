@@ -1,24 +1,24 @@
 //! Noticing that a run touched tracked files.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::HashMap;
 use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use proofrun_core::model::sha256;
-use proofrun_core::{OrFail, Result};
-use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 
+use super::edits::{EditWatch, Edits};
 use super::files::Checkout;
+use crate::sync::both;
 
 /// The coarsest tick of the clock that stamps files.
 const TICK: Duration = Duration::from_millis(10);
 const MAX_LOCK_FILE: u64 = 64 * 1024 * 1024;
-const MAX_WATCHED: usize = 2000;
 
 /// Lock files, and how to install without changing each.
 const LOCK_FILES: [(&str, &str); 8] = [
@@ -119,135 +119,112 @@ impl UpperLayer<'_> {
     }
 }
 
-#[derive(PartialEq)]
-enum Stamp {
-    Absent,
-    /// No command can set the change time, so an edit shows even after it has been undone.
-    File {
-        inode: u64,
-        changed: Duration,
-        executable: bool,
-    },
-    /// Installers write a lock file again even when they have nothing to change.
-    Lock {
-        digest: String,
-    },
+/// A digest of how one tracked file stands. A large checkout has many, so it is small.
+#[derive(Clone, Copy, PartialEq)]
+struct Stamp(u64);
+
+impl Stamp {
+    const AS_IN_SNAPSHOT: Self = Self(0);
+    const ABSENT: Self = Self(1);
 }
 
 /// How the tracked files stood.
 pub struct Stamps {
-    /// By each file's place in the checkout's list. One with no stamp is as its snapshot has it.
-    stamps: BTreeMap<usize, Stamp>,
-    /// npm sets the mode of a package's programs whenever it links them, which moves their change
-    /// time. This tells that from an edit.
-    programs: Option<OwnedFd>,
+    look: Look,
+    /// The key of the digests, which no command knows.
+    key: RandomState,
+    /// Without this, every new change time counts as a write.
+    watch: Option<EditWatch>,
+}
+
+struct Look {
+    /// In the order of the checkout's list.
+    stamps: Vec<Stamp>,
+    /// Any later write gives its file a later time than this.
+    time: SystemTime,
 }
 
 impl Stamps {
-    /// Returns once any further edit is sure to get a later time.
     pub fn take(checkout: &Checkout, view: &View) -> Self {
+        let key = RandomState::new();
+        let (watch, look) = both(
+            || EditWatch::start(checkout, &view.folder()),
+            || Look::take(checkout, view, &key),
+        );
+        Self { look, key, watch }
+    }
+
+    /// The files whose content or mode has changed since the last look, even if it was put back.
+    pub fn touched(&mut self, checkout: &Checkout, view: &View) -> Vec<String> {
+        let before = std::mem::replace(&mut self.look, Look::take(checkout, view, &self.key));
+        let edits = self.watch.as_ref().map(EditWatch::take);
+        let is_unedited = |path: &Path, edits: &Edits| {
+            // A write through a memory map or a hard link has no event, but it does set this time.
+            let modified = view.folder().join(path).symlink_metadata().and_then(|it| it.modified());
+            let is_explained =
+                modified.is_ok_and(|time| time <= before.time) || edits.had_attributes_set(path);
+            is_explained && !edits.may_have_changed(path) && is_clean(checkout, view, path)
+        };
+        let stamps = before.stamps.iter().zip(&self.look.stamps);
+        let restamped = checkout.files().zip(stamps).filter(|(_, (was, is))| was != is);
+        restamped
+            .map(|(file, _)| file.path())
+            .filter(|path| !edits.as_ref().is_some_and(|edits| is_unedited(path, edits)))
+            .map(|path| path.display().to_string())
+            .collect()
+    }
+}
+
+impl Look {
+    /// Returns once any further edit is sure to get a later time.
+    fn take(checkout: &Checkout, view: &View, key: &RandomState) -> Self {
         let (folder, mut upper) = (view.folder(), UpperLayer { view, folders: HashMap::new() });
-        let programs = watch_programs(checkout, &folder);
-        let watched: HashSet<_> =
-            checkout.programs.iter().filter(|_| programs.is_some()).map(PathBuf::as_path).collect();
-        let (mut stamps, mut newest) = (BTreeMap::new(), Duration::ZERO);
+        let (mut stamps, mut newest) = (Vec::new(), Duration::ZERO);
         let mut parent = upper.folder_state(Path::new(""));
-        for (index, file) in checkout.files().enumerate() {
+        for file in checkout.files() {
             // The list is sorted, so most files lie in the same folder as the one before.
             if parent.path.as_os_str() != file.folder.as_os_str() {
                 parent = upper.folder_state(file.folder);
             }
             let is_written = parent.is_written
                 && upper.written(&view.checkout.join(file.path())) != Written::Nothing;
-            let is_watched = !watched.is_empty() && watched.contains(file.path().as_path());
-            if is_written || is_watched || lock_file(Path::new(file.name)).is_some() {
-                let stamp =
-                    if parent.is_linked(&folder) { None } else { stamp(&folder.join(file.path())) };
-                let stamp = stamp.unwrap_or(Stamp::Absent);
-                if let Stamp::File { changed, .. } = stamp {
-                    newest = newest.max(changed);
-                }
-                stamps.insert(index, stamp);
+            if !is_written && lock_file(Path::new(file.name)).is_none() {
+                stamps.push(Stamp::AS_IN_SNAPSHOT);
+            } else if !parent.is_linked(&folder)
+                && let Some((stamp, changed)) = stamp(&folder.join(file.path()), key)
+            {
+                newest = newest.max(changed);
+                stamps.push(stamp);
+            } else {
+                stamps.push(Stamp::ABSENT);
             }
         }
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         std::thread::sleep((newest + TICK).saturating_sub(now).min(TICK));
-        Self { stamps, programs }
-    }
-
-    /// The files written to since the last look, even with the content that they had.
-    pub fn touched(&mut self, checkout: &Checkout, view: &View) -> Vec<String> {
-        let now = Self::take(checkout, view);
-        let unedited =
-            self.programs.as_ref().is_some_and(|it| rustix::io::ioctl_fionread(it) == Ok(0));
-        let mut touched = Vec::new();
-        for (index, file) in checkout.files().enumerate() {
-            let (before, after) = (self.stamps.get(&index), now.stamps.get(&index));
-            let (was, is) = (before.and_then(Stamp::program), after.and_then(Stamp::program));
-            let only_linked = unedited && was.is_some() && was == is;
-            if before != after && !only_linked {
-                touched.push(file.path().display().to_string());
-            }
-        }
-        *self = now;
-        touched
+        Self { stamps, time: SystemTime::now() - TICK }
     }
 }
 
-impl Stamp {
-    /// The inode of an executable file.
-    fn program(&self) -> Option<u64> {
-        match self {
-            Self::File { inode, executable: true, .. } => Some(*inode),
-            _ => None,
-        }
-    }
-}
-
-fn stamp(file: &Path) -> Option<Stamp> {
+/// Also returns the file's change time. No command can set that, so an edit shows even after it has
+/// been undone.
+fn stamp(file: &Path, key: &RandomState) -> Option<(Stamp, Duration)> {
     let about = file.symlink_metadata().ok()?;
+    let changed = Duration::new(about.ctime() as u64, about.ctime_nsec() as u32);
+    // Installers write a lock file again even when they have nothing to change.
     if lock_file(file).is_some() && about.is_file() && about.len() <= MAX_LOCK_FILE {
         // A server that is still running could have swapped it for a link or a pipe.
         let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let (file, mut content) = (rustix::fs::open(file, flags, Mode::empty()).ok()?, Vec::new());
         File::from(file).take(MAX_LOCK_FILE).read_to_end(&mut content).ok()?;
-        return Some(Stamp::Lock { digest: sha256(&content) });
+        return Some((Stamp(key.hash_one((sha256(&content), about.mode() & 0o100))), changed));
     }
-    Some(Stamp::File {
-        inode: about.ino(),
-        changed: Duration::new(about.ctime() as u64, about.ctime_nsec() as u32),
-        executable: about.is_file() && about.mode() & 0o100 != 0,
-    })
+    Some((Stamp(key.hash_one((about.ino(), changed))), changed))
 }
 
-/// In a Node project, something that has an event to read once an executable file is written to or
-/// moved. Without it, every change time counts.
-fn watch_programs(checkout: &Checkout, folder: &Path) -> Option<OwnedFd> {
-    checkout.files().find(|file| file.name == "package.json")?;
-    if !(1..=MAX_WATCHED).contains(&checkout.programs.len()) {
-        return None;
-    }
-    let edits = WatchFlags::MODIFY
-        | WatchFlags::CLOSE_WRITE
-        | WatchFlags::MOVE_SELF
-        | WatchFlags::DELETE_SELF;
-    let watcher = inotify::init(CreateFlags::CLOEXEC).ok()?;
-    for path in &checkout.programs {
-        match inotify::add_watch(&watcher, folder.join(path), edits | WatchFlags::DONT_FOLLOW) {
-            Ok(_) | Err(rustix::io::Errno::NOENT) => {}
-            Err(_) => return None,
-        }
-    }
-    Some(watcher)
-}
-
-/// Those of `touched` whose content or mode differs from the clean checkout's.
-pub fn altered(checkout: &Checkout, view: &View, mut touched: Vec<String>) -> Result<Vec<String>> {
-    let root = File::open(&view.root).or_fail("read a run's checkout")?;
-    touched.retain(|path| {
-        !is_same(&checkout.folder.join(path), &root, &view.checkout.join(path)).unwrap_or(false)
-    });
-    Ok(touched)
+/// Whether a run's file has the content and the mode that the clean checkout's has.
+pub fn is_clean(checkout: &Checkout, view: &View, path: &Path) -> bool {
+    let (clean, theirs) = (checkout.folder.join(path), view.checkout.join(path));
+    File::open(&view.root).and_then(|root| is_same(&clean, &root, &theirs)).unwrap_or(false)
 }
 
 /// Follows no link of the run's, and opens nothing of it but a plain file.

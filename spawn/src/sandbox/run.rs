@@ -212,7 +212,8 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// The tracked files written to since this was last asked. The first time, none.
+    /// The tracked files whose content or mode has changed since this was last asked, even if it
+    /// was put back. The first time, none.
     pub fn touched(&mut self) -> Vec<String> {
         let (Some(checkout), view) = (&self.parts.snapshot.checkout, self.view()) else {
             return Vec::new();
@@ -228,11 +229,12 @@ impl<'a> Run<'a> {
 
     /// Those of [`Self::touched`] that now differ from the commit.
     pub fn altered(&mut self) -> Result<Vec<String>> {
-        let touched = self.touched();
-        match &self.parts.snapshot.checkout {
-            Some(checkout) => tracked::altered(&checkout.files, &self.view(), touched),
-            None => Ok(Vec::new()),
+        let mut touched = self.touched();
+        if let Some(checkout) = &self.parts.snapshot.checkout {
+            let view = self.view();
+            touched.retain(|path| !tracked::is_clean(&checkout.files, &view, Path::new(path)));
         }
+        Ok(touched)
     }
 
     /// From now on, notes which of these files of the checkout are opened or executed.

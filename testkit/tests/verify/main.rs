@@ -41,6 +41,7 @@ mod steadiness;
 mod submodules;
 mod toolchains;
 mod tools;
+mod tracked_files;
 mod vendors;
 mod withdrawn;
 
