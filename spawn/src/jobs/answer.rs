@@ -128,7 +128,8 @@ pub fn run(agent: &Agent<'_>, prompt: &str) -> Result<Turn> {
     let commit = commit.as_ref();
     let tool = RunTool::new(&context, || {
         let snapshot = commit.map_or_else(|| context.empty(), |it| context.checkout(it))?;
-        context.start(&snapshot, RunOptions { writable: &writable, ..RunOptions::default() })
+        let options = RunOptions { writable: &writable, plain_copy: true, ..RunOptions::default() };
+        context.start(&snapshot, options)
     });
     let json = schema.as_ref().map(|schema| &schema.json);
     let question = Question { role: Role::Plain, system: &system, prompt, schema: json, commit };

@@ -194,7 +194,7 @@ impl BuildRequest<'_> {
         if executor.scripts(step, preparation).is_empty() {
             return Ok(before);
         }
-        let Built { mut trial, snapshot } = before;
+        let Built { mut trial, snapshot } = before.clone();
         let options = RunOptions { plain_copy: true, ..RunOptions::default() };
         let mut run = executor.start(&snapshot, preparation, options)?;
         run.stop = self.stop.clone();
@@ -207,8 +207,13 @@ impl BuildRequest<'_> {
             return Err(Error::system("the build was no longer needed"));
         }
         if trial.stopped().is_some() {
+            let is_outdated = run.is_outdated();
             run.close();
-            return Ok(Built { trial, snapshot });
+            return if is_outdated {
+                self.build(step, preparation, before)
+            } else {
+                Ok(Built { trial, snapshot })
+            };
         }
         if self.side.is_head {
             let opened = trial.opened_by_builds.take().zip(run.opened());

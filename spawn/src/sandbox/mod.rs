@@ -7,6 +7,7 @@ pub mod artifacts;
 mod capture;
 mod checkouts;
 mod context;
+mod diagnosis;
 mod edit;
 mod folders;
 mod lane;
@@ -22,6 +23,7 @@ mod settings;
 mod snapshot;
 mod start;
 mod store;
+mod symptoms;
 
 pub use capture::Capture;
 pub use context::RunContext;

@@ -32,6 +32,8 @@ pub struct Refusal {
 pub enum RefusalKind {
     Connection,
     Limit,
+    /// It tried something that works in a shell and not in a run, such as mounting.
+    Difference,
     /// The command named it. Whether that is why it failed is not known.
     HiddenPath,
     /// The same for a variable.
@@ -59,6 +61,9 @@ impl Refusal {
             Resource::Memory => "too little memory was left. Use less, or a larger machine",
             Resource::Processes => "it had too many processes and threads. Start fewer",
             Resource::Disk => "too little disk space was left. Write less, or free some",
+            Resource::Inodes => {
+                "the disk had too few inodes left. Make fewer files, or remove some"
+            }
         };
         let sentence = format!("proofrun ended every process of the run because {what}.");
         Self { kind: RefusalKind::Limit, sentence }
@@ -79,9 +84,7 @@ pub(super) struct Surroundings<'a> {
 impl Surroundings<'_> {
     /// What a failed command named in its `output`, and does not have.
     pub fn missing(&self, exit: i32, output: &str) -> Vec<Refusal> {
-        let words = output.split(|c: char| c.is_whitespace() || "'\"`‘’():,=[]<>".contains(c));
-        let paths = words.filter(|word| word.contains('/') && !word.starts_with("//"));
-        let mut paths: Vec<_> = paths.map(PathBuf::from).collect();
+        let mut paths: Vec<_> = paths_in(output).map(Path::to_owned).collect();
         if exit == NOT_FOUND {
             // The program may have been in a folder on `PATH` such as `.venv/bin`.
             paths.extend(self.store.machine.workspace_path());
@@ -151,6 +154,12 @@ impl Surroundings<'_> {
         );
         Some(Refusal { kind: RefusalKind::Hint, sentence })
     }
+}
+
+/// The words of a command's output that look like paths.
+pub(super) fn paths_in(output: &str) -> impl Iterator<Item = &Path> {
+    let words = output.split(|c: char| c.is_whitespace() || "'\"`‘’():,=[]<>".contains(c));
+    words.filter(|word| word.contains('/') && !word.starts_with("//")).map(Path::new)
 }
 
 fn first_few(all: impl Iterator<Item = Refusal>) -> Vec<Refusal> {

@@ -17,8 +17,10 @@ use proofrun_core::{OrFail, Result};
 use super::artifacts::Saved;
 use super::capture::Capture;
 use super::context::RunContext;
+use super::diagnosis::Conditions;
 use super::folders::{self, by_fd, relative};
 use super::lane::Lane;
+use super::machine::adoption::Adopted;
 use super::network::{self, Relay};
 use super::opens::Opens;
 use super::ports::Port;
@@ -59,6 +61,8 @@ pub(super) struct Parts {
     pub relay: Option<Relay>,
     pub snapshot: Snapshot,
     pub is_plain_copy: bool,
+    /// What had been adopted, since the image was made, when it started.
+    pub adopted: Vec<Adopted>,
     pub _base: Option<Snapshot>,
     pub _ports: Vec<Port>,
     pub _lane: Option<Lane>,
@@ -77,6 +81,7 @@ pub struct Run<'a> {
     stamps: Option<Stamps>,
     opens: Option<Opens>,
     refusals: Vec<Refusal>,
+    is_outdated: bool,
     parts: Parts,
 }
 
@@ -89,8 +94,19 @@ impl<'a> Run<'a> {
         teardown: Option<String>,
         compose_down: Option<String>,
     ) -> Self {
-        let (stop, stamps, opens, refusals) = (Arc::default(), None, None, Vec::new());
-        Self { stop, context, store, setup, teardown, compose_down, stamps, opens, refusals, parts }
+        Self {
+            stop: Arc::default(),
+            context,
+            store,
+            setup,
+            teardown,
+            compose_down,
+            stamps: None,
+            opens: None,
+            refusals: Vec::new(),
+            is_outdated: false,
+            parts,
+        }
     }
 
     pub fn execute(&mut self, script: Script<'_>) -> Result<Observed> {
@@ -115,7 +131,7 @@ impl<'a> Run<'a> {
         };
         let (missing, unseen) = (absent(script.expect), absent(script.saw));
         let observed = Observed::ran(exit, output, missing, unseen);
-        self.find_missing(&observed);
+        self.explain_failure(script.run, &observed);
         Ok(observed)
     }
 
@@ -135,7 +151,7 @@ impl<'a> Run<'a> {
             Some(&mut |bytes| stderr.feed(bytes)),
         )?;
         let observed = Observed::ran(exit, stderr.finish(), Vec::new(), Vec::new());
-        self.find_missing(&observed);
+        self.explain_failure("", &observed);
         Ok(observed)
     }
 
@@ -159,11 +175,30 @@ impl<'a> Run<'a> {
         Ok(ending.exit)
     }
 
-    fn find_missing(&mut self, observed: &Observed) {
-        let (Some(grants), Some(exit)) = (&self.setup.grants, observed.exit()) else { return };
+    /// If a command failed, adds the refusals that its output shows.
+    fn explain_failure(&mut self, command: &str, observed: &Observed) {
         if observed.passed() {
             return;
         }
+        let conditions = Conditions {
+            store: self.store,
+            is_confined: self.setup.grants.is_some(),
+            is_plain_copy: self.parts.is_plain_copy,
+            adopted: &self.parts.adopted,
+        };
+        let diagnosis = conditions.diagnose(command, &observed.output);
+        self.refusals.extend(diagnosis.refusals);
+        self.is_outdated |= diagnosis.is_mended;
+        self.find_missing(observed);
+    }
+
+    /// Whether a command failed to write to a toolchain that a new run could write to.
+    pub fn is_outdated(&self) -> bool {
+        self.is_outdated
+    }
+
+    fn find_missing(&mut self, observed: &Observed) {
+        let (Some(grants), Some(exit)) = (&self.setup.grants, observed.exit()) else { return };
         let checkout = self.parts.snapshot.checkout.as_ref();
         let surroundings = Surroundings {
             store: self.store,
@@ -254,6 +289,7 @@ impl<'a> Run<'a> {
 
     /// Runs the teardown while the servers are still up, then ends them.
     pub fn close(mut self) {
+        let reached_limit = self.refusals.iter().any(Refusal::is_limit);
         if let Some(script) = self.teardown.take() {
             // If it cannot be run here, dropping the processes has the supervisor run it.
             let Ok(observed) = self.execute_within(script.as_str().into(), TEARDOWN_LIMIT) else {
@@ -265,6 +301,13 @@ impl<'a> Run<'a> {
             }
         }
         let _ = self.end();
+        // It may have filled the disk, so the next run must not start until its files have gone.
+        if reached_limit {
+            self.parts.processes.wait_for_removal();
+            if self.store.image.is_none() {
+                folders::remove(&self.store.root);
+            }
+        }
     }
 
     /// Ends a run in which no command has run.

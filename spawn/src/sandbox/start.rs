@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use proofrun_core::agent::request::SandboxMode;
 use proofrun_core::model::Sha;
@@ -14,11 +13,12 @@ use super::context::RunContext;
 use super::folders;
 use super::lane::Lane;
 use super::machine::Image;
+use super::machine::adoption::Adopted;
 use super::network::{Access, Relay};
 use super::ports::Port;
 use super::process::{Bind, Grants, Overlay, ProcessTree, Root, Setup};
 use super::run::{Parts, Run};
-use super::snapshot::{Layer, Snapshot};
+use super::snapshot::Snapshot;
 use super::store::Store;
 
 /// `$PORT` and `$PORT2` in a run that has a network of its own.
@@ -163,9 +163,11 @@ impl RunContext {
             shared.extend([(folder.clone(), folder.clone()), (git_dir, seen)]);
         }
 
+        let adopted = store.image.as_ref().map(Image::adopted).unwrap_or_default();
         let (root, grants) = match &store.image {
             Some(image) => {
-                let root = mounts(store, image, &own, snapshot, options, shared, self.access()?);
+                let layers = Layers::of(snapshot, options, &adopted);
+                let root = mounts(store, image, &own, &layers, shared, self.access()?);
                 // Landlock is a second layer here: it keeps commands to what is mounted for them.
                 (Some(root), Some(Grants { write: vec!["/".into()], ..Grants::default() }))
             }
@@ -198,6 +200,7 @@ impl RunContext {
             relay,
             snapshot: snapshot.clone(),
             is_plain_copy: options.plain_copy,
+            adopted,
             _base: options.base.cloned(),
             _ports: reserved,
             _lane: lane,
@@ -228,39 +231,56 @@ fn linked_git_dir(worktree: &Path) -> Result<PathBuf> {
     path.ok_or_else(|| Error::system("the worktree's .git names no folder"))
 }
 
+/// The folders of the layers that a run is made of, newest first.
+struct Layers<'a> {
+    copied: Vec<&'a Path>,
+    mounted: Vec<&'a Path>,
+    /// Those of `$PROOFRUN_BASE`.
+    base: Option<Vec<&'a Path>>,
+}
+
+impl<'a> Layers<'a> {
+    fn of(snapshot: &'a Snapshot, options: RunOptions<'a>, adopted: &'a [Adopted]) -> Self {
+        let folders = |snapshot: &'a Snapshot| {
+            snapshot.layers.iter().map(|layer| layer.folder.as_path()).collect::<Vec<_>>()
+        };
+        let mut copied = folders(snapshot);
+        // The last layer is the image, which is never copied.
+        let mut mounted = copied.split_off(if options.plain_copy { copied.len() - 1 } else { 0 });
+        mounted.extend(adopted.iter().map(|it| it.layer.as_path()));
+        Self { copied, mounted, base: options.base.map(folders) }
+    }
+}
+
 /// The mounts of a run whose own folder is `own`. No file of the snapshot is visited.
 fn mounts(
     store: &Store,
     image: &Image,
     own: &Path,
-    snapshot: &Snapshot,
-    options: RunOptions<'_>,
+    layers: &Layers<'_>,
     shared: Vec<(PathBuf, PathBuf)>,
     network: Access,
 ) -> Root {
     let short = |path: &Path| path.strip_prefix(store.folder()).unwrap_or(path).to_owned();
-    // The last layer is the image, which is never copied.
-    let copied = if options.plain_copy { snapshot.layers.len() - 1 } else { 0 };
-    let (copied, mounted) = snapshot.layers.split_at(copied);
-    let layers = |layers: &[Arc<Layer>], number: usize| {
-        let folders = layers.iter().map(|layer| layer.folder.join(number.to_string()));
+    let parts = |layers: &[&Path], number: usize| {
+        let folders = layers.iter().map(|layer| layer.join(number.to_string()));
         folders.filter(|folder| folder.exists()).map(|folder| short(&folder)).collect()
     };
     let machine = [None].into_iter().chain(image.overlaid.iter().cloned().map(Some));
     let overlay = |(number, machine): (usize, Option<PathBuf>)| Overlay {
         target: machine.clone().unwrap_or_else(|| "/".into()),
         upper: short(own).join("upper").join(number.to_string()),
-        copied: layers(copied, number),
-        layers: layers(mounted, number),
+        copied: parts(&layers.copied, number),
+        layers: parts(&layers.mounted, number),
         machine,
         part: None,
     };
     let mut overlays: Vec<_> = machine.enumerate().map(overlay).collect();
-    overlays.extend(options.base.map(|base| Overlay {
+    overlays.extend(layers.base.as_ref().map(|base| Overlay {
         target: Path::new(GIVEN).join("base"),
         upper: short(own).join("base"),
         copied: Vec::new(),
-        layers: layers(&base.layers, 0),
+        layers: parts(base, 0),
         machine: None,
         part: Some(store.checkout.clone()),
     }));

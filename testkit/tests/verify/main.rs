@@ -10,6 +10,7 @@ mod both_builds;
 mod brief;
 mod builds;
 mod checkouts;
+mod differences;
 mod earlier_failures;
 mod efforts;
 mod evidence;

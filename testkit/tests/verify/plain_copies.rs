@@ -7,7 +7,7 @@ use crate::vendors::scene;
 use crate::{as_ordinary_user, till};
 
 /// Renames a file or folder and puts it back. Unlike `mv`, it never falls back to copying.
-const RENAME: &str = r#"rename() { perl -e 'rename $ARGV[0], "$ARGV[0].aside" and rename "$ARGV[0].aside", $ARGV[0] or die "$ARGV[0]: $!"' "$1"; }"#;
+pub const RENAME: &str = r#"rename() { perl -e 'rename $ARGV[0], "$ARGV[0].aside" and rename "$ARGV[0].aside", $ARGV[0] or die "$ARGV[0]: $!"' "$1"; }"#;
 const AS_IN_A_SHELL: &str = "rename .proofrun; rename .git
     git mv .proofrun moved; git mv moved .proofrun
     git clone -q . $(mktemp -d) 2>/dev/null

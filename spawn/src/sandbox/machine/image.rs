@@ -4,22 +4,25 @@
 //! home, its `/tmp` and its checkout, so that hard links work between them. Each of the others lies
 //! over one folder of the machine's.
 
-use std::collections::VecDeque;
+use std::collections::BTreeSet;
 use std::fs::{self, Permissions};
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use proofrun_core::os::env;
 use rustix::fs::Access;
 use rustix::process::{getegid, geteuid};
 
+use super::adoption::{self, Adopted, Extent};
 use super::packages;
 use super::survey::Machine;
 use super::toolchains::{self, PLACES};
 use crate::sandbox::folders::{self, relative};
 use crate::sandbox::network::{HOSTS, RESOLV_CONF};
 use crate::sandbox::process::Bind;
+use crate::sync::lock;
 
 /// Test suites make commits, and git refuses one with no author.
 const GIT_CONFIG: &str = "[user]\n\tname = proofrun\n\temail = proofrun@localhost\n";
@@ -31,8 +34,6 @@ const TEMPORARY: [&str; 2] = ["/tmp", "/var/tmp"];
 const STAND_IN: u32 = 1000;
 /// A larger file that is shown on its own is mounted, read-only, and not copied.
 const MAX_COPIED: u64 = 1024 * 1024;
-/// How many of another user's folders are made writable under each toolchain, nearest first.
-const MAX_ADOPTED: usize = 2000;
 
 pub struct Image {
     layer: PathBuf,
@@ -42,6 +43,7 @@ pub struct Image {
     pub user: String,
     pub uid: u32,
     pub gid: u32,
+    adopted: Mutex<Vec<Adopted>>,
 }
 
 impl Image {
@@ -60,6 +62,7 @@ impl Image {
             user: user_name(),
             uid,
             gid,
+            adopted: Mutex::default(),
         };
         image.add_folders()?;
         for file in files.into_iter().filter(|path| path.is_file()) {
@@ -67,8 +70,8 @@ impl Image {
         }
         image.add_links(machine)?;
         image.mask_secrets(machine)?;
-        for folder in &machine.toolchains {
-            image.adopt(folder, machine)?;
+        for (toolchain, extent) in adoption::in_use(machine) {
+            adoption::adopt(&toolchain, extent, machine, |folder| image.place(folder))?;
         }
         image.add_settings(machine)?;
         image.add_system_files(machine)?;
@@ -165,10 +168,15 @@ impl Image {
 
     /// Where the layer keeps what a run sees at `path`.
     fn place(&self, path: &Path) -> PathBuf {
+        self.layer.join(self.in_layer(path))
+    }
+
+    /// The same for any layer, from its top.
+    fn in_layer(&self, path: &Path) -> PathBuf {
         let mut overlays = self.overlaid.iter().zip(1..);
         let inside = overlays.find_map(|(folder, n)| Some((n, path.strip_prefix(folder).ok()?)));
         let (number, rest) = inside.unwrap_or((0, relative(path)));
-        self.layer.join(number.to_string()).join(rest)
+        Path::new(&number.to_string()).join(rest)
     }
 
     /// The same place, with its folder made and with no file in it.
@@ -182,32 +190,33 @@ impl Image {
         }
     }
 
-    /// An overlay cannot write in a folder whose owner or group the run's user namespace lacks, even
-    /// where the same write works by hand. So those folders are made again here, as this user's.
-    fn adopt(&self, toolchain: &Path, machine: &Machine) -> io::Result<()> {
-        let (uid, gid) = (geteuid(), getegid().as_raw());
-        let mut pending = VecDeque::from([(toolchain.to_owned(), 0)]);
-        let mut adopted = 0;
-        while adopted < MAX_ADOPTED
-            && let Some((folder, depth)) = pending.pop_front()
-        {
-            let Ok(about) = folder.symlink_metadata() else { continue };
-            let is_own = about.uid() == uid.as_raw() && (uid.is_root() || about.gid() == gid);
-            if is_own || !about.is_dir() || !machine.shows(&folder) {
-                continue;
-            }
-            if rustix::fs::access(&folder, Access::WRITE_OK).is_ok() {
-                fs::create_dir_all(self.place(&folder))?;
-                adopted += 1;
-            } else if depth >= 2 || folder == Path::new("/usr") || folder.ends_with("bin") {
-                // A folder that cannot be written is searched only near a toolchain's top.
-                continue;
-            }
-            let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
-            let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-            pending.extend(inner.map(|entry| (entry.path(), depth + 1)));
+    /// The toolchain around `path`, if the image has not adopted a folder there that needs it.
+    pub fn closed_toolchain(&self, path: &Path, machine: &Machine) -> Option<PathBuf> {
+        let folder = path.ancestors().find(|it| it.is_dir())?.canonicalize().ok()?;
+        let overlaid = self.overlaid.iter().find(|it| folder.starts_with(it))?;
+        let is_closed = adoption::is_needed(&folder) && !self.place(&folder).exists();
+        is_closed.then(|| adoption::toolchain_of(&folder, overlaid, machine))
+    }
+
+    /// Adopts whole toolchains in the new `layer`, which runs have from now on.
+    pub fn adopt_later(
+        &self,
+        mut toolchains: BTreeSet<PathBuf>,
+        machine: &Machine,
+        layer: PathBuf,
+    ) -> io::Result<()> {
+        let mut adopted = lock(&self.adopted);
+        toolchains.retain(|toolchain| !adopted.iter().any(|it| it.covers(toolchain)));
+        for toolchain in &toolchains {
+            adoption::adopt(toolchain, Extent::Whole, machine, |it| layer.join(self.in_layer(it)))?;
         }
+        adopted.push(Adopted { toolchains, layer });
         Ok(())
+    }
+
+    /// Their layers go under the image's own, whose whiteouts must hide what they have.
+    pub fn adopted(&self) -> Vec<Adopted> {
+        lock(&self.adopted).clone()
     }
 
     /// Each settings file goes in the home folder, and also where a variable has moved its tool. One

@@ -1,5 +1,6 @@
 //! What a command may see of this machine: its toolchains and their settings, and no credential.
 
+pub mod adoption;
 mod environment;
 mod image;
 mod installations;

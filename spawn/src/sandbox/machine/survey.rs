@@ -42,7 +42,7 @@ pub struct Machine {
     pub(super) secrets: BTreeSet<PathBuf>,
     /// The folders that Landlock lets a run list, although it may read only some of what they hold.
     listed: Vec<PathBuf>,
-    passed: Variables,
+    pub(super) passed: Variables,
 }
 
 impl Machine {

@@ -14,6 +14,8 @@ use super::message::Resource;
 const MAX_TASKS: u64 = 8192;
 /// What is kept free of memory and of disk, unless a twentieth of the whole is less.
 const RESERVE_BYTES: u64 = 512 * 1024 * 1024;
+/// The same for the disk's inodes.
+const RESERVE_INODES: u64 = 10_000;
 
 pub struct Limits {
     tasks: u64,
@@ -21,6 +23,7 @@ pub struct Limits {
     resident: Option<u64>,
     memory: Floor,
     disk: Floor,
+    inodes: Floor,
     /// A folder on the disk that the run writes to.
     folder: File,
 }
@@ -29,6 +32,8 @@ pub struct Limits {
 struct Space {
     free: u64,
     total: u64,
+    /// The most that is kept free.
+    reserve: u64,
 }
 
 /// The least that must stay free.
@@ -37,7 +42,7 @@ struct Floor(u64);
 impl Floor {
     /// A machine that is short already may still lose half of what it has.
     fn under(space: Space) -> Self {
-        Self(RESERVE_BYTES.min(space.total / 20).min(space.free / 2))
+        Self(space.reserve.min(space.total / 20).min(space.free / 2))
     }
 
     /// A breach lowers the floor, so that later commands can run and clean up.
@@ -61,6 +66,7 @@ impl Limits {
             resident: getrlimit(process::Resource::Rss).current,
             memory: Floor::under(memory()?),
             disk: Floor::under(disk(&folder)?),
+            inodes: Floor::under(inodes(&folder)?),
             folder,
         })
     }
@@ -71,6 +77,9 @@ impl Limits {
         }
         if self.disk.is_breached(disk(&self.folder)) {
             return Some(Resource::Disk);
+        }
+        if self.inodes.is_breached(inodes(&self.folder)) {
+            return Some(Resource::Inodes);
         }
         // Visiting each process is slow, so it is done only if a limit could have been passed.
         if self.resident.is_none() && tasks_on_machine().is_some_and(|all| all <= self.tasks) {
@@ -113,12 +122,22 @@ fn bytes(text: &str, field: &str) -> u64 {
 fn memory() -> io::Result<Space> {
     let text = fs::read_to_string("/proc/meminfo")?;
     let free = bytes(&text, "MemAvailable:") + bytes(&text, "SwapFree:");
-    Ok(Space { free, total: bytes(&text, "MemTotal:") })
+    Ok(Space { free, total: bytes(&text, "MemTotal:"), reserve: RESERVE_BYTES })
 }
 
 fn disk(folder: &File) -> io::Result<Space> {
     let about = rustix::fs::fstatvfs(folder)?;
-    Ok(Space { free: about.f_bavail * about.f_frsize, total: about.f_blocks * about.f_frsize })
+    Ok(Space {
+        free: about.f_bavail * about.f_frsize,
+        total: about.f_blocks * about.f_frsize,
+        reserve: RESERVE_BYTES,
+    })
+}
+
+/// A file system with no fixed number of them reports none, and so has no floor.
+fn inodes(folder: &File) -> io::Result<Space> {
+    let about = rustix::fs::fstatvfs(folder)?;
+    Ok(Space { free: about.f_favail, total: about.f_files, reserve: RESERVE_INODES })
 }
 
 fn tasks_on_machine() -> Option<u64> {

@@ -105,6 +105,7 @@ pub enum Resource {
     Memory,
     Processes,
     Disk,
+    Inodes,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]

@@ -17,6 +17,7 @@ mod agents;
 mod api;
 mod features;
 mod gate;
+mod hosted;
 mod large;
 mod launch;
 mod measuring;
@@ -45,6 +46,7 @@ const GROUPS: &[Group] = &[
     ("action", "The root action", whole::root_action_rows),
     ("life", "Model turns", workflow::rows),
     ("large", "Large repositories", large::rows),
+    ("hosted", "A hosted runner's toolchains", hosted::rows),
     ("projects", "Many projects and kept checks", projects::rows),
     ("measuring", "Measuring the changed files", measuring::rows),
     ("api", "The agent and its tools", api::rows),
