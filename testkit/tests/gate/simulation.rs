@@ -612,6 +612,10 @@ fn simulate(seeds: Range<u64>) -> BTreeMap<String, u32> {
             .take_while(|seed| *seed < end)
         {
             let mut life = Life::new(seed, &world, &policy_hash);
+            // Many lives are over before a step would have chosen this.
+            if seed % 2 == 1 {
+                life.accept_then_fail();
+            }
             for _ in 0..life.random.usize(4..14) {
                 if life.pr.edit(|pull| pull.closed) {
                     let job = life.pick();
