@@ -107,6 +107,23 @@ fn a_toolchain_that_is_not_on_path_becomes_writable_when_a_build_writes_to_it() 
 }
 
 #[test]
+fn a_toolchain_of_ones_own_can_be_written_to_inside_another_users_folder() {
+    for is_on_path in [true, false] {
+        let world = World::new();
+        let bin = world.mkdir("tools/python/3/x64/bin");
+        world.mkdir("tools/python/3/x64/lib");
+        if is_on_path {
+            world.add_to_path(&bin);
+        }
+        let till = building(&world, &format!("touch {}/new", bin.display()));
+        let verify = with_open_tools(&till);
+        world.sh("chown -R --reference=home tools/python").exits(0);
+        let log = verify.exits(0).text();
+        assert!(!is_on_path || log.matches("build on the head").count() == 1, "{log}");
+    }
+}
+
+#[test]
 fn editing_another_users_file_in_place_is_not_the_changes_fault() {
     let world = World::new();
     world.add_to_path(&world.mkdir("tools/bin"));

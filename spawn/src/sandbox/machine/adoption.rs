@@ -46,7 +46,8 @@ pub enum Extent {
     Whole,
 }
 
-/// What is adopted before any run: the installations on `PATH`, and the package stores.
+/// What is adopted before any run: the installations on `PATH`, the package stores, and the way to
+/// each toolchain that is this user's own.
 pub fn in_use(machine: &Machine) -> Vec<(PathBuf, Extent)> {
     let path = machine.passed.get("PATH").map(std::env::split_paths);
     let bins = visible::real(path.into_iter().flatten());
@@ -54,7 +55,8 @@ pub fn in_use(machine: &Machine) -> Vec<(PathBuf, Extent)> {
     let (stores, shared) = (visible::real(stores), shared());
     let is_on_path =
         |folder: &Path| bins.iter().any(|bin| bin == folder || bin.parent() == Some(folder));
-    let used = machine.toolchains.iter().filter(|it| is_on_path(it) || stores.contains(*it));
+    let used =
+        machine.toolchains.iter().filter(|it| is_on_path(it) || stores.contains(*it) || is_own(it));
     let extent = |it: &PathBuf| if shared.contains(it) { Extent::Top } else { Extent::UpToOwn };
     used.map(|toolchain| (toolchain.clone(), extent(toolchain))).collect()
 }
@@ -72,9 +74,10 @@ pub fn toolchain_of(folder: &Path, overlaid: &Path, machine: &Machine) -> PathBu
     folder.iter().take(top.iter().count() + depth).collect()
 }
 
-/// Whether a real folder can be written to by hand, and in a run only once it is adopted.
-pub fn is_needed(folder: &Path) -> bool {
-    !is_own(folder) && rustix::fs::access(folder, Access::WRITE_OK).is_ok()
+/// Whether a real folder can be written to by hand, and in a run only once the way to it is adopted.
+pub fn is_closed(folder: &Path, is_adopted: impl Fn(&Path) -> bool) -> bool {
+    let mut way = folder.ancestors().take_while(|it| !is_adopted(it));
+    is_writable(folder) && way.any(|it| !is_own(it))
 }
 
 /// Makes each folder of `toolchain` that needs it, at the `place` that a layer has for it.
@@ -87,10 +90,20 @@ pub fn adopt(
     let mut pending = vec![(toolchain.to_owned(), 0)];
     while let Some((folder, depth)) = pending.pop() {
         let is_own = is_own(&folder);
-        if (is_own && extent != Extent::Whole) || !folder.is_dir() || !machine.shows(&folder) {
+        if !folder.is_dir() || !machine.shows(&folder) {
             continue;
         }
-        let is_needed = is_needed(&folder);
+        // To write in a folder, an overlay copies each one on the way to it.
+        if is_own
+            && let Some(parent) = folder.parent()
+            && has_another_users(parent, machine)
+        {
+            fs::create_dir_all(place(parent))?;
+        }
+        if is_own && extent != Extent::Whole {
+            continue;
+        }
+        let is_needed = !is_own && is_writable(&folder);
         if is_needed {
             fs::create_dir_all(place(&folder))?;
         }
@@ -104,6 +117,15 @@ pub fn adopt(
         }
     }
     Ok(())
+}
+
+/// Whether `folder`, or one above it that runs are shown, is another user's.
+fn has_another_users(folder: &Path, machine: &Machine) -> bool {
+    folder.ancestors().take_while(|it| machine.visible.contains(it)).any(|it| !is_own(it))
+}
+
+fn is_writable(folder: &Path) -> bool {
+    rustix::fs::access(folder, Access::WRITE_OK).is_ok()
 }
 
 fn is_own(folder: &Path) -> bool {

@@ -194,7 +194,7 @@ impl Image {
     pub fn closed_toolchain(&self, path: &Path, machine: &Machine) -> Option<PathBuf> {
         let folder = path.ancestors().find(|it| it.is_dir())?.canonicalize().ok()?;
         let overlaid = self.overlaid.iter().find(|it| folder.starts_with(it))?;
-        let is_closed = adoption::is_needed(&folder) && !self.place(&folder).exists();
+        let is_closed = adoption::is_closed(&folder, |it| self.place(it).exists());
         is_closed.then(|| adoption::toolchain_of(&folder, overlaid, machine))
     }
 
