@@ -1,12 +1,15 @@
 //! Finding texts in output of any length, once it has been cleaned of terminal escapes.
 //!
-//! A match never splits a word or a number, so `520` is not in `5200`, `-520` or `520.99`.
+//! A match never splits a word or a number, so `520` is not in `5200`, `-520`, `520.99`, `$1,520` or
+//! `-$520`.
 
 use memchr::memmem::Finder;
 
 /// How many bytes before and after a place decide whether it splits a word or a number.
-const BEFORE: usize = 4;
-const AFTER: usize = 2;
+const BEFORE: usize = 32;
+const AFTER: usize = 32;
+const MINUS_SIGNS: [&str; 2] = ["-", "\u{2212}"];
+const CURRENCY_SIGNS: [&str; 5] = ["$", "€", "£", "¥", "₹"];
 
 #[derive(Default)]
 pub struct Matcher<'a> {
@@ -64,13 +67,8 @@ fn occurs(finder: &Finder<'_>, window: &[u8], mut from: usize, ended: bool) -> b
 
 /// Whether the place before `text[at]` lies inside a word or a number.
 fn splits(text: &[u8], at: usize) -> bool {
-    let (before, after) = text.split_at(at);
-    // After a word, as in `order-7`, or repeated, as in `...7`, a mark is only punctuation.
-    let opens_number = |mark: &str| {
-        before.strip_suffix(mark.as_bytes()).is_some_and(|rest| {
-            !rest.last().is_some_and(|it| it.is_ascii_alphanumeric() || mark.as_bytes() == [*it])
-        })
-    };
+    let before = &text[at.saturating_sub(BEFORE)..at];
+    let after = &text[at..text.len().min(at + AFTER)];
     match (before, after) {
         ([.., last], [next, ..])
             if last.is_ascii_alphanumeric() && next.is_ascii_alphanumeric() =>
@@ -79,9 +77,52 @@ fn splits(text: &[u8], at: usize) -> bool {
         }
         ([.., b'0'..=b'9'], [b'.', b'0'..=b'9', ..])
         | ([.., b'0'..=b'9', b'.'], [b'0'..=b'9', ..]) => true,
-        (_, [b'0'..=b'9', ..]) => ["-", "\u{2212}", "."].into_iter().any(opens_number),
-        _ => false,
+        ([.., b'0'..=b'9'], [b',', b'0'..=b'9', ..])
+        | ([.., b'0'..=b'9', b','], [b'0'..=b'9', ..]) => groups_thousands(before, after),
+        (_, [b'0'..=b'9', ..]) => {
+            let mut without_currency =
+                CURRENCY_SIGNS.iter().map(|it| before.strip_suffix(it.as_bytes()));
+            opens_number(before, ".")
+                || has_minus(without_currency.find_map(|rest| rest).unwrap_or(before))
+        }
+        _ => {
+            let mut amounts =
+                CURRENCY_SIGNS.iter().filter_map(|it| after.strip_prefix(it.as_bytes()));
+            has_minus(before)
+                && amounts.any(|amount| amount.first().is_some_and(u8::is_ascii_digit))
+        }
     }
+}
+
+fn has_minus(before: &[u8]) -> bool {
+    MINUS_SIGNS.iter().any(|sign| opens_number(before, sign))
+}
+
+/// After a word, as in `order-7`, or repeated, as in `...7`, a mark is only punctuation.
+fn opens_number(before: &[u8], mark: &str) -> bool {
+    before.strip_suffix(mark.as_bytes()).is_some_and(|rest| {
+        !rest.last().is_some_and(|it| it.is_ascii_alphanumeric() || mark.as_bytes() == [*it])
+    })
+}
+
+/// Whether the digits and commas around a place are one number, such as `1,520`, and not some of a
+/// list, such as `latte,450,900` or `[450,900]`.
+fn groups_thousands(before: &[u8], after: &[u8]) -> bool {
+    let is_inside = |byte: &&u8| byte.is_ascii_digit() || **byte == b',';
+    let (opening, start) =
+        before.split_at(before.len() - before.iter().rev().take_while(is_inside).count());
+    let (end, closing) = after.split_at(after.iter().take_while(is_inside).count());
+    let mut digits = [start, end].concat();
+    // A comma with a space after it belongs to the sentence.
+    if closing.first().is_none_or(u8::is_ascii_whitespace) && digits.ends_with(b",") {
+        digits.pop();
+    }
+    let mut groups = digits.split(|byte| *byte == b',');
+    let starts_number =
+        !opening.last().is_some_and(|it| it.is_ascii_alphabetic() || b"[.".contains(it));
+    starts_number
+        && groups.next().is_some_and(|first| (1..=3).contains(&first.len()) && first[0] != b'0')
+        && groups.all(|group| group.len() == 3)
 }
 
 #[cfg(test)]
@@ -107,6 +148,18 @@ mod tests {
             ("520", "order-520", true),
             ("520", "waiting...520", true),
             ("-520", "total -520", true),
+            ("520", "$1,520 $520,000 -$520 \u{2212}€520 1,520,000.50", false),
+            ("520", "It costs $1,520, and no more", false),
+            ("$520", "-$520", false),
+            ("520", "$520 each", true),
+            ("520", "It costs 520, or 640", true),
+            ("1,520", "$1,520", true),
+            ("450", "latte,450,900", true),
+            ("900", "latte,450,900", true),
+            ("450", "450,900,latte", true),
+            ("450", "[450,900]", true),
+            ("450", "2024,450", true),
+            ("450", "{\"cents\":450,\"n\":100}", true),
             ("ok", "broken", false),
             (":1000", "\"cents\":1000}", true),
             ("é", "café", true),
@@ -120,11 +173,11 @@ mod tests {
     fn it_agrees_with_the_plain_rule_however_the_stream_is_split() {
         let mut rng = fastrand::Rng::with_seed(1);
         let mut hits = 0;
-        for _ in 0..30_000 {
+        for _ in 0..10_000 {
             let mut pick = |length, from: &[u8]| -> Vec<u8> {
                 (0..rng.usize(length)).map(|_| from[rng.usize(..from.len())]).collect()
             };
-            let (text, output) = (pick(1..4, b"a1 .-"), pick(0..24, b"a11 .-\xff"));
+            let (text, output) = (pick(1..4, b"a1 .-,$"), pick(0..120, b"a1111 .-,,$\xff"));
             let joined = |at: usize| splits(&output, at);
             let expected = (0..output.len()).any(|at| {
                 output[at..].starts_with(&text) && !joined(at) && !joined(at + text.len())
