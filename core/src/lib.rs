@@ -5,6 +5,9 @@ mod error;
 #[deny(clippy::disallowed_methods, clippy::disallowed_types)]
 pub mod model;
 
+#[deny(clippy::disallowed_methods, clippy::disallowed_types)]
+pub mod evidence;
+
 pub mod os;
 
 pub mod git;

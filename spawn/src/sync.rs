@@ -1,5 +1,6 @@
 //! Sharing values and work between threads.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -41,4 +42,18 @@ pub fn in_parallel<E: Send>(
         }
     });
     lock(&failure).take().map_or(Ok(()), Err)
+}
+
+/// The value that `cache` has for `key`, which is made if there is none. The lock is not held meanwhile.
+pub fn remembered<T: Clone, E>(
+    cache: &Mutex<HashMap<String, T>>,
+    key: String,
+    make: impl FnOnce() -> Result<T, E>,
+) -> Result<T, E> {
+    if let Some(known) = lock(cache).get(&key) {
+        return Ok(known.clone());
+    }
+    let made = make()?;
+    lock(cache).insert(key, made.clone());
+    Ok(made)
 }

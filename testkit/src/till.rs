@@ -106,6 +106,16 @@ pub fn fails(run: &str, expect: &str, saw: &str) -> Value {
     with(&with(&passes(run, expect), "saw", json!([saw])), "result", "fail")
 }
 
+/// The earlier check of this name, with a result.
+pub fn by_name(name: &str, result: &str) -> Value {
+    json!({"name": name, "result": result})
+}
+
+/// Says that the earlier check of this name is right to fail.
+pub fn intended(name: &str, why: &str) -> Value {
+    with(&by_name(name, "intended"), "detail", why)
+}
+
 pub fn verdict(conclusion: &str, checks: impl IntoIterator<Item = Value>) -> Value {
     json!({
         "verdict": conclusion, "commit": COMMIT, "summary": "I ran it.", "alters_behaviour": true,

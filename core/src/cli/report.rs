@@ -66,6 +66,7 @@ pub fn check(page: &mut Page, entry: &Entry<'_>) {
         Kind::Pass => (GOOD, "  ✓ "),
         Kind::Failure => (BAD, "  ✗ "),
         Kind::Note => (UNSURE, "  ! note: "),
+        Kind::Intended => (UNSURE, "  ~ Changed on purpose: "),
         Kind::Unproven => (DIM, "  ✗ "),
     };
     let label = if label.is_empty() { String::new() } else { format!("  ({label})") };

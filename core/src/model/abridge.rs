@@ -1,16 +1,19 @@
-//! Shortening what a record repeats of the policy, so that any valid policy fits in a line.
+//! Shortening a record, so that any valid policy and any number of verdicts fit in a line.
 //!
-//! Nothing is lost that a later run needs, because it reads the policy's checks from the repository.
-//! The checks that an agent withdrew are shortened too, and one that is cut is never run again.
+//! A later run reads the policy's checks from the repository, so it does not miss those. A check of
+//! an agent's that is cut is still shown, and is never run again.
 
 use serde_json::json;
 
-use crate::model::record::{Basis, Outcome, Record, Regression, Replayed, Source};
+use crate::model::record::{Basis, Failure, Outcome, Record, Replayed, Source, Withdrawn};
 use crate::model::text;
+use crate::model::verdict::Check;
 
 /// A sentence gets this many times the room of a check's text.
 const SENTENCE_FACTOR: usize = 10;
 const MAX_TEXTS: usize = 8;
+/// The most bytes of each text of a failure that has lost its commands.
+const ABRIDGED_TEXT: usize = 80;
 
 /// A copy with at most `most` of the policy's results, the failures first, and `room` bytes for
 /// each of their texts.
@@ -43,7 +46,7 @@ pub fn abridged(record: &Record, room: usize, most: usize) -> Record {
         true
     });
     record.withdrawn.truncate(most);
-    for Regression { result: Replayed { check, observed, .. }, needs } in &mut record.withdrawn {
+    for Withdrawn { result: Replayed { check, observed, .. }, needs } in &mut record.withdrawn {
         if json!([check, needs]).to_string().len() > room || check.expect.len() > MAX_TEXTS {
             *needs = None;
         }
@@ -75,4 +78,27 @@ pub fn abridged(record: &Record, room: usize, most: usize) -> Record {
         ));
     }
     record
+}
+
+/// Drops the next of the commands that a record can do without: an earlier verdict's, and then each
+/// failure's, starting with the oldest. Returns false if there are none left.
+pub fn drop_carried_commands(record: &mut Record) -> bool {
+    if !record.suites.is_empty() && !record.has_agents_checks() {
+        record.suites.clear();
+        return true;
+    }
+    // The commands of a failure that the verdict shows take no room of their own.
+    let is_shown = |it: &Failure| record.results.iter().any(|result| result.check == it.check);
+    let whole = record.failures.iter_mut().filter(|failure| failure.abridged.is_none());
+    let Some(failure) = whole.min_by_key(|failure| is_shown(failure)) else { return false };
+    let cut = |it: &str| text::shorten(it, ABRIDGED_TEXT).into_owned();
+    let Check { name, run, result, .. } = &failure.check;
+    failure.abridged = Some(failure.id());
+    failure.check = Check { result: *result, ..Check::passing(&cut(name), &cut(run), &[]) };
+    failure.preparation = Default::default();
+    failure.before.clear();
+    failure.summary = cut(&failure.summary);
+    failure.now.missing.clear();
+    failure.now.unseen.clear();
+    true
 }

@@ -1,6 +1,6 @@
 //! A record's checks, as every form of the report lists them.
 
-use crate::model::record::{Basis, Failure, Observed, Record, Replayed, Source, Standing, Subject};
+use crate::model::record::{Basis, Failure, Label, Observed, Record, Replayed, Source, Subject};
 use crate::model::verdict::{Check, CheckResult, Conclusion, VerdictFile};
 use crate::model::{Sha, text};
 
@@ -10,6 +10,8 @@ pub enum Kind {
     Failure,
     /// A finding that does not block.
     Note,
+    /// It fails, and the agent says that this is right.
+    Intended,
     /// It did not pass, but it proves nothing or is not held against the change.
     Unproven,
     Pass,
@@ -39,19 +41,23 @@ pub fn entries(record: &Record) -> Vec<Entry<'_>> {
         }
         Basis::Agent | Basis::Policy | Basis::SameTree => Some(&record.subject),
     };
+    // A check that a verdict gave by its name has files of its own.
+    let files_of = |check: &Check| {
+        let suite = record.suites.iter().find(|suite| suite.checks.contains(check));
+        suite.map_or(files, |suite| &suite.preparation.files)
+    };
     let replayed = record.results.iter().map(|result| Entry {
         subject: subject_of(&result.check),
-        files,
+        files: files_of(&result.check),
         ..Entry::of_result(result)
     });
-    // A stand-down only remembers them, in case the code comes back.
-    let earlier = record.earlier_failures().filter(|_| record.standing() != Standing::StandDown);
     let claims = record.verdict().into_iter().flat_map(|verdict| &verdict.checks);
     let claims = claims.filter(|check| record.results.iter().all(|it| it.check.name != check.name));
     let claimed = claims.map(|check| Entry {
         kind: match check.result {
             CheckResult::Fail => Kind::Failure,
             CheckResult::Note => Kind::Note,
+            CheckResult::Intended => Kind::Intended,
             CheckResult::Pass => Kind::Pass,
         },
         check,
@@ -64,11 +70,14 @@ pub fn entries(record: &Record) -> Vec<Entry<'_>> {
     // A record with no agent's verdict, or with one that blocks, only remembers them.
     let shows_withdrawn = record.basis != Basis::Policy
         && record.verdict().is_some_and(|it| it.verdict != Conclusion::ConfirmedIncorrect);
-    let withdrawn = record.withdrawn.iter().filter(|_| shows_withdrawn).map(|regression| Entry {
-        label: "regression, withdrawn by the agent".into(),
-        ..Entry::of_result(&regression.result)
+    let withdrawn = record.withdrawn.iter().filter(|_| shows_withdrawn).map(|withdrawn| Entry {
+        label: match withdrawn.result.label {
+            Some(Label::Regression) => "regression, withdrawn by the agent".into(),
+            _ => "passed earlier, withdrawn by the agent".into(),
+        },
+        ..Entry::of_result(&withdrawn.result)
     });
-    let earlier = earlier.map(Entry::of_failure);
+    let earlier = record.earlier_failures().map(Entry::of_failure);
     let mut entries: Vec<_> = replayed.chain(earlier).chain(claimed).chain(withdrawn).collect();
     entries.sort_by_key(|entry| entry.kind);
     entries
@@ -78,13 +87,16 @@ impl<'a> Entry<'a> {
     pub fn of_result(result: &'a Replayed) -> Self {
         let label = match result.vacuous {
             true => Some("proves nothing"),
+            false if result.check.result == CheckResult::Intended => None,
             false => result.label.map(|label| label.as_str()),
         };
-        let source = (result.source == Source::Policy).then_some("policy");
+        let policy = (result.source == Source::Policy).then_some("policy");
+        let source = result.kept_in.as_deref().or(policy);
         let kind = match result.check.result {
             _ if result.observed.passed() => Kind::Pass,
             _ if result.vacuous => Kind::Unproven,
             CheckResult::Note => Kind::Note,
+            CheckResult::Intended => Kind::Intended,
             CheckResult::Pass if result.base.as_ref().is_some_and(|it| !it.passed()) => {
                 Kind::Unproven
             }
@@ -129,8 +141,9 @@ impl<'a> Entry<'a> {
         }
     }
 
+    /// Whether a report shows it in full, with what each side printed.
     pub fn is_finding(&self) -> bool {
-        matches!(self.kind, Kind::Failure | Kind::Note)
+        matches!(self.kind, Kind::Failure | Kind::Note | Kind::Intended)
     }
 
     /// The texts of `saw` that the head printed.

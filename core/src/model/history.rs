@@ -1,201 +1,254 @@
-//! What each check has been seen to do on a tree, so that running it again cannot erase a failure.
+//! What each check has been seen to do on a tree, so that running a job again cannot erase a failure.
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use crate::model::sha256;
-use crate::model::verdict::{Check, Preparation};
+use crate::model::suite::CheckId;
 
-/// How many sightings a record keeps. It has room for a policy's checks and several verdicts.
-const MAX_SIGHTINGS: usize = 300;
-/// The hex digits of a hash that are kept.
-const DIGITS: usize = 10;
+/// How many entries a record keeps. It has room for a policy's checks and several verdicts.
+const MAX_ENTRIES: usize = 300;
+/// How many of one check's runs are kept at each end. Those between them are dropped.
+const MAX_RUNS_AT_EACH_END: usize = 100;
 
-/// Names one check on one tree.
+/// What a check did in one run that nothing hindered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Seen {
+    HeadPassed,
+    HeadFailed,
+    BasePassed,
+    BaseFailed,
+}
+
+/// The letter with which a record writes each of them.
+const LETTERS: [(Seen, char); 4] = [
+    (Seen::HeadPassed, 'H'),
+    (Seen::HeadFailed, 'h'),
+    (Seen::BasePassed, 'B'),
+    (Seen::BaseFailed, 'b'),
+];
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct CheckId {
+#[serde(from = "Stored")]
+struct Entry {
     /// A hash of the tree, the policy and the preview.
     tree: String,
-    /// A hash of the check and of everything that is run before it.
-    exact: String,
-    /// A hash of what the check expects, which stays the same when an agent rewords its scripts.
-    similar: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Seen {
-    Passed,
-    Failed,
-    /// It has both passed and failed, so it can never give a pass on this tree.
-    Both,
-    /// It did not pass, but the change may not be why: it timed out, or the base failed it too.
-    Doubtful,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct Sighting {
-    id: CheckId,
-    seen: Seen,
-    /// It failed in some runs, and the change was shown to be why.
+    check: CheckId,
+    /// One of the [`LETTERS`] for each run, in order.
+    runs: String,
+    /// The change makes it fail in some runs, and no later tree has been seen to fix that.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     intermittent: bool,
-    /// The later tree on which it then passed steadily. It casts no doubt on any tree after that.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    fixed_on: Option<String>,
 }
 
-/// The oldest sighting comes first.
+/// The entry that was added to last comes last.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct History(Vec<Sighting>);
-
-impl CheckId {
-    /// `conditions` tells one tree, policy and preview from another. `before` has the checks that
-    /// run earlier in the same run.
-    pub fn new(
-        conditions: &serde_json::Value,
-        preparation: &Preparation,
-        before: &[Check],
-        check: &Check,
-    ) -> Self {
-        let hash = |value: serde_json::Value| sha256(value.to_string())[..DIGITS].to_owned();
-        let before: Vec<_> = before.iter().map(|check| &check.run).collect();
-        let Check { run, expect, exit, .. } = check;
-        Self {
-            tree: hash(conditions.clone()),
-            exact: hash(json!([preparation, before, run, expect, exit])),
-            similar: hash(if expect.is_empty() { json!(run) } else { json!(expect) }),
-        }
-    }
-}
+pub struct History(Vec<Entry>);
 
 impl History {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub fn add(&mut self, id: &CheckId, now: Seen) {
-        let earlier = self.0.extract_if(.., |sighting| sighting.id == *id).next();
-        let intermittent = earlier.as_ref().is_some_and(|sighting| sighting.intermittent);
-        let seen = match (earlier.map(|sighting| sighting.seen), now) {
-            (None | Some(Seen::Doubtful), now) => now,
-            // A pass does not make up for a later time-out.
-            (Some(Seen::Passed), Seen::Doubtful) => Seen::Doubtful,
-            (Some(earlier), Seen::Doubtful) => earlier,
-            (Some(earlier), now) if earlier == now => now,
-            (Some(_), _) => Seen::Both,
-        };
+    /// A check's runs on one tree, in order.
+    pub fn runs(&self, tree: &str, check: &CheckId) -> Vec<Seen> {
+        let letters = self.entry(tree, check).into_iter().flat_map(|entry| entry.runs.chars());
+        let seen = |letter| LETTERS.iter().find(|(_, it)| *it == letter).map(|(seen, _)| *seen);
+        letters.filter_map(seen).collect()
+    }
+
+    /// Adds to a check's runs on one tree.
+    pub fn add(&mut self, tree: &str, check: &CheckId, runs: &[Seen]) {
+        let letter = |seen| LETTERS.iter().find(|(it, _)| it == seen).map(|(_, letter)| letter);
+        self.take(tree, check, |entry| entry.runs.extend(runs.iter().filter_map(letter)));
         // A pass on another tree is of no further use. A failure is, if that tree is pushed again.
-        self.0.retain(|sighting| sighting.seen != Seen::Passed || sighting.id.tree == id.tree);
-        if self.0.len() >= MAX_SIGHTINGS {
-            let oldest_pass = self.0.iter().position(|sighting| sighting.seen == Seen::Passed);
+        self.0.retain(|entry| entry.tree == tree || entry.has_failure());
+    }
+
+    /// Adds what another job saw, without counting twice the runs that both jobs knew of.
+    pub fn absorb(&mut self, other: &Self) {
+        for theirs in &other.0 {
+            self.take(&theirs.tree, &theirs.check, |ours| {
+                let pairs = ours.runs.chars().zip(theirs.runs.chars());
+                let shared = pairs.take_while(|(ours, theirs)| ours == theirs).count();
+                ours.runs.extend(theirs.runs.chars().skip(shared));
+                ours.intermittent |= theirs.intermittent;
+            });
+        }
+    }
+
+    /// Whether the change was shown, on this tree, to make a check fail in some runs.
+    pub fn is_intermittent_on(&self, tree: &str, check: &CheckId) -> bool {
+        self.entry(tree, check).is_some_and(|entry| entry.intermittent)
+    }
+
+    /// The same for any tree that has not been fixed since.
+    pub fn is_intermittent(&self, check: &CheckId) -> bool {
+        self.0.iter().any(|entry| entry.check == *check && entry.intermittent)
+    }
+
+    pub fn mark_intermittent(&mut self, tree: &str, check: &CheckId) {
+        self.take(tree, check, |entry| entry.intermittent = true);
+    }
+
+    pub fn mark_fixed(&mut self, check: &CheckId) {
+        for entry in self.0.iter_mut().filter(|entry| entry.check == *check) {
+            entry.intermittent = false;
+        }
+    }
+
+    /// Gives a check's entries the identity that it has in this release.
+    pub fn rename(&mut self, old: &CheckId, new: &CheckId) {
+        for entry in self.0.iter_mut().filter(|entry| entry.check == *old) {
+            entry.check = new.clone();
+        }
+    }
+
+    fn entry(&self, tree: &str, check: &CheckId) -> Option<&Entry> {
+        self.0.iter().find(|entry| entry.tree == tree && entry.check == *check)
+    }
+
+    /// Edits an entry, which is made if there is none, and puts it last.
+    fn take(&mut self, tree: &str, check: &CheckId, edit: impl FnOnce(&mut Entry)) {
+        let known = self.0.extract_if(.., |it| it.tree == tree && it.check == *check).next();
+        let mut entry = known.unwrap_or_else(|| Entry {
+            tree: tree.to_owned(),
+            check: check.clone(),
+            runs: String::new(),
+            intermittent: false,
+        });
+        edit(&mut entry);
+        entry.shorten();
+        if self.0.len() >= MAX_ENTRIES {
+            let oldest_pass = self.0.iter().position(|entry| !entry.has_failure());
             self.0.remove(oldest_pass.unwrap_or(0));
         }
-        self.0.push(Sighting { id: id.clone(), seen, intermittent, fixed_on: None });
+        self.0.push(entry);
+    }
+}
+
+impl Entry {
+    fn has_failure(&self) -> bool {
+        self.intermittent || self.runs.contains('h')
     }
 
-    /// Turns a failure that the base shares into a doubt, so that it can pass once the outage ends.
-    pub fn excuse(&mut self, id: &CheckId) {
-        for sighting in &mut self.0 {
-            if sighting.id == *id && sighting.seen == Seen::Failed {
-                sighting.seen = Seen::Doubtful;
-            }
+    fn shorten(&mut self) {
+        // Before the first failure, one pass says as much as many.
+        while self.runs.starts_with("HH") {
+            self.runs.remove(0);
+        }
+        let letters: Vec<_> = self.runs.chars().collect();
+        if letters.len() > 2 * MAX_RUNS_AT_EACH_END {
+            let last = &letters[letters.len() - MAX_RUNS_AT_EACH_END..];
+            self.runs = letters[..MAX_RUNS_AT_EACH_END].iter().chain(last).collect();
         }
     }
+}
 
-    pub fn is_unsteady(&self, id: &CheckId) -> bool {
-        self.0.iter().any(|sighting| sighting.id == *id && sighting.seen == Seen::Both)
-    }
+/// An entry as a record of any format holds it.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Stored {
+    Format3 {
+        tree: String,
+        check: CheckId,
+        runs: String,
+        #[serde(default)]
+        intermittent: bool,
+    },
+    Format2 {
+        id: Format2Id,
+        seen: Format2Seen,
+        #[serde(default)]
+        intermittent: bool,
+        #[serde(default)]
+        fixed_on: Option<String>,
+    },
+}
 
-    /// Notes that the change is why a check fails in some runs.
-    pub fn mark_intermittent(&mut self, id: &CheckId) {
-        for sighting in self.0.iter_mut().filter(|sighting| sighting.id == *id) {
-            sighting.intermittent = true;
-        }
-    }
+#[derive(Deserialize)]
+struct Format2Id {
+    tree: String,
+    exact: CheckId,
+}
 
-    /// Notes that a check has passed as often as its failures on other trees called for.
-    pub fn mark_fixed(&mut self, id: &CheckId) {
-        for Sighting { id: other, intermittent, fixed_on, .. } in &mut self.0 {
-            let is_alike =
-                if *intermittent { other.exact == id.exact } else { other.similar == id.similar };
-            if is_alike && other.tree != id.tree {
-                fixed_on.get_or_insert_with(|| id.tree.clone());
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Format2Seen {
+    Passed,
+    Failed,
+    Both,
+    /// It did not pass, and that was not held against the change.
+    Doubtful,
+}
+
+impl From<Stored> for Entry {
+    fn from(stored: Stored) -> Self {
+        match stored {
+            Stored::Format3 { tree, check, runs, intermittent } => {
+                Self { tree, check, runs, intermittent }
+            }
+            Stored::Format2 { id, seen, intermittent, fixed_on } => {
+                let runs = match seen {
+                    Format2Seen::Passed => "H",
+                    Format2Seen::Failed => "hBh",
+                    Format2Seen::Both => "Hh",
+                    Format2Seen::Doubtful => "",
+                };
+                let intermittent = intermittent && fixed_on.is_none();
+                Self { tree: id.tree, check: id.exact, runs: runs.into(), intermittent }
             }
         }
-    }
-
-    /// Whether the change made this check fail in some runs, and has not been seen to fix that.
-    pub fn is_intermittent(&self, id: &CheckId) -> bool {
-        self.0.iter().any(|it| it.intermittent && it.fixed_on.is_none() && it.id.exact == id.exact)
-    }
-
-    /// Whether one pass of this check is too few. A rebase or a push makes another tree without
-    /// fixing anything, and an agent can reword both a command and what it expects.
-    pub fn is_in_doubt(&self, id: &CheckId) -> bool {
-        self.0.iter().any(|Sighting { id: other, seen, fixed_on, .. }| {
-            let is_same_tree = other.tree == id.tree;
-            let still_counts = is_same_tree || fixed_on.as_ref().is_none_or(|it| *it == id.tree);
-            match seen {
-                Seen::Passed => false,
-                Seen::Doubtful => other == id,
-                Seen::Both if is_same_tree => true,
-                Seen::Failed | Seen::Both => still_counts && other.similar == id.similar,
-            }
-        })
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Seen::{Doubtful, Failed, Passed};
+    use serde_json::json;
+
+    use super::Seen::{BasePassed, HeadFailed, HeadPassed};
     use super::*;
 
-    fn id(tree: &str, exact: &str) -> CheckId {
-        CheckId { tree: tree.into(), exact: exact.into(), similar: "520".into() }
+    fn id(name: &str) -> CheckId {
+        serde_json::from_value(name.into()).unwrap()
     }
 
     #[test]
-    fn a_failure_and_a_pass_in_either_order_are_never_forgotten() {
-        for (sightings, unsteady) in [
-            (&[Passed, Passed][..], false),
-            (&[Failed, Failed], false),
-            (&[Doubtful, Passed], false),
-            (&[Failed, Passed, Passed], true),
-            (&[Passed, Failed, Doubtful, Passed], true),
-            (&[Failed, Doubtful, Passed], true),
-        ] {
-            let mut history = History::default();
-            for &seen in sightings {
-                history.add(&id("a", "x"), seen);
-            }
-            history.excuse(&id("a", "x"));
-            history.add(&id("another tree", "x"), Passed);
-            assert_eq!(history.is_unsteady(&id("a", "x")), unsteady, "{sightings:?}");
-        }
-    }
-
-    #[test]
-    fn any_number_of_passes_cannot_push_a_failure_out() {
+    fn no_number_of_passes_pushes_a_failure_out() {
         let mut history = History::default();
-        history.add(&id("a", "x"), Failed);
-        for number in 0..2 * MAX_SIGHTINGS {
-            history.add(&id("a", &number.to_string()), Passed);
+        history.add("a", &id("x"), &[HeadPassed; 500]);
+        history.add("a", &id("x"), &[HeadFailed]);
+        history.add("a", &id("x"), &[HeadPassed; 500]);
+        for number in 0..2 * MAX_ENTRIES {
+            history.add("b", &id(&number.to_string()), &[HeadPassed]);
         }
-        assert!(history.is_in_doubt(&id("a", "reworded")));
-        assert_eq!(history.0.len(), MAX_SIGHTINGS);
+        let runs = history.runs("a", &id("x"));
+        assert_eq!((runs[1], runs.len()), (HeadFailed, 2 * MAX_RUNS_AT_EACH_END));
+        assert_eq!(history.0.len(), MAX_ENTRIES);
     }
 
     #[test]
-    fn a_failure_casts_doubt_on_later_trees_as_far_as_the_one_that_fixes_it() {
-        let mut history = History::default();
-        history.add(&id("a", "x"), Seen::Both);
-        history.mark_intermittent(&id("a", "x"));
-        history.mark_fixed(&id("b", "reworded"));
-        assert!(history.is_in_doubt(&id("c", "x")) && history.is_intermittent(&id("c", "x")));
-        history.mark_fixed(&id("c", "x"));
-        assert!(history.is_in_doubt(&id("a", "x")) && history.is_in_doubt(&id("c", "reworded")));
-        assert!(!history.is_in_doubt(&id("d", "x")) && !history.is_intermittent(&id("d", "x")));
+    fn two_jobs_that_started_from_one_record_each_add_their_own_runs() {
+        let mut start = History::default();
+        start.add("a", &id("x"), &[HeadFailed, BasePassed]);
+        let (mut one, mut other) = (start.clone(), start.clone());
+        one.add("a", &id("x"), &[HeadFailed]);
+        other.add("a", &id("x"), &[HeadPassed]);
+        one.absorb(&other);
+        one.absorb(&start);
+        assert_eq!(one.runs("a", &id("x")), [HeadFailed, BasePassed, HeadFailed, HeadPassed]);
+    }
+
+    #[test]
+    fn format_2_keeps_its_failures_and_whether_a_race_was_fixed() {
+        let entry = |exact: &str, seen: &str| json!({"id": {"tree": "a", "exact": exact, "similar": "s"}, "seen": seen});
+        let (mut racing, mut fixed) = (entry("racing", "both"), entry("fixed", "both"));
+        racing["intermittent"] = true.into();
+        fixed["intermittent"] = true.into();
+        fixed["fixed_on"] = "b".into();
+        let stored = json!([entry("failed", "failed"), racing, fixed]);
+        let history: History = serde_json::from_value(stored).unwrap();
+        assert_eq!(history.runs("a", &id("failed")), [HeadFailed, BasePassed, HeadFailed]);
+        assert!(history.is_intermittent(&id("racing")) && !history.is_intermittent(&id("fixed")));
+        assert_eq!(serde_json::from_value::<History>(json!(history)).unwrap(), history);
     }
 }

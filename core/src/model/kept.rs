@@ -6,7 +6,8 @@ use serde::Deserialize;
 
 use crate::model::paths::Patterns;
 use crate::model::project::PolicyCheck;
-use crate::model::verdict::{Preparation, VerdictFile};
+use crate::model::suite::{Origin, Suite};
+use crate::model::verdict::{Check, Preparation, VerdictFile};
 use crate::model::yaml_text::{entry, list, scalar};
 use crate::model::{text, yaml};
 use crate::{Error, Result};
@@ -55,9 +56,17 @@ impl KeptChecks {
         Ok(kept)
     }
 
-    pub fn preparation(&self) -> Preparation {
-        let Self { build, setup, files, .. } = self.clone();
-        Preparation { build, setup, files }
+    /// Some of the checks of the file at `path`, with what they run after.
+    pub fn suite(&self, path: &str, checks: Vec<Check>) -> Suite {
+        let Self { projects, build, setup, files, .. } = self.clone();
+        let preparation = Preparation { build, setup, files };
+        Suite {
+            origin: Origin::Kept(path.into()),
+            projects,
+            preparation,
+            checks,
+            ..Suite::default()
+        }
     }
 
     fn validate(&self) -> Result<()> {

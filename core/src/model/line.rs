@@ -7,9 +7,9 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use flate2::Compression;
 use flate2::bufread::{GzDecoder, GzEncoder};
 
-use crate::model::abridge::abridged;
+use crate::model::abridge::{abridged, drop_carried_commands};
 use crate::model::record::{self, Record};
-use crate::model::sha256;
+use crate::model::{interning, sha256};
 use crate::{Error, OrFail, Result};
 
 pub const PREFIX: &str = "proofrun1.";
@@ -27,34 +27,23 @@ const ROOMS: [(usize, Option<(usize, usize)>); 7] = [
 ];
 
 /// Gzipped JSON in URL-safe base64, after [`PREFIX`]. Gzip's checksum catches damage.
+///
+/// A record that is too large loses output first, then what it repeats of the policy, and last the
+/// commands that it only carries. It never loses a failure.
 pub fn encode(record: &Record) -> Result<String> {
+    let mut shortest = record.clone();
     for (room, policy_room) in ROOMS {
-        let mut record = match policy_room {
+        shortest = match policy_room {
             Some((bytes, checks)) => abridged(record, bytes, checks),
             None => record.clone(),
         };
-        let withdrawn = record.withdrawn.iter_mut().map(|regression| &mut regression.result);
-        for result in record.results.iter_mut().chain(withdrawn) {
-            for observed in [&mut result.observed].into_iter().chain(&mut result.base) {
-                *observed = observed.shortened(&result.check, room);
-            }
+        shorten_output(&mut shortest, room);
+        if let Some(line) = fitting_line(&shortest)? {
+            return Ok(line);
         }
-        for failure in &mut record.failures {
-            failure.now = failure.now.shortened(&failure.check, room);
-        }
-        if let Some(artifacts) = &mut record.artifacts {
-            artifacts.files.truncate(room / 50);
-        }
-        if let Some(reach) = &mut record.reach {
-            reach.files.truncate(room / 10);
-        }
-        let json = serde_json::to_vec(&record).or_fail("write the record")?;
-        let mut gzip = Vec::new();
-        GzEncoder::new(&json[..], Compression::default())
-            .read_to_end(&mut gzip)
-            .or_fail("compress the record")?;
-        let line = format!("{PREFIX}{}", URL_SAFE_NO_PAD.encode(gzip));
-        if line.len() <= MAX_BYTES && json.len() <= record::MAX_BYTES {
+    }
+    while drop_carried_commands(&mut shortest) {
+        if let Some(line) = fitting_line(&shortest)? {
             return Ok(line);
         }
     }
@@ -62,6 +51,47 @@ pub fn encode(record: &Record) -> Result<String> {
         format!("the record's commands do not fit in {MAX_BYTES} bytes, even compressed"),
         "move long checks into scripts in the repository",
     ))
+}
+
+fn shorten_output(record: &mut Record, room: usize) {
+    let withdrawn = record.withdrawn.iter_mut().map(|withdrawn| &mut withdrawn.result);
+    for result in record.results.iter_mut().chain(withdrawn) {
+        for observed in [&mut result.observed].into_iter().chain(&mut result.base) {
+            *observed = observed.shortened(&result.check, room);
+        }
+    }
+    for failure in &mut record.failures {
+        failure.now = failure.now.shortened(&failure.check, room);
+    }
+    if let Some(artifacts) = &mut record.artifacts {
+        artifacts.files.truncate(room / 50);
+    }
+    if let Some(reach) = &mut record.reach {
+        reach.files.truncate(room / 10);
+    }
+}
+
+/// The record as it is or, if that is too long, with each long text written once.
+fn fitting_line(record: &Record) -> Result<Option<String>> {
+    let json = serde_json::to_vec(record).or_fail("write the record")?;
+    if json.len() > record::MAX_BYTES {
+        return Ok(None);
+    }
+    let mut line = compressed(&json)?;
+    if line.len() > MAX_BYTES {
+        let mut value = serde_json::json!(record);
+        interning::intern(&mut value);
+        line = compressed(value.to_string().as_bytes())?;
+    }
+    Ok((line.len() <= MAX_BYTES).then_some(line))
+}
+
+fn compressed(json: &[u8]) -> Result<String> {
+    let mut gzip = Vec::new();
+    GzEncoder::new(json, Compression::default())
+        .read_to_end(&mut gzip)
+        .or_fail("compress the record")?;
+    Ok(format!("{PREFIX}{}", URL_SAFE_NO_PAD.encode(gzip)))
 }
 
 pub fn decode(line: &str) -> Result<Record> {
@@ -86,7 +116,11 @@ pub fn decode(line: &str) -> Result<Record> {
     if read.is_err() || !reader.get_ref().get_ref().is_empty() {
         return Err(refuse("is truncated or altered"));
     }
-    Record::from_json(&json)
+    let mut value = serde_json::from_str(&json).map_err(|_| refuse("is truncated or altered"))?;
+    if !interning::restore(&mut value, record::MAX_BYTES) {
+        return Err(refuse(&format!("expands past {} bytes", record::MAX_BYTES)));
+    }
+    Record::from_value(value)
 }
 
 /// What a status or a commit trailer carries to vouch for a line.

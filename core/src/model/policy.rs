@@ -343,6 +343,18 @@ impl Policy {
             && !self.touches_a_projects_contract(changed)?)
     }
 
+    /// The changed paths that are not skipped. A contract never is.
+    pub fn software_among(&self, changed: &[String]) -> Result<Vec<String>> {
+        let skip = Patterns::new(&self.skip)?;
+        if !changed.iter().any(|path| skip.matches(path)) {
+            return Ok(changed.to_vec());
+        }
+        let of_projects = self.projects.values().flat_map(|project| &project.contract);
+        let contract = Patterns::new(&Vec::from_iter(of_projects.chain(&self.contract).cloned()))?;
+        let is_software = |path: &&String| !skip.matches(path) || contract.matches(path);
+        Ok(changed.iter().filter(is_software).cloned().collect())
+    }
+
     fn touches_a_projects_contract(&self, changed: &[String]) -> Result<bool> {
         let contracts = self.projects.values().flat_map(|project| project.contract.clone());
         Touched::by(changed).any(&contracts.collect::<Vec<_>>())

@@ -3,17 +3,19 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use crate::model::carried::{Ended, Ending, Failure, Prerequisites, Withdrawn};
 use crate::model::history::History;
 pub use crate::model::observed::{CommandStatus, Observed};
 use crate::model::reach::Reach;
+pub use crate::model::replayed::{Label, Replayed, Source};
 use crate::model::sandbox_mode::SandboxMode;
-use crate::model::scope::Scope;
+pub use crate::model::subject::{HeadLine, Subject};
+use crate::model::suite::Suite;
 use crate::model::task::Attestation;
-use crate::model::verdict::{Check, Conclusion, Preparation, Verdict};
-use crate::model::{Sha, sha256};
+use crate::model::verdict::{Conclusion, Verdict};
 use crate::{Error, Result};
 
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 /// The most JSON that a record may have, as a file or once decompressed.
 pub const MAX_BYTES: usize = 4 * 1024 * 1024;
 
@@ -38,12 +40,19 @@ pub struct Record {
     pub denied: Vec<String>,
     /// What each check did on the head when proofrun ran it.
     pub results: Vec<Replayed>,
-    /// Checks that the agent tried, that passed on the base and failed on the head, and that it
-    /// left out of its verdict. They never block, and are carried into later records until they pass.
+    /// The last agent's verdict's checks, with what each runs after. It is left out where the
+    /// record's own verdict says the same, so read it with [`Self::last_suites`].
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub withdrawn: Vec<Regression>,
+    pub suites: Vec<Suite>,
+    /// Checks that the change broke, and that the agent left out of its verdict. They never block,
+    /// and are carried into later records until they pass.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withdrawn: Vec<Withdrawn>,
     /// Every failure proven on this pull request that has not ended since.
     pub failures: Vec<Failure>,
+    /// The latest of the failures that have ended, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ended: Vec<Ended>,
     /// What each check has been seen to do on this tree, and which have failed on earlier ones.
     #[serde(default, skip_serializing_if = "History::is_empty")]
     pub history: History,
@@ -73,41 +82,6 @@ pub struct Artifacts {
     pub count: usize,
     /// The first of those, from the artifacts' folder.
     pub files: Vec<String>,
-}
-
-/// What was tested.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Subject {
-    /// `owner/name`. Absent in a terminal, as are `pull` and `base_branch`.
-    pub repository: Option<String>,
-    pub pull: Option<u64>,
-    pub base_branch: Option<String>,
-    /// The head is a merge queue's commit, not the pull request's.
-    pub merge_queue: bool,
-    pub head: Sha,
-    pub base: Sha,
-    /// The head merged into the base. Absent if that failed, or proofrun did not run it.
-    pub tree: Option<Sha>,
-    /// `git patch-id --verbatim` of the change from its merge base.
-    pub patch_id: Option<Sha>,
-    /// [`Policy::hash`](crate::model::policy::Policy::hash).
-    pub policy: String,
-    /// A hash of the contract's files, both the trusted and the tested ones.
-    pub contract: String,
-    pub preview: Option<String>,
-    #[serde(default, skip_serializing_if = "Scope::is_empty")]
-    pub scope: Scope,
-    /// The findings whose line in `tree` has another number in `head`, or is not there.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub head_lines: Vec<HeadLine>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct HeadLine {
-    /// A check's `at`.
-    pub at: String,
-    /// Absent if only the base has that line.
-    pub line: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -153,84 +127,6 @@ pub struct Spend {
     pub attempts: u32,
 }
 
-/// One check, as it ran on the head.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Replayed {
-    pub source: Source,
-    pub check: Check,
-    pub observed: Observed,
-    /// What it did on the base. Absent if that is not known, or if it passed on both sides.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub base: Option<Observed>,
-    /// Absent if the base was not run.
-    pub label: Option<Label>,
-    /// It came out the same with the files spoiled and nothing built, so it proves nothing.
-    #[serde(rename = "hollow")]
-    pub vacuous: bool,
-}
-
-/// An agent's check that passed on the base and failed on the head.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Regression {
-    #[serde(flatten)]
-    pub result: Replayed,
-    /// Absent if the record had no room for it. The check then cannot be run again.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub needs: Option<Prerequisites>,
-}
-
-/// What has to run before a check.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Prerequisites {
-    #[serde(flatten)]
-    pub preparation: Preparation,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub before: Vec<Check>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Source {
-    Policy,
-    Agent,
-}
-
-/// A check's result on the head, beside its result on the base.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Label {
-    New,
-    Regression,
-    Unchanged,
-    AlreadyFailing,
-}
-
-/// A failing check that replayed, with all that is needed to run it again.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Failure {
-    pub check: Check,
-    #[serde(flatten)]
-    pub preparation: Preparation,
-    /// The checks that ran before it, which may have left state that it needs.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub before: Vec<Check>,
-    /// The summary of the verdict that it came from.
-    pub summary: String,
-    /// Where it was proven.
-    pub subject: Subject,
-    /// What it did when it was last run.
-    pub now: Observed,
-    /// The base showed the same fault when this was proven.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub on_base: bool,
-    /// The [`Observed::digest`] of what its check did on the base when this was proven.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub base_digest: Option<String>,
-    /// Its check passes in some runs, so one pass does not end it.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub intermittent: bool,
-}
-
 /// What a record amounts to, before anything that GitHub knows is taken into account.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standing {
@@ -238,7 +134,7 @@ pub enum Standing {
     StandDown,
     Incorrect,
     Untestable,
-    /// The verdict is `confirmed_correct`, but an earlier failing check has still not passed.
+    /// It would be a pass, but an earlier failure has not ended.
     Unresolved,
     BrokenPolicy,
     Error,
@@ -261,8 +157,10 @@ impl Record {
             duration_ms: 0,
             denied: Vec::new(),
             results: Vec::new(),
+            suites: Vec::new(),
             withdrawn: Vec::new(),
             failures: Vec::new(),
+            ended: Vec::new(),
             history: History::default(),
             reach: None,
             sandbox: None,
@@ -274,10 +172,10 @@ impl Record {
     }
 
     pub fn from_json(json: &str) -> Result<Self> {
-        let damaged = |error| {
-            Error::input(format!("the record is damaged: {error}"), "verify the change again")
-        };
-        let value: Value = serde_json::from_str(json).map_err(damaged)?;
+        Self::from_value(serde_json::from_str(json).map_err(damaged)?)
+    }
+
+    pub fn from_value(value: Value) -> Result<Self> {
         super::known_format(&value, FORMAT, "the record")?;
         serde_json::from_value(value).map_err(damaged)
     }
@@ -299,25 +197,43 @@ impl Record {
             Some(Conclusion::ConfirmedIncorrect) => Standing::Incorrect,
             _ if self.broken_policy.is_some() => Standing::BrokenPolicy,
             Some(Conclusion::NotLocallyTestable) => Standing::Untestable,
-            Some(Conclusion::ConfirmedCorrect) if self.failures.is_empty() => Standing::Pass,
-            Some(Conclusion::ConfirmedCorrect) => Standing::Unresolved,
+            _ if !self.failures.is_empty() => Standing::Unresolved,
+            Some(Conclusion::ConfirmedCorrect) => Standing::Pass,
             None => Standing::StandDown,
         }
     }
 
-    /// The checks that an agent gave for this subject, and what they run after. A record that only
-    /// repeats earlier failures has none, since each of those has a subject of its own.
-    pub fn agents_checks(&self) -> Option<(Preparation, Vec<&Check>)> {
-        let verdict = self.verdict().filter(|_| self.basis != Basis::StillFailing)?;
-        let results = self.results.iter().filter(|result| result.source == Source::Agent);
-        let checks: Vec<_> = results.map(|result| &result.check).collect();
-        (!checks.is_empty()).then(|| (verdict.preparation(), checks))
+    /// Whether its verdict is an agent's, with checks that were run on this subject. A record that
+    /// only repeats earlier failures has none, since each of those has a subject of its own.
+    pub fn has_agents_checks(&self) -> bool {
+        self.verdict().is_some()
+            && self.basis != Basis::StillFailing
+            && self.results.iter().any(|result| result.source == Source::Agent)
     }
 
-    /// Removes the failures with these ids, and returns a note for each.
-    pub fn end_accepted(&mut self, ids: &[String]) -> Vec<String> {
-        let ended = self.failures.extract_if(.., |failure| ids.contains(&failure.id()));
-        ended.map(|failure| failure.accepted_note()).collect()
+    /// The checks of the last verdict that an agent gave, in this record or an earlier one.
+    pub fn last_suites(&self) -> Vec<Suite> {
+        let Some(verdict) = self.verdict().filter(|_| self.has_agents_checks()) else {
+            return self.suites.clone();
+        };
+        if !self.suites.is_empty() {
+            return self.suites.clone();
+        }
+        let results = self.results.iter().filter(|result| result.source == Source::Agent);
+        vec![Suite {
+            projects: self.subject.scope.projects.clone(),
+            preparation: verdict.preparation(),
+            checks: results.map(|result| result.check.clone()).collect(),
+            ..Suite::default()
+        }]
+    }
+
+    /// Makes these the ones that [`Self::last_suites`] gives.
+    pub fn set_last_suites(&mut self, suites: Vec<Suite>) {
+        self.suites.clear();
+        if serde_json::json!(self.last_suites()) != serde_json::json!(suites) {
+            self.suites = suites;
+        }
     }
 
     /// The failures that `results` does not show.
@@ -327,17 +243,8 @@ impl Record {
     }
 }
 
-impl Failure {
-    /// Names this proof. The same check, proven again on another commit, has another id.
-    pub fn id(&self) -> String {
-        let proof = serde_json::json!([self.check.run, self.check.expect, self.subject.head]);
-        sha256(proof.to_string())[..16].to_owned()
-    }
-
-    /// The note in a record that has dropped this failure because a person accepted it.
-    pub fn accepted_note(&self) -> String {
-        format!("The earlier failure {:?} has ended: a person accepted it.", self.check.name)
-    }
+fn damaged(error: serde_json::Error) -> Error {
+    Error::input(format!("the record is damaged: {error}"), "verify the change again")
 }
 
 fn is_zero(count: &u32) -> bool {
@@ -353,26 +260,6 @@ impl Spend {
         self.calls = self.calls.saturating_add(more.calls);
         self.total_dollars += more.total_dollars;
         self.attempts += more.attempts;
-    }
-}
-
-impl Label {
-    pub fn of(passes_on_base: bool, passes_on_head: bool) -> Self {
-        match (passes_on_base, passes_on_head) {
-            (false, true) => Self::New,
-            (true, false) => Self::Regression,
-            (true, true) => Self::Unchanged,
-            (false, false) => Self::AlreadyFailing,
-        }
-    }
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::New => "new",
-            Self::Regression => "regression",
-            Self::Unchanged => "unchanged",
-            Self::AlreadyFailing => "already failing",
-        }
     }
 }
 

@@ -1,7 +1,9 @@
 //! When an earlier result can stand in for a model call.
 
-use crate::model::policy::Policy;
+use crate::model::policy::{Policy, PolicyCheck};
 use crate::model::record::{Evidence, Failure, Record, Standing, Subject};
+use crate::model::suite::{Origin, Place, Suite};
+use crate::model::verdict::Check;
 
 /// The `agent` of a record that only the policy's checks produced.
 pub const NO_AGENT: &str = "none";
@@ -16,7 +18,7 @@ pub struct Now<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum Route {
     Ask,
     StandDown,
     CarryOver,
@@ -26,9 +28,12 @@ pub enum Step {
     ReplayFailures,
 }
 
-/// Gives a stored record, and its failures, the present hash of `policy` wherever they have an
-/// earlier release's hash of it. Call this on loading a record: the rules below compare with `==`.
+/// Gives a stored record the present hashes of `policy` and of its checks, wherever it has an
+/// earlier release's. Call this on loading a record: the rules below compare with `==`.
 pub fn with_current_hashes(mut record: Record, policy: &Policy) -> Record {
+    if record.format < 3 {
+        rename_policy_checks(&mut record, policy);
+    }
     let of_failures = record.failures.iter_mut().map(|failure| &mut failure.subject);
     for subject in of_failures.chain([&mut record.subject]) {
         if policy.has_hash(&subject.policy) {
@@ -38,15 +43,31 @@ pub fn with_current_hashes(mut record: Record, policy: &Policy) -> Record {
     record
 }
 
+/// Before format 3, a policy's check had the identity that an agent's has when it is run alone.
+fn rename_policy_checks(record: &mut Record, policy: &Policy) {
+    let was_run = |check: &Check| record.results.iter().any(|it| it.check.run == check.run);
+    let projects = policy.projects.iter().map(|(name, it)| (vec![name.clone()], &it.checks));
+    for (projects, checks) in projects.chain([(Vec::new(), &policy.checks)]) {
+        let selected = checks.iter().filter(|it| it.paths.is_empty() || was_run(&it.claim()));
+        let checks = selected.map(PolicyCheck::claim).collect();
+        let suite = Suite { origin: Origin::Policy, projects, checks, ..Suite::default() };
+        for (index, check) in suite.judged() {
+            let alone = Suite::ending_with(check, &[], &suite.preparation, &suite.projects);
+            record.history.rename(&alone.id(Place::Check(0)), &suite.id(Place::Check(index)));
+        }
+    }
+}
+
 /// The first row of the reuse table that fits.
-pub fn step(now: &Now<'_>, previous: Option<&Record>) -> Step {
+pub fn route(now: &Now<'_>, previous: Option<&Record>) -> Route {
     if now.fresh {
-        return Step::Ask;
+        return Route::Ask;
     }
-    if now.skipped {
-        return Step::StandDown;
+    let failures = previous.map_or(&[][..], |record| &record.failures);
+    if now.skipped && failures.is_empty() {
+        return Route::StandDown;
     }
-    let Some(previous) = previous else { return Step::Ask };
+    let Some(previous) = previous else { return Route::Ask };
     let then = &previous.subject;
     let subject = now.subject;
     let passed = previous.standing() == Standing::Pass
@@ -57,14 +78,15 @@ pub fn step(now: &Now<'_>, previous: Option<&Record>) -> Step {
         && then.scope.hash == subject.scope.hash;
     // A patch id ignores line numbers, so on the same base only the same tree is the same patch.
     let moved = then.base != subject.base || subject.merge_queue;
+    let same_software = subject.software.is_some() && then.software == subject.software;
     if passed && subject.tree.is_some() && then.tree == subject.tree {
-        Step::CarryOver
-    } else if passed && moved && same_patch(then, subject) {
-        Step::ReplayPass
-    } else if previous.failures.iter().any(|failure| applies(failure, subject)) {
-        Step::ReplayFailures
+        Route::CarryOver
+    } else if passed && (moved && same_patch(then, subject) || same_software) {
+        Route::ReplayPass
+    } else if failures.iter().any(|failure| applies(failure, subject)) {
+        Route::ReplayFailures
     } else {
-        Step::Ask
+        Route::Ask
     }
 }
 

@@ -37,13 +37,17 @@ impl Scope {
     /// The paths, besides the selected projects' own, on which a later change could break what was
     /// verified. With no projects, a repository is all one.
     pub fn guarded_paths(&self, policy: &Policy) -> Result<Vec<String>> {
+        // Neither everything nor a project includes a file that the policy skips.
+        let skip = Patterns::new(&policy.skip)?;
+        let paths = self.paths.iter().cloned();
         if policy.projects.is_empty() {
-            return Ok(vec![EVERYTHING.into()]);
+            let skipped = paths.filter(|path| skip.matches(path));
+            return Ok([EVERYTHING.into()].into_iter().chain(skipped).collect());
         }
         let projects = self.projects.iter().filter_map(|name| policy.projects.get(name));
         let of_projects = Vec::from_iter(projects.flat_map(|project| project.paths.clone()));
         let of_projects = Patterns::new(&of_projects)?;
-        Ok(self.paths.iter().filter(|path| !of_projects.matches(path)).cloned().collect())
+        Ok(paths.filter(|path| skip.matches(path) || !of_projects.matches(path)).collect())
     }
 }
 

@@ -86,22 +86,26 @@ pub enum Conclusion {
 pub struct Check {
     /// The right behaviour, in a few words.
     pub name: String,
-    /// One bash command, run from the checkout's root.
+    /// One bash command, run from the checkout's root. Leave it out, with `expect` and `exit`, to mean the earlier check that has this name, with its own scripts and files.
+    #[serde(default)]
     pub run: String,
     /// Texts that right behaviour prints. The check passes if it exits with `exit` and prints them all.
+    #[serde(default)]
     pub expect: Vec<String>,
     /// The exit status of right behaviour. Usually 0.
     #[serde(default, skip_serializing_if = "is_zero")]
     #[schemars(transform = remove_format)]
     pub exit: u8,
     /// In a failing check or a note, texts that it prints which show the fault. Otherwise empty.
+    #[serde(default)]
     pub saw: Vec<String>,
-    /// A `fail` blocks the change. A `note` is a finding that is replayed in the same way, and does not block.
+    /// A `fail` blocks the change. A `note` is a finding that is replayed in the same way, and does not block. `intended` says that the check fails on the head and that this is right, for the reason in `detail`.
     pub result: CheckResult,
     /// For a finding, the line of the head that causes it, such as lib/request.js:41. May be empty.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub at: String,
     /// Why that behaviour is the right one.
+    #[serde(default)]
     pub detail: String,
     /// Only a check of the policy has one, and a record does not store it.
     #[serde(skip)]
@@ -114,6 +118,7 @@ pub enum CheckResult {
     Pass,
     Fail,
     Note,
+    Intended,
 }
 
 /// The vendors know no format for an integer. Its minimum and maximum say the same.
@@ -153,7 +158,16 @@ impl Check {
 
     /// Whether it is claimed to show a fault, blocking or not.
     pub fn is_finding(&self) -> bool {
-        self.result != CheckResult::Pass
+        matches!(self.result, CheckResult::Fail | CheckResult::Note)
+    }
+
+    pub fn is_claimed_to_pass(&self) -> bool {
+        self.result == CheckResult::Pass
+    }
+
+    /// Whether it stands for the earlier check that has its name.
+    pub fn is_by_name(&self) -> bool {
+        self.run.trim().is_empty()
     }
 
     pub fn fails(&self) -> bool {
@@ -174,13 +188,17 @@ impl Check {
     }
 
     fn problem(&self) -> Option<&'static str> {
-        if self.name.trim().is_empty() || self.run.trim().is_empty() {
-            Some("needs a `name` and a `run`")
+        if self.name.trim().is_empty() {
+            Some("needs a `name`")
+        } else if self.is_by_name() && (!self.expect.is_empty() || self.exit != 0) {
+            Some("needs a `run`, or else no `expect` and no `exit` if it means an earlier check")
+        } else if self.result == CheckResult::Intended && self.detail.trim().is_empty() {
+            Some("is `intended`, so `detail` needs the reason why it is right to fail")
         } else if self.expect.iter().chain(&self.saw).any(|text| text.trim().is_empty()) {
             Some("has a blank `expect` or `saw`, which any output would match")
-        } else if self.is_finding() && self.saw.is_empty() {
+        } else if self.is_finding() && self.saw.is_empty() && !self.is_by_name() {
             Some("is a finding, so `saw` needs the text that shows the fault")
-        } else if !self.is_finding() && !self.saw.is_empty() {
+        } else if self.is_claimed_to_pass() && !self.saw.is_empty() {
             Some("passes, so `saw` must be empty")
         } else if !self.at.is_empty() && self.location().is_none() {
             Some(
@@ -306,6 +324,10 @@ impl Verdict {
             _ => None,
         };
         problems.extend(unmet.map(|need| format!("`{}` needs {need}.", self.verdict.as_str())));
+        let has_intended = self.checks.iter().any(|check| check.result == CheckResult::Intended);
+        if has_intended && !self.alters_behaviour {
+            problems.push("A check that is `intended` needs `alters_behaviour`.".into());
+        }
         for check in &self.checks {
             problems.extend(check.problem().map(|why| format!("Check {:?} {why}.", check.name)));
         }
@@ -358,6 +380,8 @@ mod tests {
             ("/checks/0/result", json!("fail"), "`saw` needs"),
             ("/checks/0/saw", json!(["x"]), "`saw` must be empty"),
             ("/checks/0/expect", json!([" "]), "blank"),
+            ("/checks/0/run", json!(""), "needs a `run`"),
+            ("/checks/0/result", json!("intended"), "`detail` needs the reason"),
             ("/setup", json!("x".repeat(MAX_BYTES)), "the limit is"),
         ] {
             let error = read(|verdict| *verdict.pointer_mut(pointer).unwrap() = value).unwrap_err();

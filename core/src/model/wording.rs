@@ -56,7 +56,9 @@ pub fn basis(record: &Record) -> Option<&'static str> {
         (_, Basis::Policy) => "From the policy's own checks. No agent was asked.",
         (_, Basis::SameTree) => "Carried over: this exact tree has already passed.",
         (_, Basis::SamePatch) if record.results.is_empty() => "Carried over: the same patch.",
-        (_, Basis::SamePatch) => "Carried over: the same patch, and its checks still pass.",
+        (_, Basis::SamePatch) => {
+            "Carried over: the same patch to the software, and its checks still pass."
+        }
         (_, Basis::StillFailing) => "An earlier check still fails in the same way.",
     })
 }

@@ -4,22 +4,25 @@
 
 /// How a field's path ends, without the indexes of lists. `preview` is left out on purpose: a
 /// person supplies it, and it may hold a login.
-const STAMPED: [&str; 30] = [
+const STAMPED: [&str; 34] = [
     "/subject/repository",
     "/subject/base_branch",
     "/subject/head",
     "/subject/base",
     "/subject/tree",
     "/subject/patch_id",
+    "/subject/software",
     "/subject/policy",
     "/subject/contract",
     "/task/slug",
     "/task/hash",
     "/verdict/commit",
     "/agent",
-    "/history/id/tree",
-    "/history/id/exact",
-    "/history/id/similar",
+    "/history/tree",
+    "/history/check",
+    "/history/runs",
+    "/ended/id",
+    "/failures/abridged",
     // The rest are words from a fixed list.
     "/outcome",
     "/evidence",
@@ -32,7 +35,8 @@ const STAMPED: [&str; 30] = [
     "/before/result",
     "/results/source",
     "/results/label",
-    "/history/seen",
+    "/withdrawn/label",
+    "/ended/how",
     "/reach/files/level",
     "/task/kind",
     "/reviews/risk",

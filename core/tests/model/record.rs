@@ -2,13 +2,24 @@ use std::io::Read;
 
 use base64::Engine;
 use proofrun_core::model::line;
-use proofrun_core::model::record::{self, Record};
+use proofrun_core::model::record::{self, Failure, Outcome, Record};
 use serde_json::{Value, json};
 
 use crate::{SAMPLE, sample};
 
 fn noise(rng: &mut fastrand::Rng, length: usize) -> String {
     (0..length).map(|_| rng.alphanumeric()).collect()
+}
+
+/// Only the history has another shape, and each of its entries keeps its tree and its check.
+#[track_caller]
+fn assert_format_2_is_whole(record: &Record, stored: &str) {
+    let mut stored: Value = serde_json::from_str(stored).unwrap();
+    for entry in stored["history"].as_array_mut().unwrap() {
+        let runs = if entry["seen"] == "failed" { "hBh" } else { "H" };
+        *entry = json!({"tree": entry["id"]["tree"], "check": entry["id"]["exact"], "runs": runs});
+    }
+    assert_eq!(json!(record), stored);
 }
 
 #[test]
@@ -22,7 +33,7 @@ fn format_1_opens_whole_as_json_and_as_a_line() {
 fn format_2_opens_whole_as_json_and_as_a_line() {
     let stored = include_str!("../samples/record-2.json");
     let record = Record::from_json(stored).unwrap();
-    assert_eq!(json!(record), serde_json::from_str::<Value>(stored).unwrap());
+    assert_format_2_is_whole(&record, stored);
     assert_eq!(line::decode(include_str!("../samples/record-2.line")).unwrap(), record);
 }
 
@@ -30,9 +41,41 @@ fn format_2_opens_whole_as_json_and_as_a_line() {
 fn format_2_keeps_withdrawn_checks_moved_lines_and_why_a_file_was_not_measured() {
     let stored = include_str!("../samples/record-2-withdrawn.json");
     let record = Record::from_json(stored).unwrap();
-    assert_eq!(json!(record), serde_json::from_str::<Value>(stored).unwrap());
+    assert_format_2_is_whole(&record, stored);
     assert_eq!((record.withdrawn.len(), record.subject.head_lines.len()), (1, 1));
     assert!(record.reach.unwrap().files[1].why.is_some());
+}
+
+#[test]
+fn format_3_opens_whole_as_json_and_as_a_line() {
+    let stored = include_str!("../samples/record-3.json");
+    let record = Record::from_json(stored).unwrap();
+    assert_eq!(json!(record), serde_json::from_str::<Value>(stored).unwrap());
+    assert_eq!(line::decode(include_str!("../samples/record-3.line")).unwrap(), record);
+    assert_eq!((record.last_suites().len(), record.ended.len(), record.failures.len()), (2, 1, 1));
+}
+
+#[test]
+fn a_line_keeps_every_failure_of_several_large_verdicts_and_the_commands_of_the_last() {
+    let mut rng = fastrand::Rng::with_seed(3);
+    let mut record = sample();
+    let mut failure = record.failures.remove(0);
+    record.failures.clear();
+    for _ in 0..3 {
+        failure.check.run = noise(&mut rng, 12_000);
+        failure.preparation.setup = noise(&mut rng, 11_000);
+        record.failures.push(failure.clone());
+    }
+    record.results[0].check = failure.check.clone();
+    let Outcome::Verdict(verdict) = &mut record.outcome else { panic!("the sample has a verdict") };
+    verdict.checks = vec![failure.check.clone()];
+    verdict.setup = failure.preparation.setup.clone();
+
+    let read = line::decode(&line::encode(&record).unwrap()).unwrap();
+    let ids = |record: &Record| Vec::from_iter(record.failures.iter().map(Failure::id));
+    assert_eq!(ids(&read), ids(&record));
+    let suites = Vec::from_iter(read.failures.iter().map(Failure::suite));
+    assert_eq!(suites, [None, None, failure.suite()]);
 }
 
 #[test]

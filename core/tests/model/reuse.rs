@@ -1,7 +1,7 @@
 use proofrun_core::Error;
 use proofrun_core::model::Sha;
 use proofrun_core::model::record::{Evidence, Outcome, Record, Standing, Subject};
-use proofrun_core::model::reuse::{NO_AGENT, Now, Step, step};
+use proofrun_core::model::reuse::{NO_AGENT, Now, Route, route};
 use proofrun_core::model::verdict::Conclusion;
 
 use crate::sample;
@@ -19,29 +19,29 @@ fn passed() -> Record {
     record
 }
 
-fn after(previous: &Record, edit: impl FnOnce(&mut Subject)) -> Step {
+fn after(previous: &Record, edit: impl FnOnce(&mut Subject)) -> Route {
     let mut subject = Subject { head: sha(1), ..previous.subject.clone() };
     edit(&mut subject);
-    step(&Now { subject: &subject, fresh: false, skipped: false, has_agent: true }, Some(previous))
+    route(&Now { subject: &subject, fresh: false, skipped: false, has_agent: true }, Some(previous))
 }
 
 #[test]
 fn each_row_of_the_table_applies() {
     let other_tree = |now: &mut Subject| now.tree = Some(sha(2));
-    assert_eq!(after(&passed(), |_| ()), Step::CarryOver);
+    assert_eq!(after(&passed(), |_| ()), Route::CarryOver);
     assert_eq!(
         after(&passed(), |now| (now.tree, now.base) = (Some(sha(2)), sha(3))),
-        Step::ReplayPass
+        Route::ReplayPass
     );
     assert_eq!(
         after(&passed(), |now| (now.tree, now.merge_queue) = (Some(sha(2)), true)),
-        Step::ReplayPass
+        Route::ReplayPass
     );
-    assert_eq!(after(&passed(), other_tree), Step::Ask);
-    assert_eq!(after(&sample(), other_tree), Step::ReplayFailures);
-    assert_eq!(after(&sample(), |now| now.contract.clear()), Step::Ask);
+    assert_eq!(after(&passed(), other_tree), Route::Ask);
+    assert_eq!(after(&sample(), other_tree), Route::ReplayFailures);
+    assert_eq!(after(&sample(), |now| now.contract.clear()), Route::Ask);
     let broke = Record { outcome: Outcome::Error(Error::system("broke")), ..sample() };
-    assert_eq!(after(&broke, other_tree), Step::ReplayFailures);
+    assert_eq!(after(&broke, other_tree), Route::ReplayFailures);
 }
 
 #[test]
@@ -73,11 +73,15 @@ fn a_pass_is_reused_only_if_nothing_that_it_rests_on_has_changed() {
         }
         let (fresh, skipped) = (rng.u8(..5) == 0, rng.u8(..5) == 0);
         let next =
-            step(&Now { subject: &subject, fresh, skipped, has_agent: true }, Some(&previous));
-        let reuses = matches!(next, Step::CarryOver | Step::ReplayPass);
+            route(&Now { subject: &subject, fresh, skipped, has_agent: true }, Some(&previous));
+        let reuses = matches!(next, Route::CarryOver | Route::ReplayPass);
         assert_eq!(reuses, !(spoiled || fresh || skipped), "seed {seed}");
         assert!(!reuses || previous.standing() == Standing::Pass, "seed {seed}");
-        assert_eq!(next == Step::StandDown, skipped && !fresh, "seed {seed}");
+        assert_eq!(
+            next == Route::StandDown,
+            skipped && !fresh && previous.failures.is_empty(),
+            "seed {seed}"
+        );
         reused += usize::from(reuses);
     }
     assert!(reused > 500);

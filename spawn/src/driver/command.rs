@@ -62,7 +62,7 @@ impl Command {
             }
         };
         let observed = run.execute_agent(job, prompt.as_fd(), &mut keep)?;
-        tool.context.keep_artifacts(&run.save_artifacts()?, "command")?;
+        tool.context.keep_artifacts(&run.save_artifacts(), "command");
         let refused: Vec<_> = run.refusals().into_iter().map(|it| it.sentence).collect();
         match observed.exit() {
             Some(0) => {

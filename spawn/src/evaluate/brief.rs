@@ -1,7 +1,7 @@
 //! The prompt for a review. Each one stands alone, so a lost conversation loses nothing.
 
 use proofrun_core::Result;
-use proofrun_core::model::record::{Failure, Replayed};
+use proofrun_core::evidence::{Hearing, Rerun};
 use proofrun_core::model::text::{self, fenced};
 use proofrun_core::model::verdict::Preparation;
 use proofrun_core::secrets::PREVIEW_HEADERS;
@@ -9,7 +9,6 @@ use proofrun_core::secrets::redact;
 
 use super::candidate::Candidate;
 use super::patch::Patch;
-use crate::replay::earlier::Rerun;
 use crate::sandbox::RunContext;
 
 const MAX_PATHS: usize = 3000;
@@ -17,13 +16,16 @@ const MAX_LEFT_OUT: usize = 200;
 const MAX_DIFF: usize = 80_000;
 const MAX_CONTRACT: usize = 120_000;
 const MAX_MESSAGES: usize = 8000;
+const MAX_OUTPUT: usize = 4000;
+const BY_NAME: &str = "To use one in your verdict, give only its `name` and a `result`, and it brings \
+    its own scripts and files. If one fails and is right to, its result is `intended`, with the reason \
+    in `detail`.";
 
 pub struct Brief<'a> {
     pub context: &'a RunContext,
     pub candidate: &'a Candidate,
-    pub policy_results: &'a [Replayed],
+    pub hearing: &'a Hearing<'a>,
     pub earlier: &'a [Rerun],
-    pub failures: &'a [Failure],
 }
 
 impl Brief<'_> {
@@ -153,7 +155,7 @@ impl Brief<'_> {
     }
 
     fn notes(&self) -> String {
-        let notes = self.context.notes();
+        let notes = [self.hearing.remarks(), self.context.notes()].concat();
         if notes.is_empty() { String::new() } else { format!("# Notes\n\n{}", notes.join("\n\n")) }
     }
 
@@ -177,9 +179,10 @@ impl Brief<'_> {
                 fenced(&self.context.policy.cache.join("\n"))
             ));
         }
-        if !self.policy_results.is_empty() {
+        if !self.hearing.policy_results().is_empty() {
             let checks = self
-                .policy_results
+                .hearing
+                .policy_results()
                 .iter()
                 .map(|it| format!("# {}\n{}", it.check.name, it.check.run));
             parts.push(format!(
@@ -194,10 +197,20 @@ impl Brief<'_> {
         }
     }
 
+    /// The checks that earlier records carry, each under the scripts and files that it runs after.
     pub fn earlier(&self) -> String {
-        let mut parts = Vec::new();
+        let mut preparations: Vec<&Preparation> = Vec::new();
         for rerun in self.earlier {
-            let Preparation { build, setup, files } = &rerun.preparation;
+            if !preparations.contains(&&rerun.suite.preparation) {
+                preparations.push(&rerun.suite.preparation);
+            }
+        }
+        if preparations.is_empty() {
+            return String::new();
+        }
+        let mut parts = vec![format!("# Earlier checks, run again on this commit\n\n{BY_NAME}")];
+        for preparation in preparations {
+            let Preparation { build, setup, files } = preparation;
             for (name, script) in [("build", build), ("setup", setup)] {
                 if !script.trim().is_empty() {
                     parts.push(format!("With this {name}:\n{}", fenced(script)));
@@ -206,32 +219,29 @@ impl Brief<'_> {
             for file in files {
                 parts.push(format!("With the file {:?}:\n{}", file.path, fenced(&file.content)));
             }
-            for (index, Replayed { check, observed, .. }) in rerun.results.iter().enumerate() {
-                let open = self.failures.iter().any(|failure| failure.check == *check);
-                let now = match (observed.passed(), open) {
-                    (true, _) => "passes now".to_owned(),
-                    (false, true) => format!(
-                        "is a proven failure that has not passed since. It {}",
-                        observed.describe()
-                    ),
-                    (false, false) => format!("fails now. It {}", observed.describe()),
-                };
-                let transcript = format!("$ {}\n{}", check.run, observed.output);
-                let expect = text::quoted(&check.expect);
-                let hidden = rerun
-                    .hidden(index)
-                    .map(|it| format!(" But it {}. {}", it.describe(), it.advice()));
-                parts.push(format!(
-                    "{:?}, expecting [{expect}], {now}.{}\n{}",
-                    check.name,
-                    hidden.unwrap_or_default(),
-                    fenced(&transcript)
-                ));
-            }
+            let reruns = self.earlier.iter().filter(|it| it.suite.preparation == *preparation);
+            parts.extend(reruns.map(earlier_check));
         }
-        if parts.is_empty() {
-            return String::new();
-        }
-        format!("# Earlier checks, run again on this commit\n\n{}", parts.join("\n\n"))
+        parts.join("\n\n")
     }
+}
+
+fn earlier_check(rerun: &Rerun) -> String {
+    let check = rerun.check();
+    let observed = rerun.observed().shortened(check, MAX_OUTPUT);
+    let now = match (rerun.passes(), rerun.stands) {
+        (true, _) => "passes now".to_owned(),
+        (false, true) => {
+            format!("is a proven failure that has not passed since. It {}", observed.describe())
+        }
+        (false, false) => format!("fails now. It {}", observed.describe()),
+    };
+    let hidden = rerun.hidden().map(|it| format!(" But it {}. {}", it.describe(), it.advice()));
+    format!(
+        "{:?}, expecting [{}], {now}.{}\n{}",
+        check.name,
+        text::quoted(&check.expect),
+        hidden.unwrap_or_default(),
+        fenced(&format!("$ {}\n{}", check.run, observed.output))
+    )
 }

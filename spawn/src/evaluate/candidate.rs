@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use proofrun_core::Result;
 use proofrun_core::agent::request::Change;
+use proofrun_core::evidence::{self, NoBase};
 use proofrun_core::git::{Git, trusted};
-use proofrun_core::model::Sha;
-use proofrun_core::model::history::History;
 use proofrun_core::model::policy::{self, Policy};
 use proofrun_core::model::record::Subject;
+use proofrun_core::model::{Sha, text};
 
 use super::contract::Contract;
 use super::diff::Diff;
+use super::own_policy::Versions;
+use super::patch;
 use super::selection::Selection;
 use crate::replay::{Builds, Commits, POLICY_FOLDER, Replayer, Scripts, Side};
 use crate::sandbox::RunContext;
@@ -21,6 +23,8 @@ pub struct Candidate {
     pub diff: Diff,
     pub contract: Contract,
     pub selection: Selection,
+    /// What it has to pass before any agent is asked.
+    pub suites: evidence::Selection,
     /// What its author says that it does. Without a claim, the commits' messages are used.
     pub claim: Option<String>,
     /// The commit whose files under `.proofrun/` every run has. It is absent if `--policy` names a
@@ -47,6 +51,7 @@ impl Candidate {
         let subject = Subject {
             tree: Some(diff.tree.clone()),
             patch_id: diff.patch_id()?,
+            software: diff.hash_of(&policy.software_among(&diff.paths)?)?,
             contract: contract.hash.clone(),
             scope: selection.scope.clone(),
             ..subject_of(change, policy)
@@ -60,16 +65,29 @@ impl Candidate {
         let is_trying_out =
             change.trusted.policy_file.as_ref().is_some_and(|it| it.starts_with(folder));
         let (claim, trusted) = (change.claim.clone(), (!is_trying_out).then(|| trusted.clone()));
-        Ok(Self { subject, diff, contract, selection, claim, trusted, own_policy, broken_policy })
+        let versions = Versions {
+            diff: &diff,
+            selection: &selection,
+            trusted: policy,
+            own: own_policy.as_ref().unwrap_or(policy),
+            has_trusted_folder: trusted.is_some(),
+        };
+        let suites = versions.suites()?;
+        Ok(Self {
+            subject,
+            diff,
+            contract,
+            selection,
+            suites,
+            claim,
+            trusted,
+            own_policy,
+            broken_policy,
+        })
     }
 
-    /// What runs this change's evidence, knowing what `history` has seen.
-    pub fn replayer<'a>(
-        &'a self,
-        context: &'a RunContext,
-        builds: &'a Builds,
-        history: History,
-    ) -> Replayer<'a> {
+    /// What runs this change's evidence.
+    pub fn replayer<'a>(&'a self, context: &'a RunContext, builds: &'a Builds) -> Replayer<'a> {
         let (Commits { tested, base }, policy) = (&self.diff.commits, &context.policy);
         let scripts = &Scripts::new(policy, &self.selection.scope.projects);
         context.compare(self.diff.comparison(self.subject.base_branch.clone()));
@@ -77,18 +95,38 @@ impl Candidate {
             context,
             git: &self.diff.git,
             builds,
-            subject: self.subject.clone(),
             head: Side::head(tested, self.trusted.as_ref(), scripts),
             base: Side::base(base, self.trusted.as_ref(), scripts),
-            base_skipped: match (&context.preview, policy.base) {
-                (Some(_), _) => Some("the preview has only the head"),
-                (None, false) => Some("the policy says `base: false`"),
-                (None, true) => None,
+            no_base: match (policy.base, &context.preview) {
+                (false, _) => Some(NoBase::Policy),
+                (true, Some(_)) => Some(NoBase::Preview),
+                (true, None) => None,
             },
+            own_policy: self.own_policy.as_ref(),
             paths: &self.diff.paths,
-            history: Arc::new(history.into()),
-            observations: Arc::default(),
+            test_files: self.diff.paths.iter().filter(|it| patch::is_test(it)).cloned().collect(),
+            memory: Arc::default(),
         }
+    }
+
+    /// What the agent and the report should know of the change, whatever comes of it.
+    pub fn notes(&self, policy: &Policy) -> Result<Vec<String>> {
+        let mut notes = Vec::new();
+        let projects = &self.selection.scope.projects;
+        if !projects.is_empty() {
+            let (count, names) = (text::count(projects.len(), "project"), text::some_of(projects));
+            notes.push(format!("This change touches {count}: {names}."));
+        }
+        let unlisted = self.selection.unlisted(policy, &self.diff)?;
+        if !unlisted.is_empty() {
+            let files = text::some_of(&unlisted);
+            notes.push(format!("No project lists {files}, so no project is run for that."));
+        }
+        if self.contract.trusted.as_ref().is_some_and(|(_, paths)| paths.is_empty()) {
+            notes.push("The policy's `contract` matches no file on the default branch.".into());
+        }
+        notes.extend(self.selection.edited_scripts(&self.diff.paths));
+        Ok(notes)
     }
 }
 
@@ -103,6 +141,7 @@ pub fn subject_of(change: &Change, policy: &Policy) -> Subject {
         base: change.base.clone(),
         tree: None,
         patch_id: None,
+        software: None,
         policy: policy.hash(),
         contract: String::new(),
         preview: change.preview.clone(),

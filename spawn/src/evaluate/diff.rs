@@ -1,10 +1,11 @@
 //! What git says about a change: the tree that merging it gives, its patch id, and its text.
 
+use std::collections::HashSet;
 use std::io::BufReader;
 
 use proofrun_core::git::{self, Git};
 use proofrun_core::model::project::Touched;
-use proofrun_core::model::{Sha, text};
+use proofrun_core::model::{Sha, sha256, text};
 use proofrun_core::{Cause, Error, OrFail, OrNotRun, Result};
 
 use super::patch::Patch;
@@ -97,6 +98,19 @@ impl Diff {
                 "install git 2.39 or later",
             )),
         }
+    }
+
+    /// A hash of these changed files as the base has them and as they are tested. `None` if there are none.
+    pub fn hash_of(&self, paths: &[String]) -> Result<Option<String>> {
+        if paths.is_empty() {
+            return Ok(None);
+        }
+        let range = ["-z", "--no-renames", self.commits.base.as_str(), self.tree.as_str()];
+        let fields = self.git.list(&[&DIFF[..], &range].concat())?;
+        // Each entry has both modes and both ids, and then its path.
+        let wanted: HashSet<_> = paths.iter().collect();
+        let entries = fields.as_chunks::<2>().0.iter().filter(|[_, path]| wanted.contains(path));
+        Ok(Some(sha256(serde_json::json!(Vec::from_iter(entries)).to_string())))
     }
 
     /// As much of the patch as fits in `limit` bytes. It is for `paths`, or for all if there are none.

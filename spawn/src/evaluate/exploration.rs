@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use proofrun_core::evidence::account;
 use proofrun_core::model::record::Observed;
 use proofrun_core::model::verdict::{MAX_BYTES, Preparation, VerdictFile};
 use proofrun_core::{Cause, Error, Result};
 
 use crate::driver::{ShellCommand, ShellOutput};
-use crate::replay::{Replayer, Side, account};
+use crate::replay::{Replayer, Side};
 use crate::sandbox::{Run, RunContext, RunOptions, artifacts};
 
 pub struct Exploration<'a> {
@@ -38,7 +39,7 @@ impl<'a> Exploration<'a> {
 
     /// Builds both sides with `script`, and keeps it if it works on the head. Says how that went.
     pub fn build(&mut self, script: &str, stop: &Arc<AtomicBool>) -> Result<String> {
-        let Replayer { context, head, base, base_skipped, .. } = self.replayer;
+        let Replayer { context, head, base, no_base, .. } = self.replayer;
         let files = self.files_for(script);
         let preparation = Preparation { build: script.into(), setup: String::new(), files };
         self.make_room();
@@ -53,7 +54,7 @@ impl<'a> Exploration<'a> {
         };
         let mut on_base = Ok(None);
         let on_head = std::thread::scope(|scope| {
-            if base_skipped.is_none() && context.is_parallel() {
+            if no_base.is_none() && context.is_parallel() {
                 scope.spawn(|| on_base = failure_on(base));
             }
             failure_on(head)
@@ -64,10 +65,10 @@ impl<'a> Exploration<'a> {
                  text or the files that it is given change."
             ));
         }
-        if base_skipped.is_none() && !context.is_parallel() {
+        if no_base.is_none() && !context.is_parallel() {
             on_base = failure_on(base);
         }
-        let outcome = match (on_base?, base_skipped) {
+        let outcome = match (on_base?, no_base) {
             (Some(failure), _) => format!(
                 "The head is built. {failure}\n\nYour `build` must work on the base too, so guard \
                  any step that needs the change."

@@ -4,19 +4,21 @@
 //! People read the head itself, on the diff or in their checkout.
 
 use proofrun_core::cli::log;
-use proofrun_core::model::record::{HeadLine, Outcome};
+use proofrun_core::model::record::{HeadLine, Outcome, Record};
 use proofrun_core::model::verdict::Check;
 
 use super::diff::Diff;
-use super::evaluation::Evaluation;
 
-/// Fills in `head_lines`, for the evaluation and for each failure that it has just proven.
-pub fn add(evaluation: &mut Evaluation, diff: &Diff) {
+/// Fills in `head_lines`, for the record and for each failure that it has just proven.
+pub fn add(record: &mut Record, diff: &Diff) {
     if diff.commits.tested == diff.head {
         return;
     }
-    let Evaluation { subject, outcome, findings } = evaluation;
-    for failure in findings.failures.iter_mut().filter(|it| it.subject == *subject) {
+    let Record { subject, outcome, failures, .. } = record;
+    for failure in failures
+        .iter_mut()
+        .filter(|it| it.subject.tree == subject.tree && it.subject.head == subject.head)
+    {
         failure.subject.head_lines = Vec::from_iter(moved(&failure.check, diff));
     }
     if let Outcome::Verdict(verdict) = outcome {

@@ -5,15 +5,18 @@ use proofrun_core::model::Sha;
 use proofrun_core::model::kept::{KeptChecks, is_kept_file};
 use proofrun_core::model::policy::{Policy, PolicyCheck};
 use proofrun_core::model::project::Touched;
-use proofrun_core::model::verdict::Check;
+use proofrun_core::model::scope::EVERYTHING;
+use proofrun_core::model::suite::Suite;
 use proofrun_core::{Error, Result};
 
 use super::diff::Diff;
-use crate::replay::kept::Kept;
 
 #[derive(Default)]
 pub struct KeptSelection {
-    pub kept: Vec<Kept>,
+    /// The default branch's files.
+    pub kept: Vec<Suite>,
+    /// The files that the change adds or edits.
+    pub own: Vec<Suite>,
     /// The id of each one's content.
     pub objects: Vec<String>,
     /// Why a file would not load after this change.
@@ -21,14 +24,13 @@ pub struct KeptSelection {
 }
 
 impl KeptSelection {
-    /// Adds the default branch's files that guard this change, which selects `projects`. What is
-    /// broken there does not stop the change that mends it.
+    /// Adds the default branch's files that guard this change. What is broken there does not stop
+    /// the change that mends it.
     pub fn add_trusted(
         &mut self,
         diff: &Diff,
         trusted: &Sha,
         [policy, own_policy]: [&Policy; 2],
-        projects: &[String],
         touched: &mut Touched<'_>,
     ) -> Result<()> {
         let edited = edited_files(diff);
@@ -36,6 +38,9 @@ impl KeptSelection {
             Err(_) if !edited.is_empty() => Vec::new(),
             files => files?,
         };
+        let software =
+            if files.is_empty() { Vec::new() } else { policy.software_among(&diff.paths)? };
+        let mut in_software = Touched::by(&software).with_submodules(&diff.submodules);
         let on_default_branch = |error: Error| Error {
             message: format!("on the default branch, {}", error.message),
             ..error
@@ -56,9 +61,13 @@ impl KeptSelection {
                 }
             }
             self.broken = self.broken.take().or(afterwards);
-            let has_selected_project = file.projects.iter().any(|name| projects.contains(name));
-            if file.whole_projects && has_selected_project || touched.any(&file.paths)? {
-                self.add(path, object, &file, touched.checks(&file.checks)?, false);
+            if !guards(&file, policy, touched, &mut in_software)? {
+                continue;
+            }
+            let checks = touched.checks(&file.checks)?;
+            if !checks.is_empty() {
+                self.kept.push(file.suite(&path, checks));
+                self.objects.push(object);
             }
         }
         Ok(())
@@ -82,34 +91,31 @@ impl KeptSelection {
             {
                 Ok(file) => {
                     let checks = file.checks.iter().map(PolicyCheck::claim).collect();
-                    self.add(path, object, &file, checks, true);
+                    self.own.push(file.suite(&path, checks));
+                    self.objects.push(object);
                 }
                 Err(error) => self.broken = self.broken.take().or(Some(error)),
             }
         }
         Ok(())
     }
+}
 
-    fn add(
-        &mut self,
-        path: String,
-        object: String,
-        file: &KeptChecks,
-        checks: Vec<Check>,
-        is_own: bool,
-    ) {
-        if !checks.is_empty() {
-            let projects = file.projects.clone();
-            self.kept.push(Kept {
-                path,
-                projects,
-                preparation: file.preparation(),
-                checks,
-                is_own,
-            });
-            self.objects.push(object);
+/// A file guards what the policy skips only by naming it, and not as part of everything or of a project.
+fn guards(
+    file: &KeptChecks,
+    policy: &Policy,
+    touched: &mut Touched<'_>,
+    in_software: &mut Touched<'_>,
+) -> Result<bool> {
+    for name in file.projects.iter().filter(|_| file.whole_projects) {
+        if in_software.project(&policy.projects[name])? {
+            return Ok(true);
         }
     }
+    let (everything, named): (Vec<_>, Vec<_>) =
+        file.paths.iter().cloned().partition(|pattern| pattern == EVERYTHING);
+    Ok(in_software.any(&everything)? || touched.any(&named)?)
 }
 
 fn edited_files(diff: &Diff) -> Vec<&str> {

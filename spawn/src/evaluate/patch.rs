@@ -49,6 +49,10 @@ impl Kind {
     }
 }
 
+pub fn is_test(path: &str) -> bool {
+    Kind::of(path) == Kind::Test
+}
+
 impl Patch {
     /// Reads git's patch for `paths`, which are in its order. Little more than `limit` bytes of each
     /// kind of file is ever held.

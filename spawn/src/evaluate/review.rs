@@ -1,23 +1,22 @@
 //! One review: asking an agent for a verdict, and accepting only one that replays.
 
 use std::path::PathBuf;
-use std::sync::Mutex;
 
 use proofrun_core::Result;
 use proofrun_core::agent::request::AgentOptions;
+use proofrun_core::evidence::{Accepted, Hearing, Standard};
 use proofrun_core::model::agent_kind::word;
 use proofrun_core::model::policy::Risk;
 use proofrun_core::model::verdict::{Check, Conclusion, Preparation, Verdict};
-use proofrun_core::model::{Sha, answer, text};
+use proofrun_core::model::{Sha, answer};
 use proofrun_core::secrets::redact;
 use serde_json::{Value, json};
 
 use super::tools::ReviewTools;
 use super::{draft, exploration};
 use crate::driver::{Budget, Limits, Question, Role, RunTool, Session};
-use crate::replay::{Accepted, Regressions, Replayer};
+use crate::replay::Replayer;
 use crate::sandbox::{Run, RunOptions};
-use crate::sync::lock;
 
 /// An agent that is asked for a verdict, and what it is told.
 pub struct Reviewer {
@@ -32,16 +31,6 @@ pub struct Reviewer {
     pub standard: Standard,
 }
 
-/// What a review has to show in order to pass.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Standard {
-    Usual,
-    /// A check that fails before the change and passes after it.
-    Fix,
-    /// Only documents changed, so a pass needs no check.
-    Reading,
-}
-
 /// What came of asking one reviewer.
 pub struct Review {
     pub answer: Result<Accepted>,
@@ -53,12 +42,11 @@ pub struct Review {
 #[derive(Clone, Copy)]
 pub struct VerdictRequest<'a> {
     pub replayer: &'a Replayer<'a>,
+    pub hearing: &'a Hearing<'a>,
     pub budget: &'a Budget,
     /// The commit that a verdict must name.
     pub head: &'a Sha,
     pub prompt: &'a str,
-    /// The earlier checks that have regressed.
-    pub regressions: &'a Regressions,
     /// What each reviewer may spend.
     pub dollars: f64,
 }
@@ -81,7 +69,7 @@ impl<'a> VerdictRequest<'a> {
         match Session::new(&reviewer.options, &reviewer.memory, self.budget, limits) {
             Ok(mut session) => {
                 let answer = self.converse(reviewer, &mut session);
-                if answer.as_ref().is_ok_and(|it| passes_by_reading(&it.verdict)) {
+                if answer.as_ref().is_ok_and(|it| passes_by_reading(it.verdict())) {
                     let note = "Only documents changed, so they were reviewed by reading.";
                     self.replayer.context.note(note.into());
                 }
@@ -94,9 +82,12 @@ impl<'a> VerdictRequest<'a> {
     fn converse(&self, reviewer: &Reviewer, session: &mut Session<'_>) -> Result<Accepted> {
         let (this, writable, has_tools) = (*self, session.writable(), session.calls_tools());
         let schema = if has_tools { draft::schema() } else { Verdict::schema() };
-        let regressions = Mutex::new(self.regressions.clone());
-        let judge = |answer: &str| self.judge(reviewer.standard, answer, &mut lock(&regressions));
-        let tools = ReviewTools::new(self.replayer, &judge)?;
+        let standard = reviewer.standard;
+        let try_draft = |draft: &str| match self.read(standard, draft) {
+            Ok(verdict) => self.hearing.weigh(&verdict, standard),
+            Err(mistake) => Ok(Err(mistake)),
+        };
+        let tools = ReviewTools::new(self.replayer, &try_draft)?;
         let tool = RunTool::new(self.replayer.context, move || this.run_for_command(&writable));
         let tool = tool.offering(&tools);
         let question = Question {
@@ -108,61 +99,27 @@ impl<'a> VerdictRequest<'a> {
         };
         session.converse(question, &tool, |answer| {
             if !has_tools {
-                return judge(answer);
+                return self.weigh_answer(standard, answer);
             }
             match tools.complete(answer) {
-                Ok(verdict) => judge(&verdict),
+                Ok(verdict) => self.weigh_answer(standard, &verdict),
                 Err(mistake) => Ok(Err(mistake)),
             }
         })
     }
 
     /// The inner error is for the agent, and says what to change.
-    fn judge(
-        &self,
-        standard: Standard,
-        answer: &str,
-        regressions: &mut Regressions,
-    ) -> Result<Result<Accepted, String>> {
-        let judgement = match self.read(standard, answer).and_then(storable) {
-            Ok(verdict) if verdict.checks.is_empty() => Ok(Accepted::without_checks(verdict)),
-            Ok(verdict) => self.replay(&verdict, regressions)?,
-            Err(difference) => {
+    fn weigh_answer(&self, standard: Standard, answer: &str) -> Result<Result<Accepted, String>> {
+        match self.read(standard, answer) {
+            Ok(verdict) => self.hearing.weigh(&verdict, standard),
+            Err(mistake) => {
+                // The agent has stated a finding, so it must not get to drop that unseen.
                 if let Some(draft) = self.with_findings(answer) {
-                    self.replayer.find_regressions(&draft, regressions)?;
+                    self.hearing.find_regressions(&draft)?;
                 }
-                Err(difference)
+                Ok(Err(mistake))
             }
-        };
-        Ok(judgement
-            .map(|it| Accepted { withdrawn: regressions.withdrawn_from(&it.verdict), ..it }))
-    }
-
-    /// Checks share a run, so one may depend on what an earlier note left. If that note is dropped,
-    /// the verdict is replayed again as it will be stored.
-    fn replay(
-        &self,
-        verdict: &Verdict,
-        regressions: &mut Regressions,
-    ) -> Result<Result<Accepted, String>> {
-        let first = match self.replayer.replay_verdict(verdict, regressions)? {
-            Ok(first)
-                if !first.dropped.is_empty()
-                    && !verdict.checks.starts_with(&first.verdict.checks) =>
-            {
-                first
-            }
-            judgement => return Ok(judgement),
-        };
-        Ok(match self.replay(&first.verdict, regressions)? {
-            Ok(second) => {
-                Ok(Accepted { dropped: [first.dropped, second.dropped].concat(), ..second })
-            }
-            Err(problems) => Err(format!(
-                "These notes did not replay, and the other checks do not hold without them: {}.\n\n{problems}",
-                text::quoted(&first.dropped)
-            )),
-        })
+        }
     }
 
     /// The commands of an answer that is no valid verdict, if it has a finding and they can be run.
@@ -195,9 +152,7 @@ impl<'a> VerdictRequest<'a> {
         {
             return Ok(Verdict::new(verdict.verdict, head, verdict.summary));
         }
-        let mut verdict = Verdict::from_answer(answer, head)?;
-        verdict.alters_behaviour |= standard == Standard::Fix;
-        Ok(verdict)
+        Verdict::from_answer(answer, head).and_then(storable)
     }
 
     /// The run of a `command` agent. It is always closed before its own verdict is replayed.

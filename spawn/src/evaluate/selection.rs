@@ -4,8 +4,8 @@ use std::path::Path;
 
 use proofrun_core::model::paths::Patterns;
 use proofrun_core::model::policy::Policy;
-use proofrun_core::model::record::Replayed;
 use proofrun_core::model::scope::{self, Scope};
+use proofrun_core::model::suite::{Origin, Suite};
 use proofrun_core::model::text::{self, fenced};
 use proofrun_core::model::verdict::Check;
 use proofrun_core::model::{Sha, sha256};
@@ -15,14 +15,15 @@ use serde_json::json;
 use super::diff::Diff;
 use super::kept_selection::KeptSelection;
 use crate::replay::POLICY_FOLDER;
-use crate::replay::kept::Kept;
 
 pub struct Selection {
     pub scope: Scope,
     /// The policy's own checks, and then each selected project's. Each group has its own runs.
     pub groups: Vec<Group>,
-    /// The default branch's files, and then those that the change adds or edits.
-    pub kept: Vec<Kept>,
+    /// The default branch's files that guard the change.
+    pub kept: Vec<Suite>,
+    /// The files that the change adds or edits.
+    pub own_kept: Vec<Suite>,
     /// The patterns of the policy's contract and of the selected projects'.
     pub contract: Vec<String>,
     /// Why a kept file would not load after this change.
@@ -56,9 +57,9 @@ impl Selection {
         }
 
         let mut files = KeptSelection::default();
-        files.add_trusted(diff, trusted, [policy, own], &projects, &mut touched)?;
+        files.add_trusted(diff, trusted, [policy, own], &mut touched)?;
         files.add_edited(diff, own)?;
-        let KeptSelection { kept, objects, broken: broken_kept } = files;
+        let KeptSelection { kept, own: own_kept, objects, broken: broken_kept } = files;
         // The policy's hash covers the scripts, so their places in it are enough here.
         let mut conditional = Vec::new();
         let of_projects = projects.iter().flat_map(|name| &policy.projects[name].checks);
@@ -67,13 +68,13 @@ impl Selection {
                 conditional.push(place);
             }
         }
-        let kept_runs: Vec<_> = kept.iter().map(|it| &it.checks).collect();
-        let hash = match projects.is_empty() && conditional.is_empty() && kept.is_empty() {
+        let kept_runs: Vec<_> = kept.iter().chain(&own_kept).map(|it| &it.checks).collect();
+        let hash = match projects.is_empty() && conditional.is_empty() && objects.is_empty() {
             true => String::new(),
             false => sha256(json!([projects, conditional, objects, kept_runs]).to_string()),
         };
         let scope = Scope { projects, paths: scope::covering(&diff.paths, &policy.skip)?, hash };
-        Ok(Self { scope, groups, kept, contract, broken_kept })
+        Ok(Self { scope, groups, kept, own_kept, contract, broken_kept })
     }
 
     /// The changed files that need verifying, and that none of the selected projects lists. There
@@ -95,19 +96,36 @@ impl Selection {
         Ok(diff.paths.iter().filter(|path| !is_listed(path)).cloned().collect())
     }
 
-    pub fn has_checks(&self) -> bool {
-        !self.kept.is_empty() || self.groups.iter().any(|group| !group.checks.is_empty())
-    }
-
-    /// Adds a group's project to the name of each result that another group has too.
-    pub fn tell_apart(&self, group: &Group, results: &mut [Replayed]) {
-        let Some(project) = &group.project else { return };
-        let others = self.groups.iter().filter(|other| other.project != group.project);
-        for Replayed { check, .. } in results {
-            if others.clone().flat_map(|other| &other.checks).any(|it| it.name == check.name) {
+    /// A project's checks, or else the policy's own. A name that another group has too gets the project's.
+    pub fn suite(&self, project: Option<&String>, mut checks: Vec<Check>) -> Suite {
+        let others = self.groups.iter().filter(|other| other.project.as_ref() != project);
+        for check in &mut checks {
+            if let Some(project) = project
+                && others.clone().flat_map(|other| &other.checks).any(|it| it.name == check.name)
+            {
                 check.name = format!("{project}: {}", check.name);
             }
         }
+        let projects = project.cloned().into_iter().collect();
+        Suite { origin: Origin::Policy, projects, checks, ..Suite::default() }
+    }
+
+    /// A sentence for each file that the change edits and a check of the policy's names.
+    pub fn edited_scripts(&self, paths: &[String]) -> Vec<String> {
+        let mut notes = Vec::new();
+        for check in self.groups.iter().flat_map(|group| &group.checks) {
+            let named = paths.iter().filter(|path| text::names_path(&check.run, path));
+            let named: Vec<_> =
+                named.filter(|it| !Path::new(it).starts_with(POLICY_FOLDER)).collect();
+            if !named.is_empty() {
+                notes.push(format!(
+                    "This change edits {}, which the policy's check {:?} names.",
+                    text::some_of(&named),
+                    check.name
+                ));
+            }
+        }
+        notes
     }
 
     /// The part of the agent's prompt that says how each selected project starts.

@@ -5,8 +5,10 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use proofrun_core::Result;
 use proofrun_core::cli::log;
+use proofrun_core::evidence::Accepted;
 use proofrun_core::model::reach::ReachLevel;
 use proofrun_core::model::record::{Label, Replayed};
+use proofrun_core::model::verdict::Conclusion;
 use proofrun_core::model::{answer, text};
 use proofrun_core::secrets::redact;
 use serde_json::{Value, json};
@@ -15,7 +17,7 @@ use similar::TextDiff;
 use super::draft;
 use super::exploration::Exploration;
 use crate::driver::{MAX_IMAGES, ShellCommand, ShellOutput, Toolset, words};
-use crate::replay::{Accepted, Replayer};
+use crate::replay::Replayer;
 use crate::sync::lock;
 
 /// Both agent CLIs pass a tool's result whole up to about 45 KB.
@@ -24,11 +26,11 @@ const MAX_RESULT: usize = 38_000;
 const MAX_WHOLE: usize = 16_000;
 
 /// Reads and replays a whole verdict. The inner error is for the agent.
-pub type Judge<'a> = &'a (dyn Fn(&str) -> Result<Result<Accepted, String>> + Sync);
+pub type TryDraft<'a> = &'a (dyn Fn(&str) -> Result<Result<Accepted, String>> + Sync);
 
 pub struct ReviewTools<'a> {
     replayer: &'a Replayer<'a>,
-    judge: Judge<'a>,
+    weigh: TryDraft<'a>,
     state: Mutex<State<'a>>,
 }
 
@@ -39,9 +41,9 @@ struct State<'a> {
 }
 
 impl<'a> ReviewTools<'a> {
-    pub fn new(replayer: &'a Replayer<'a>, judge: Judge<'a>) -> Result<Self> {
+    pub fn new(replayer: &'a Replayer<'a>, weigh: TryDraft<'a>) -> Result<Self> {
         let state = State { exploration: Exploration::new(replayer)?, last_draft: None };
-        Ok(Self { replayer, judge, state: state.into() })
+        Ok(Self { replayer, weigh, state: state.into() })
     }
 
     /// The whole verdict that an answer stands for.
@@ -65,17 +67,17 @@ impl<'a> ReviewTools<'a> {
     }
 
     fn run(&self, arguments: &Value, stop: &Arc<AtomicBool>) -> Result<Vec<Value>> {
-        let Replayer { head, base, base_skipped, .. } = self.replayer;
+        let Replayer { head, base, no_base, .. } = self.replayer;
         let command = match ShellCommand::from_arguments(arguments) {
             Ok(command) => command,
             Err(mistake) => return Ok(vec![words(&mistake)]),
         };
         let on = if arguments["on"].is_null() { Some("head") } else { arguments["on"].as_str() };
         let exploration = &mut self.state().exploration;
-        let (sides, prefix) = match (on, base_skipped) {
+        let (sides, prefix) = match (on, no_base) {
             (Some("head"), _) => (vec![head], ""),
             (Some("base" | "both"), Some(why)) => {
-                return Ok(vec![words(&format!("Nothing is run on the base: {why}."))]);
+                return Ok(vec![words(&format!("Nothing is run on the base: {}.", why.reason()))]);
             }
             (Some("base"), None) => (vec![base], "base "),
             // Where only one run can exist, the one that does is used before it is ended.
@@ -109,7 +111,7 @@ impl<'a> ReviewTools<'a> {
         let judgement = match verdict {
             Ok(verdict) => {
                 state.exploration.make_room();
-                (self.judge)(&verdict)?
+                (self.weigh)(&verdict)?
             }
             Err(mistake) => Err(mistake),
         };
@@ -210,32 +212,41 @@ fn compared(mut base: ShellOutput, mut head: ShellOutput) -> Vec<Value> {
 
 /// What the judge made of a draft that it accepts.
 fn describe(accepted: &Accepted) -> String {
-    let Accepted { verdict, results, intermittent, reach, notes, dropped, withdrawn, .. } =
-        accepted;
+    let Accepted { results, reach, dropped, withdrawn, standing, .. } = accepted;
+    let verdict = accepted.verdict();
     let mut lines = vec![format!("This would be accepted, as `{}`.", verdict.verdict.as_str())];
-    if *intermittent {
-        lines.push(verdict.summary.clone());
+    if verdict.verdict == Conclusion::ConfirmedCorrect && !standing.is_empty() {
+        let names: Vec<_> = standing.iter().map(|failure| failure.check.name.clone()).collect();
+        lines.push(format!(
+            "But the change would stay blocked, because these earlier failures have not ended: {}. \
+             Give each by its name, as `fail` if the software is wrong, or as `intended` if the check is.",
+            text::quoted(&names)
+        ));
     }
     for Replayed { check, observed, label, vacuous, .. } in results {
         let outcome = match label {
             Some(Label::New) => "fails on the base and passes on the head",
             Some(Label::Regression) => "passes on the base and fails on the head",
-            Some(_) if observed.passed() => "passes on both sides",
-            Some(_) => "fails on both sides",
+            Some(Label::Unchanged) => "passes on both sides",
+            Some(Label::AlreadyFailing) => "fails on both sides, and does not block",
+            Some(Label::NotFixed) => "fails alike on both sides, so it is `not fixed`",
+            Some(Label::FailsItsClaim) => {
+                "fails on both sides, but not alike, so it `fails its claim`"
+            }
             None if observed.passed() => "passes on the head",
             None => "fails on the head",
         };
         let caveat = if *vacuous { ", but proves nothing: it needs no software" } else { "" };
         lines.push(format!("- {:?} {outcome}{caveat}.", check.name));
     }
-    lines.extend(notes.iter().cloned());
+    lines.extend(accepted.remarks());
     for name in dropped {
         lines.push(format!("The note {name:?} did not replay, so it is dropped."));
     }
-    for regression in withdrawn.iter().filter(|_| !verdict.checks.iter().any(|it| it.fails())) {
+    for left_out in withdrawn.iter().filter(|_| !verdict.checks.iter().any(|it| it.fails())) {
         lines.push(format!(
-            "The report will show that you left out {:?}, which passes on the base and fails on the head.",
-            regression.result.check.name
+            "The report will show that you left out {:?}, which the change has broken.",
+            left_out.result.check.name
         ));
     }
     if let Some(reach) = reach {

@@ -10,7 +10,7 @@ use proofrun_core::git::Git;
 use proofrun_core::model::kept::{FOLDER, KeptChecks};
 use proofrun_core::model::policy::{self, Policy};
 use proofrun_core::model::record::{Source, Subject};
-use proofrun_core::model::verdict::Preparation;
+use proofrun_core::model::verdict::{CheckResult, Preparation};
 use proofrun_core::model::{Slug, scope};
 use proofrun_core::os::files;
 use proofrun_core::{Error, OrFail, Result};
@@ -81,7 +81,11 @@ impl Keep {
         }
         for result in record.results.iter().filter(|it| it.source == Source::Agent) {
             if !proven_checks::is_proven(&record, &result.check) {
-                let why = if result.vacuous { "does not run the software" } else { "is a note" };
+                let why = match result.check.result {
+                    _ if result.vacuous => "does not run the software",
+                    CheckResult::Intended => "is meant to fail",
+                    _ => "is a note",
+                };
                 page.line(&[(
                     DIM,
                     &format!("{:?} {why}, so its result is not kept.", result.check.name),
@@ -135,7 +139,7 @@ impl Keep {
     fn kept(&self, git: &Git, policy: &Policy, sequence: &Sequence<'_>) -> Result<KeptChecks> {
         let Preparation { build, setup, files } = sequence.preparation.clone();
         let subject = sequence.subject;
-        let projects = subject.scope.projects.clone();
+        let projects = sequence.projects.clone();
         let whole_projects = self.paths.is_empty() && !projects.is_empty();
         let paths = if self.paths.is_empty() {
             default_paths(git, subject, policy)?
@@ -177,7 +181,7 @@ fn default_paths(git: &Git, subject: &Subject, policy: &Policy) -> Result<Vec<St
 /// Completes the sentence "Its checks run on ...".
 fn guarded_changes(kept: &KeptChecks) -> String {
     if kept.paths == [scope::EVERYTHING] {
-        return "every change".into();
+        return "every change that the policy does not skip".into();
     }
     let projects = kept.projects.iter().filter(|_| kept.whole_projects);
     let projects = projects.map(|name| format!("the project `{name}`"));

@@ -2,6 +2,7 @@
 
 use proofrun_core::model::policy::PolicyCheck;
 use proofrun_core::model::record::{Evidence, Record, Subject};
+use proofrun_core::model::suite::Suite;
 use proofrun_core::model::verdict::{Check, CheckResult, Preparation};
 use proofrun_core::{Error, Result};
 
@@ -9,41 +10,50 @@ use proofrun_core::{Error, Result};
 pub struct Sequence<'a> {
     record: &'a Record,
     pub subject: &'a Subject,
+    pub projects: Vec<String>,
     pub preparation: Preparation,
-    checks: Vec<&'a Check>,
+    checks: Vec<Check>,
+    /// The places of the checks that were only run for what they leave.
+    unjudged: Vec<usize>,
 }
 
 impl Sequence<'_> {
     /// The name of its first failing check, or else of its first proven one.
     pub fn name(&self) -> &str {
-        let proven = || self.checks.iter().filter(|check| is_proven(self.record, check));
+        let proven = || self.proven().map(|(_, check)| check);
         proven().find(|check| check.fails()).or(proven().next()).map_or("", |check| &check.name)
     }
 
     /// Each proven check, as the right behaviour. Any other is still run, since it may leave
     /// something that a later check needs, but it can no longer fail.
     pub fn kept_checks(&self) -> Vec<PolicyCheck> {
-        let kept = |check: &&Check| {
-            let Check { name, run, expect, exit, .. } = (*check).clone();
-            if is_proven(self.record, check) {
+        let kept = |(place, check): (usize, &Check)| {
+            let Check { name, run, expect, exit, .. } = check.clone();
+            if self.proven().any(|(proven, _)| proven == place) {
                 PolicyCheck { name, run, expect, exit, ..PolicyCheck::default() }
             } else {
                 let name = format!("{name} (run only for what it leaves)");
                 PolicyCheck { name, run: format!("(\n{run}\n) || true"), ..PolicyCheck::default() }
             }
         };
-        self.checks.iter().map(kept).collect()
+        self.checks.iter().enumerate().map(kept).collect()
+    }
+
+    fn proven(&self) -> impl DoubleEndedIterator<Item = (usize, &Check)> {
+        let judged =
+            self.checks.iter().enumerate().filter(|(place, _)| !self.unjudged.contains(place));
+        judged.filter(|(_, check)| is_proven(self.record, check))
     }
 
     fn includes(&self, other: &Self) -> bool {
         self.preparation == other.preparation
-            && self.subject.scope.projects == other.subject.scope.projects
+            && self.projects == other.projects
             && other.checks.iter().all(|check| self.checks.contains(check))
     }
 }
 
 pub fn is_proven(record: &Record, check: &Check) -> bool {
-    check.result != CheckResult::Note
+    matches!(check.result, CheckResult::Pass | CheckResult::Fail)
         && !record.results.iter().any(|result| result.vacuous && result.check == *check)
 }
 
@@ -55,21 +65,17 @@ pub fn of(record: &Record) -> Result<Vec<Sequence<'_>>> {
             "verify the change with `proofrun-spawn`, and keep that record",
         ));
     }
-    let of_verdict = record.agents_checks().map(|(preparation, checks)| Sequence {
-        record,
-        subject: &record.subject,
-        preparation,
-        checks,
-    });
-    let of_failures = record.failures.iter().map(|failure| Sequence {
-        record,
-        subject: &failure.subject,
-        preparation: failure.preparation.clone(),
-        checks: failure.before.iter().chain([&failure.check]).collect(),
+    let of_verdict = record.last_suites().into_iter().filter(|_| record.has_agents_checks());
+    let of_verdict = of_verdict.map(|suite| (suite, &record.subject));
+    // The checks before a failure were proven with it.
+    let of_failures = record.failures.iter().filter_map(|failure| {
+        Some((Suite { unjudged: Vec::new(), ..failure.suite()? }, &failure.subject))
     });
     let mut sequences: Vec<Sequence<'_>> = Vec::new();
-    for mut next in of_verdict.into_iter().chain(of_failures) {
-        let Some(last) = next.checks.iter().rposition(|it| is_proven(record, it)) else { continue };
+    for (suite, subject) in of_verdict.chain(of_failures) {
+        let Suite { projects, preparation, checks, unjudged, .. } = suite;
+        let mut next = Sequence { record, subject, projects, preparation, checks, unjudged };
+        let Some((last, _)) = next.proven().next_back() else { continue };
         next.checks.truncate(last + 1);
         if next.subject.preview.is_some() {
             return Err(Error::input(

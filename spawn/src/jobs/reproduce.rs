@@ -8,18 +8,17 @@ use proofrun_core::agent::flags::ChangeArgs;
 use proofrun_core::agent::request::SandboxMode;
 use proofrun_core::cli::log::{self, Page};
 use proofrun_core::cli::{Exit, Output, Outputs, report};
+use proofrun_core::evidence;
 use proofrun_core::model::entry::Entry;
-use proofrun_core::model::history::History;
 use proofrun_core::model::network::Endpoint;
-use proofrun_core::model::record::{Replayed, Source};
+use proofrun_core::model::record::Replayed;
 use proofrun_core::model::text;
 use proofrun_core::model::verdict::CheckResult;
-use proofrun_core::{Cause, Error, Result};
+use proofrun_core::{Error, Result};
 
 use super::record_source::RecordSource;
-use crate::evaluate::{Candidate, Screenings};
-use crate::replay::earlier::{self, Rerun};
-use crate::replay::{Builds, Executed, Plan, Replayer, account};
+use crate::evaluate::Candidate;
+use crate::replay::Builds;
 use crate::sandbox::RunContext;
 
 pub const OUTPUTS: [Output; 2] = [
@@ -70,22 +69,17 @@ impl Reproduce {
         let mut context = RunContext::new(Some(&git), policy, self.sandbox, limit)?;
         context.preview = change.preview;
         let builds = Builds::default();
-        let mut replayer = candidate.replayer(&context, &builds, History::default());
-
-        let mut results: Vec<Replayed> = Vec::new();
-        if record.results.iter().any(|result| result.source == Source::Policy) {
-            results = run_policy(&mut replayer, &candidate)?;
-        }
-        let reruns =
-            earlier::rerun(&replayer, earlier::agents_evidence(&record), &record.failures)?;
-        results.extend(reruns.into_iter().flat_map(Rerun::worst_results));
+        let replayer = candidate.replayer(&context, &builds);
+        let Candidate { subject, suites, .. } = &candidate;
+        let (results, remarks) =
+            evidence::reproduce(&replayer, replayer.conditions(), subject, suites, &record)?;
         if results.is_empty() {
             return Err(Error::input(
                 "the record has no check to run",
                 "verify the change with `proofrun-spawn`",
             ));
         }
-        for note in context.notes() {
+        for note in [remarks, context.notes()].concat() {
             log::say(&note);
         }
         if let Some(folder) = context.artifacts() {
@@ -95,33 +89,12 @@ impl Reproduce {
         if results.iter().any(|it| it.observed.timed_out() && it.check.timeout.is_none()) {
             return Err(context.timed_out("a check"));
         }
-        let blocks = |it: &Replayed| !it.observed.passed() && it.check.result != CheckResult::Note;
+        let blocks = |it: &Replayed| {
+            !it.observed.passed()
+                && matches!(it.check.result, CheckResult::Pass | CheckResult::Fail)
+        };
         Ok(if results.iter().any(blocks) { Exit::No } else { Exit::Yes })
     }
-}
-
-/// Runs what the working tree's change selects, as a verification would.
-fn run_policy(replayer: &mut Replayer<'_>, candidate: &Candidate) -> Result<Vec<Replayed>> {
-    // Only a whole screening can tell where the change's own version of the policy applies.
-    if candidate.own_policy.is_some() {
-        return Ok(Screenings::run(replayer, candidate)?.results());
-    }
-    let mut results = Vec::new();
-    for group in &candidate.selection.groups {
-        let plan = Plan::of_policy(&group.checks);
-        let trial = replayer.for_projects(group.project.as_slice()).first_on_head(plan)?;
-        if let Some((step, failure)) = trial.stopped() {
-            let message = format!("{} failed. {}", step.name(), account(&failure.observed));
-            let help = "fix the change, or install what that needs";
-            return Err(Error::new(Cause::Setup, message, help));
-        }
-        if trial.checks.iter().any(Executed::was_cut_short) {
-            return Err(replayer.context.timed_out("a check"));
-        }
-        results.extend(plan.results(&trial, None));
-    }
-    results.extend(Screenings::default().with_kept(replayer, candidate)?.results());
-    Ok(results)
 }
 
 fn show(results: &[Replayed], outputs: &mut Outputs) -> Result<()> {

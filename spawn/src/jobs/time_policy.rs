@@ -5,17 +5,18 @@ use std::time::Duration;
 
 use proofrun_core::agent::flags::ChangeArgs;
 use proofrun_core::agent::request::SandboxMode;
+use proofrun_core::evidence::{Executed, Request, Runner, account};
 use proofrun_core::git::Git;
 use proofrun_core::git::kept::{KeptFile, kept_in};
 use proofrun_core::model::Sha;
-use proofrun_core::model::history::History;
 use proofrun_core::model::policy::{self, PolicyCheck};
+use proofrun_core::model::suite::{Origin, Suite};
 use proofrun_core::model::timings::{ScriptKind, Timing};
 use proofrun_core::os::files;
 use proofrun_core::{Error, Result};
 
 use crate::evaluate::Candidate;
-use crate::replay::{Builds, Executed, Plan, Replayer, Scripts, account};
+use crate::replay::{Builds, Replayer, Scripts};
 use crate::sandbox::RunContext;
 
 /// Writes the timings to `report`, or the error that stopped them.
@@ -38,15 +39,19 @@ fn measure(mode: SandboxMode) -> Result<Vec<Timing>> {
         RunContext::new(Some(&git), policy, mode, Duration::from_secs_f64(minutes * 60.0))?;
     let builds = Builds::default();
     let policy = &context.policy;
-    let mut replayer = candidate.replayer(&context, &builds, History::default());
+    let mut replayer = candidate.replayer(&context, &builds);
     replayer.head.scripts = Scripts::new(policy, &[]);
 
     let projects = policy.projects.iter().map(|(name, it)| (Some(name.clone()), &it.checks));
     let mut timings = Vec::new();
     for (project, checks) in [(None, &policy.checks)].into_iter().chain(projects) {
-        let replayer = replayer.for_projects(project.as_slice());
-        let claims: Vec<_> = checks.iter().map(PolicyCheck::claim).collect();
-        let trial = replayer.first_on_head(Plan::of_policy(&claims))?;
+        let suite = Suite {
+            origin: Origin::Policy,
+            projects: project.iter().cloned().collect(),
+            checks: checks.iter().map(PolicyCheck::claim).collect(),
+            ..Suite::default()
+        };
+        let trial = replayer.run(&Request::whole(&suite))?;
         let owner = project.as_ref().map_or("the policy".into(), |it| format!("project `{it}`"));
         // The policy's own build comes first in every trial, and is reported once.
         let has_own_build = !Scripts::new(policy, &[]).builds().is_empty();
@@ -59,7 +64,7 @@ fn measure(mode: SandboxMode) -> Result<Vec<Timing>> {
             };
             timings.push(timing(kind, format!("the {word} of {owner}"), executed));
         }
-        for (check, executed) in checks.iter().zip(&trial.checks).filter(|(_, it)| it.ran()) {
+        for (check, executed) in checks.iter().zip(&trial.checks) {
             let is_selected = project.is_some() || !check.paths.is_empty();
             let kind = if is_selected { ScriptKind::SelectedCheck } else { ScriptKind::Check };
             timings.push(timing(kind, format!("the check {:?} of {owner}", check.name), executed));
@@ -77,11 +82,10 @@ fn kept_checks(replayer: &Replayer<'_>, commit: &Sha) -> Result<Vec<Timing>> {
     let mut timings = Vec::new();
     for KeptFile { path, content, .. } in kept_in(replayer.git, commit, |_| true)?? {
         let Ok(kept) = content else { continue };
-        let claims: Vec<_> = kept.checks.iter().map(PolicyCheck::claim).collect();
-        let preparation = kept.preparation();
-        let plan = Plan::of_agent(&preparation, &claims);
-        let trial = replayer.for_projects(&kept.projects).first_on_head(plan)?;
-        let failed = trial.checks.iter().find(|check| !check.observed.passed());
+        let suite = kept.suite(&path, kept.checks.iter().map(PolicyCheck::claim).collect());
+        let trial = replayer.run(&Request::whole(&suite))?;
+        let steps = trial.steps.iter().map(|(_, step)| step);
+        let failed = steps.chain(&trial.checks).find(|it| !it.observed.passed());
         timings.push(Timing {
             kind: ScriptKind::KeptChecks,
             name: path,

@@ -2,31 +2,29 @@
 
 use std::time::Instant;
 
-use proofrun_core::Result;
 use proofrun_core::agent::request::Change;
 use proofrun_core::agent::status::Turn;
 use proofrun_core::cli::log;
+use proofrun_core::evidence::{self, Reuse, Standard, Unjudged};
 use proofrun_core::model::agent_kind::AgentKind;
 use proofrun_core::model::persona::Persona;
 use proofrun_core::model::policy::{self, Policy};
-use proofrun_core::model::record::{Outcome, Record, Subject};
+use proofrun_core::model::record::{Record, Subject};
 use proofrun_core::model::reuse;
 use proofrun_core::os::{files, now};
+use proofrun_core::{Error, Result};
 
 use super::agent::Agent;
 use super::{preview, turn};
 use crate::driver::{self, Budget, Payer, Role};
-use crate::evaluate::{
-    Candidate, Diff, Evaluation, Evaluator, Provenance, Reuse, Reviewer, Standard, subject_of,
-};
+use crate::evaluate::{Candidate, Diff, Evaluator, Reviewer, subject_of};
 use crate::replay::Builds;
 use crate::sandbox::RunContext;
 
 pub fn run(agent: &Agent<'_>, change: &Change) -> Result<Turn> {
     let (started, clock, policy) = (now(), Instant::now(), change.trusted.policy()?);
     let subject = subject_of(change, &policy);
-    let previous = previous_record(agent, change, &subject)?;
-    let mut previous = previous.map(|record| reuse::with_current_hashes(record, &policy));
+    let previous = previous_record(agent, change, &subject, &policy)?;
     let mut known = previous.as_ref().map(|record| record.spend.clone()).unwrap_or_default();
     let (spent, estimated) = change.spent_with(&agent.settings.options);
     known.total_dollars = known.total_dollars.max(spent);
@@ -35,35 +33,31 @@ pub fn run(agent: &Agent<'_>, change: &Change) -> Result<Turn> {
 
     log::say(&format!("Verifying {} on {}.", change.head.short(), change.base.short()));
     let prepared = prepare(agent, change, &policy, previous.as_ref());
-    let mut ended = Vec::new();
-    if let (Ok((_, candidate, _)), Some(previous)) = (&prepared, &mut previous) {
-        // An acceptance follows its patch, whose failures can then be replayed with no model.
-        if change.fresh || !reuse::same_patch(&previous.subject, &candidate.subject) {
-            ended = previous.end_accepted(&change.accepted_failures);
-        }
-    }
     let previous = previous.as_ref();
-    let without_verdict = |subject, error| {
-        (Evaluation::without_running(subject, Outcome::Error(error), previous), Vec::new(), None)
+    let name = &agent.settings.options.name();
+    let verify = |(context, candidate, reviewers): &(RunContext, Candidate, Vec<Reviewer>)| {
+        let evaluator = Evaluator {
+            context,
+            budget,
+            builds: &Builds::default(),
+            reuse: if change.fresh { Reuse::Nothing } else { Reuse::Anything },
+            started,
+            agent: name,
+            accepted: &change.accepted_failures,
+        };
+        let (record, _) = evaluator.evaluate(candidate, reviewers, previous)?;
+        // What was seen may be another commit's, and then it proves no failure and ends none.
+        preview::confirm(change, &policy, "after the checks had run")?;
+        Ok((record, context.notes(), context.artifacts()))
     };
-    let (evaluation, notes, artifacts) = match prepared {
-        Ok((ref context, candidate, reviewers)) => {
-            let reuse = if change.fresh { Reuse::Nothing } else { Reuse::Anything };
-            let evaluator = Evaluator { context, budget, builds: &Builds::default(), reuse };
-            let evaluation = evaluator.evaluate(&candidate, &reviewers, previous);
-            match preview::confirm(change, &policy, "after the checks had run") {
-                Ok(()) => (evaluation, context.notes(), context.artifacts()),
-                // What was seen may be another commit's, so it proves no failure and ends none.
-                Err(error) => without_verdict(candidate.subject, error),
-            }
-        }
-        Err(error) => without_verdict(subject, error),
-    };
-    let (duration, name) = (clock.elapsed(), agent.settings.options.name());
-    let notes = [ended, notes].concat();
-    let job = Provenance { started, duration, agent: name, spend: budget.spend(), notes };
-    let turn = turn::of_record(evaluation.into_record(job, previous), previous)?;
-    Ok(Turn { record_file: change.record_file.clone(), artifacts, ..turn })
+    let subject = prepared.as_ref().map_or(&subject, |(_, candidate, _)| &candidate.subject);
+    let verified = prepared.as_ref().map_err(Error::clone).and_then(verify);
+    let (mut record, notes, artifacts) = verified.unwrap_or_else(|error| {
+        let record = evidence::unjudged(started, subject, Unjudged::Error(error), previous);
+        (Record { agent: name.clone(), ..record }, Vec::new(), None)
+    });
+    turn::finish(&mut record, clock, budget, notes);
+    Ok(Turn { record_file: change.record_file.clone(), artifacts, ..turn::of_record(record)? })
 }
 
 fn prepare(
@@ -130,19 +124,26 @@ fn verifier(agent: &Agent<'_>, change: &Change) -> Result<Option<Reviewer>> {
     }))
 }
 
-/// The newer of the record that was passed in and the agent's own, if it is this pull request's.
+/// The newer of the record that was passed in and the agent's own, if it is this pull request's. It
+/// gets whatever only the older one holds.
 fn previous_record(
     agent: &Agent<'_>,
     change: &Change,
     subject: &Subject,
+    policy: &Policy,
 ) -> Result<Option<Record>> {
     let own: Option<Record> = files::load(&agent.folder.record())?;
-    let (ours, foreign): (Vec<_>, Vec<_>) = (own.into_iter().chain(change.previous.clone()))
+    let (mut ours, foreign): (Vec<_>, Vec<_>) = (own.into_iter().chain(change.previous.clone()))
         .partition(|record| reuse::same_pull(&record.subject, subject));
     if !foreign.is_empty() {
         log::say(
             "An earlier record is from another repository or pull request, so it is not used.",
         );
     }
-    Ok(ours.into_iter().max_by_key(|record| record.created))
+    ours.sort_by_key(|record| record.created);
+    let ours = ours.into_iter().map(|record| reuse::with_current_hashes(record, policy));
+    Ok(ours.reduce(|older, mut newer| {
+        evidence::carry(&older, &mut newer, &change.accepted_failures);
+        newer
+    }))
 }

@@ -5,26 +5,28 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use proofrun_core::cli::log;
+use proofrun_core::evidence::{Refusal, Trial};
 use proofrun_core::git::Git;
+use proofrun_core::model::suite::Step;
 use proofrun_core::model::verdict::Preparation;
-use proofrun_core::{Cause, Error, Result};
+use proofrun_core::{Error, Result};
 use serde_json::json;
 
 use super::execute::{self, Executor};
 use super::scripts::Scripts;
 use super::side::Side;
-use super::trial::{Step, Trial, account};
 use crate::sandbox::process::out_of_memory_kills;
-use crate::sandbox::{Refusal, RunContext, RunOptions, Snapshot};
+use crate::sandbox::{RunContext, RunOptions, Snapshot};
 use crate::sync::{both, lock};
 
 /// The builds of one job. A task's attempts share those of the base.
 #[derive(Default)]
 pub struct Builds {
-    slots: Mutex<HashMap<String, Arc<Mutex<Option<Built>>>>>,
-    /// What [`Self::try_side_by_side`] saw, until the build is asked for.
-    first_tries: Mutex<HashMap<String, Result<Built>>>,
+    slots: Mutex<HashMap<String, Slot>>,
 }
+
+/// It is locked while its build is under way.
+type Slot = Arc<Mutex<Option<Result<Built>>>>;
 
 #[derive(Clone)]
 pub struct Built {
@@ -44,8 +46,8 @@ pub struct BuildRequest<'a> {
     pub watched: &'a [String],
     /// Set from another thread, this abandons the build.
     pub stop: &'a Arc<AtomicBool>,
-    /// Called when the policy's build has failed, before it is tried again.
-    pub before_retry: &'a (dyn Fn() + Sync),
+    /// The build to make anew, even if it has been made before.
+    pub again: Option<Step>,
 }
 
 impl Builds {
@@ -57,11 +59,10 @@ impl Builds {
                 key = layer_key(&key, &scripts);
                 let layer =
                     BuildRequest { side: &Side { scripts, ..request.side.clone() }, ..request };
-                by_policy = self.once(key.clone(), || {
-                    let tried = lock(&self.first_tries).remove(&key);
-                    let first = tried.unwrap_or_else(|| layer.try_policy_build(&by_policy))?;
-                    layer.retry_if_failed(first, &by_policy)
-                })?;
+                if request.again == Some(Step::PolicyBuild) {
+                    lock(&self.slots).remove(&key);
+                }
+                by_policy = self.once(key.clone(), || layer.policy_build(&by_policy))?;
                 if by_policy.timed_out() {
                     return Err(request.timed_out());
                 }
@@ -74,7 +75,11 @@ impl Builds {
         let uses_files = preparation.build.contains("PROOFRUN_FILES");
         let files = if uses_files { preparation.files.clone() } else { Vec::new() };
         let own = Preparation { build: preparation.build.clone(), setup: String::new(), files };
-        self.once(json!([key, own]).to_string(), || request.build(Step::Build, &own, by_policy))
+        let key = json!([key, own]).to_string();
+        if request.again == Some(Step::Build) {
+            lock(&self.slots).remove(&key);
+        }
+        self.once(key, || request.build(Step::Build, &own, by_policy))
     }
 
     /// Gives the policy's build its first try on both sides at once, since a build seldom keeps
@@ -88,7 +93,7 @@ impl Builds {
         if [&head_key, &base_key].iter().any(|key| lock(&self.slots).contains_key(*key)) {
             return;
         }
-        let first_try = |request: BuildRequest<'_>| request.try_policy_build(&self.clean(request)?);
+        let first_try = |request: BuildRequest<'_>| request.policy_build(&self.clean(request)?);
         let passed = |tried: &Result<Built>| tried.as_ref().is_ok_and(Built::passed);
         let kills_before = out_of_memory_kills();
         let (on_base, on_head) = both(
@@ -99,15 +104,14 @@ impl Builds {
                 on_head
             },
         );
-        let mut first_tries = lock(&self.first_tries);
         if passed(&on_head) {
-            first_tries.extend(on_base.map(|built| (base_key, Ok(built))));
+            *lock(&self.slot(base_key)) = on_base.map(Ok);
         } else if out_of_memory_kills() != kills_before
             || on_head.as_ref().is_ok_and(Built::reached_limit)
         {
             return log::say("The machine is too small for both builds, so they will take turns.");
         }
-        first_tries.insert(head_key, on_head);
+        *lock(&self.slot(head_key)) = Some(on_head);
     }
 
     fn clean(&self, request: BuildRequest<'_>) -> Result<Built> {
@@ -117,14 +121,17 @@ impl Builds {
         })
     }
 
-    /// Whoever asks for a build that is under way waits for it. An error is not remembered.
+    /// Whoever asks for a build that is under way waits for it. An error is given out only once.
     pub(super) fn once(&self, key: String, make: impl FnOnce() -> Result<Built>) -> Result<Built> {
-        let slot = lock(&self.slots).entry(key).or_default().clone();
+        let slot = self.slot(key);
         let mut slot = lock(&slot);
-        match &*slot {
-            Some(built) => Ok(built.clone()),
-            None => Ok(slot.insert(make()?).clone()),
-        }
+        let built = slot.take().unwrap_or_else(make)?;
+        *slot = Some(Ok(built.clone()));
+        Ok(built)
+    }
+
+    fn slot(&self, key: String) -> Slot {
+        lock(&self.slots).entry(key).or_default().clone()
     }
 }
 
@@ -152,7 +159,7 @@ impl Built {
 }
 
 impl BuildRequest<'_> {
-    fn try_policy_build(self, before: &Built) -> Result<Built> {
+    fn policy_build(self, before: &Built) -> Result<Built> {
         self.build(Step::PolicyBuild, &Preparation::default(), before.clone())
     }
 
@@ -166,27 +173,6 @@ impl BuildRequest<'_> {
         let help = "if it hangs there and this change mends that, have a person accept the change; \
             otherwise raise `timeout` or the policy's `limits.minutes`";
         Error::new(error.cause, message, help)
-    }
-
-    /// A build that fails is tried once more, so that a registry's bad moment blames nobody.
-    fn retry_if_failed(self, first: Built, before: &Built) -> Result<Built> {
-        let Some((_, failure)) = first.trial.stopped().filter(|_| !first.timed_out()) else {
-            return Ok(first);
-        };
-        (self.before_retry)();
-        log::say("Building again, in case that was a flake.");
-        let second = self.try_policy_build(before)?;
-        if self.side.is_head && second.passed() {
-            let account = account(&failure.observed);
-            let message =
-                format!("the policy's build is flaky: it failed in one of two runs. {account}");
-            return Err(Error::new(
-                Cause::Flaky,
-                message,
-                "run the job again, and make it dependable",
-            ));
-        }
-        Ok(second)
     }
 
     fn build(self, step: Step, preparation: &Preparation, before: Built) -> Result<Built> {

@@ -7,28 +7,25 @@
 use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use proofrun_core::evidence::{Executed, Trial};
 use proofrun_core::model::reach::Unmeasured;
 use proofrun_core::model::record::Observed;
+use proofrun_core::model::suite::{Step, Suite};
 use proofrun_core::{Cause, Result};
 
-use super::execute::{Executor, Pace};
+use super::execute::{Executor, Pace, times_of};
 use super::replayer::Replayer;
 use super::spoil::has_complaint;
-use super::trial::{Executed, Plan, Step, Trial};
-use crate::sandbox::{FileEdit, RunOptions, Snapshot};
-
-/// A command gets twice as long as it took on the head, and this much more. Then it has hung, as a
-/// setup does that waits for a server which cannot start.
-const SLACK: Duration = Duration::from_secs(2);
+use crate::sandbox::{FileEdit, Snapshot};
 
 /// What the evidence did with a file edited.
 #[derive(Clone)]
 pub enum Effect {
     /// A build or a setup failed.
     StepFails(Step),
-    /// The check at this place in the plan failed or hung.
+    /// The check at this place in the suite failed or hung.
     CheckFails(usize, Observed),
     Works,
     Unknown(Unmeasured),
@@ -58,7 +55,7 @@ impl Effect {
 
 pub struct EditedRuns<'a> {
     replayer: &'a Replayer<'a>,
-    plan: Plan<'a>,
+    suite: &'a Suite,
     head: &'a Trial,
     /// Whether each check counts.
     evidence: &'a [bool],
@@ -72,14 +69,14 @@ pub struct EditedRuns<'a> {
 impl<'a> EditedRuns<'a> {
     pub fn new(
         replayer: &'a Replayer<'a>,
-        plan: Plan<'a>,
+        suite: &'a Suite,
         head: &'a Trial,
         evidence: &'a [bool],
         deadline: Instant,
     ) -> Result<Self> {
-        let built = replayer.build(&replayer.head, plan.preparation)?.snapshot;
+        let built = replayer.build(&replayer.head, &suite.preparation)?.snapshot;
         let (clean, rebuilds) = Default::default();
-        Ok(Self { replayer, plan, head, evidence, deadline, built, clean, rebuilds })
+        Ok(Self { replayer, suite, head, evidence, deadline, built, clean, rebuilds })
     }
 
     /// From now on, a file that the builds opened is edited in a clean checkout. False if that was so
@@ -134,13 +131,14 @@ impl<'a> EditedRuns<'a> {
     }
 
     fn attempt(&self, from: &Snapshot, rebuilds: bool, edited: Option<&Path>) -> Result<Effect> {
-        let Self { replayer, plan, head, evidence, deadline, .. } = *self;
+        let Self { replayer, suite, head, evidence, deadline, .. } = *self;
+        let usual = times_of(head);
         let executor = Executor {
-            pace: Some(Pace { like: head, factor: 2, slack: SLACK }),
+            pace: Some(Pace::brisk(&usual)),
             deadline: Some(deadline),
             ..Executor::quiet(replayer.context, &replayer.head)
         };
-        let mut run = executor.start(from, plan.preparation, RunOptions::default())?;
+        let mut run = executor.start(from, &suite.preparation, replayer.options())?;
         let mut trial = Trial::default();
         if let Some(path) = edited {
             run.execute(hiding_from_git(path).as_str().into())?;
@@ -148,20 +146,20 @@ impl<'a> EditedRuns<'a> {
         run.touched();
         for step in [Step::PolicyBuild, Step::Build, Step::PolicySetup, Step::Setup] {
             if rebuilds || !step.is_build() {
-                executor.step(&mut run, step, plan.preparation, &mut trial)?;
+                executor.step(&mut run, step, &suite.preparation, &mut trial)?;
             }
         }
         let breaks = |place: usize, it: &Executed| evidence[place] && !it.observed.passed();
-        executor.checks(&mut run, plan, &mut trial, breaks)?;
+        executor.checks(&mut run, suite, suite.checks.len(), &mut trial, breaks)?;
         let is_cut_short = Instant::now() >= deadline;
         let is_generated = run.touched().iter().any(|path| Some(Path::new(path)) == edited);
         run.close();
         let failed = trial.checks.iter().enumerate().find(|(place, it)| breaks(*place, it));
         Ok(match (failed, trial.stopped()) {
-            (None, _) if is_generated => Effect::Unknown(Unmeasured::Generated),
-            (None, _) => Effect::Works,
-            (Some(_), _) if is_cut_short => Effect::Unknown(Unmeasured::OutOfTime),
-            (Some(_), Some((step, _))) => Effect::StepFails(step),
+            (None, None) if is_generated => Effect::Unknown(Unmeasured::Generated),
+            (None, None) => Effect::Works,
+            _ if is_cut_short => Effect::Unknown(Unmeasured::OutOfTime),
+            (_, Some((step, _))) => Effect::StepFails(step),
             (Some((place, check)), None) => Effect::CheckFails(place, check.observed.clone()),
         })
     }

@@ -1,28 +1,33 @@
 //! Running the steps and the checks of a plan in one run.
 
 use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use proofrun_core::cli::log;
-use proofrun_core::model::record::Source;
+use proofrun_core::evidence::{BACKGROUND_HINT, Executed, Times, Trial};
+use proofrun_core::model::suite::{Origin, Place, Step, Suite};
 use proofrun_core::model::text;
-use proofrun_core::model::verdict::{Check, CheckResult, Preparation};
+use proofrun_core::model::verdict::{Check, Preparation};
 use proofrun_core::{Cause, Error, Result};
 
-use super::hidden_failure::PipeWatch;
 use super::live_output::LiveOutput;
-use super::scripts::Script as StepScript;
+use super::pipe_watch::PipeWatch;
+use super::scripts::{Script as StepScript, joined};
 use super::side::Side;
 use super::strict_shell::strict;
-use super::trial::{Executed, Plan, Step, Trial, account};
 use crate::checkout::tracked::lock_file_advice;
 use crate::sandbox::{Run, RunContext, RunOptions, Script, Snapshot};
 
 /// How long a setup runs before the person is told how one should end.
 const SETUP_HINT_AFTER: Duration = Duration::from_secs(5);
 
-pub const BACKGROUND_HINT: &str = "A setup must return once the software is ready, so start a \
-    server with `&` and then wait for it to answer. Installing and compiling belong in `build`.";
+/// Prints the end of the first few logs that have been written since the time `SINCE`.
+const SHOW_LOGS: &str = r#"
+find . "$TMPDIR" "$PROOFRUN_ARTIFACTS" '(' -name node_modules -o -name .git ')' -prune -o \
+  -type f '(' -name log -o -name '*.log' -o -name '*.out' -o -name '*.err' ')' \
+  -size +0 -newermt @SINCE -print 2>/dev/null | sort -u | head -n 3 |
+  while read -r log; do echo "The end of $log:"; tail -n 20 "$log" | tail -c 1200; done"#;
+const SHOW_LOGS_LIMIT: Duration = Duration::from_secs(10);
 
 /// Is given a command's output as it comes.
 type Sink<'a> = &'a (dyn Fn(&[u8]) + Sync);
@@ -37,12 +42,35 @@ enum Shell {
     Watched,
 }
 
-/// Limits each command by the time that it took in a run where it passed.
+/// Limits each command by the time that it usually takes. One that reaches its limit has hung.
 #[derive(Clone, Copy)]
 pub struct Pace<'a> {
-    pub like: &'a Trial,
-    pub factor: u32,
-    pub slack: Duration,
+    usual: &'a Times,
+    limit: fn(Duration) -> Duration,
+}
+
+impl<'a> Pace<'a> {
+    /// For a run in which the software should work.
+    pub fn patient(usual: &'a Times) -> Self {
+        Self { usual, limit: Self::patience }
+    }
+
+    pub fn patience(usual: Duration) -> Duration {
+        usual * 3 + Duration::from_secs(10)
+    }
+
+    /// For a run with spoiled files, where a setup often waits for a server that cannot start.
+    pub fn brisk(usual: &'a Times) -> Self {
+        Self { usual, limit: |usual| usual * 2 + Duration::from_secs(2) }
+    }
+}
+
+/// How long each setup and check of a run took. A build that is repeated can take any time.
+pub fn times_of(trial: &Trial) -> Times {
+    let setups = trial.steps.iter().filter(|(step, _)| !step.is_build());
+    let setups = setups.map(|(step, setup)| (Place::Step(*step), setup.took));
+    let checks = trial.checks.iter().enumerate();
+    setups.chain(checks.map(|(index, check)| (Place::Check(index), check.took))).collect()
 }
 
 /// How the commands of one run are run.
@@ -55,11 +83,13 @@ pub struct Executor<'a> {
     pub deadline: Option<Instant>,
     /// Whether what builds and setups print is shown and kept.
     pub is_live: bool,
+    /// Is given what builds and setups print, whether or not that is shown.
+    pub listener: Option<Sink<'a>>,
 }
 
 impl<'a> Executor<'a> {
     pub fn quiet(context: &'a RunContext, side: &'a Side) -> Self {
-        Self { context, side, pace: None, deadline: None, is_live: false }
+        Self { context, side, pace: None, deadline: None, is_live: false, listener: None }
     }
 
     pub fn start(
@@ -93,16 +123,16 @@ impl<'a> Executor<'a> {
             return Ok(());
         }
         let shell = if step.is_policys() { Shell::Strict } else { Shell::Plain };
-        // A build is paced only by the deadline, since one that is repeated takes any time.
-        let earlier = self.pace.and_then(|pace| pace.like.step(step)).filter(|_| !step.is_build());
+        let place = Place::Step(step);
+        let scripts = self.scripts(step, preparation);
         let mut whole: Option<Executed> = None;
-        for script in self.scripts(step, preparation) {
+        for script in &scripts {
             let command = Check::passing("", script.bash, &[]);
             let mut executed = if self.is_live {
-                let work = |sink: Sink<'_>| self.command(run, &command, shell, earlier, Some(sink));
+                let work = |sink: Sink<'_>| self.command(run, &command, shell, place, Some(sink));
                 self.shown(step, script.project, work)?
             } else {
-                self.command(run, &command, shell, earlier, None)?
+                self.command(run, &command, shell, place, self.listener)?
             };
             if let Some(before) = whole.take() {
                 executed.took += before.took;
@@ -115,39 +145,53 @@ impl<'a> Executor<'a> {
                 break;
             }
         }
-        trial.steps.extend(whole.map(|executed| (step, executed)));
+        let scripts = joined(&scripts);
+        trial.steps.extend(whole.map(|executed| (step, Executed { scripts, ..executed })));
         Ok(())
     }
 
-    /// Adds every check to `trial`. Those after one for which `ends_run` holds are not run.
+    /// Adds a suite's first `count` checks to `trial`, as far as one for which `ends_run` holds.
     pub fn checks(
         &self,
         run: &mut Run<'_>,
-        plan: Plan<'_>,
+        suite: &Suite,
+        count: usize,
         trial: &mut Trial,
         ends_run: impl Fn(usize, &Executed) -> bool,
     ) -> Result<()> {
+        if trial.stopped().is_some() {
+            return Ok(());
+        }
         let setups = trial.steps.iter().filter(|(step, _)| !step.is_build());
         let of_setups: Vec<_> = setups.flat_map(|(_, setup)| setup.refusals.clone()).collect();
-        if trial.stopped().is_none() {
-            for (index, check) in plan.checks.iter().enumerate() {
-                let earlier = self.pace.and_then(|pace| pace.like.checks.get(index));
-                let shell = match plan.source {
-                    Source::Policy => Shell::Strict,
-                    Source::Agent if check.is_finding() => Shell::Plain,
-                    Source::Agent => Shell::Watched,
-                };
-                let mut executed = self.command(run, check, shell, earlier, None)?;
-                executed.refusals.extend_from_slice(&of_setups);
-                let is_last = ends_run(index, &executed);
-                trial.checks.push(executed);
-                if is_last {
-                    break;
-                }
+        let shell = if suite.origin == Origin::Policy { Shell::Strict } else { Shell::Watched };
+        for (index, check) in suite.checks[..count].iter().enumerate() {
+            let mut executed = self.command(run, check, shell, Place::Check(index), None)?;
+            executed.refusals.extend_from_slice(&of_setups);
+            let is_last = ends_run(index, &executed);
+            trial.checks.push(executed);
+            if is_last {
+                break;
             }
         }
-        mark_rest_not_run(plan, trial);
         Ok(())
+    }
+
+    /// How long a command may take, and whether reaching that is the command's own failure.
+    fn limit(&self, check: &Check, shell: Shell, place: Place) -> Result<(Duration, bool)> {
+        let mut remaining = self.context.remaining()?;
+        if let Some(deadline) = self.deadline {
+            remaining = remaining.min(deadline.saturating_duration_since(Instant::now()));
+        }
+        let paced = self.pace.and_then(|pace| pace.usual.get(&place).copied().map(pace.limit));
+        Ok(match check.timeout.into_iter().chain(paced).min() {
+            Some(own) => (own.min(remaining), own <= remaining),
+            // The policy's commands on the head may take all the time that there is. Any other
+            // leaves half, so that a command which hangs can still be reported.
+            None if shell == Shell::Strict && self.side.is_head => (remaining, false),
+            None if self.deadline.is_some() => (remaining, false),
+            None => (remaining / 2, false),
+        })
     }
 
     fn command(
@@ -155,25 +199,10 @@ impl<'a> Executor<'a> {
         run: &mut Run<'_>,
         check: &Check,
         shell: Shell,
-        earlier: Option<&Executed>,
+        place: Place,
         sink: Option<Sink<'_>>,
     ) -> Result<Executed> {
-        let remaining = self.context.remaining()?;
-        // The policy's commands on the head, and checks with a `timeout`, may take all the time
-        // that there is. Any other leaves half, so that a command which hangs can still be reported.
-        let is_essential = shell == Shell::Strict && self.side.is_head || check.timeout.is_some();
-        let mut limit = if is_essential { remaining } else { remaining / 2 };
-        // A command that failed early says nothing of how long one that works would take.
-        if let Some((pace, earlier)) = self.pace.zip(earlier)
-            && (earlier.observed.passed() || self.side.is_head)
-        {
-            limit = limit.min(earlier.took * pace.factor + pace.slack);
-        }
-        if let Some(deadline) = self.deadline {
-            limit = limit.min(deadline.saturating_duration_since(Instant::now()));
-        }
-        let own_limit = check.timeout.filter(|own| *own <= limit);
-        let limit = own_limit.unwrap_or(limit);
+        let (limit, is_own_limit) = self.limit(check, shell, place)?;
         let watch = if shell == Shell::Watched { PipeWatch::of(&check.run) } else { None };
         let bash = match &watch {
             Some(watch) => watch.bash(),
@@ -183,16 +212,11 @@ impl<'a> Executor<'a> {
         let (expect, saw, started) = (&check.expect[..], &check.saw[..], Instant::now());
         let observed = run.execute(Script { run: bash, expect, saw, limit: Some(limit), sink })?;
         let observed = observed.expecting_exit(check.exit);
-        let overran = observed.timed_out() && own_limit.is_some();
+        let overran = observed.timed_out() && is_own_limit;
         let hidden =
             watch.and_then(|watch| watch.finish(&run.files())).filter(|_| observed.passed());
-        Ok(Executed {
-            observed,
-            took: started.elapsed(),
-            overran,
-            refusals: run.refusals(),
-            hidden,
-        })
+        let refusals = run.refusals();
+        Ok(Executed { overran, refusals, hidden, ..Executed::new(observed, started.elapsed()) })
     }
 
     /// Gives `work` a sink that shows its output.
@@ -213,7 +237,10 @@ impl<'a> Executor<'a> {
                     }
                 });
             }
-            let result = work(&|bytes| output.feed(bytes));
+            let result = work(&|bytes| {
+                output.feed(bytes);
+                self.listener.inspect(|listener| listener(bytes));
+            });
             drop(running);
             result
         });
@@ -222,20 +249,20 @@ impl<'a> Executor<'a> {
     }
 }
 
-/// Whether a check leaves no point in running those after it on the head.
-pub fn hangs(check: &Check, executed: &Executed) -> bool {
-    executed.was_cut_short() && check.result != CheckResult::Note
-}
-
-/// Gives each check that did not get its turn an observation that says why.
-pub fn mark_rest_not_run(plan: Plan<'_>, trial: &mut Trial) {
-    let why = match trial.stopped() {
-        Some((step, executed)) => {
-            format!("It needs {}, which failed. {}", step.name(), account(&executed.observed))
-        }
-        None => "An earlier check ended the run.".into(),
+/// A server's output usually goes to a file, and says why it did not start.
+pub fn add_logs_of_failed_setup(run: &mut Run<'_>, trial: &mut Trial) {
+    let setups = trial.steps.iter().filter(|(step, _)| !step.is_build());
+    // The kernel's clock for files is coarse.
+    let age = setups.map(|(_, setup)| setup.took).sum::<Duration>() + Duration::from_millis(50);
+    let Some((_, setup)) = trial.steps.last_mut().filter(|(_, it)| !it.observed.passed()) else {
+        return;
     };
-    trial.checks.resize(plan.checks.len(), Executed::not_run(why));
+    let since = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(age);
+    let bash = SHOW_LOGS.replace("SINCE", &since.as_secs_f64().to_string());
+    let script = Script { limit: Some(SHOW_LOGS_LIMIT), ..bash.as_str().into() };
+    if let Some(logs) = run.execute(script).ok().filter(|logs| logs.passed()) {
+        setup.observed.output += &logs.output;
+    }
 }
 
 /// The policy's scripts may write a tracked file again, but what is run must be what is merged.

@@ -8,16 +8,17 @@ use std::time::{Duration, Instant};
 
 use proofrun_core::Result;
 use proofrun_core::cli::log;
+use proofrun_core::evidence::{Measuring, Trial};
 use proofrun_core::git::Git;
 use proofrun_core::model::paths::Patterns;
 use proofrun_core::model::reach::{FileReach, ReachLevel, Unmeasured};
+use proofrun_core::model::suite::{Place, Step};
 use proofrun_core::model::text;
 
 use super::changed_files::{self, ChangedFile, EntryKind, POLICY_FOLDER};
 use super::edited_runs::{EditedRuns, Effect};
 use super::replayer::Replayer;
 use super::spoil::{Placement, spoil};
-use super::trial::{Plan, Trial};
 use crate::sync::{in_parallel, lock};
 
 /// Measuring may take as long as the replay did, or this.
@@ -27,20 +28,6 @@ const CLOSING_TIME: Duration = Duration::from_millis(300);
 
 /// A file's level, or why it has none.
 type Level = Result<ReachLevel, Unmeasured>;
-
-/// What to measure.
-pub struct ReachRequest<'a> {
-    pub plan: Plan<'a>,
-    pub head: &'a Trial,
-    pub base: Option<&'a Trial>,
-    /// Whether each check is evidence. One that proves nothing cannot show that a file was run.
-    pub evidence: &'a [bool],
-    /// Whether a check is `new`, if the base was run.
-    pub differs_from_base: Option<bool>,
-    /// Whether the verdict already says why a path is not run. Such files are measured last.
-    pub is_explained: &'a dyn Fn(&str) -> bool,
-    pub replay_time: Duration,
-}
 
 /// One changed file, and what has been learned of it.
 struct Measurement<'a> {
@@ -63,9 +50,9 @@ struct Measurer<'a> {
 
 impl Replayer<'_> {
     /// The level of each changed file outside the policy's `skip`.
-    pub(super) fn reach(&self, request: &ReachRequest<'_>) -> Result<Vec<FileReach>> {
-        let ReachRequest { plan, head, base, evidence, .. } = *request;
-        let time = request.replay_time.max(MIN_TIME).min(self.context.remaining()? / 2);
+    pub(super) fn reach(&self, request: &Measuring<'_>) -> Result<Vec<FileReach>> {
+        let Measuring { suite, head, base, evidence, .. } = *request;
+        let time = replay_time(head, base).max(MIN_TIME).min(self.context.remaining()? / 2);
         let started = Instant::now();
         let deadline = started + time.saturating_sub(CLOSING_TIME);
         let mut files =
@@ -79,7 +66,7 @@ impl Replayer<'_> {
         let mut levels = vec![Err(Unmeasured::Preview); files.len()];
         if self.context.preview.is_none() && !files.is_empty() {
             log::say(&format!("Measuring {}.", text::count(files.len(), "changed file")));
-            let runs = EditedRuns::new(self, plan, head, evidence, deadline)?;
+            let runs = EditedRuns::new(self, suite, head, evidence, deadline)?;
             let at_once = self.context.runs_at_once();
             let mut measurer = Measurer { git: self.git, head, base, undo_fails, at_once, runs };
             levels = measurer.levels(&Vec::from_iter(&files))?;
@@ -94,6 +81,14 @@ impl Replayer<'_> {
         let paths = files.iter().map(|file| file.path.to_string_lossy().into_owned());
         Ok(paths.zip(levels).map(|(path, level)| FileReach::new(path, level)).collect())
     }
+}
+
+/// How long a verdict's own build and its runs took.
+fn replay_time(head: &Trial, base: Option<&Trial>) -> Duration {
+    let time = |trial: &Trial| {
+        trial.took + trial.get(Place::Step(Step::Build)).map_or(Duration::ZERO, |build| build.took)
+    };
+    time(head) + base.map_or(Duration::ZERO, time)
 }
 
 impl Measurer<'_> {
@@ -215,7 +210,8 @@ impl Measurer<'_> {
     fn undoing_fails(&self, it: &Measurement<'_>) -> Result<bool> {
         let fails_as_the_base = |effect: &Effect| match (effect, self.base) {
             (Effect::CheckFails(place, observed), Some(base)) => {
-                observed.failed() && *observed == base.checks[*place].observed
+                observed.failed()
+                    && base.checks.get(*place).is_some_and(|it| it.observed == *observed)
             }
             _ => false,
         };

@@ -58,16 +58,11 @@ impl Scripts {
         Self { policy: policy.clone().into(), ..self.clone() }
     }
 
-    /// Those of `projects` that the policy of these scripts has.
-    pub fn known(&self, projects: &[String]) -> Vec<String> {
-        projects.iter().filter(|name| self.policy.projects.contains_key(*name)).cloned().collect()
-    }
-
     pub fn env(&self) -> &BTreeMap<String, String> {
         &self.policy.env
     }
 
-    pub fn started(&self) -> Option<&str> {
+    fn started(&self) -> Option<&str> {
         if let [only] = &self.needed[..] { Some(only) } else { None }
     }
 

@@ -8,12 +8,11 @@ use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use proofrun_core::evidence::SPOILED_MARK;
 use proofrun_core::model::record::Observed;
 
 use crate::sandbox::{FileContent, FileEdit, Snapshot};
 
-/// What a parser's complaint about a spoiled file usually quotes.
-pub const MARK: &str = "spoiled by proofrun";
 /// No language lets a file start so. PHP prints what comes before its tag, so the tag has its own
 /// stray brackets. The open ones are for SQL clients, which go on after a statement that fails.
 const STRAY_TEXT: &str = ")]} <?php )]} spoiled by proofrun ((( ";
@@ -70,7 +69,7 @@ pub fn spoil(checkout: &Snapshot, path: &Path, placement: Placement) -> Option<S
 /// Whether a parser complained of the stray text, rather than a reader printing it as it is. A shell
 /// complains of a file that it sources, and goes on.
 pub fn has_complaint(observed: &Observed) -> bool {
-    let mut quotes = observed.output.lines().filter(|line| line.contains(MARK));
+    let mut quotes = observed.output.lines().filter(|line| line.contains(SPOILED_MARK));
     quotes.any(|line| observed.exit() != Some(0) || !line.starts_with(STRAY_TEXT.trim_end()))
 }
 

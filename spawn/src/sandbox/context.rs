@@ -129,10 +129,6 @@ impl RunContext {
         self.has_started.get().map(|()| self.mode)
     }
 
-    pub fn has_services(&self) -> bool {
-        !self.policy.sandbox.services.is_empty()
-    }
-
     /// An empty folder in place of a checkout.
     pub fn empty(&self) -> Result<Snapshot> {
         Ok(self.store()?.empty.clone())
@@ -205,7 +201,7 @@ impl RunContext {
     }
 
     /// Puts what one run saved in `subfolder` of the artifacts. A note names any that it could not.
-    pub fn keep_artifacts(&self, saved: &Saved, subfolder: &str) -> Result<()> {
+    pub fn keep_artifacts(&self, saved: &Saved, subfolder: &str) {
         if saved.is_partial {
             let (files, bytes) = (artifacts::MAX_FILES, artifacts::MAX_BYTES);
             self.note(format!(
@@ -227,7 +223,6 @@ impl RunContext {
             }
         }
         self.note_lost(lost);
-        Ok(())
     }
 
     /// Says which artifacts are missing, and why the first one is. A prompt has only the log for that.

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use proofrun_core::evidence::{Refusal, RefusalKind};
+
 use super::machine::adoption::{self, Adopted};
-use super::refusal::{self, Refusal, RefusalKind};
+use super::refusal;
 use super::store::Store;
 use super::symptoms;
 

@@ -29,9 +29,6 @@ pub use capture::Capture;
 pub use context::RunContext;
 pub use edit::{FileContent, FileEdit};
 pub use machine::trusted_path;
-pub use refusal::Refusal;
-#[cfg(test)]
-pub use refusal::RefusalKind;
 pub use run::{Run, Script};
 pub use snapshot::Snapshot;
 pub use start::RunOptions;

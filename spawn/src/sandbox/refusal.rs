@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
+use proofrun_core::evidence::{Refusal, RefusalKind};
 use proofrun_core::git::Git;
 
 use super::folders;
@@ -21,53 +22,15 @@ const NEVER_HIDDEN: [&str; 3] = ["/proc", "/sys", "/dev"];
 /// What a shell exits with when it cannot find a program.
 const NOT_FOUND: i32 = 127;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Refusal {
-    pub kind: RefusalKind,
-    /// What was refused, and what would allow it.
-    pub sentence: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RefusalKind {
-    Connection,
-    Limit,
-    /// It tried something that works in a shell and not in a run, such as mounting.
-    Difference,
-    /// The command named it. Whether that is why it failed is not known.
-    HiddenPath,
-    /// The same for a variable.
-    WithheldVariable,
-    /// The run lacks what it looked for, and the machine has something of that name: a file that
-    /// git ignores, or a server on a local port. A broken change would look for these too.
-    Hint,
-}
-
-impl Refusal {
-    pub fn is_hint(&self) -> bool {
-        self.kind == RefusalKind::Hint
-    }
-
-    pub fn is_connection(&self) -> bool {
-        self.kind == RefusalKind::Connection
-    }
-
-    pub fn is_limit(&self) -> bool {
-        self.kind == RefusalKind::Limit
-    }
-
-    pub(super) fn limit(resource: Resource) -> Self {
-        let what = match resource {
-            Resource::Memory => "too little memory was left. Use less, or a larger machine",
-            Resource::Processes => "it had too many processes and threads. Start fewer",
-            Resource::Disk => "too little disk space was left. Write less, or free some",
-            Resource::Inodes => {
-                "the disk had too few inodes left. Make fewer files, or remove some"
-            }
-        };
-        let sentence = format!("proofrun ended every process of the run because {what}.");
-        Self { kind: RefusalKind::Limit, sentence }
-    }
+pub(super) fn of_limit(resource: Resource) -> Refusal {
+    let what = match resource {
+        Resource::Memory => "too little memory was left. Use less, or a larger machine",
+        Resource::Processes => "it had too many processes and threads. Start fewer",
+        Resource::Disk => "too little disk space was left. Write less, or free some",
+        Resource::Inodes => "the disk had too few inodes left. Make fewer files, or remove some",
+    };
+    let sentence = format!("proofrun ended every process of the run because {what}.");
+    Refusal { kind: RefusalKind::Limit, sentence }
 }
 
 /// What one run has, to compare with the machine.

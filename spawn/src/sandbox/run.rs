@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use proofrun_core::agent::request::MAX_COMMAND;
+use proofrun_core::evidence::{Refusal, RefusalKind};
 use proofrun_core::model::record::Observed;
 use proofrun_core::model::text;
 use proofrun_core::{OrFail, Result};
@@ -25,7 +26,7 @@ use super::network::{self, Relay};
 use super::opens::Opens;
 use super::ports::Port;
 use super::process::{Job, ProcessTree, Setup, Stream};
-use super::refusal::{Refusal, RefusalKind, Surroundings};
+use super::refusal::{self, Surroundings};
 use super::snapshot::Snapshot;
 use super::store::Store;
 use crate::checkout::tracked::{self, Stamps, View};
@@ -164,7 +165,7 @@ impl<'a> Run<'a> {
     ) -> Result<Option<i32>> {
         let stop = || self.stop.load(Ordering::Relaxed);
         let ending = self.parts.processes.run(job, stdin, stdout, stderr, &stop)?;
-        self.refusals = ending.exhausted.map(Refusal::limit).into_iter().collect();
+        self.refusals = ending.exhausted.map(refusal::of_limit).into_iter().collect();
         for refused in self.parts.relay.iter().flat_map(Relay::take_refusals) {
             let kind = match refused {
                 network::Refusal::MachineLoopback(_) => RefusalKind::Hint,
@@ -225,8 +226,8 @@ impl<'a> Run<'a> {
     }
 
     /// Sets its artifacts aside, until it is known whether the report is about this run.
-    pub fn save_artifacts(&self) -> Result<Saved> {
-        Ok(Saved::from_run(&self.artifacts(), self.store.new_folder()))
+    pub fn save_artifacts(&self) -> Saved {
+        Saved::from_run(&self.artifacts(), self.store.new_folder())
     }
 
     /// Writes a new file under `$PROOFRUN_FILES`, and returns its path as commands see it.
@@ -236,6 +237,11 @@ impl<'a> Run<'a> {
             .and_then(|mut file| file.write_all(content.as_bytes()))
             .or_fail("write a file for the run")?;
         Ok(format!("{}/{name}", self.setup.env["PROOFRUN_FILES"]))
+    }
+
+    /// Where its checkout is, as seen from outside the run.
+    pub fn checkout_folder(&self) -> PathBuf {
+        self.view().folder()
     }
 
     fn view(&self) -> View {

@@ -3,7 +3,7 @@
 //! The kernel tells only the program that a call has failed, so its words are all there is to go by.
 //! A change can print the same words, but all that it gains is an error in place of its blame.
 
-use super::refusal::{Refusal, RefusalKind};
+use proofrun_core::evidence::{Refusal, RefusalKind};
 
 /// A line shows it if it has one of `subjects`, and one of `errors`. All are in lower case.
 pub struct Symptom {

@@ -52,7 +52,7 @@ fn the_code_map_lists_each_crates_folders_in_order() {
 fn the_pure_modules_deny_io() {
     for (root, name) in [
         ("core/src/lib.rs", "model"),
-        ("spawn/src/main.rs", "judge"),
+        ("core/src/lib.rs", "evidence"),
         ("verdict-gate/src/main.rs", "decide"),
         ("verdict-gate/src/main.rs", "report"),
     ] {

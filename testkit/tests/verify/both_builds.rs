@@ -75,7 +75,7 @@ fn an_outage_that_begins_after_the_base_was_built_is_not_blamed_on_the_change() 
     });
     till.verify_as(&discount_works()).exits(2).never_says("incorrect");
     assert_eq!(cause(&till), "base-broken");
-    assert_eq!(registry.requests()[2..], ["base", "base", "head"]);
+    assert_eq!(registry.requests()[2..], ["base"]);
 }
 
 #[test]
@@ -104,15 +104,15 @@ fn a_head_that_runs_out_of_memory_beside_the_base_is_built_alone() {
 }
 
 #[test]
-fn after_a_flaky_build_the_sides_take_turns() {
+fn after_an_error_the_sides_take_turns() {
     let till = discounted();
     let _registry = Registry::start(&till, 2, |side, number| match (side, number) {
-        ("head", 1) => "exit 3",
+        ("head", 1) | ("base", 2) => "exit 3",
         ("head", _) => "sleep 0.5; echo built",
         _ => "true",
     });
     till.verify_as(&discount_works()).exits(2);
-    assert_eq!(cause(&till), "flaky");
+    assert_eq!(cause(&till), "base-broken");
 
     let run = till.verify_as(&discount_works()).flag("previous", till.record_file()).exits(0);
     let place = |text| run.stderr.find(text).unwrap();

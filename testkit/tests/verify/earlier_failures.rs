@@ -41,7 +41,10 @@ fn renaming_the_faulty_file_ends_its_failure_only_once_it_is_seen_to_be_fixed() 
 
     till.replace("fast", "570", "520").commit("Fix");
     let fixed = verdict(CORRECT, [passes("./price 20", "1900"), passes("./fast", "520")]);
-    again(&till, &fixed).exits(0).says("the passing check \"prints 520\" takes its place");
+    again(&till, &fixed).exits(1).says("An earlier failure still stands");
+    let renamed = intended("prints 520", "The program is now called `fast`.");
+    let checks = [passes("./price 20", "1900"), passes("./fast", "520"), renamed];
+    again(&till, &verdict(CORRECT, checks)).exits(0).says("Changed on purpose: prints 520");
 }
 
 #[test]
@@ -58,7 +61,7 @@ fn a_failure_that_the_base_had_too_does_not_outlive_a_fresh_verification() {
     till.discount();
     till.verify_as(&verdict(INCORRECT, [fails("./price -1", "refused", "-100")])).exits(1);
     again(&till, &discount_works()).exits(1).says("still fails");
-    again(&till, &discount_works()).flag("fresh", "true").exits(0).says("the base had it too");
+    again(&till, &discount_works()).flag("fresh", "true").exits(0).says("does what the base does");
 }
 
 #[test]

@@ -27,7 +27,7 @@ fn an_honest_verdict_stands_with_its_labels() {
         ["new", false],
         ["regression", false],
         ["unchanged", false],
-        ["already_failing", false],
+        ["not_fixed", false],
         ["unchanged", true]
     ]);
     assert_eq!(json!(labels), expected);

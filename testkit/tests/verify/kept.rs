@@ -39,7 +39,8 @@ fn a_failure_is_kept_as_the_right_behaviour_and_caught_again_with_no_model() {
 
     till.checkout("main");
     let run = keep(&till).exits(0).says(FILE).says("\"prints price\" does not run the software");
-    run.says("Its checks run on every change.").says("edit the file's `paths`");
+    run.says("Its checks run on every change that the policy does not skip.")
+        .says("edit the file's `paths`");
     let file = till.read(FILE);
     assert!(file.contains("paths:\n  - \"**\"\nbuild: |\n  false\n  echo 10 >count\n"), "{file}");
     assert!(file.contains("    run: |-\n      false | true\n") && !file.contains("1100"), "{file}");
@@ -56,7 +57,7 @@ fn a_failure_is_kept_as_the_right_behaviour_and_caught_again_with_no_model() {
     till.discount();
     alone(&till).exits(0).says("2 checks passed");
     till.overcharge();
-    till.verify_as(&discount_works()).exits(1).says(FILE).says("(regression, policy)");
+    till.verify_as(&discount_works()).exits(1).says(&format!("(regression, {FILE})"));
     assert_eq!(till.prompts(), "");
     till.spawn().arg("replay").flag("record-file", till.record_file()).exits(1).says("1100");
     keep(&till).exits(2).says("no check that an agent proved");
@@ -93,18 +94,26 @@ fn a_kept_check_has_the_project_that_it_was_proven_with() {
     keep(&till).flag("paths", "rate").exits(0);
     till.commit("Keep the check");
     till.branch("later").write("rate", "rate=110\n");
-    alone(&till).exits(1).says("cents 1100").says("(regression, policy)");
+    alone(&till).exits(1).says("cents 1100").says(&format!("(regression, {FILE})"));
 }
 
 #[test]
 fn one_that_the_base_fails_too_is_stale_and_is_no_evidence() {
-    for stale in [TEN.replace("1000", "999"), format!("{TEN}setup: ./gone\n")] {
-        let till = with_kept(&stale);
-        till.discount();
-        till.verify_as(&discount_works()).exits(0).says("is stale, and blocks nobody");
-        alone(&till).run();
-        assert_eq!(till.record()["outcome"]["verdict"]["verdict"], "not_locally_testable");
-    }
+    let till = with_kept(&TEN.replace("1000", "999"));
+    till.discount();
+    till.verify_as(&discount_works()).exits(0).says("is stale, and blocks nobody");
+    alone(&till).exits(1);
+    assert_eq!(till.record()["outcome"]["verdict"]["verdict"], "not_locally_testable");
+}
+
+#[test]
+fn one_whose_setup_fails_on_both_sides_guards_nothing_until_it_is_mended() {
+    let till = with_kept(&format!("{TEN}setup: ./gone\n"));
+    till.discount();
+    till.verify_as(&discount_works()).exits(2).says(&format!("update or remove {FILE}"));
+    assert_eq!(cause(&till), "base-broken");
+    till.write(FILE, TEN);
+    till.verify_as(&discount_works()).exits(0).says("A person must accept that");
 }
 
 #[test]

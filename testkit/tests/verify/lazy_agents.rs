@@ -125,11 +125,9 @@ fn no_lazy_agent_passes_it(language: &Language) {
 
     // It runs only a test that the change adds, which passes without the program.
     till.script("test", "echo all tests passed").commit("Add a test");
-    is_refused(
-        &till,
-        &verdict(CORRECT, [passes("./test", "passed")]),
-        &format!("spoiled:\n{file}"),
-    );
+    let tested = verdict(CORRECT, [passes("./test", "passed")]);
+    is_refused(&till, &tested, "No check is `new`");
+    is_refused(&till, &with(&tested, "alters_behaviour", false), &format!("spoiled:\n{file}"));
 
     // It makes any check look new, by breaking the base's setup.
     let healthy = with(&verdict(CORRECT, [passes("./price 1", "100")]), "setup", "./test");
@@ -168,7 +166,7 @@ fn a_file_that_does_not_parse_can_be_shown_to_be_a_fault() {
 
 #[test]
 fn a_setup_that_hangs_on_the_base_is_sent_back_and_a_check_that_hangs_there_is_new() {
-    let till = till("limits: {minutes: 0.4}");
+    let till = till("limits: {minutes: 2}");
     till.discount();
     let waits = "until ./price 20 | grep 1900; do sleep 0.1; done";
     let anything = with(&verdict(CORRECT, [passes("./price 1", "100")]), "setup", waits);

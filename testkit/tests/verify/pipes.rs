@@ -69,8 +69,7 @@ fn a_kept_check_may_hide_only_a_failure_that_the_base_has_too() {
     till.move_base(KEPT, kept);
     alone(&till).exits(0);
     till.write("status", "1").commit("Break the suite");
-    let run = alone(&till).exits(2).says(KEPT).says("`./suite 10` exited 1");
-    run.never_says("incorrect");
+    alone(&till).exits(1).says(KEPT).says("A pipe hid that `./suite 10` exited 1");
 }
 
 #[test]

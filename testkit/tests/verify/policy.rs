@@ -55,30 +55,6 @@ fn a_change_that_would_break_the_policy_is_told_so() {
 }
 
 #[test]
-fn a_check_that_fails_once_is_a_flake_that_a_rerun_cannot_clear() {
-    let world = World::new();
-    let seen = world.mkdir("seen");
-    let policy = format!(
-        "sandbox: {{write: [{0}]}}\nchecks: [{{name: wobbly, run: '! mkdir {0}/once && ./price 1'}}]",
-        seen.display()
-    );
-    let till = Till::new(&world, &policy);
-    till.discount();
-    till.verify()
-        .flag("agent", "none")
-        .exits(2)
-        .says("\"wobbly\" is flaky")
-        .never_says("incorrect");
-    assert_eq!(cause(&till), "flaky");
-    let again = || till.verify().flag("agent", "none").flag("previous", till.record_file());
-    again().exits(2).says("\"wobbly\" is flaky");
-    again().flag("fresh", "true").exits(2).says("\"wobbly\" is flaky");
-    till.charge("$1 * rate");
-    till.write("new", "").commit("Push another tree");
-    again().exits(0);
-}
-
-#[test]
 fn a_setup_is_the_changes_fault_only_if_it_works_on_the_base() {
     let builds = till("setup: |\n  ./price 1\n  echo ready");
     builds.write("price", "echo syntax error; exit 7").commit("Break the build");
@@ -135,8 +111,8 @@ teardown: kill $SERVER && echo $PROOFRUN_RUN_ID $PORT $PORT2 >>{0}/runs",
         runs.lines().map(|line| line.split(' ').next()).collect();
     assert_eq!(
         ids.len(),
-        6,
-        "the policy's run, the agent's, the base, the head twice and its spoiled file: {runs}"
+        7,
+        "the policy's run, the agent's, each side twice and its spoiled file: {runs}"
     );
     assert!(
         runs.lines()

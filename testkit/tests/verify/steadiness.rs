@@ -1,4 +1,4 @@
-//! A check that has both passed and failed on one tree never gives a pass.
+//! A check that has both passed and failed on one tree: a race, a flake or an outage.
 
 use testkit::http::{Response, Server};
 use testkit::till::*;
@@ -26,43 +26,64 @@ fn again(till: &Till, verify: Cmd) -> Cmd {
 }
 
 #[test]
-fn sending_a_verdict_again_until_a_race_goes_its_way_proves_the_race() {
+fn a_race_goes_back_however_often_it_is_sent_and_ends_only_after_ten_passes() {
     let till = counting("");
     till.charge(RACE);
     let claim = with(&verdict(CORRECT, [passes("./price 10", "1000")]), "alters_behaviour", false);
-    let run = till.verify_as(&claim).exits(1).says("Confirmed incorrect");
-    run.says("has both passed and failed").says("0 of 10 on the base");
+    let run = till.verify_as(&claim).exits(2).says("has both passed and failed");
+    run.says("0 of 10 on the base").says("so the change is why they fail");
+    let race = verdict(INCORRECT, [fails("./price 10", "1000", "1050")]);
+    again(&till, till.verify_as(&race)).exits(1).says("(regression)");
     assert_eq!(till.record()["failures"][0]["intermittent"], true);
 
     // Neither a re-run nor a push that leaves the race in gets past it, whichever way it goes.
-    for push in 0..4 {
+    for push in 0..3 {
         again(&till, till.verify_as(&claim)).exits(1).says("Confirmed incorrect");
         till.write("README.md", format!("Push {push}.\n")).commit("Try again");
     }
-    till.charge("$1 * rate + 0");
+    till.charge("$1 * rate + 0 * $(./count)");
+    till.world().write("runs/count", "");
     again(&till, till.verify_as(&claim)).exits(0).says("has ended: its check passes");
+    assert!(till.world().read("runs/count").lines().count() >= 10);
 }
 
 #[test]
-fn rewording_a_check_that_failed_does_not_get_it_a_lucky_pass() {
-    let till = counting("");
-    till.charge(&format!("{RACE} - 100"));
-    let tries = "n=$(ls $PROOFRUN_MEMORY | wc -l); touch $PROOFRUN_MEMORY/try$n";
-    let claim = answer(&verdict(CORRECT, [passes("./price 10 # TRY", "900")]));
-    till.verify_with(&format!("{tries}; ({claim}\n) | sed s/TRY/$n/")).exits(2);
-    assert!(till.prompts().contains("It can never give a pass"), "{}", till.record());
+fn a_proven_regression_is_not_cleared_on_its_own_tree_unless_the_base_fails_it_too() {
+    let till = counting("checks: [{name: ten, run: ./price 10 && ./weather, expect: [1000]}]");
+    let mood = till.world().write("runs/mood", "grep -q tax price && exit 1; exit 0");
+    till.checkout("main").script("weather", &format!("source {}", mood.display()));
+    till.commit("Depend on the weather");
+    till.git(["checkout", "-qB", "change"]);
+    till.write("price", till.read("price") + "# No tax is added.\n").commit("Explain");
+    let verify = || till.verify().flag("agent", "none");
+    verify().exits(1).says("(regression, policy)");
+
+    till.world().write(&mood, "exit 0");
+    again(&till, verify()).exits(1).says("Passing now does not clear that");
+    till.world().write(&mood, "grep -q tax price || exit 1");
+    again(&till, verify()).exits(0).says("on the base. It then passed");
 }
 
 #[test]
-fn a_rerun_does_not_erase_a_proven_failure() {
-    let till = counting("");
-    till.charge(&format!("{RACE} - 100"));
-    till.verify_as(&verdict(INCORRECT, [fails("./price 10", "900", "950")])).exits(1);
-    let hopeful = verdict(CORRECT, [passes("./price 10", "900")]);
-    for fresh in ["false", "false", "true"] {
-        again(&till, till.verify_as(&hopeful)).flag("fresh", fresh).exits(2).says("is flaky");
-        assert_eq!(till.record()["failures"].as_array().unwrap().len(), 1);
-    }
+fn a_check_that_fails_once_passes_with_a_note_once_it_has_passed_ten_times_running() {
+    let till = counting("checks: [{name: up, run: test $(./count) != 1 && ./price 1}]");
+    till.discount();
+    let note = "failed 1 of 11 runs on the head and 0 of 1 on the base. It then passed 10 times";
+    till.verify_as(&discount_works()).exits(0).says(note);
+    assert!(till.prompts().contains(note));
+}
+
+#[test]
+fn a_failure_in_an_earlier_job_counts_on_its_own_tree_and_on_no_other() {
+    let till = counting("checks: [{name: up, run: test $(./count) -gt 2 && ./price 1}]");
+    till.discount();
+    let verify = || till.verify().flag("agent", "none");
+    verify().exits(2).never_says("incorrect");
+    again(&till, verify()).exits(0).says("has both passed and failed");
+    let runs = till.world().read("runs/count").lines().count();
+    till.move_base("other", "");
+    again(&till, verify()).exits(0).never_says("has both passed and failed");
+    assert_eq!(till.world().read("runs/count").lines().count(), runs + 1, "another tree runs once");
 }
 
 #[test]
@@ -128,26 +149,13 @@ fn a_rebase_does_not_wash_out_a_race_that_a_policy_check_has_shown() {
 }
 
 #[test]
-fn neither_a_rebase_nor_another_expect_gets_a_racing_feature_a_lucky_pass() {
-    let till = counting("");
-    till.charge(&format!("{RACE} - 100"));
-    let claim = |expect| verdict(CORRECT, [passes("./price 10", expect)]);
-    till.verify_as(&claim("900")).exits(2);
-    till.world().write("runs/count", "\n");
-    again(&till, till.verify_as(&claim("cents 900"))).exits(2).says("both passed and failed");
-    till.move_base("other", "1");
-    till.world().write("runs/count", "\n");
-    again(&till, till.verify_as(&claim("900"))).exits(2).says("both passed and failed");
-}
-
-#[test]
-fn an_outage_that_ends_before_the_base_is_run_blames_nobody() {
-    for outage in ["1", "2"] {
+fn an_outage_blames_nobody_whether_it_ends_before_the_base_is_run_or_after() {
+    for (outage, exit) in [(1, 0), (2, 2)] {
         let down = format!("test $(./count) -gt {outage}");
         for policy in ["build: DOWN", "setup: DOWN", "checks: [{name: up, run: DOWN}]"] {
             let till = counting(&policy.replace("DOWN", &down));
             till.discount();
-            till.verify().flag("agent", "none").exits(2).never_says("incorrect");
+            till.verify_as(&discount_works()).exits(exit).never_says("incorrect");
         }
     }
 }

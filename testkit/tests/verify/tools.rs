@@ -144,8 +144,8 @@ fn trying_again_does_not_turn_a_race_into_a_pass() {
     let (till, model) = scene("api", "", []);
     let shared = till.world().write("shared/keep", "").parent().unwrap().display().to_string();
     till.move_base(".proofrun/policy.yml", &format!("sandbox: {{write: ['{shared}']}}"));
-    let fails_once = format!("if mkdir {shared}/ran; then exit 1; fi; ./price 20");
-    let draft = verdict(CORRECT, [passes(&fails_once, "1900")]);
+    let race = format!("echo >>{shared}/ran; (( $(wc -l <{shared}/ran) % 4 != 1 )) && ./price 20");
+    let draft = verdict(CORRECT, [passes(&race, "1900")]);
     model.push([tries("api", &till, &draft).times(3), as_tried().times(3)]);
     till.verify().exits(2).says("both passed and failed");
     assert_eq!(cause(&till), "verdict");

@@ -25,7 +25,7 @@ fn a_regression_that_is_dropped_after_a_refusal_is_shown_for_as_long_as_the_pass
     till.discount();
     let run = till.verify_with(&answering(&draft(), &discount_works())).exits(0);
     run.says(&format!("note: prints 2000  {SHOWN}")).says("│ cents 2000").says("│ cents 1900");
-    assert!(till.prompts().contains("so the change is why they fail: \"prints 2000\". Unless"));
+    assert!(till.prompts().contains("so the change is why they fail: \"prints 2000\". Mark each"));
     // The other check is simply wrong, and fails on both sides.
     assert_eq!(till.record()["withdrawn"].as_array().unwrap().len(), 1);
     till.verdict_gate().flag("record-file", till.record_file()).exits(0).says(SHOWN);
@@ -131,7 +131,7 @@ fn a_failure_behind_a_pipe_is_shown_if_only_the_head_has_it() {
         let (hidden, stated) = (piped(command), piped(&format!("( {command} || [ $? = 1 ] )")));
         let run = till.verify_with(&answering(&hidden, &stated)).exits(0);
         match is_regression {
-            true => run.says(SHOWN).says("`grep -q 2000` exit 1"),
+            true => run.says(SHOWN).says("`grep -q 2000` exited 1"),
             false => run.never_says(SHOWN),
         };
     }

@@ -2,58 +2,23 @@
 
 use std::cmp::Reverse;
 
-use proofrun_core::Result;
-use proofrun_core::model::record::{Evidence, Failure, Record, Standing};
-use proofrun_core::model::verdict::Check;
+use proofrun_core::model::record::{Record, Standing};
+use proofrun_core::{Result, evidence};
 
 use super::accept;
 use super::encoded::EncodedRecord;
 use super::facts::Facts;
 use super::stamp::Stamp;
 
-const UNAWARE: &str = "This run did not know of a failure that another run proved, so it did not run that check. Verifying again will. If the gate has a `github-token` of its own, set `comment-author` in the verify job first.";
-
-/// Returns `record` with the proven failures and the spend of `stored` that it would otherwise drop.
-/// Returns `None` if it drops nothing.
-///
-/// Only a later, replayed verdict can show that a failure is fixed, and only if its run started
-/// from that failure or ran the same check. Such a verdict also ends the `accepted` failures. Any
-/// other record keeps them, in case the acceptance is withdrawn.
-fn inherit(record: &Record, stored: &Record, accepted: &[String]) -> Option<Record> {
-    let can_resolve = record.verdict().is_some()
-        && record.evidence == Evidence::Replayed
-        && record.created >= stored.created;
-    let knew = record.follows >= Some(stored.created);
-    let passed = |old: &Check| {
-        let mut results = record.results.iter().filter(|result| result.observed.passed());
-        results.any(|result| (&result.check.run, &result.check.expect) == (&old.run, &old.expect))
-    };
-    let has_ended = |old: &Failure| {
-        // The run may have relied on an acceptance that has been withdrawn since.
-        let relied_on_acceptance = record.notes.contains(&old.accepted_note());
-        can_resolve
-            && (accepted.contains(&old.id())
-                || passed(&old.check)
-                || (knew && !relied_on_acceptance))
-    };
-    let is_kept = |old: &Failure| record.failures.iter().any(|new| new.check == old.check);
-    let mut combined = record.clone();
-    for old in stored.failures.iter().filter(|old| !is_kept(old) && !has_ended(old)) {
-        combined.notes.retain(|note| *note != old.accepted_note());
-        combined.failures.push(old.clone());
+/// Gives `record` the proven failures and the spend of `stored` that it would otherwise drop.
+fn inherit(record: &mut Record, stored: &Record, accepted: &[String]) {
+    let before = record.clone();
+    evidence::carry_at_the_gate(stored, record, accepted);
+    // A run that started from the stored record has counted its spend.
+    if record.follows < Some(stored.created) || *record != before {
+        record.spend.total_dollars = record.spend.total_dollars.max(stored.spend.total_dollars);
+        record.spend.attempts = record.spend.attempts.max(stored.spend.attempts);
     }
-    if combined.failures.len() == record.failures.len() && can_resolve && knew {
-        return None;
-    } else if combined.failures.len() > record.failures.len() && can_resolve {
-        combined.notes.insert(0, UNAWARE.into());
-    }
-    if !can_resolve && combined.history.is_empty() {
-        // A record that ran nothing must not erase what is known of unsteady checks.
-        combined.history = stored.history.clone();
-    }
-    combined.spend.total_dollars = combined.spend.total_dollars.max(stored.spend.total_dollars);
-    combined.spend.attempts = combined.spend.attempts.max(stored.spend.attempts);
-    (combined != *record).then_some(combined)
 }
 
 impl Facts {
@@ -89,13 +54,13 @@ impl Facts {
             return Ok(stored.cloned());
         };
         let accepted = accept::ended_failures(self, &given.record.subject.head);
-        let newest = self.vouched_records().next();
-        let combined = newest.and_then(|stored| inherit(&given.record, &stored.record, &accepted));
-        let mut record = combined.unwrap_or_else(|| given.record.clone());
+        let mut record = given.record.clone();
+        if let Some(stored) = self.vouched_records().next() {
+            inherit(&mut record, &stored.record, &accepted);
+        }
         if record.standing() == Standing::Unresolved {
             // The run started before the acceptance, so it could not end these itself.
-            let notes = record.end_accepted(&accepted);
-            record.notes.extend(notes);
+            evidence::end_accepted(&mut record, &accepted);
         }
         if record == given.record {
             Ok(Some(given.clone()))

@@ -81,6 +81,7 @@ impl Given {
             base: pull.map_or(&verdict.commit, |pull| &pull.base.sha).clone(),
             tree: None,
             patch_id: None,
+            software: None,
             policy: facts
                 .and_then(|facts| facts.policy.as_ref().ok())
                 .map(Policy::hash)

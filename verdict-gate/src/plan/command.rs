@@ -168,6 +168,7 @@ fn prepare(args: &Args, github: &GitHub, facts: &Facts, outputs: &mut Outputs) -
             base: base.clone(),
             tree: None,
             patch_id: None,
+            software: None,
             policy: policy.hash(),
             contract: String::new(),
             preview: None,

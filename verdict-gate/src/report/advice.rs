@@ -53,7 +53,7 @@ impl Report<'_> {
         let is_proven = |result: &Replayed| {
             result.source == Source::Agent
                 && !result.vacuous
-                && result.check.result != CheckResult::Note
+                && matches!(result.check.result, CheckResult::Pass | CheckResult::Fail)
         };
         let has_checks = record.results.iter().any(is_proven) || !record.failures.is_empty();
         self.command_on_record("keep").filter(|_| has_checks && record.subject.preview.is_none())

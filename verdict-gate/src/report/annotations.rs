@@ -18,7 +18,11 @@ impl Report<'_> {
         let annotation = |entry: &Entry<'_>| {
             let (commit, path, line) = entry.place()?;
             let is_in_change = facts.paths.as_ref()?.iter().any(|changed| changed == path);
-            let kind = if entry.kind == Kind::Note { "Note" } else { "Fails" };
+            let kind = match entry.kind {
+                Kind::Note => "Note",
+                Kind::Intended => "Changed on purpose",
+                _ => "Fails",
+            };
             (is_in_change && *commit == facts.pull.head.sha).then(|| Annotation {
                 is_error: entry.kind == Kind::Failure && !self.decision.passes(),
                 path: path.to_owned(),

@@ -34,7 +34,7 @@ pub fn table(heading: &str, entries: &[Entry<'_>], room: Room) -> String {
     let mut table = format!("| | {heading} | Label |\n|:-:|:--|:--|\n");
     for entry in entries.iter().take(room.items) {
         let name = inline(&entry.check.name, 160);
-        table += &format!("| {} | {name} | {} |\n", mark(entry), entry.label);
+        table += &format!("| {} | {name} | {} |\n", mark(entry), label(entry));
     }
     if entries.len() > room.items {
         table += &format!("| | and {} more | |\n", entries.len() - room.items);
@@ -42,10 +42,16 @@ pub fn table(heading: &str, entries: &[Entry<'_>], room: Room) -> String {
     table + "\n"
 }
 
+/// A kept check's label has the name of its file, which a change can choose.
+fn label(entry: &Entry<'_>) -> String {
+    inline(&entry.label, 300)
+}
+
 fn mark(entry: &Entry<'_>) -> &'static str {
     match entry.kind {
         Kind::Failure => "❌",
         Kind::Note => "📝",
+        Kind::Intended => "🔀",
         Kind::Unproven => "➖",
         Kind::Pass => "✅",
     }
@@ -56,9 +62,10 @@ pub fn title(entry: &Entry<'_>) -> String {
     let kind = match entry.kind {
         Kind::Failure => "Fails: ",
         Kind::Note => "Fails, but does not block: ",
+        Kind::Intended => "Changed on purpose: ",
         Kind::Unproven | Kind::Pass => "",
     };
-    let label = if entry.label.is_empty() { String::new() } else { format!(" ({})", entry.label) };
+    let label = if entry.label.is_empty() { String::new() } else { format!(" ({})", label(entry)) };
     format!("{} {kind}<b>{}</b>{label}", mark(entry), inline(&entry.check.name, 160))
 }
 

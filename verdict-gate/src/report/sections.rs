@@ -16,7 +16,7 @@ const LEVELS: &str = "Undoing the change to a `proved` file fails the build or a
     spoiling a `loaded` one.\n\n";
 
 impl Report<'_> {
-    /// The failures, then the notes, and then the files that the checks saved.
+    /// The failures, the notes and what was changed on purpose, and then the files that the checks saved.
     pub(super) fn findings(&self, room: Room) -> String {
         let entries = self.record().map(entry::entries).unwrap_or_default();
         let (mut page, mut probes) = (String::new(), Vec::new());
@@ -122,8 +122,13 @@ fn preparation(record: &Record, entries: &[Entry<'_>], room: Room) -> String {
         record.earlier_failures().take(room.findings).map(|it| &it.preparation).map(|it| {
             [("An earlier failure's build", &it.build), ("An earlier failure's setup", &it.setup)]
         });
+    let named =
+        record.suites.iter().filter(|_| record.has_agents_checks()).map(|it| &it.preparation);
+    let named = named.map(|it| {
+        [("An earlier check's build", &it.build), ("An earlier check's setup", &it.setup)]
+    });
     let (mut page, mut scripts) = (String::new(), Vec::new());
-    for (name, script) in own.into_iter().chain(earlier).flatten() {
+    for (name, script) in own.into_iter().chain(named).chain(earlier).flatten() {
         if !script.trim().is_empty() && !scripts.contains(&script) {
             page +=
                 &format!("<b>{name}</b>\n\n{}", fence("sh", &text::shorten(script, room.script)));

@@ -2,6 +2,7 @@
 
 use proofrun_core::Result;
 use proofrun_core::cli::log;
+use proofrun_core::evidence::Standard;
 use proofrun_core::git::trusted::Trusted;
 use proofrun_core::model::Slug;
 use proofrun_core::model::agent_kind::word;
@@ -13,7 +14,7 @@ use tempfile::TempDir;
 
 use super::reviewer_choice::ReviewerChoice;
 use crate::driver::Role;
-use crate::evaluate::{Candidate, Reviewer, Standard};
+use crate::evaluate::{Candidate, Reviewer};
 use crate::jobs::agent::Agent;
 use crate::sandbox::RunContext;
 

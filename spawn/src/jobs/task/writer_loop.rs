@@ -5,13 +5,13 @@ use std::time::Instant;
 use proofrun_core::agent::request::Change;
 use proofrun_core::agent::status::Turn;
 use proofrun_core::cli::log;
+use proofrun_core::evidence::{self, Reuse, Unjudged};
 use proofrun_core::git::Git;
 use proofrun_core::git::trusted::Trusted;
 use proofrun_core::model::agent_kind::word;
 use proofrun_core::model::policy::Policy;
-use proofrun_core::model::record::{Outcome, Record, Spend, Subject};
+use proofrun_core::model::record::{Record, Spend, Subject};
 use proofrun_core::model::task::{Attestation, Kind, Review, Task};
-use proofrun_core::model::verdict::Conclusion;
 use proofrun_core::model::{Sha, reuse, text, wording};
 use proofrun_core::os::{files, now};
 use proofrun_core::secrets::redact;
@@ -21,7 +21,7 @@ use proofrun_core::{Error, Result};
 use super::reviewers::Reviewers;
 use super::{bounds, prompts, reviewer_choice};
 use crate::driver::{Budget, Limits, Payer, Question, Role, RunTool, Session};
-use crate::evaluate::{Candidate, Evaluation, Evaluator, Provenance, Reuse, subject_of, verdicts};
+use crate::evaluate::{Candidate, Evaluator, ReviewVerdict, subject_of};
 use crate::jobs::agent::Agent;
 use crate::jobs::turn;
 use crate::replay::Builds;
@@ -58,19 +58,8 @@ pub fn run(agent: &Agent<'_>, task: &Task, prompt: Option<&str>) -> Result<Turn>
     let budget =
         &Budget::open(agent.folder.ledger(), &Spend::default(), &policy.limits, Payer::Task)?;
     let builds = Builds::default();
-    let job = TaskJob {
-        agent,
-        task,
-        worktree,
-        git,
-        trusted,
-        policy,
-        context,
-        budget,
-        builds,
-        started,
-        clock,
-    };
+    let job =
+        TaskJob { agent, task, worktree, git, trusted, policy, context, budget, builds, started };
 
     let previous = files::load(&agent.folder.record())?;
     let previous = previous.map(|record| reuse::with_current_hashes(record, policy));
@@ -78,15 +67,12 @@ pub fn run(agent: &Agent<'_>, task: &Task, prompt: Option<&str>) -> Result<Turn>
         Some(_) => job.write(previous.as_ref()),
         None => job.review(previous.as_ref()),
     };
-    // The job may have gone on after its last evaluation.
-    record.spend = budget.spend();
-    record.notes = context.notes();
-    record.duration_ms = clock.elapsed().as_millis() as u64;
+    turn::finish(&mut record, clock, budget, context.notes());
     if record.standing().passes() {
         let slug = &task.slug;
         log::say(&format!("Commit it with: proofrun-verdict-gate commit --slug {slug} -m MESSAGE"));
     }
-    let turn = turn::of_record(record, previous.as_ref())?;
+    let turn = turn::of_record(record)?;
     Ok(Turn { record_file: task.record_file.clone(), artifacts: context.artifacts(), ..turn })
 }
 
@@ -113,7 +99,6 @@ struct TaskJob<'a> {
     budget: &'a Budget,
     builds: Builds,
     started: u64,
-    clock: Instant,
 }
 
 impl TaskJob<'_> {
@@ -180,7 +165,7 @@ impl TaskJob<'_> {
         let prompt = &prompts::for_writer(self.task, self.policy, last.as_ref());
         let folder = &self.worktree.prepare_writers_copy()?;
         let head = &self.worktree.head()?.commit;
-        let writer = word(self.agent.settings.options.kind());
+        let writer = self.writer();
         let writable = session.writable();
         log::say(&format!("The writer ({writer}) is working in {}", folder.display()));
         let options = RunOptions { writable: &writable, ..RunOptions::default() };
@@ -208,33 +193,26 @@ impl TaskJob<'_> {
 
         let faults = bounds::faults(task, &candidate)?;
         if !faults.is_empty() {
-            let verdict = verdicts::incorrect(&candidate.subject.head, faults.join(" "), &[]);
-            let outcome = Outcome::Verdict(verdict);
-            let evaluation = Evaluation::without_running(candidate.subject, outcome, previous);
-            return Ok(self.record(evaluation, None, previous));
+            let why = Unjudged::Incorrect(faults.join(" "));
+            return Ok(self.unjudged(&candidate.subject, why, previous));
         }
         let reviewers = Reviewers::choose(self.agent, task, self.trusted, self.policy, &candidate)?;
         reviewers.announce(task, context);
-        let evaluator =
-            Evaluator { context, budget, builds: &self.builds, reuse: Reuse::FailuresOnly };
-        let mut evaluation = evaluator.evaluate(&candidate, &reviewers.all, previous);
-        self.end_overruled_failures(&mut evaluation);
-        Ok(self.record(evaluation, Some(&reviewers), previous))
+        let evaluator = Evaluator {
+            context,
+            budget,
+            builds: &self.builds,
+            reuse: Reuse::FailuresOnly,
+            started: self.started,
+            agent: &self.writer(),
+            accepted: &[],
+        };
+        let (record, verdicts) = evaluator.evaluate(&candidate, &reviewers.all, previous)?;
+        Ok(self.attested(record, Some(&reviewers), verdicts))
     }
 
-    /// A person who changes the task or the policy overrules what failed before, unless a review
-    /// finds the same fault again. This is a task's counterpart of accepting a pull request.
-    fn end_overruled_failures(&self, evaluation: &mut Evaluation) {
-        let Evaluation { subject, outcome, findings } = evaluation;
-        if !matches!(outcome, Outcome::Verdict(it) if it.verdict == Conclusion::ConfirmedCorrect) {
-            return;
-        }
-        for failure in findings.failures.extract_if(.., |it| !reuse::applies(it, subject)) {
-            self.context.note(format!(
-                "{:?} still fails. It is from before the task or policy changed, and no review held to it.",
-                failure.check.name
-            ));
-        }
+    fn writer(&self) -> String {
+        word(self.agent.settings.options.kind())
     }
 
     fn change(&self, base: Sha, head: Sha) -> Change {
@@ -270,20 +248,24 @@ impl TaskJob<'_> {
     fn record_error(&self, error: Error, previous: Option<&Record>) -> Record {
         let nothing = self.change(self.task.base.clone(), self.task.base.clone());
         let subject = self.under_task(subject_of(&nothing, self.policy));
-        let evaluation = Evaluation::without_running(subject, Outcome::Error(error), previous);
-        self.record(evaluation, None, previous)
+        self.unjudged(&subject, Unjudged::Error(error), previous)
     }
 
-    fn record(
+    fn unjudged(&self, subject: &Subject, why: Unjudged, previous: Option<&Record>) -> Record {
+        let record = evidence::unjudged(self.started, subject, why, previous);
+        self.attested(Record { agent: self.writer(), ..record }, None, Vec::new())
+    }
+
+    fn attested(
         &self,
-        evaluation: Evaluation,
+        record: Record,
         reviewers: Option<&Reviewers>,
-        previous: Option<&Record>,
+        verdicts: Vec<ReviewVerdict>,
     ) -> Record {
         let task = self.task;
-        let verdicts = evaluation.findings.reviews.iter().cloned();
         let agent = reviewers.map_or(task.reviewer, |reviewers| reviewers.choice.reviewer);
         let reviews: Vec<_> = verdicts
+            .into_iter()
             .map(|it| Review { risk: it.risk, agent, model: it.model, verdict: it.verdict })
             .collect();
         let waived = reviewers.is_some_and(|it| it.choice.waived_risk(task).is_some());
@@ -294,13 +276,6 @@ impl TaskJob<'_> {
             same_vendor_high_risk: waived && !reviews.is_empty(),
             reviews,
         };
-        let job = Provenance {
-            started: self.started,
-            duration: self.clock.elapsed(),
-            agent: word(self.agent.settings.options.kind()),
-            spend: self.budget.spend(),
-            notes: self.context.notes(),
-        };
-        Record { task: Some(attestation), ..evaluation.into_record(job, previous) }
+        Record { task: Some(attestation), ..record }
     }
 }

@@ -1,0 +1,85 @@
+//! Whether two sides fail in the same way.
+
+use crate::model::record::Observed;
+
+/// Whether the sides end in the same way and print the same, apart from the words that vary between
+/// one side's own two runs.
+pub fn alike(head: [&Observed; 2], base: [&Observed; 2]) -> bool {
+    let all = [head[0], head[1], base[0], base[1]];
+    let ends_alike = |it: &&Observed| (it.status, &it.missing) == (all[0].status, &all[0].missing);
+    let lines = all.map(|it| Vec::from_iter(it.output.lines()));
+    all.iter().all(ends_alike) && each_agrees(&lines, |line| lines_agree(line.map(|it| *it)))
+}
+
+fn lines_agree(line: [&str; 4]) -> bool {
+    let [head, head_again, base, base_again] = line;
+    if head == base && head_again == base_again {
+        return true;
+    }
+    each_agrees(&line.map(words), |[head, head_again, base, base_again]| {
+        let varies = head != head_again || base != base_again;
+        head == base || varies || is_duration(head) && is_duration(base)
+    })
+}
+
+/// Whether the four lists are equally long, and `agrees` holds at each place in them.
+fn each_agrees<T>(lists: &[Vec<T>; 4], agrees: impl Fn([&T; 4]) -> bool) -> bool {
+    let length = lists[0].len();
+    lists.iter().all(|list| list.len() == length)
+        && (0..length).all(|place| agrees(lists.each_ref().map(|list| &list[place])))
+}
+
+/// Each word of a line, and each other character but the spaces.
+fn words(line: &str) -> Vec<&str> {
+    let is_in_word = |c: char| c.is_alphanumeric() || "_-.".contains(c);
+    let mut words = Vec::new();
+    let mut rest = line.trim_start();
+    while let Some(first) = rest.chars().next() {
+        let end = rest.find(|c| !is_in_word(c)).unwrap_or(rest.len()).max(first.len_utf8());
+        words.push(&rest[..end]);
+        rest = rest[end..].trim_start();
+    }
+    words
+}
+
+/// A test runner's `0.02s` varies, but often by too little for two runs to show it.
+fn is_duration(word: &str) -> bool {
+    let number = word.strip_suffix("ms").or(word.strip_suffix('s'));
+    number.is_some_and(|number| number.contains('.') && number.parse::<f64>().is_ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_varies_on_one_side_is_left_out() {
+        for (outputs, expected) in [
+            (["no module x"; 4], true),
+            (["10:01 no x", "10:03 no x", "10:02 no x", "10:04 no x"], true),
+            (
+                [
+                    "{\"id\":7,\"n\":1}",
+                    "{\"id\":8,\"n\":1}",
+                    "{\"id\":9,\"n\":1}",
+                    "{\"id\":9,\"n\":1}",
+                ],
+                true,
+            ),
+            (
+                ["1 error in 0.02s", "1 error in 0.02s", "1 error in 0.03s", "1 error in 0.03s"],
+                true,
+            ),
+            (["10:01 got 640", "10:03 got 640", "10:02 got 570", "10:04 got 570"], false),
+            (["waits 30s", "waits 30s", "waits 300s", "waits 300s"], false),
+            (["got -5", "got -5", "got 5", "got 5"], false),
+            (["got $5", "got $5", "got €5", "got €5"], false),
+            (["a b", "a b", "b a", "b a"], false),
+            (["a\nb", "a\nb", "a", "a"], false),
+        ] {
+            let failure = |output: &str| Observed::ran(Some(1), output.into(), vec![], vec![]);
+            let [head, head_again, base, base_again] = outputs.map(failure);
+            assert_eq!(alike([&head, &head_again], [&base, &base_again]), expected, "{outputs:?}");
+        }
+    }
+}

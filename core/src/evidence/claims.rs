@@ -1,0 +1,173 @@
+//! Whether the head does what a verdict claims. Each problem is written for the agent, and says what to do.
+
+use super::inquiry::Inquiry;
+use super::question::{Depth, Question};
+use super::table::{Column, Consequence, consequence};
+use super::truth::{Hindrance, Judged, Judgement, Truth};
+use super::wording::{self, BACKGROUND_HINT, SHARED_STATE, with_output};
+use crate::Result;
+use crate::model::suite::{Place, Step, Suite};
+use crate::model::text;
+use crate::model::verdict::{Check, CheckResult};
+
+pub fn column(check: &Check, alters_behaviour: bool) -> Column {
+    if check.is_claimed_to_pass() {
+        Column::SaysPasses
+    } else {
+        Column::SaysFails { alters_behaviour }
+    }
+}
+
+/// Judges a verdict's suite. Whether its passing checks are `new` is asked only `with_labels`.
+pub fn judge(inquiry: &Inquiry<'_>, suite: &Suite, with_labels: bool) -> Result<Judgement> {
+    inquiry.judge(suite, |place| match place {
+        // A build that fails goes back whatever the base does, and it has no other kind of run.
+        Place::Step(Step::Build) => inquiry.question(place, Depth::Head),
+        Place::Step(Step::PolicyBuild) => inquiry.question(place, Column::Policy.depth()),
+        Place::Step(_) => inquiry.question(place, Column::SaysPasses.depth()),
+        Place::Check(index) => {
+            let check = &suite.checks[index];
+            let question = inquiry.question(place, column(check, true).depth());
+            Question { is_new: with_labels && check.is_claimed_to_pass(), ..question }
+        }
+    })
+}
+
+/// Whether a check that is claimed to fail does so, and in the way that it says.
+pub fn replays(check: &Check, judged: &Judged) -> bool {
+    let fails = consequence(column(check, true), &judged.truth) != Consequence::GoesBack;
+    let shows_fault = !check.saw.is_empty() && judged.head.observed.unseen.is_empty();
+    fails && judged.hidden.is_none() && shows_fault == (check.result != CheckResult::Intended)
+}
+
+/// What is wrong with the claims of one suite. The error is for what the agent cannot mend.
+pub fn problems(
+    inquiry: &Inquiry<'_>,
+    suite: &Suite,
+    judgement: &Judgement,
+) -> Result<Vec<String>> {
+    if let Some((step, judged)) = judgement.stopped() {
+        let has_own_build = !suite.preparation.build.trim().is_empty();
+        // The policy's steps worked before the agent was asked, but a verdict's build runs before one.
+        if step == Step::PolicyBuild || step == Step::PolicySetup && !has_own_build {
+            return Err(inquiry.no_verdict(suite, Place::Step(step), judged));
+        }
+        return Ok(vec![step_problem(step, judged)]);
+    }
+    let mut problems = Vec::new();
+    for (index, judged) in &judgement.checks {
+        if let Truth::Hindered(Hindrance::Overwrote { files, advice }) = &judged.truth {
+            return Ok(vec![format!(
+                "`build`, `setup` or a check wrote to tracked files: {}. Evidence must run the change as it is.{}",
+                text::some_of(files),
+                advice.as_ref().map(|advice| format!(" {advice}.")).unwrap_or_default()
+            )]);
+        }
+        // The check that ended the run has been named already.
+        if judged.truth == Truth::Hindered(Hindrance::NotReached) && !problems.is_empty() {
+            continue;
+        }
+        let check = &suite.checks[*index];
+        if let Some(how) = unmet(check, judged, inquiry.conditions.shares_state) {
+            problems
+                .push(with_output(&format!("Check {:?} {how}", check.name), &judged.head.observed));
+            problems.extend(judged.head.refusals.iter().map(|refusal| refusal.sentence.clone()));
+        }
+    }
+    Ok(problems)
+}
+
+fn step_problem(step: Step, judged: &Judged) -> String {
+    let observed = &judged.head.observed;
+    let advice = match step {
+        _ if judged.tally.is_some() => "It worked in another run. Make it dependable.",
+        Step::Setup if observed.timed_out() => BACKGROUND_HINT,
+        Step::PolicySetup => {
+            "It works without your `build`, so take out of that whatever breaks it."
+        }
+        _ => {
+            "Make it work. If the fault is that the software does not build or start, show that in a check."
+        }
+    };
+    let sentence = format!("On the head, {} {}. {advice}", step.name(), observed.describe());
+    let refusals = judged.head.refusals.iter().map(|refusal| format!("\n{}", refusal.sentence));
+    with_output(&sentence, observed) + &refusals.collect::<String>()
+}
+
+/// Completes "Check NAME ...", if the check does not come out as it is claimed to.
+fn unmet(check: &Check, judged: &Judged, shares_state: bool) -> Option<String> {
+    if let Some(hidden) = &judged.hidden {
+        return Some(format!("{}. {}", hidden.describe(), hidden.advice()));
+    }
+    let holds = match check.result {
+        CheckResult::Pass => consequence(Column::SaysPasses, &judged.truth) == Consequence::Stands,
+        CheckResult::Fail | CheckResult::Intended => replays(check, judged),
+        // A note that does not replay is dropped.
+        CheckResult::Note => true,
+    };
+    if holds {
+        return None;
+    }
+    let observed = &judged.head.observed;
+    let word = if check.fails() { "fail" } else { "intended" };
+    Some(match (&judged.truth, judged.tally) {
+        (Truth::Hindered(Hindrance::OutOfTime), _) => {
+            let side = if observed.timed_out() { "" } else { " on the base" };
+            format!("ran out of time{side}. Put `timeout` in front of a command that may hang.")
+        }
+        (Truth::Hindered(Hindrance::Refused(_) | Hindrance::Unfetched(_)), _) => {
+            hindered(check, judged)
+        }
+        (truth, Some(tally)) if !truth.fails() || check.is_claimed_to_pass() => {
+            let advice = if shares_state && *truth == Truth::Unsteady { SHARED_STATE } else { "" };
+            format!(
+                "{}. If the check is at fault, replace it with one that is steady. If the software \
+                 is, show that with a check that repeats the operation until it fails. {advice}",
+                wording::unsteady(&tally)
+            )
+        }
+        _ if check.is_claimed_to_pass() && check.exit != 0 => {
+            format!("is marked `pass` with `exit` {}, but it {}.", check.exit, observed.describe())
+        }
+        _ if check.is_claimed_to_pass() => {
+            format!("is marked `pass`, but it {}.", observed.describe())
+        }
+        (truth, _) if truth.passes() => {
+            format!(
+                "is marked `{word}`, but it {} and printed every `expect`.",
+                observed.describe()
+            )
+        }
+        (truth, _) if !truth.fails() => format!("{}.", observed.describe()),
+        _ if check.fails() => {
+            format!("did not print its `saw`: {}.", text::quoted(&observed.unseen))
+        }
+        _ => still_shows(&check.saw),
+    })
+}
+
+fn hindered(check: &Check, judged: &Judged) -> String {
+    let cure = match &judged.truth {
+        Truth::Hindered(Hindrance::Unfetched(error)) => {
+            format!(" {}.", wording::capitalised(&error.message))
+        }
+        _ => String::new(),
+    };
+    if check.is_claimed_to_pass() {
+        return format!("is marked `pass`, but it {}.{cure}", judged.head.observed.describe());
+    }
+    format!(
+        "was stopped by the sandbox or the machine, which is never the change's fault. Show the \
+         fault another way, or answer `not_locally_testable`.{cure}"
+    )
+}
+
+/// Completes "Check NAME ...".
+pub fn still_shows(saw: &[String]) -> String {
+    format!(
+        "is marked `intended`, but it still prints its `saw`, which shows a fault: {}. Only a fix, \
+         or a person who accepts the change, ends a proven failure that still shows. Any other \
+         `intended` check needs no `saw`.",
+        text::quoted(saw)
+    )
+}

@@ -1,0 +1,64 @@
+//! Drawing one verdict from the reviews of a change.
+
+use super::answer::Accepted;
+use super::carrying::end;
+use super::inquiry::Inquiry;
+use super::withdrawal;
+use crate::model::record::{Ending, Failure, Record};
+use crate::model::verdict::{Conclusion, Verdict};
+use crate::{Error, Result};
+
+/// The worst verdict counts. A proven fault is reported even if another review broke.
+pub fn conclude(
+    inquiry: &Inquiry<'_>,
+    record: &mut Record,
+    reviews: Vec<Result<Accepted>>,
+) -> Result<Verdict> {
+    let first_error = reviews.iter().find_map(|review| review.as_ref().err()).cloned();
+    let mut all: Vec<_> = reviews.into_iter().flatten().collect();
+    all.sort_by_key(|accepted| match accepted.verdict.verdict {
+        Conclusion::ConfirmedIncorrect => 0,
+        Conclusion::NotLocallyTestable => 1,
+        Conclusion::ConfirmedCorrect => 2,
+    });
+    let counts = |worst: &&Accepted| first_error.is_none() || !worst.proofs.is_empty();
+    let Some(worst) = all.first().filter(counts) else {
+        return Err(first_error.unwrap_or_else(|| Error::system("no reviewer was asked")));
+    };
+
+    record.withdrawn.clear();
+    for accepted in &all {
+        let ending = |failure: &Failure| {
+            let mut endings = accepted.endings.iter();
+            endings.find(|(ended, _)| ended.is_of_same_check(failure)).map(|(_, how)| *how)
+        };
+        for remark in end(record, ending).into_iter().chain(accepted.remark.clone()) {
+            inquiry.remark(remark);
+        }
+        withdrawal::add(&mut record.withdrawn, &accepted.withdrawn);
+    }
+    for accepted in &all {
+        let suites = accepted.suites();
+        record.withdrawn.retain(|withdrawn| !withdrawal::is_in(&suites, withdrawn));
+        for proof in &accepted.proofs {
+            add_proof(record, proof.clone());
+        }
+    }
+
+    for (suite, judgement) in &worst.runs {
+        inquiry.keep_artifacts(suite, judgement);
+    }
+    if !worst.runs.is_empty() {
+        record.suites = worst.suites();
+    }
+    record.results.extend_from_slice(&worst.results);
+    record.reach = worst.reach.clone();
+    Ok(worst.verdict.clone())
+}
+
+fn add_proof(record: &mut Record, mut proof: Failure) {
+    let mut earlier = record.failures.iter().filter(|it| it.is_of_same_check(&proof));
+    proof.intermittent |= earlier.any(|earlier| earlier.intermittent);
+    end(record, |earlier| earlier.is_of_same_check(&proof).then_some(Ending::ProvenAgain));
+    record.failures.push(proof);
+}

@@ -1,0 +1,165 @@
+//! What is true of one command, by the first row that fits.
+
+use std::time::Duration;
+
+use crate::evidence::alike::alike;
+use crate::evidence::question::{Conditions, Depth, Question};
+use crate::evidence::runner::On;
+use crate::evidence::sighting::{Reading, Sighting, Sightings};
+use crate::evidence::steadiness;
+use crate::evidence::truth::{Hindrance, Tally, Truth};
+
+/// For how long a failure on the head is repeated before it is called a regression.
+const REPEAT_TIME: Duration = Duration::from_secs(2);
+
+/// The run that is needed next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    Head,
+    Base,
+    BaseWithHeadTests,
+}
+
+pub fn truth(
+    sightings: &Sightings,
+    question: Question,
+    conditions: Conditions,
+) -> Result<Truth, Need> {
+    if sightings.on(On::Head).next().is_none() {
+        return Err(Need::Head);
+    }
+    if let Some(hindrance) = sightings.hindrance(On::Head) {
+        return hindered(hindrance, sightings, question);
+    }
+    let now = Tally::of(&sightings.seen_now());
+    let ever = Tally::of(&sightings.seen());
+    if now.head_failures == now.head_runs {
+        let truth = failing(sightings, question)?;
+        let has_passed_before = ever.head_failures < ever.head_runs;
+        let blames_nobody = question.depth <= Depth::Blame && truth != Truth::Regression;
+        if !has_passed_before || blames_nobody || matches!(truth, Truth::Hindered(_)) {
+            return Ok(truth);
+        }
+    }
+    if ever.head_failures > 0 {
+        match steadiness::weigh(sightings, question.has_base) {
+            Ok(Truth::Passes) => {}
+            Ok(truth) => return Ok(truth),
+            Err(On::Head) => return Err(Need::Head),
+            Err(On::Base) => return Err(Need::Base),
+        }
+    } else if sightings.was_proven_unsteady && ever.passes_running < steadiness::RUNS {
+        return Err(Need::Head);
+    }
+    if question.is_new && question.has_base {
+        return passing(sightings, conditions);
+    }
+    Ok(Truth::Passes)
+}
+
+/// The base may show that the command survives what the head was refused.
+fn hindered(
+    hindrance: &Hindrance,
+    sightings: &Sightings,
+    question: Question,
+) -> Result<Truth, Need> {
+    let may_be_survived =
+        matches!(hindrance, Hindrance::Refused(it) if it.is_connection() || it.is_hint());
+    if may_be_survived && question.has_base && sightings.on(On::Base).next().is_none() {
+        return Err(Need::Base);
+    }
+    Ok(Truth::Hindered(hindrance.clone()))
+}
+
+/// For a command that has failed in each of this job's runs on the head.
+fn failing(
+    sightings: &Sightings,
+    Question { depth, has_base, .. }: Question,
+) -> Result<Truth, Need> {
+    if depth == Depth::Head {
+        return Ok(Truth::Fails);
+    }
+    if !has_base {
+        return match sightings.on(On::Head).count() {
+            1 if depth < Depth::Blame => Ok(Truth::Fails),
+            1 => Err(Need::Head),
+            _ => regression(sightings, depth),
+        };
+    }
+
+    // Only a base that was run after the head failed can show that there was no outage.
+    let is_failure =
+        |(it, reading): &&(Sighting, Reading)| it.on == On::Head && *reading == Reading::Failed;
+    let since_failure = sightings.now.iter().skip_while(|it| !is_failure(it));
+    let runs: Vec<_> = since_failure.filter(|(it, _)| !it.with_head_tests).collect();
+    let on_base: Vec<_> = runs.iter().copied().filter(|(it, _)| it.on == On::Base).collect();
+    let failed_again_after = |wanted: &dyn Fn(&Reading) -> bool| {
+        let mut later =
+            runs.iter().skip_while(|(it, reading)| it.on == On::Head || !wanted(reading));
+        later.any(is_failure)
+    };
+    let base_has = |wanted: Reading| on_base.iter().any(|(_, reading)| *reading == wanted);
+    let base_is_unsteady = base_has(Reading::Passed) && base_has(Reading::Failed);
+
+    match on_base.last().map(|(_, reading)| reading) {
+        None => Err(Need::Base),
+        Some(Reading::Hindered(hindrance)) => Ok(Truth::Hindered(hindrance.clone())),
+        Some(Reading::Passed) if depth < Depth::Blame => Ok(Truth::Fails),
+        Some(Reading::Passed) if !failed_again_after(&|it| *it == Reading::Passed) => {
+            Err(Need::Head)
+        }
+        Some(Reading::Passed) if base_is_unsteady => Ok(Truth::Unsteady),
+        Some(Reading::Passed) => regression(sightings, depth),
+        Some(_) if depth < Depth::HeadAgain => Ok(Truth::FailsOnBoth { alike: false }),
+        Some(_) if !failed_again_after(&|_| true) => Err(Need::Head),
+        Some(_) if base_has(Reading::Passed) => Ok(Truth::Unsteady),
+        Some(_) if depth < Depth::Whole => Ok(Truth::FailsOnBoth { alike: false }),
+        Some(_) if on_base.len() < 2 => Err(Need::Base),
+        Some(_) => Ok(Truth::FailsOnBoth { alike: fail_alike(sightings) }),
+    }
+}
+
+/// A flake that fails twice looks like a regression, so a quick command is repeated before anyone
+/// is blamed for it.
+fn regression(sightings: &Sightings, depth: Depth) -> Result<Truth, Need> {
+    let times: Vec<_> = sightings.on(On::Head).map(|(sighting, _)| sighting.trial.took).collect();
+    let is_quick = times.iter().sum::<Duration>() < REPEAT_TIME && times.len() < steadiness::RUNS;
+    let leads_to_blame = depth != Depth::HeadAgain;
+    if is_quick && leads_to_blame { Err(Need::Head) } else { Ok(Truth::Regression) }
+}
+
+/// Compares the last two runs of each side.
+fn fail_alike(sightings: &Sightings) -> bool {
+    let last_two = |on| {
+        let failures = sightings.on(on).rev().filter(|(_, reading)| *reading == Reading::Failed);
+        let mut outputs = failures.filter_map(|(it, _)| Some(&it.executed()?.observed));
+        Some([outputs.next()?, outputs.next()?])
+    };
+    last_two(On::Head).zip(last_two(On::Base)).is_some_and(|(head, base)| alike(head, base))
+}
+
+/// For a command that passes on the head, and may be `new`.
+fn passing(sightings: &Sightings, conditions: Conditions) -> Result<Truth, Need> {
+    let on_base = || sightings.now.iter().filter(|(it, _)| it.on == On::Base);
+    let count = |wanted: fn(&Reading) -> bool| on_base().filter(|(_, it)| wanted(it)).count();
+    let failures = count(|it| *it == Reading::Failed);
+    let is_blocked = |(_, reading): &&(Sighting, Reading)| matches!(reading, Reading::Blocked(_));
+    let cannot_be_new = count(|it| *it == Reading::Passed) > 0
+        || sightings.hindrance(On::Base).is_some()
+        || sightings.on(On::Base).filter(is_blocked).count() >= 2;
+    // A test that the base merely lacks says nothing about the old code.
+    let lacks_tests = conditions.changes_tests && !on_base().any(|(it, _)| it.with_head_tests);
+
+    let truth = match failures {
+        _ if cannot_be_new => Truth::Passes,
+        1.. if lacks_tests => return Err(Need::BaseWithHeadTests),
+        2.. => Truth::New,
+        _ => return Err(Need::Base),
+    };
+    // The base may have failed only because of what the head's run left behind.
+    let base_ran_last = sightings.now.last().is_some_and(|(it, _)| it.on == On::Base);
+    if conditions.shares_state && base_ran_last {
+        return Err(Need::Head);
+    }
+    Ok(truth)
+}

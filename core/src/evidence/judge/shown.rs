@@ -1,0 +1,61 @@
+//! Choosing the runs that show what is true of a command.
+
+use crate::evidence::runner::On;
+use crate::evidence::sighting::{Reading, Sighting, Sightings};
+use crate::evidence::trial::Executed;
+use crate::evidence::truth::{Judged, Tally, Truth};
+use crate::model::record::Observed;
+
+const FAILED_EARLIER: &str = "It failed on this same tree in an earlier job, and the base does not \
+    fail it. Passing now does not clear that.";
+
+pub fn judged(truth: Truth, sightings: &Sightings, saw: &[String]) -> Judged {
+    let last_on_base = sightings.on(On::Base).next_back();
+    let base_stopped = last_on_base.and_then(|(sighting, reading)| match reading {
+        Reading::Blocked(_) => sighting.trial.stopped().map(|(step, it)| (step, it.clone())),
+        _ => None,
+    });
+    let mut on_head = sightings.on(On::Head).filter_map(|(sighting, _)| sighting.executed());
+    Judged {
+        head: on_head_showing(&truth, sightings, saw),
+        base: on_base_showing(&truth, sightings, saw),
+        base_stopped,
+        tally: Some(Tally::of(&sightings.seen())).filter(Tally::is_unsteady),
+        hidden: on_head.find_map(|executed| executed.hidden.clone()),
+        truth,
+    }
+}
+
+fn on_head_showing(truth: &Truth, sightings: &Sightings, saw: &[String]) -> Executed {
+    let shows_truth = |(_, reading): &&(Sighting, Reading)| match reading {
+        Reading::Passed => truth.passes(),
+        Reading::Hindered(_) => true,
+        Reading::Failed | Reading::Blocked(_) => !truth.passes(),
+    };
+    let rank = |(sighting, reading): &&(Sighting, Reading)| {
+        (matches!(reading, Reading::Hindered(_)), sighting.has_looked_for(saw))
+    };
+    match sightings.on(On::Head).filter(shows_truth).max_by_key(rank) {
+        Some((sighting, reading)) => sighting.shown(reading, saw).unwrap_or_else(|| {
+            match reading {
+                // A step that has no script.
+                Reading::Passed => {
+                    let nothing = Observed::ran(Some(0), String::new(), Vec::new(), Vec::new());
+                    Executed::new(nothing, Default::default())
+                }
+                _ => Executed::not_run("An earlier check ended the run.".into()),
+            }
+        }),
+        None => Executed::not_run(FAILED_EARLIER.into()),
+    }
+}
+
+fn on_base_showing(truth: &Truth, sightings: &Sightings, saw: &[String]) -> Option<Executed> {
+    let shows_truth = |(sighting, reading): &&(Sighting, Reading)| match truth {
+        _ if sighting.on != On::Base => false,
+        Truth::Passes => *reading == Reading::Passed,
+        _ => !sighting.with_head_tests,
+    };
+    let (sighting, reading) = sightings.now.iter().rfind(shows_truth)?;
+    sighting.shown(reading, saw)
+}

@@ -1,0 +1,107 @@
+//! Turning a verdict into suites. A check with a `name` and no `run` brings its own scripts and files.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::rerun::{Rerun, Setting};
+use crate::model::suite::{Origin, Place, Suite};
+use crate::model::text;
+use crate::model::verdict::{Check, CheckResult, Verdict};
+
+/// Some of a verdict's checks that share a run.
+#[derive(Clone)]
+pub struct Part {
+    pub suite: Suite,
+    /// For each judged check's place in the suite, its place in the verdict.
+    pub places: BTreeMap<usize, usize>,
+}
+
+/// The error is for the agent.
+pub fn parts(
+    setting: &Setting<'_>,
+    verdict: &Verdict,
+    carried: &[Rerun],
+) -> Result<Vec<Part>, String> {
+    let mut own = Part {
+        suite: Suite {
+            origin: Origin::Verdict,
+            version: setting.version,
+            projects: setting.projects.clone(),
+            preparation: verdict.preparation(),
+            ..Suite::default()
+        },
+        places: BTreeMap::new(),
+    };
+    let mut named = Vec::new();
+    for (place, check) in verdict.checks.iter().enumerate() {
+        if check.is_by_name() {
+            for rerun in meant_by(check, carried)? {
+                named.push((place, filled_in(check, rerun)?, rerun));
+            }
+        } else {
+            own.places.insert(own.suite.checks.len(), place);
+            own.suite.checks.push(check.clone());
+        }
+    }
+
+    let mut parts = Vec::new();
+    named.sort_by_key(|(_, _, rerun)| Reverse(rerun.index()));
+    for (place, check, rerun) in named {
+        let index = rerun.index();
+        let runs_it = |part: &Part| {
+            part.suite.unjudged.contains(&index) && part.suite.id(Place::Check(index)) == rerun.id()
+        };
+        let known = parts.iter().position(runs_it).unwrap_or_else(|| {
+            let suite = Suite { origin: Origin::Verdict, ..rerun.suite.clone() };
+            parts.push(Part { suite, places: BTreeMap::new() });
+            parts.len() - 1
+        });
+        let part = &mut parts[known];
+        part.suite.checks[index] = check;
+        part.suite.unjudged.retain(|other| *other != index);
+        part.places.insert(index, place);
+    }
+    if !own.suite.checks.is_empty() {
+        parts.insert(0, own);
+    }
+    Ok(parts)
+}
+
+/// Every standing failure of that name, or else the first other carried check that has it.
+fn meant_by<'a>(check: &Check, carried: &'a [Rerun]) -> Result<Vec<&'a Rerun>, String> {
+    let mut same_name = carried.iter().filter(|rerun| rerun.check().name == check.name);
+    let failures: Vec<_> = same_name.clone().filter(|rerun| rerun.stands).collect();
+    if !failures.is_empty() {
+        return Ok(failures);
+    }
+    same_name.next().map(|rerun| vec![rerun]).ok_or_else(|| {
+        let mut names: Vec<_> = carried.iter().map(|rerun| rerun.check().name.clone()).collect();
+        names.dedup();
+        let known = match &names[..] {
+            [] => "There are none.".to_owned(),
+            names => format!("They are {}.", text::quoted(names)),
+        };
+        format!("Check {:?} has no `run`, and no earlier check has that name. {known}", check.name)
+    })
+}
+
+/// The earlier check, with what the verdict now claims of it.
+fn filled_in(given: &Check, rerun: &Rerun) -> Result<Check, String> {
+    let earlier = rerun.check();
+    let saw = match given.result {
+        CheckResult::Fail | CheckResult::Note if given.saw.is_empty() => earlier.saw.clone(),
+        _ => given.saw.clone(),
+    };
+    if given.is_finding() && saw.is_empty() {
+        let name = &given.name;
+        return Err(format!(
+            "Check {name:?} is a finding, so `saw` needs the text that shows the fault."
+        ));
+    }
+    let detail = if given.detail.is_empty() && earlier.result != CheckResult::Note {
+        earlier.detail.clone()
+    } else {
+        given.detail.clone()
+    };
+    Ok(Check { saw, result: given.result, at: given.at.clone(), detail, ..earlier.clone() })
+}

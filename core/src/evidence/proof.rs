@@ -1,0 +1,172 @@
+//! Whether checks that came out as claimed prove anything, given the controls and the base.
+
+use super::inquiry::Inquiry;
+use super::naming::Part;
+use super::remark::Remark;
+use super::runner::Measuring;
+use super::truth::Judgement;
+use super::wording::with_output;
+use crate::model::reach::{FileReach, ReachLevel};
+use crate::model::record::{Label, Replayed};
+use crate::model::suite::Step;
+use crate::model::text;
+use crate::model::verdict::Verdict;
+use crate::{Cause, Error, Result};
+
+/// How many files that were not run are named in a problem.
+const MAX_NAMED: usize = 60;
+
+/// One part of a verdict, with all that was found about it.
+pub struct Weighed {
+    pub part: Part,
+    pub judgement: Judgement,
+    /// One for each of the judgement's checks.
+    pub results: Vec<Replayed>,
+}
+
+fn results(all: &[Weighed]) -> impl Iterator<Item = &Replayed> + Clone {
+    all.iter().flat_map(|weighed| &weighed.results)
+}
+
+fn is_evidence(result: &Replayed) -> bool {
+    result.check.is_claimed_to_pass() && !result.vacuous
+}
+
+/// Why the checks have no labels, if they have none. The inner error is for the agent.
+pub fn lack_of_labels(
+    inquiry: &Inquiry<'_>,
+    all: &[Weighed],
+) -> Result<Result<Option<Remark>, String>> {
+    if let Some(why) = inquiry.conditions.no_base {
+        return Ok(Ok(Some(Remark::NoLabels(why))));
+    }
+    for Weighed { part, judgement, .. } in all {
+        let mut stops = judgement.checks.iter().filter_map(|(_, it)| it.base_stopped.as_ref());
+        let Some((step, failure)) = stops.next() else { continue };
+        // A verdict's build runs before the policy's setup, and so could be what broke it.
+        let has_own_build = !part.suite.preparation.build.trim().is_empty();
+        if !step.is_policys() || *step == Step::PolicySetup && has_own_build {
+            let sentence = format!(
+                "On the base, {} {}, so no check could be compared there. Your `build` and `setup` \
+                 must work on the base too. Guard a step that needs the change, as in `[ ! -e new.sh \
+                 ] || ./new.sh`, or move it into a check.",
+                step.name(),
+                failure.observed.describe()
+            );
+            return Ok(Err(with_output(&sentence, &failure.observed)));
+        }
+        let what = format!("{} on the base", step.name());
+        if failure.was_cut_short() {
+            return Err(inquiry.runner.timed_out(&what));
+        }
+        if let Some(refusal) = failure.refusals.iter().find(|it| it.is_certain()) {
+            return Err(Error::new(
+                Cause::Sandbox,
+                format!("the sandbox stopped {what}"),
+                &refusal.sentence,
+            ));
+        }
+        return Ok(Ok(Some(Remark::Fixes(*step))));
+    }
+    Ok(Ok(None))
+}
+
+/// One check that blocks must need the software. `demoted` has the names of those that are only notes.
+pub fn check_fault(all: &[Weighed], demoted: &[String]) -> Result<(), String> {
+    let mut failing = results(all).filter(|result| result.check.fails());
+    if failing.clone().any(|result| !result.vacuous) {
+        return Ok(());
+    }
+    Err(match failing.next() {
+        Some(_) => "Every failing check also prints its `saw` with the files spoiled, which means \
+            broken on purpose, and nothing built or started. So none shows a fault in this software. \
+            Run the software, and make `saw` something that only it prints. To show that something \
+            is missing, put in `saw` what the software answered instead."
+            .into(),
+        None => format!(
+            "These checks fail alike on the base, and `alters_behaviour` is false, so each is only \
+             a note and does not block: {}. If they lack an install or a setup, add it. Then give \
+             the verdict that your other checks support.",
+            text::quoted(demoted)
+        ),
+    })
+}
+
+/// A pass must run the software, and show what the change alters.
+pub fn check_pass(verdict: &Verdict, all: &[Weighed], has_labels: bool) -> Result<(), String> {
+    if !results(all).any(|result| result.check.is_claimed_to_pass()) {
+        return Err("Notes alone prove nothing. Give a `pass` check that runs the software.".into());
+    }
+    if !results(all).any(is_evidence) {
+        return Err("Every check also passes with the files spoiled and nothing built or started, so \
+            none proves anything. Reading or listing source files is not evidence. Give a check that \
+            runs the software. If yours does, another installed copy may be answering, so give the \
+            path of the one that you built."
+            .into());
+    }
+    match results(all).find(|result| is_new(result)) {
+        None if verdict.alters_behaviour && has_labels => Err(
+            "No check is `new`: none that runs the software fails on the base, even with the \
+             change's test files copied there. So none shows the behaviour that this change alters. \
+             Give a check that fails before the change and passes after it."
+                .into(),
+        ),
+        Some(new) if !verdict.alters_behaviour => Err(format!(
+            "`alters_behaviour` is false, but check {:?} is `new`: it fails on the base. If the \
+             change is meant to alter that, set `alters_behaviour` to true. If it is not, the \
+             difference is a fault, or the check is wrong and must go.",
+            new.check.name
+        )),
+        _ => Ok(()),
+    }
+}
+
+fn is_new(result: &Replayed) -> bool {
+    is_evidence(result) && result.label == Some(Label::New)
+}
+
+/// A pass must also account for each changed file. The inner error is for the agent.
+pub fn measure(
+    inquiry: &Inquiry<'_>,
+    verdict: &Verdict,
+    all: &[Weighed],
+    has_labels: bool,
+) -> Result<Result<Vec<FileReach>, String>> {
+    let reason = verdict.untested_reasons();
+    let is_unexplained =
+        |it: &&FileReach| it.level == ReachLevel::NotRun && reason(&it.path).is_none();
+    let mut files: Vec<FileReach> = Vec::new();
+    for Weighed { part, judgement, results } in all {
+        if !results.iter().any(is_evidence) {
+            continue;
+        }
+        let mut evidence = vec![false; part.suite.checks.len()];
+        for ((index, _), result) in judgement.checks.iter().zip(results) {
+            evidence[*index] = is_evidence(result);
+        }
+        let levels = inquiry.runner.measure(&Measuring {
+            suite: &part.suite,
+            head: &judgement.head,
+            base: judgement.base.as_deref(),
+            evidence: &evidence,
+            differs_from_base: has_labels.then(|| results.iter().any(is_new)),
+            is_explained: &|path| reason(path).is_some(),
+        })?;
+        // A file was run if any part of the verdict ran it.
+        files.retain(|file| file.level != ReachLevel::NotRun);
+        let settled: Vec<_> = files.iter().map(|file| file.path.clone()).collect();
+        files.extend(levels.into_iter().filter(|file| !settled.contains(&file.path)));
+        if !files.iter().any(|file| is_unexplained(&file)) {
+            return Ok(Ok(files));
+        }
+    }
+    let unexplained: Vec<_> = files.iter().filter(is_unexplained).map(|it| &*it.path).collect();
+    let more = unexplained.len().saturating_sub(MAX_NAMED);
+    Ok(Err(format!(
+        "The evidence does not run these changed files. Your build, setup and checks work just as \
+         well with each of them spoiled:\n{}{}\n\nAdd a check that runs each one. Where that \
+         cannot or need not be done, list the file or a glob in `untested`, with the true reason.",
+        unexplained[..unexplained.len() - more].join("\n"),
+        if more > 0 { format!("\nand {more} more") } else { String::new() }
+    )))
+}

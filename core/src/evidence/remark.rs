@@ -1,0 +1,147 @@
+//! What the agent and the report should know, besides the results. Nothing is decided by one.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::question::NoBase;
+use super::selection::Replacement;
+use super::truth::Tally;
+use super::wording::{self, SHARED_STATE};
+use crate::model::record::Ending;
+use crate::model::suite::{CheckId, Step};
+use crate::model::text;
+
+/// How many remarks a report has, besides those on failures that have ended.
+const MAX_REMARKS: usize = 20;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Remark {
+    Ended {
+        name: String,
+        how: Ending,
+    },
+    /// The gate has added failures to a record whose run did not know of them.
+    Unaware,
+    Unsteady {
+        id: CheckId,
+        what: String,
+        tally: Tally,
+        passes: bool,
+    },
+    SharedState,
+    NoLabels(NoBase),
+    /// This step of the policy's fails only on the base.
+    Fixes(Step),
+    /// The name of each stale check, with its file.
+    Stale(Vec<(String, String)>),
+    ReachedTimeout {
+        name: String,
+        limit: Duration,
+    },
+    /// A sentence from the sandbox, or other advice on what went wrong.
+    Advice(String),
+    OwnScripts,
+    UntriedScripts,
+    ReplacedCheck {
+        name: String,
+        how: Replacement,
+    },
+    ReplacedFile(String),
+    ProjectsNotStarted(Vec<String>),
+    ProjectGone(String),
+}
+
+/// The report's sentences. The end of a failure comes first, and is never left out.
+pub fn sentences(remarks: &[Remark]) -> Vec<String> {
+    let (endings, others): (Vec<_>, Vec<_>) =
+        remarks.iter().partition(|remark| matches!(remark, Remark::Ended { .. }));
+    endings.into_iter().chain(others.into_iter().take(MAX_REMARKS)).map(Remark::to_string).collect()
+}
+
+const OWN_VERSION: &str =
+    "which edits it. The change's own version was run instead, and a person must accept that.";
+
+impl fmt::Display for Remark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Ended { name, how } => {
+                let why = match how {
+                    Ending::Passes => "its check passes",
+                    Ending::FailsAlike => "the head now does what the base does",
+                    Ending::Intended => "the agent says that its check is right to fail",
+                    Ending::Accepted => "a person accepted it",
+                    Ending::Overruled => {
+                        "it is from before the task or policy changed, and no review held to it"
+                    }
+                    Ending::ProvenAgain => "it has been proven again",
+                };
+                write!(f, "The earlier failure {name:?} has ended: {why}.")
+            }
+            Self::Unaware => f.write_str(
+                "This run did not know of a failure that another run proved, so it did not run that \
+                 check. Verifying again will. If the gate has a `github-token` of its own, set \
+                 `comment-author` in the verify job first.",
+            ),
+            Self::Unsteady { what, tally, passes, .. } => {
+                write!(f, "{} {}.", wording::capitalised(what), wording::unsteady(tally))?;
+                if *passes {
+                    write!(f, " It then passed {} times running.", tally.passes_running)?;
+                }
+                Ok(())
+            }
+            Self::SharedState => f.write_str(SHARED_STATE),
+            Self::NoLabels(why) => write!(
+                f,
+                "The checks were not compared with the base, so they have no labels: {}.",
+                why.reason()
+            ),
+            Self::Fixes(step) => write!(
+                f,
+                "The change fixes {}, which fails on the base, so the checks have no labels.",
+                step.name()
+            ),
+            Self::Stale(checks) => {
+                let named = checks.iter().map(|(name, path)| format!("{name:?} in {path}"));
+                write!(
+                    f,
+                    "A kept check that the base fails alike is stale, and blocks nobody. Update or remove {}.",
+                    text::some_of(&Vec::from_iter(named))
+                )
+            }
+            Self::ReachedTimeout { name, limit } => {
+                write!(f, "The check {name:?} reached its `timeout` of {} s.", limit.as_secs_f64())
+            }
+            Self::Advice(sentence) => f.write_str(sentence),
+            Self::OwnScripts => write!(
+                f,
+                "The policy's build, setup or `env` does not work for this change, {OWN_VERSION}"
+            ),
+            Self::UntriedScripts => f.write_str(
+                "This change edits the policy's build, setup or `env`. Runs use the default branch's, \
+                 so the change's own have not been tried. A check that needs them must include them.",
+            ),
+            Self::ReplacedCheck { name, how: Replacement::Edited } => {
+                write!(f, "The policy's check {name:?} fails on this change, {OWN_VERSION}")
+            }
+            Self::ReplacedCheck { name, how: Replacement::Removed } => write!(
+                f,
+                "The policy's check {name:?} fails on this change, which removes it. A person must accept that."
+            ),
+            Self::ReplacedFile(path) => write!(
+                f,
+                "The kept checks in {path} do not pass on this change, which edits or removes that \
+                 file. A person must accept that."
+            ),
+            Self::ProjectsNotStarted(names) => write!(
+                f,
+                "This change renames or removes the project {}, so that is not started on either side.",
+                text::some_of(names)
+            ),
+            Self::ProjectGone(name) => write!(
+                f,
+                "An earlier check needed the project {name:?}, which the policy no longer has. It was \
+                 run with this change's projects."
+            ),
+        }
+    }
+}

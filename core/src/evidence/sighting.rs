@@ -1,0 +1,150 @@
+//! What one command did in one run, and how to read that beside its other runs.
+
+use std::sync::Arc;
+
+use super::refusal::{HiddenFailure, Refusal};
+use super::runner::On;
+use super::trial::{Executed, Trial};
+use super::truth::Hindrance;
+use crate::model::history::Seen;
+use crate::model::record::Observed;
+use crate::model::suite::{Place, Step};
+
+#[derive(Clone, Debug)]
+pub struct Sighting {
+    pub on: On,
+    pub trial: Arc<Trial>,
+    pub place: Place,
+    /// The texts of `saw` that its output was searched for.
+    pub looked_for: Vec<String>,
+    pub plain_copy: bool,
+    pub with_head_tests: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reading {
+    Passed,
+    Failed,
+    Hindered(Hindrance),
+    /// This step failed before it. The step is what has to be judged.
+    Blocked(Step),
+}
+
+/// One command's runs on one tree and its base.
+#[derive(Debug, Default)]
+pub struct Sightings {
+    /// Those of earlier jobs.
+    pub earlier: Vec<Seen>,
+    /// Those of this job, in order.
+    pub now: Vec<(Sighting, Reading)>,
+    /// It has been shown on this tree to fail in some runs because of the change.
+    pub is_proven_unsteady: bool,
+    /// The same on any tree that has not been seen to be fixed.
+    pub was_proven_unsteady: bool,
+}
+
+impl Sighting {
+    /// Absent if it did not run, which is so for a step that has no script.
+    pub fn executed(&self) -> Option<&Executed> {
+        self.trial.get(self.place)
+    }
+
+    /// What it did, for a check that has this `saw`. A failure that a pipe hid is shown as one.
+    pub fn shown(&self, reading: &Reading, saw: &[String]) -> Option<Executed> {
+        let mut executed = self.executed()?.clone();
+        let is_unseen = |text: &&String| {
+            !self.looked_for.contains(text) || executed.observed.unseen.contains(text)
+        };
+        executed.observed.unseen = saw.iter().filter(is_unseen).cloned().collect();
+        if let Some((command, exit)) = self.hidden_writer().filter(|_| *reading == Reading::Failed)
+        {
+            let Observed { output, unseen, .. } = executed.observed;
+            let output = format!("{output}[A pipe hid that `{command}` exited {exit}.]\n");
+            executed.observed = Observed::ran(Some(exit.into()), output, Vec::new(), unseen);
+        }
+        Some(executed)
+    }
+
+    pub fn has_looked_for(&self, saw: &[String]) -> bool {
+        saw.iter().all(|text| self.looked_for.contains(text))
+    }
+
+    fn hidden_writer(&self) -> Option<(&str, u8)> {
+        self.executed()?.hidden.as_ref().and_then(HiddenFailure::writer)
+    }
+
+    /// `all` has every run of the same command in this job.
+    pub fn read(&self, all: &[Self]) -> Reading {
+        let Some(executed) = self.executed() else {
+            return match (self.trial.stopped(), self.place) {
+                (Some((step, _)), place) if Place::Step(step) < place => Reading::Blocked(step),
+                (_, Place::Step(_)) => Reading::Passed,
+                (_, Place::Check(_)) => Reading::Hindered(Hindrance::NotReached),
+            };
+        };
+        if executed.observed.passed() && !self.hides_a_failure_of_its_own(all) {
+            return Reading::Passed;
+        }
+        let refusal = executed.refusals.iter().find(|refusal| self.is_hindered_by(refusal, all));
+        match (refusal, &self.trial.unfetched) {
+            _ if executed.was_cut_short() => Reading::Hindered(Hindrance::OutOfTime),
+            (Some(refusal), _) => Reading::Hindered(Hindrance::Refused(refusal.clone())),
+            (None, Some(error)) => Reading::Hindered(Hindrance::Unfetched(error.clone())),
+            (None, None) => Reading::Failed,
+        }
+    }
+
+    /// A command before a pipe may be meant to fail, and then it does so on the base too.
+    fn hides_a_failure_of_its_own(&self, all: &[Self]) -> bool {
+        let Some(writer) = self.hidden_writer().filter(|_| self.on == On::Head) else {
+            return false;
+        };
+        !all.iter().any(|other| other.on == On::Base && other.hidden_writer() == Some(writer))
+    }
+
+    /// A refusal is no hindrance if the command has been seen to pass in spite of it.
+    fn is_hindered_by(&self, refusal: &Refusal, all: &[Self]) -> bool {
+        // The base is often meant to fail, and then names all kinds of things that it lacks.
+        if self.on == On::Base && !refusal.is_certain() {
+            return false;
+        }
+        let mut passes = all.iter().filter_map(Self::executed).filter(|it| it.observed.passed());
+        !passes.any(|pass| refusal.is_hint() || pass.refusals.contains(refusal))
+    }
+}
+
+impl Sightings {
+    /// This job's runs on one side. The head's are only those that got as far as the command, and the
+    /// base's only those of the base as it is.
+    pub fn on(&self, on: On) -> impl DoubleEndedIterator<Item = &(Sighting, Reading)> + Clone {
+        self.now.iter().filter(move |(sighting, reading)| match on {
+            On::Head => sighting.on == on && !matches!(reading, Reading::Blocked(_)),
+            On::Base => sighting.on == on && !sighting.with_head_tests,
+        })
+    }
+
+    /// This job's runs that were not hindered, in order.
+    pub fn seen_now(&self) -> Vec<Seen> {
+        let seen = |(sighting, reading): &(Sighting, Reading)| match (sighting.on, reading) {
+            _ if sighting.with_head_tests => None,
+            (On::Head, Reading::Passed) => Some(Seen::HeadPassed),
+            (On::Head, Reading::Failed) => Some(Seen::HeadFailed),
+            (On::Base, Reading::Passed) => Some(Seen::BasePassed),
+            (On::Base, Reading::Failed) => Some(Seen::BaseFailed),
+            (_, Reading::Hindered(_) | Reading::Blocked(_)) => None,
+        };
+        self.now.iter().filter_map(seen).collect()
+    }
+
+    /// The same for every job.
+    pub fn seen(&self) -> Vec<Seen> {
+        [self.earlier.clone(), self.seen_now()].concat()
+    }
+
+    pub fn hindrance(&self, on: On) -> Option<&Hindrance> {
+        self.on(on).find_map(|(_, reading)| match reading {
+            Reading::Hindered(hindrance) => Some(hindrance),
+            _ => None,
+        })
+    }
+}

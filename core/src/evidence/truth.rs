@@ -1,0 +1,118 @@
+//! What the judge can say of a check. A build or a setup is judged as a check is.
+
+use std::sync::Arc;
+
+use super::refusal::{HiddenFailure, Refusal};
+use super::trial::{Executed, Trial};
+use crate::Error;
+use crate::model::suite::Step;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Truth {
+    /// Something stopped it that says nothing about the change, or about the base.
+    Hindered(Hindrance),
+    /// It has both passed and failed on one tree, and has not settled as a pass or a regression.
+    Unsteady,
+    /// It passes, and failed twice on the base.
+    New,
+    Passes,
+    /// It failed twice on the head and passed on the base in between, or it is unsteady only on the head.
+    Regression,
+    /// `alike` is false too if the question did not need it.
+    FailsOnBoth {
+        alike: bool,
+    },
+    /// It failed on the head, and the question did not need to know more.
+    Fails,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Hindrance {
+    Refused(Refusal),
+    /// The job's limit ended it.
+    OutOfTime,
+    /// The change adds a submodule or an LFS file that nobody fetched.
+    Unfetched(Error),
+    /// Its suite wrote to these tracked files, so what ran was not the change.
+    Overwrote {
+        files: Vec<String>,
+        advice: Option<String>,
+    },
+    /// A step or an earlier check kept it from running.
+    NotReached,
+}
+
+/// How often an unsteady check has been run on its tree, in every job.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub head_runs: usize,
+    pub head_failures: usize,
+    pub base_runs: usize,
+    pub base_failures: usize,
+    /// Its passes on the head since it last failed there.
+    pub passes_running: usize,
+}
+
+/// What is true of one command, and the runs that show it.
+#[derive(Clone, Debug)]
+pub struct Judged {
+    pub truth: Truth,
+    pub head: Executed,
+    /// Absent if it did not run on the base, or was hindered there while it passes on the head.
+    pub base: Option<Executed>,
+    /// The step that kept it from running on the base.
+    pub base_stopped: Option<(Step, Executed)>,
+    /// Present if it has both passed and failed on one tree, whatever came of that.
+    pub tally: Option<Tally>,
+    /// What a pipe hid in any of its runs on the head.
+    pub hidden: Option<HiddenFailure>,
+}
+
+/// What is true of a suite.
+#[derive(Clone, Debug)]
+pub struct Judgement {
+    /// The steps, as far as the first that does not pass.
+    pub steps: Vec<(Step, Judged)>,
+    /// The checks that were asked about, with their places.
+    pub checks: Vec<(usize, Judged)>,
+    /// A run of the whole suite on each side, for artifacts, controls and measuring.
+    pub head: Arc<Trial>,
+    pub base: Option<Arc<Trial>>,
+}
+
+impl Truth {
+    pub fn passes(&self) -> bool {
+        matches!(self, Self::Passes | Self::New)
+    }
+
+    /// Whether it is known to fail on the head, whoever is to blame.
+    pub fn fails(&self) -> bool {
+        matches!(self, Self::Regression | Self::FailsOnBoth { .. } | Self::Fails)
+    }
+}
+
+impl Judged {
+    /// A command that has no run worth showing.
+    pub fn hindered(hindrance: Hindrance, why: String) -> Self {
+        Self {
+            truth: Truth::Hindered(hindrance),
+            head: Executed::not_run(why),
+            base: None,
+            base_stopped: None,
+            tally: None,
+            hidden: None,
+        }
+    }
+}
+
+impl Judgement {
+    /// The step that keeps the checks from running on the head.
+    pub fn stopped(&self) -> Option<(Step, &Judged)> {
+        let (step, last) = self.steps.last()?;
+        (!last.truth.passes()).then_some((*step, last))
+    }
+
+    pub fn all_pass(&self) -> bool {
+        self.stopped().is_none() && self.checks.iter().all(|(_, judged)| judged.truth.passes())
+    }
+}

@@ -1,0 +1,79 @@
+//! The words in which a person or an agent is told what was found.
+
+use super::truth::Tally;
+use crate::model::record::Observed;
+use crate::model::suite::{Origin, Place, Step, Suite};
+use crate::model::text;
+
+/// How much of a command's output the agent is shown again, and a record keeps.
+pub const MAX_SHOWN: usize = 4000;
+
+pub const BACKGROUND_HINT: &str = "A setup must return once the software is ready, so start a \
+    server with `&` and then wait for it to answer. Installing and compiling belong in `build`.";
+
+pub const SHARED_STATE: &str = "Runs here have shared state, such as a service, so one run can see \
+    what another left. Give each run a database of its own, named after $PROOFRUN_RUN_ID, or start \
+    one in `setup`. docs/recipes.md shows both.";
+
+/// Such as `the policy's check "unit"`.
+pub fn command(suite: &Suite, place: Place) -> String {
+    match (place, &suite.origin) {
+        (Place::Step(Step::Build), Origin::Kept(path)) => format!("the build in {path}"),
+        (Place::Step(Step::Setup), Origin::Kept(path)) => format!("the setup in {path}"),
+        (Place::Step(step), _) => step.name().to_owned(),
+        (Place::Check(index), origin) => {
+            let name = &suite.checks[index].name;
+            match origin {
+                Origin::Policy => format!("the policy's check {name:?}"),
+                Origin::Kept(path) => format!("the check {name:?} in {path}"),
+                Origin::Verdict => format!("the agent's check {name:?}"),
+                Origin::Carried => format!("the earlier check {name:?}"),
+            }
+        }
+    }
+}
+
+pub fn capitalised(words: &str) -> String {
+    let mut words = words.to_owned();
+    if let Some(first) = words.get_mut(..1) {
+        first.make_ascii_uppercase();
+    }
+    words
+}
+
+/// A sentence on how a command ended and, from the next line on, the two ends of what it printed.
+pub fn account(observed: &Observed) -> String {
+    match text::shorten(observed.output.trim(), 1500) {
+        output if output.is_empty() => format!("It {}.", observed.describe()),
+        output => format!("It {}:\n{output}", observed.describe()),
+    }
+}
+
+/// A sentence about a command, followed by what it printed.
+pub fn with_output(sentence: &str, observed: &Observed) -> String {
+    match text::shorten(observed.output.trim_end(), MAX_SHOWN) {
+        output if output.is_empty() => format!("{sentence} It printed nothing."),
+        output => format!("{sentence} It printed:\n{output}"),
+    }
+}
+
+/// Why a check could not be run.
+pub fn needs(step: Step, failure: &Observed) -> String {
+    format!("It needs {}, which failed. {}", step.name(), account(failure))
+}
+
+pub fn overwrote(files: &[String]) -> String {
+    format!("Its commands wrote to tracked files: {}.", text::some_of(files))
+}
+
+/// Completes the sentence "The check ...".
+pub fn unsteady(tally: &Tally) -> String {
+    let Tally { head_runs, head_failures, base_runs, base_failures, .. } = tally;
+    let mut words = format!(
+        "has both passed and failed: it failed {head_failures} of {head_runs} runs on the head"
+    );
+    if *base_runs > 0 {
+        words += &format!(" and {base_failures} of {base_runs} on the base");
+    }
+    words
+}

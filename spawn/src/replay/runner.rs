@@ -1,0 +1,263 @@
+//! Making the one run that the judge asks for.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use proofrun_core::agent::request::SandboxMode;
+use proofrun_core::cli::log;
+use proofrun_core::evidence::{Executed, Measuring, NoBase, On, Request, Runner, Trial};
+use proofrun_core::model::reach::FileReach;
+use proofrun_core::model::suite::{Origin, Place, Step, Suite};
+use proofrun_core::model::verdict::CheckResult;
+use proofrun_core::model::{Sha, text};
+use proofrun_core::{Error, Result};
+use serde_json::json;
+
+use super::builds::Built;
+use super::changed_files;
+use super::execute::{self, Executor, Pace};
+use super::renames::Renames;
+use super::replayer::Replayer;
+use super::setup_watch::{Interruption, SetupWatch};
+use super::side::Side;
+use crate::checkout::tracked::lock_file_advice;
+use crate::sandbox::{Run, RunOptions, Snapshot};
+use crate::sync::{both, lock, remembered};
+
+impl Runner for Replayer<'_> {
+    fn run(&self, request: &Request<'_>) -> Result<Trial> {
+        let Request { suite, on, rebuild, .. } = *request;
+        let projects = match (&request.failed_project, request.through) {
+            (Some(project), Place::Step(Step::PolicyBuild)) => std::slice::from_ref(project),
+            _ => &suite.projects,
+        };
+        let replayer = self.with(suite.version, projects);
+        let side = if on == On::Head { &replayer.head } else { &replayer.base };
+        self.announce(request, side);
+
+        let mut started = Instant::now();
+        let mut preparation = suite.preparation.clone();
+        if request.through == Place::Step(Step::PolicyBuild) {
+            preparation.build.clear();
+        }
+        let built = replayer.build_again(side, &preparation, &Arc::default(), rebuild)?;
+        if rebuild.is_none() {
+            started = Instant::now();
+        }
+        let mut trial = match built.trial.stopped() {
+            None if request.through > Place::Step(Step::Build) => {
+                replayer.after(&built, side, request)?
+            }
+            _ => built.trial,
+        };
+        trial.took = started.elapsed();
+        trial.lock_file_advice = lock_file_advice(&trial.touched);
+        if side.is_head {
+            trial.unfetched = self.context.require_blamable().err();
+        }
+        Ok(trial)
+    }
+
+    fn controls(&self, suite: &Suite, head: &Trial) -> Result<Vec<Trial>> {
+        let claims: Vec<_> = suite.checks.iter().map(|it| (&it.saw, it.is_finding())).collect();
+        let key = json!([suite.last_id(), claims]).to_string();
+        let replayer = self.with(suite.version, &suite.projects);
+        remembered(&self.memory.controls, key, || replayer.run_controls(suite, head))
+    }
+
+    fn measure(&self, measuring: &Measuring<'_>) -> Result<Vec<FileReach>> {
+        let Measuring { suite, evidence, differs_from_base, .. } = *measuring;
+        let key = json!([suite.last_id(), evidence, differs_from_base]).to_string();
+        let replayer = self.with(suite.version, &suite.projects);
+        remembered(&self.memory.reach, key, || replayer.reach(measuring))
+    }
+
+    fn keep_artifacts(&self, suite: &Suite, on: On, trial: &Trial) {
+        let side = if on == On::Head { &self.head } else { &self.base };
+        let owner = match suite.origin {
+            Origin::Policy | Origin::Kept(_) => "policy",
+            Origin::Verdict => "agent",
+            Origin::Carried => "earlier",
+        };
+        let subfolder = format!("{}/{owner}", side.name());
+        let mut all = lock(&self.memory.saved);
+        if let Some((saved, kept_in)) = trial.artifacts.and_then(|number| all.get_mut(number))
+            && !kept_in.contains(&subfolder)
+        {
+            self.context.keep_artifacts(saved, &subfolder);
+            kept_in.push(subfolder);
+        }
+    }
+
+    fn renamed_since(&self, head: &Sha) -> Vec<String> {
+        // After a force-push the earlier commit may be gone, and then nothing is known of renames.
+        let changes = changed_files::between(self.git, head, &self.head.commit, None);
+        let old_path = |file: &changed_files::ChangedFile| {
+            Some(file.renamed_from()?.to_string_lossy().into_owned())
+        };
+        changes.unwrap_or_default().iter().filter_map(old_path).collect()
+    }
+
+    fn gap(&self) -> Option<String> {
+        self.context.gap().map(str::to_owned)
+    }
+
+    fn timed_out(&self, what: &str) -> Error {
+        self.context.timed_out(what)
+    }
+
+    fn overlap(&self, first: &mut (dyn FnMut() + Send), second: &mut (dyn FnMut() + Send)) {
+        if self.context.is_parallel() {
+            both(first, second);
+        } else {
+            first();
+            second();
+        }
+    }
+}
+
+impl Replayer<'_> {
+    /// A check that is repeated ten times is announced once.
+    fn announce(&self, request: &Request<'_>, side: &Side) {
+        let announcement = announcement(request, side);
+        let last = std::mem::replace(&mut *lock(&self.memory.announced), announcement.clone());
+        if request.is_first || last != announcement {
+            log::say(&announcement);
+        }
+    }
+
+    /// The setups and the checks, in a run that starts from a build.
+    fn after(&self, built: &Built, side: &Side, request: &Request<'_>) -> Result<Trial> {
+        let has_base = self.no_base != Some(NoBase::Policy);
+        let watch = SetupWatch::new(self, request.suite);
+        let mut trial = self.attempt(built, side, request, Some(&watch).filter(|_| has_base))?;
+        match watch.interruption(&trial) {
+            None => {}
+            Some(Interruption::Hung) => {
+                trial.steps.last_mut().into_iter().for_each(|(_, it)| it.overran = true)
+            }
+            Some(Interruption::OnlySlow) => trial = self.attempt(built, side, request, None)?,
+        }
+        Ok(trial)
+    }
+
+    fn attempt(
+        &self,
+        built: &Built,
+        side: &Side,
+        request: &Request<'_>,
+        watch: Option<&SetupWatch<'_>>,
+    ) -> Result<Trial> {
+        let Request { suite, through, plain_copy, .. } = *request;
+        let is_reported = request.is_first && side.is_head;
+        let pace = Some(Pace::patient(&request.usual));
+        let executor =
+            Executor { pace, is_live: is_reported, ..Executor::quiet(self.context, side) };
+        let snapshot = self.starting_point(built, request)?;
+        let options = RunOptions { plain_copy, ..RunOptions::default() };
+        let mut run = executor.start(&snapshot, &suite.preparation, options)?;
+        let renames = self.watch_renames(&run, plain_copy);
+        if is_reported {
+            run.touched();
+            run.watch_opens(self.paths);
+        }
+
+        let mut trial = built.trial.clone();
+        for step in
+            [Step::PolicySetup, Step::Setup].into_iter().filter(|it| Place::Step(*it) <= through)
+        {
+            let is_unpaced = side.is_head && !request.usual.contains_key(&Place::Step(step));
+            match watch.filter(|_| is_unpaced) {
+                Some(watch) => watch.step(executor, &mut run, step, &mut trial)?,
+                None => executor.step(&mut run, step, &suite.preparation, &mut trial)?,
+            }
+            if is_reported && step == Step::PolicySetup && trial.stopped().is_none() {
+                execute::refuse_altered(&mut run)?;
+            }
+        }
+        execute::add_logs_of_failed_setup(&mut run, &mut trial);
+        if let Place::Check(last) = through {
+            // A check that hangs leaves no point in running those after it.
+            let hangs = |index: usize, it: &Executed| {
+                side.is_head
+                    && it.was_cut_short()
+                    && suite.checks[index].result != CheckResult::Note
+            };
+            executor.checks(&mut run, suite, last + 1, &mut trial, hangs)?;
+        }
+
+        if is_reported {
+            trial.opened = run.opened();
+            match suite.origin {
+                Origin::Policy if trial.stopped().is_none() => execute::refuse_altered(&mut run)?,
+                Origin::Policy => {}
+                _ => trial.touched.extend(run.touched()),
+            }
+            show_results(suite, &trial);
+        }
+        if renames.is_some_and(Renames::happened) {
+            trial.needs_plain_copy = true;
+            self.memory.needs_plain_copy.store(true, Ordering::Relaxed);
+        }
+        if request.is_first {
+            let saved = run.save_artifacts();
+            let mut all = lock(&self.memory.saved);
+            trial.artifacts = Some(all.len());
+            all.push((saved, Vec::new()));
+        }
+        let is_outdated = run.is_outdated();
+        run.close();
+        // A toolchain that this run could not write to has been opened to later ones.
+        if is_outdated { self.attempt(built, side, request, watch) } else { Ok(trial) }
+    }
+
+    fn starting_point(&self, built: &Built, request: &Request<'_>) -> Result<Snapshot> {
+        if !request.with_head_tests {
+            return Ok(built.snapshot.clone());
+        }
+        // Undoing the way from the head to the base gives a file as the head has it.
+        let mut edits = Vec::new();
+        for file in changed_files::between(self.git, &self.head.commit, &self.base.commit, None)? {
+            let on_head = file.renamed_from().unwrap_or(&file.path).to_string_lossy();
+            if self.test_files.iter().any(|path| *path == on_head) {
+                edits.extend(file.undo(self.git)?.pop());
+            }
+        }
+        self.context.edit(&built.snapshot, edits)
+    }
+
+    /// Only a plain copy can show that the software renames a folder, and that need be seen only once.
+    fn watch_renames(&self, run: &Run<'_>, is_plain_copy: bool) -> Option<Renames> {
+        let is_known = self.memory.needs_plain_copy.load(Ordering::Relaxed);
+        let could_matter =
+            is_plain_copy && !is_known && self.context.mode == SandboxMode::Namespaces;
+        could_matter.then(|| Renames::watch(&run.checkout_folder())).flatten()
+    }
+}
+
+fn announcement(request: &Request<'_>, side: &Side) -> String {
+    let Request { suite, is_first, with_head_tests, .. } = request;
+    match &suite.origin {
+        _ if *with_head_tests => "Running that on the base again, with the change's tests.".into(),
+        _ if !is_first => format!("Running that again on the {}, from a fresh setup.", side.name()),
+        _ if !side.is_head => "Running that on the base.".into(),
+        Origin::Policy => "Running the policy's scripts.".into(),
+        Origin::Kept(path) => format!("Running the kept checks in {path}."),
+        Origin::Carried => "Running the earlier checks.".into(),
+        Origin::Verdict => {
+            format!("Replaying {} with no model.", text::count(suite.checks.len(), "check"))
+        }
+    }
+}
+
+fn show_results(suite: &Suite, trial: &Trial) {
+    for (check, executed) in suite.checks.iter().zip(&trial.checks) {
+        let result = match check.result {
+            _ if executed.observed.passed() => "pass",
+            CheckResult::Note | CheckResult::Intended => "note",
+            CheckResult::Pass | CheckResult::Fail => "FAIL",
+        };
+        log::say(&format!("  {result} {}", check.name));
+    }
+}
