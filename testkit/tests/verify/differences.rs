@@ -137,3 +137,18 @@ fn editing_another_users_file_in_place_is_not_the_changes_fault() {
         with_open_tools(&till).exits(0);
     }
 }
+
+#[test]
+fn a_full_disk_on_the_base_does_not_make_a_check_new() {
+    let till = till("");
+    till.discount();
+    let full_on_base = "./price 20 | grep 1900 || { echo No space left on device; exit 1; }";
+    till.verify_as(&verdict(CORRECT, [passes(full_on_base, "1900")])).exits(2);
+}
+
+#[test]
+fn a_check_that_renames_a_folder_blames_nobody() {
+    let till = till("checks: [{name: a, run: './price 1; [ ! -e step ] || bash -e step'}]");
+    till.write("step", format!("{RENAME}; rename .proofrun")).commit("Add a step");
+    checks_only(&till).exits(0);
+}
