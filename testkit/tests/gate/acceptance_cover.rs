@@ -3,7 +3,7 @@
 use testkit::till::{self, INCORRECT};
 use testkit::{Cmd, Value, json};
 
-use crate::scene::{GateCmd, Scene, checked, line};
+use crate::scene::{GateCmd, Scene, checked, line, unaware};
 
 const EXCEEDED: &str = "covers only the checks that were failing when it was given";
 
@@ -186,7 +186,7 @@ fn a_later_push_still_meets_a_failure_that_was_proven_after_the_acceptance() {
     pr.push(&[("price.py", "print(102)\n")]);
     let ended = pr.plan(&pr.event("synchronize")).exits(0).output("accepted-failures");
     assert_eq!(ended.split(',').count(), 1);
-    pr.gate(&pr.pass()).merging().gives(1, "earlier-failure");
+    pr.gate(&unaware(pr.pass())).merging().gives(1, "earlier-failure");
     let failures = pr.stored()["failures"].take();
     assert_eq!((&failures[0]["check"]["name"], &failures[1]), (&"tax".into(), &Value::Null));
 }

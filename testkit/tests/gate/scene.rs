@@ -249,6 +249,8 @@ pub fn judged(subject: Value, conclusion: &str, summary: &str, results: &[Value]
     let failures: Value = failures.collect();
     let mut record = record(subject, json!({"verdict": verdict}));
     (record["results"], record["failures"]) = (results.into(), failures);
+    // Its run started from the record before it, and so knew of that one's failures.
+    record["follows"] = (record["created"].as_u64().unwrap() - 1).into();
     record["spend"] = json!({"dollars": 0.25, "input_tokens": 9000, "output_tokens": 700, "turns": 1, "total_dollars": 0.25, "attempts": 1});
     record
 }
@@ -267,6 +269,12 @@ pub fn passing(subject: Value) -> Value {
 pub fn failing(subject: Value) -> Value {
     let wrong = result("ten items cost 1000", PRICE, "1000", "{\"cents\":1100}\n", "regression");
     judged(subject, "confirmed_incorrect", "Ten items are charged as eleven.", &[wrong])
+}
+
+/// The same record from a run that started from no other.
+pub fn unaware(mut record: Value) -> Value {
+    record["follows"].take();
+    record
 }
 
 /// A verdict on the checks that are named, each of which fails if it is paired with `true`.

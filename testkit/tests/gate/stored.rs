@@ -3,7 +3,7 @@
 use testkit::Value;
 use testkit::github::Effect;
 
-use crate::scene::{GateCmd, Scene, judged, line, result};
+use crate::scene::{self, GateCmd, Scene, judged, line, result};
 
 /// The record that `plan` hands to the next verification.
 fn previous(pr: &Scene) -> Option<Value> {
@@ -122,7 +122,7 @@ fn a_later_pass_drops_a_proven_failure_only_if_its_run_knew_of_it() {
         judged(pr.subject(), "confirmed_correct", "The menu is right.", &[menu])
     };
     // Two runs overlap, so the second reads the comment before the first has written it.
-    let (failure, unaware) = (pr.fail(), elsewhere());
+    let (failure, unaware) = (pr.fail(), scene::unaware(elsewhere()));
     pr.gate(&failure).gives(1, "incorrect");
     for _ in 0..2 {
         pr.gate(&unaware).merging().gives(1, "earlier-failure");

@@ -78,7 +78,7 @@ fn a_follow_up_reaches_the_writer_and_the_reviewers_and_can_overrule_a_check() {
         format!("if grep -qzE '{PROMPT}.*the product'; then {product}else {}fi", objects());
     scene.task(&writer, &reviewer).exits(1);
     let run = scene.review_again().flag("prompt", "Print the product instead.").exits(0);
-    run.says("\"it adds\" still fails");
+    run.says("\"it adds\" has ended: it is from before the task");
     scene.commit().exits(0);
     assert_eq!(
         scene.repo.git(["diff", "--name-only", "main", "proofrun/fix"]),
