@@ -26,6 +26,12 @@ pub fn conclude(
         return Err(first_error.unwrap_or_else(|| Error::system("no reviewer was asked")));
     };
 
+    // A failure that ran under the verdict's scripts is reported with what it did there.
+    for failure in &mut record.failures {
+        if let Some(latest) = worst.standing.iter().find(|it| it.is_of_same_check(failure)) {
+            failure.now = latest.now.clone();
+        }
+    }
     record.withdrawn.clear();
     for accepted in &all {
         let ending = |failure: &Failure| {
