@@ -60,6 +60,12 @@ impl Till {
         self.checkout("change");
     }
 
+    /// The same, and the change is rebased on it.
+    pub fn rebase_on(&self, file: &str, content: &str) {
+        self.move_base(file, content);
+        self.git(["rebase", "-q", "main"]);
+    }
+
     /// spawn, verifying as the sleeping agent `pr`, with the record going to [`Self::record`].
     pub fn verify(&self) -> Cmd {
         let spawn =
@@ -75,6 +81,16 @@ impl Till {
     /// The same, with bash as the agent.
     pub fn verify_with(&self, command: &str) -> Cmd {
         self.verify().flag("agent", "command").flag("agent-command", command)
+    }
+
+    /// [`Self::verify_as`], given the last record.
+    pub fn verify_again_as(&self, verdict: &Value) -> Cmd {
+        self.verify_as(verdict).flag("previous", self.record_file())
+    }
+
+    /// The same, with an agent that fails if it is asked.
+    pub fn verify_again_with_no_answer(&self) -> Cmd {
+        self.verify_with("exit 1").flag("previous", self.record_file())
     }
 
     pub fn record_file(&self) -> PathBuf {

@@ -8,7 +8,7 @@ use crate::scene::{GateCmd, Scene, line};
 const ENDED: &str = "has ended: a person accepted it.";
 
 /// Runs a verify job whose agent gives `verdict`, and returns its gate job.
-fn verify(pr: &Scene, command: Cmd, verdict: &Value) -> Cmd {
+pub fn verify(pr: &Scene, command: Cmd, verdict: &Value) -> Cmd {
     let event = pr.event("synchronize");
     let command = command.args(["--agent", "command", "--agent-command", &till::answer(verdict)]);
     let record = pr.verify_step(command, &event, "runner").exits(0).output("record");

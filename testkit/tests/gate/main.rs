@@ -3,6 +3,7 @@
 
 mod acceptance_cover;
 mod accepted_failures;
+mod carried_failures;
 mod claims;
 mod comment;
 mod contract;
@@ -10,6 +11,7 @@ mod conventions;
 mod deciding;
 mod format_1;
 mod graphql;
+mod labels;
 mod lost_replays;
 mod merging;
 mod moved_base;

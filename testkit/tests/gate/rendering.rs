@@ -42,7 +42,7 @@ fn huge_evidence_is_cut_to_fit_on_a_first_post_and_on_an_edit() {
 }
 
 /// As GitHub renders it, before it sanitises the HTML.
-fn render(pr: &Scene, markdown: &str) -> String {
+pub fn render(pr: &Scene, markdown: &str) -> String {
     let cmark = pr.world.command(testkit::tools::path("cmark-gfm"));
     cmark
         .args(["--unsafe", "-e", "table", "-e", "autolink", "-e", "strikethrough"])

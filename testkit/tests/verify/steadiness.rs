@@ -7,7 +7,7 @@ use testkit::{Cmd, World, json};
 use crate::cause;
 
 /// A till whose `price` can count how often it has run, in any run, as `$(./count)`.
-fn counting(policy: &str) -> Till {
+pub fn counting(policy: &str) -> Till {
     let world = World::new();
     let runs = world.mkdir("runs");
     let till = Till::new(&world, &format!("sandbox: {{write: [{}]}}\n{policy}", runs.display()));

@@ -15,7 +15,7 @@ fn draft() -> Value {
 }
 
 /// An agent that gives `first`, and then `second` once that is sent back.
-fn answering(first: &Value, second: &Value) -> String {
+pub fn answering(first: &Value, second: &Value) -> String {
     format!("if mkdir $PROOFRUN_MEMORY/asked; then {}\nelse {}\nfi", answer(first), answer(second))
 }
 

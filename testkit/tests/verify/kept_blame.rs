@@ -1,0 +1,68 @@
+//! Bad luck neither makes a kept check stale nor makes it blame a good change.
+
+use testkit::till::*;
+use testkit::{Value, json};
+
+use crate::cause;
+use crate::steadiness::counting;
+
+const FILE: &str = ".proofrun/checks/ten.yml";
+
+fn keep_on_the_base(till: &Till, build: &str, run: &str) {
+    let checks = json!([{"name": "ten", "run": run, "expect": [1000]}]);
+    till.rebase_on(
+        FILE,
+        &json!({"paths": ["price"], "build": build, "checks": checks}).to_string(),
+    );
+}
+
+/// A verdict that would pass [`Till::overcharge`].
+fn careless() -> Value {
+    verdict(CORRECT, [passes("./price 1", "200")])
+}
+
+#[test]
+fn a_broken_check_that_fails_once_on_the_base_is_not_stale() {
+    for by_chance in ["echo cents 1100", "echo 503; exit 22"] {
+        let till = counting("");
+        let is_first_on_the_base = "! grep -q '+ 1' price && test $(./count) = 1";
+        let run = format!("if {is_first_on_the_base}; then {by_chance}; else ./price 10; fi");
+        keep_on_the_base(&till, "", &run);
+        till.overcharge();
+        let run = till.verify_as(&careless()).run().never_says("stale").says(FILE);
+        assert!(matches!(run.code, Some(1 | 2)), "{run}");
+        assert_eq!(till.prompts(), "");
+    }
+}
+
+#[test]
+fn a_build_that_meets_an_outage_on_both_sides_is_an_error_until_the_outage_ends() {
+    let till = counting("");
+    let registry = till.world().write("runs/registry", "echo 503; exit 22");
+    keep_on_the_base(&till, &format!("source {}", registry.display()), "./price 10");
+    till.overcharge();
+    till.verify_as(&careless()).exits(2).says("503").never_says("stale");
+    assert_eq!(cause(&till), "base-broken");
+
+    till.world().write(registry, "true");
+    till.verify_again_as(&careless()).exits(1).says(&format!("(regression, {FILE})"));
+}
+
+#[test]
+fn a_check_that_the_sandbox_stops_is_an_error() {
+    let till = crate::till("");
+    let hidden = till.world().write("data/order", "10");
+    keep_on_the_base(&till, "", &format!("count=$(cat {}) && ./price $count", hidden.display()));
+    till.overcharge();
+    till.verify_as(&careless()).exits(2).says("the sandbox stopped").never_says("stale");
+    assert_eq!(cause(&till), "sandbox");
+}
+
+#[test]
+fn a_build_that_fails_once_on_a_correct_head_blames_nobody() {
+    let till = counting("");
+    keep_on_the_base(&till, "! grep -q '>= 20' price || test $(./count) != 1", "./price 10");
+    till.discount();
+    let run = till.verify_as(&discount_works()).exits(0).never_says("incorrect");
+    run.says(&format!("The build in {FILE} has both passed and failed"));
+}

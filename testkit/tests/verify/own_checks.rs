@@ -1,0 +1,21 @@
+//! A check that a change adds to the policy is run, and must pass.
+
+use testkit::till::*;
+
+use crate::till;
+
+#[test]
+fn an_added_check_with_a_typo_blocks_until_it_is_mended() {
+    let check = "checks: [{name: twenty, run: ./prise 20, expect: [1900]}]";
+    let in_project = |rest: &str| format!("projects: {{till: {{paths: [price], {rest}}}}}");
+    for (before, after) in [(String::new(), check.into()), (in_project(""), in_project(check))] {
+        let till = till(&before);
+        till.write(".proofrun/policy.yml", after);
+        till.discount();
+        till.verify_as(&discount_works()).exits(1).says("✗ twenty").says("./prise: No such file");
+        assert_eq!(till.prompts(), "");
+
+        till.replace(".proofrun/policy.yml", "prise", "price").commit("Mend the check");
+        till.verify_again_as(&discount_works()).exits(0).says("✓ twenty");
+    }
+}
