@@ -11,6 +11,15 @@ pub fn alike(head: [&Observed; 2], base: [&Observed; 2]) -> bool {
     all.iter().all(ends_alike) && each_agrees(&lines, |line| lines_agree(line.map(|it| *it)))
 }
 
+/// The digest of two runs that printed the same, unless a later run might not: two runs that are
+/// close together can print the same time.
+pub fn lasting_digest([one, other]: [&Observed; 2]) -> Option<String> {
+    let is_clock = |it: &[u8]| matches!(it, [b'0'..=b'9', b':', b'0'..=b'5', b'0'..=b'9']);
+    let has_time = one.output.as_bytes().windows(4).any(is_clock)
+        || one.output.lines().flat_map(words).any(is_duration);
+    Some(one.digest()).filter(|digest| !has_time && *digest == other.digest())
+}
+
 fn lines_agree(line: [&str; 4]) -> bool {
     let [head, head_again, base, base_again] = line;
     if head == base && head_again == base_again {
@@ -51,6 +60,19 @@ fn is_duration(word: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_an_output_that_will_come_again_has_a_digest() {
+        for (outputs, expected) in [
+            (["status 404"; 2], true),
+            (["id 7", "id 8"], false),
+            (["10:01 status 404"; 2], false),
+            (["1 error in 0.02s"; 2], false),
+        ] {
+            let [one, other] = outputs.map(|it| Observed::ran(Some(1), it.into(), vec![], vec![]));
+            assert_eq!(lasting_digest([&one, &other]).is_some(), expected, "{outputs:?}");
+        }
+    }
 
     #[test]
     fn only_what_varies_on_one_side_is_left_out() {

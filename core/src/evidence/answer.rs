@@ -16,6 +16,10 @@ use crate::model::suite::{Place, Suite};
 use crate::model::text;
 use crate::model::verdict::{CheckResult, Conclusion, Verdict};
 
+const OBSCURED: &str = "is marked `intended`, but the base does not do what it did when this \
+    failure was proven, though it is the same commit. Something may be down, so nothing shows that \
+    the fault has gone. Leave the check out. The failure stays until the job is run again.";
+
 /// What a review has to show in order to pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standard {
@@ -216,7 +220,7 @@ impl Hearing<'_> {
                         now: result.observed.clone(),
                         on_base: result.label == Some(Label::NotFixed),
                         base_exit: failed_on_base.and_then(|base| base.exit()),
-                        base_digest: None,
+                        base_digest: failed_on_base.and(judged.base_digest.clone()),
                         intermittent: judged.tally.is_some(),
                         abridged: None,
                     });
@@ -306,6 +310,9 @@ fn endings(carried: &Carried, all: &[Weighed]) -> Result<Vec<(Failure, Ending)>,
         if is_intended && now.shows_fault() {
             let sentence = format!("Check {:?} {}", check.name, claims::still_shows(&check.saw));
             return Err(with_output(&sentence, now));
+        }
+        if is_intended && fate.is_obscured {
+            return Err(with_output(&format!("Check {:?} {OBSCURED}", check.name), now));
         }
         let ending = fate.ending.or(is_intended.then_some(Ending::Intended));
         endings.extend(ending.map(|how| (fate.failure.clone(), how)));

@@ -47,7 +47,7 @@ fn lacks(later: &Record, earlier: &Record, failure: &Failure) -> bool {
             && later.evidence == Evidence::Replayed
             && later.follows >= Some(earlier.created)
     } else {
-        later.ended.iter().any(|ended| ended.id == failure.id() && ended.at >= earlier.created)
+        later.ended.iter().any(|ended| ended.is_of(failure) && ended.at >= earlier.created)
     };
     !has_it && !has_ended_it
 }
@@ -89,7 +89,12 @@ pub fn end(record: &mut Record, ending: impl Fn(&Failure) -> Option<Ending>) -> 
             record.failures.push(failure);
             continue;
         };
-        record.ended.push(Ended { id: failure.id(), how, at: record.created });
+        record.ended.push(Ended {
+            id: failure.id(),
+            check: failure.check_id(),
+            how,
+            at: record.created,
+        });
         record.format = FORMAT;
         remarks.push(Remark::Ended { name: failure.check.name, how });
     }

@@ -4,7 +4,7 @@ use super::inquiry::Inquiry;
 use super::question::{Depth, Question};
 use super::table::{Column, Consequence, consequence};
 use super::truth::{Hindrance, Judged, Judgement, Truth};
-use super::wording::{self, BACKGROUND_HINT, SHARED_STATE, with_output};
+use super::wording::{self, BACKGROUND_HINT, SHARED_STATE, UNSTEADY_BASE, with_output};
 use crate::Result;
 use crate::model::suite::{Place, Step, Suite};
 use crate::model::text;
@@ -47,9 +47,7 @@ pub fn problems(
     judgement: &Judgement,
 ) -> Result<Vec<String>> {
     if let Some((step, judged)) = judgement.stopped() {
-        let has_own_build = !suite.preparation.build.trim().is_empty();
-        // The policy's steps worked before the agent was asked, but a verdict's build runs before one.
-        if step == Step::PolicyBuild || step == Step::PolicySetup && !has_own_build {
+        if !suite.may_have_broken(step) {
             return Err(inquiry.no_verdict(suite, Place::Step(step), judged));
         }
         return Ok(vec![step_problem(step, judged)]);
@@ -126,6 +124,7 @@ fn unmet(check: &Check, judged: &Judged, shares_state: bool) -> Option<String> {
                 wording::unsteady(&tally)
             )
         }
+        (Truth::Unsteady, None) => format!("{UNSTEADY_BASE}."),
         _ if check.is_claimed_to_pass() && check.exit != 0 => {
             format!("is marked `pass` with `exit` {}, but it {}.", check.exit, observed.describe())
         }

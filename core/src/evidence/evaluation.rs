@@ -184,7 +184,10 @@ impl Evaluation<'_> {
         if case.is_skipped() && self.record.failures.is_empty() {
             return Ok(Outcome::StandDown);
         }
+        // Only an agent can have confirmed that a change is right to replace what it fails.
+        let is_unconfirmed = screening.has_replaced && case.agent == NO_AGENT;
         if let (Route::ReplayPass, Some(pass)) = (route, case.previous)
+            && !is_unconfirmed
             && let Some(results) = self.still_passing(&setting, pass, &last_verdict)?
         {
             self.record.results = results;

@@ -19,6 +19,9 @@ pub struct Fate {
     /// Absent if its check cannot be run.
     pub rerun: Option<Rerun>,
     pub ending: Option<Ending>,
+    /// The base has not moved since the proof, and yet fails as it did not then. Whatever is down
+    /// may hide the fault on the head too.
+    pub is_obscured: bool,
     /// Its check is unsteady, so there can be no verdict.
     pub error: Option<Error>,
 }
@@ -31,7 +34,13 @@ impl Setting<'_> {
         is_fresh: bool,
         verdicts: Option<&Preparation>,
     ) -> Result<Fate> {
-        let mut fate = Fate { failure: failure.clone(), rerun: None, ending: None, error: None };
+        let mut fate = Fate {
+            failure: failure.clone(),
+            rerun: None,
+            ending: None,
+            is_obscured: false,
+            error: None,
+        };
         let Some(suite) = failure.suite() else {
             fate.failure.now = Observed::could_not_run(NO_COMMANDS.into());
             return Ok(fate);
@@ -51,6 +60,7 @@ impl Setting<'_> {
             }
             _ => {}
         }
+        fate.is_obscured = fate.ending.is_none() && self.is_obscured(failure, judged);
         fate.failure.now = now(failure, judged).shortened(&failure.check, MAX_SHOWN);
         fate.failure.intermittent |= judged.tally.is_some_and(|it| it.head_failures < it.head_runs);
         rerun.stands = fate.ending.is_none();
@@ -91,12 +101,15 @@ impl Setting<'_> {
 
     fn ends_by_failing_alike(&self, failure: &Failure, judged: &Judged, is_fresh: bool) -> bool {
         let Some(base) = judged.base.as_ref().map(|base| &base.observed) else { return false };
-        // In an outage both sides fail alike too, but not as the base did at the proof.
-        let is_as_at_the_proof = failure.base_exit.is_some_and(|exit| base.exit() == Some(exit))
-            || failure.base_digest.as_ref().is_some_and(|digest| *digest == base.digest());
-        (is_as_at_the_proof || base.shows_fault())
+        (is_as_at_the_proof(failure, base) || base.shows_fault())
             && (is_fresh || !failure.on_base)
             && !self.names_renamed_file(failure)
+    }
+
+    fn is_obscured(&self, failure: &Failure, judged: &Judged) -> bool {
+        let has_changed = |base: &Observed| !base.passed() && !is_as_at_the_proof(failure, base);
+        failure.subject.base == self.subject.base
+            && judged.base.as_ref().is_some_and(|base| has_changed(&base.observed))
     }
 
     /// A file that was only renamed is as absent from the head as from the base, and no more fixed.
@@ -107,6 +120,14 @@ impl Setting<'_> {
             checks.chain([build, setup]).chain(files.iter().map(|file| &file.content)).collect();
         let renamed = self.inquiry.runner.renamed_since(&failure.subject.head);
         renamed.iter().any(|old| scripts.iter().any(|script| text::names_path(script, old)))
+    }
+}
+
+/// In an outage both sides fail alike too, but not as the base did at the proof.
+fn is_as_at_the_proof(failure: &Failure, base: &Observed) -> bool {
+    match &failure.base_digest {
+        Some(digest) => *digest == base.digest(),
+        None => failure.base_exit.is_some_and(|exit| base.exit() == Some(exit)),
     }
 }
 

@@ -17,6 +17,8 @@ use crate::model::suite::{CheckId, Place, Step, Suite, short_hash};
 pub struct Log {
     /// Tells this tree, policy and preview from any other.
     tree: String,
+    /// The same for its base, which the trees of several pushes may share.
+    base: String,
     /// What earlier jobs saw.
     history: History,
     sightings: BTreeMap<CheckId, Vec<Sighting>>,
@@ -65,6 +67,7 @@ impl Log {
     pub fn new(subject: &Subject, history: History) -> Self {
         Self {
             tree: tree_of(subject),
+            base: short_hash(&json!([subject.base, subject.policy])),
             history,
             sightings: BTreeMap::new(),
             overwrites: BTreeMap::new(),
@@ -109,6 +112,7 @@ impl Log {
         Sightings {
             earlier: self.history.runs(&self.tree, id),
             now: all.iter().map(|sighting| (sighting.clone(), sighting.read(all))).collect(),
+            base_passed_earlier: self.history.has_passed_on(&self.base, id),
             is_proven_unsteady: self.history.is_intermittent_on(&self.tree, id),
             was_proven_unsteady: self.history.is_intermittent(id),
         }
@@ -153,6 +157,10 @@ impl Log {
             };
             if sightings.on(On::Head).any(ran_on_head) {
                 history.add(&self.tree, id, &sightings.seen_now());
+            }
+            let seen = sightings.seen();
+            if seen.contains(&Seen::HeadFailed) && seen.contains(&Seen::BasePassed) {
+                history.mark_passed_on(&self.tree, id, &self.base);
             }
         }
         history

@@ -3,10 +3,16 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use serde_json::json;
+
 use super::rerun::{Rerun, Setting};
 use crate::model::suite::{Origin, Place, Suite};
-use crate::model::text;
 use crate::model::verdict::{Check, CheckResult, Verdict};
+use crate::model::{line, text};
+
+const TOO_LARGE: &str = "With the scripts and files of the checks that it names, this verdict is too \
+    large for a record. Name fewer of them, or make your own files smaller. An earlier failure is \
+    run whether or not you name it.";
 
 /// Some of a verdict's checks that share a run.
 #[derive(Clone)]
@@ -44,6 +50,7 @@ pub fn parts(
         }
     }
 
+    let has_named = !named.is_empty();
     let mut parts = Vec::new();
     named.sort_by_key(|(_, _, rerun)| Reverse(rerun.index()));
     for (place, check, rerun) in named {
@@ -63,6 +70,11 @@ pub fn parts(
     }
     if !own.suite.checks.is_empty() {
         parts.insert(0, own);
+    }
+    let suites: Vec<_> = parts.iter().map(|part| &part.suite).collect();
+    if has_named && !line::has_room_for(&json!({ "suites": suites, "own": verdict.preparation() }))
+    {
+        return Err(TOO_LARGE.into());
     }
     Ok(parts)
 }

@@ -8,7 +8,6 @@ use super::truth::Judgement;
 use super::wording::with_output;
 use crate::model::reach::{FileReach, ReachLevel};
 use crate::model::record::{Label, Replayed};
-use crate::model::suite::Step;
 use crate::model::text;
 use crate::model::verdict::Verdict;
 use crate::{Cause, Error, Result};
@@ -43,9 +42,7 @@ pub fn lack_of_labels(
     for Weighed { part, judgement, .. } in all {
         let mut stops = judgement.checks.iter().filter_map(|(_, it)| it.base_stopped.as_ref());
         let Some((step, failure)) = stops.next() else { continue };
-        // A verdict's build runs before the policy's setup, and so could be what broke it.
-        let has_own_build = !part.suite.preparation.build.trim().is_empty();
-        if !step.is_policys() || *step == Step::PolicySetup && has_own_build {
+        if part.suite.may_have_broken(*step) {
             let sentence = format!(
                 "On the base, {} {}, so no check could be compared there. Your `build` and `setup` \
                  must work on the base too. Guard a step that needs the change, as in `[ ! -e new.sh \

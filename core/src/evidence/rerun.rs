@@ -10,7 +10,7 @@ use super::table::Column;
 use super::truth::{Judged, Judgement, Truth};
 use crate::Result;
 use crate::model::record::{Failure, Observed, Subject};
-use crate::model::suite::{CheckId, Origin, Place, Step, Suite, Version};
+use crate::model::suite::{CheckId, Origin, Place, Suite, Version};
 use crate::model::text;
 use crate::model::verdict::{Check, Preparation};
 
@@ -108,7 +108,7 @@ impl<'a> Setting<'a> {
         judgement: &Judgement,
         worked_on: Option<&Subject>,
     ) -> Result<bool> {
-        if judgement.stopped().is_none_or(|(step, _)| step == Step::PolicyBuild) {
+        if judgement.stopped().is_none_or(|(step, _)| !suite.may_have_broken(step)) {
             return Ok(false);
         }
         let judgement = self.inquiry.judge_to(suite, Column::Policy.depth())?;

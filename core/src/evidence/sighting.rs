@@ -37,6 +37,8 @@ pub struct Sightings {
     pub earlier: Vec<Seen>,
     /// Those of this job, in order.
     pub now: Vec<(Sighting, Reading)>,
+    /// It passed on this same base in an earlier job, for this tree or another.
+    pub base_passed_earlier: bool,
     /// It has been shown on this tree to fail in some runs because of the change.
     pub is_proven_unsteady: bool,
     /// The same on any tree that has not been seen to be fixed.
@@ -139,6 +141,13 @@ impl Sightings {
     /// The same for every job.
     pub fn seen(&self) -> Vec<Seen> {
         [self.earlier.clone(), self.seen_now()].concat()
+    }
+
+    /// The last two of this job's failures on one side, the later one first.
+    pub fn last_two_failures(&self, on: On) -> Option<[&Observed; 2]> {
+        let failures = self.on(on).rev().filter(|(_, reading)| *reading == Reading::Failed);
+        let mut outputs = failures.filter_map(|(it, _)| Some(&it.executed()?.observed));
+        Some([outputs.next()?, outputs.next()?])
     }
 
     pub fn hindrance(&self, on: On) -> Option<&Hindrance> {

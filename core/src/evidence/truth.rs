@@ -11,7 +11,8 @@ use crate::model::suite::Step;
 pub enum Truth {
     /// Something stopped it that says nothing about the change, or about the base.
     Hindered(Hindrance),
-    /// It has both passed and failed on one tree, and has not settled as a pass or a regression.
+    /// It has both passed and failed on one tree, and has not settled as a pass or a regression. Or
+    /// it fails on the head, and the base's runs disagree.
     Unsteady,
     /// It passes, and failed twice on the base.
     New,
@@ -60,6 +61,8 @@ pub struct Judged {
     pub head: Executed,
     /// Absent if it did not run on the base, or was hindered there while it passes on the head.
     pub base: Option<Executed>,
+    /// Present if it failed twice on the base, with an output that a later job would see again.
+    pub base_digest: Option<String>,
     /// The step that kept it from running on the base.
     pub base_stopped: Option<(Step, Executed)>,
     /// Present if it has both passed and failed on one tree, whatever came of that.
@@ -98,6 +101,7 @@ impl Judged {
             truth: Truth::Hindered(hindrance),
             head: Executed::not_run(why),
             base: None,
+            base_digest: None,
             base_stopped: None,
             tally: None,
             hidden: None,

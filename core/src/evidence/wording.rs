@@ -15,6 +15,10 @@ pub const SHARED_STATE: &str = "Runs here have shared state, such as a service, 
     what another left. Give each run a database of its own, named after $PROOFRUN_RUN_ID, or start \
     one in `setup`. docs/recipes.md shows both.";
 
+/// Completes "It ...", for a check that is unsteady though it has never passed on the head.
+pub const UNSTEADY_BASE: &str =
+    "fails on both sides, but the base's runs disagree, so something may have been down";
+
 /// Such as `the policy's check "unit"`.
 pub fn command(suite: &Suite, place: Place) -> String {
     match (place, &suite.origin) {

@@ -6,7 +6,7 @@ use crate::model::observed::Observed;
 use crate::model::replayed::Replayed;
 use crate::model::sha256;
 use crate::model::subject::Subject;
-use crate::model::suite::Suite;
+use crate::model::suite::{CheckId, Suite};
 use crate::model::verdict::{Check, Preparation};
 
 /// A failing check that replayed, with all that is needed to run it again.
@@ -30,7 +30,7 @@ pub struct Failure {
     /// The status with which its check failed on the base when this was proven, if it did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_exit: Option<i32>,
-    /// What format 2 has in place of `base_exit`: the [`Observed::digest`] of that run.
+    /// The [`Observed::digest`] of that run, unless its output varies. Format 2 has only this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_digest: Option<String>,
     /// Its check passes in some runs, so one pass does not end it.
@@ -46,6 +46,9 @@ pub struct Failure {
 pub struct Ended {
     /// [`Failure::id`].
     pub id: String,
+    /// [`Failure::check_id`], since one commit can fail the same command after different scripts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<CheckId>,
     pub how: Ending,
     /// The `created` of the record in which it ended.
     pub at: u64,
@@ -98,12 +101,24 @@ impl Failure {
         self.abridged.is_none().then(suite)
     }
 
+    /// Absent if it has lost its commands.
+    pub fn check_id(&self) -> Option<CheckId> {
+        self.suite()?.last_id()
+    }
+
     /// Whether both are failures of one check.
     pub fn is_of_same_check(&self, other: &Self) -> bool {
-        match (self.suite(), other.suite()) {
-            (Some(ours), Some(theirs)) => ours.last_id() == theirs.last_id(),
+        match (self.check_id(), other.check_id()) {
+            (Some(ours), Some(theirs)) => ours == theirs,
             _ => self.id() == other.id(),
         }
+    }
+}
+
+impl Ended {
+    pub fn is_of(&self, failure: &Failure) -> bool {
+        let is_same = |ours: &CheckId| failure.check_id().is_none_or(|theirs| *ours == theirs);
+        self.id == failure.id() && self.check.as_ref().is_none_or(is_same)
     }
 }
 

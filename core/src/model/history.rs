@@ -37,6 +37,9 @@ struct Entry {
     /// The change makes it fail in some runs, and no later tree has been seen to fix that.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     intermittent: bool,
+    /// If it has failed on this tree and passed on the base, a hash of that base and the policy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    passed_on: Option<String>,
 }
 
 /// The entry that was added to last comes last.
@@ -72,6 +75,7 @@ impl History {
                 let shared = pairs.take_while(|(ours, theirs)| ours == theirs).count();
                 ours.runs.extend(theirs.runs.chars().skip(shared));
                 ours.intermittent |= theirs.intermittent;
+                ours.passed_on = ours.passed_on.take().or(theirs.passed_on.clone());
             });
         }
     }
@@ -96,6 +100,16 @@ impl History {
         }
     }
 
+    /// Notes that a check which failed on `tree` has passed on its base.
+    pub fn mark_passed_on(&mut self, tree: &str, check: &CheckId, base: &str) {
+        self.take(tree, check, |entry| entry.passed_on = Some(base.to_owned()));
+    }
+
+    /// Whether that was so on any tree that had this base.
+    pub fn has_passed_on(&self, base: &str, check: &CheckId) -> bool {
+        self.0.iter().any(|entry| entry.check == *check && entry.passed_on.as_deref() == Some(base))
+    }
+
     /// Gives a check's entries the identity that it has in this release.
     pub fn rename(&mut self, old: &CheckId, new: &CheckId) {
         for entry in self.0.iter_mut().filter(|entry| entry.check == *old) {
@@ -115,6 +129,7 @@ impl History {
             check: check.clone(),
             runs: String::new(),
             intermittent: false,
+            passed_on: None,
         });
         edit(&mut entry);
         entry.shorten();
@@ -154,6 +169,8 @@ enum Stored {
         runs: String,
         #[serde(default)]
         intermittent: bool,
+        #[serde(default)]
+        passed_on: Option<String>,
     },
     Format2 {
         id: Format2Id,
@@ -184,8 +201,8 @@ enum Format2Seen {
 impl From<Stored> for Entry {
     fn from(stored: Stored) -> Self {
         match stored {
-            Stored::Format3 { tree, check, runs, intermittent } => {
-                Self { tree, check, runs, intermittent }
+            Stored::Format3 { tree, check, runs, intermittent, passed_on } => {
+                Self { tree, check, runs, intermittent, passed_on }
             }
             Stored::Format2 { id, seen, intermittent, fixed_on } => {
                 let runs = match seen {
@@ -195,7 +212,13 @@ impl From<Stored> for Entry {
                     Format2Seen::Doubtful => "",
                 };
                 let intermittent = intermittent && fixed_on.is_none();
-                Self { tree: id.tree, check: id.exact, runs: runs.into(), intermittent }
+                Self {
+                    tree: id.tree,
+                    check: id.exact,
+                    runs: runs.into(),
+                    intermittent,
+                    passed_on: None,
+                }
             }
         }
     }

@@ -14,6 +14,8 @@ use crate::{Error, OrFail, Result};
 
 pub const PREFIX: &str = "proofrun1.";
 pub const MAX_BYTES: usize = 32_000;
+/// The part of that which one verdict's commands may take.
+const MAX_COMMAND_BYTES: usize = 27_000;
 /// What is tried in turn: the bytes of each output and, where the policy's checks are abridged, the
 /// bytes of each of their texts and how many are kept.
 const ROOMS: [(usize, Option<(usize, usize)>); 7] = [
@@ -51,6 +53,13 @@ pub fn encode(record: &Record) -> Result<String> {
         format!("the record's commands do not fit in {MAX_BYTES} bytes, even compressed"),
         "move long checks into scripts in the repository",
     ))
+}
+
+/// Whether a line could hold these commands as well as it holds those of the largest verdict.
+pub fn has_room_for(commands: &serde_json::Value) -> bool {
+    let mut commands = commands.clone();
+    interning::intern(&mut commands);
+    compressed(commands.to_string().as_bytes()).is_ok_and(|it| it.len() <= MAX_COMMAND_BYTES)
 }
 
 fn shorten_output(record: &mut Record, room: usize) {

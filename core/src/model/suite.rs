@@ -94,6 +94,11 @@ impl Suite {
         self.checks.iter().enumerate().filter(|(place, _)| !self.unjudged.contains(place))
     }
 
+    /// Whether its own scripts could be why a step fails. Its build runs before the policy's setup.
+    pub fn may_have_broken(&self, step: Step) -> bool {
+        !step.is_policys() || step == Step::PolicySetup && !self.preparation.build.trim().is_empty()
+    }
+
     /// The identity of the last check, if there is one.
     pub fn last_id(&self) -> Option<CheckId> {
         self.checks.len().checked_sub(1).map(|last| self.id(Place::Check(last)))

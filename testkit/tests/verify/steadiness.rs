@@ -169,5 +169,5 @@ fn an_outage_on_both_sides_does_not_end_an_earlier_failure() {
     till.verify_as(&verdict(INCORRECT, [fails(&run, "1000", "1100")])).exits(1);
     std::fs::remove_file(database).unwrap();
     let hopeful = verdict(CORRECT, [passes("./price 1", "200")]);
-    again(&till, till.verify_as(&hopeful)).exits(1).never_says("has ended");
+    again(&till, till.verify_as(&hopeful)).exits(2).says("(proven at ").never_says("has ended");
 }

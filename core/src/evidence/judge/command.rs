@@ -20,6 +20,12 @@ pub enum Need {
     BaseWithHeadTests,
 }
 
+impl Need {
+    pub fn side(self) -> On {
+        if self == Self::Head { On::Head } else { On::Base }
+    }
+}
+
 pub fn truth(
     sightings: &Sightings,
     question: Question,
@@ -98,6 +104,7 @@ fn failing(
             runs.iter().skip_while(|(it, reading)| it.on == On::Head || !wanted(reading));
         later.any(is_failure)
     };
+    let turns = runs.chunk_by(|(one, _), (next, _)| one.on == next.on).count();
     let base_has = |wanted: Reading| on_base.iter().any(|(_, reading)| *reading == wanted);
     let base_is_unsteady = base_has(Reading::Passed) && base_has(Reading::Failed);
 
@@ -114,7 +121,12 @@ fn failing(
         Some(_) if !failed_again_after(&|_| true) => Err(Need::Head),
         Some(_) if base_has(Reading::Passed) => Ok(Truth::Unsteady),
         Some(_) if depth < Depth::Whole => Ok(Truth::FailsOnBoth { alike: false }),
-        Some(_) if on_base.len() < 2 => Err(Need::Base),
+        // A base that has not moved, and fails where it passed, has met something from outside.
+        Some(_) if sightings.base_passed_earlier => Ok(Truth::Unsteady),
+        Some(_) if turns < 4 => Err(Need::Base),
+        // A step stopped the base's other run, so there is nothing to compare yet.
+        Some(Reading::Failed) if sightings.last_two_failures(On::Base).is_none() => Err(Need::Base),
+        Some(_) if base_fails_in_two_ways(sightings) => Ok(Truth::Unsteady),
         Some(_) => Ok(Truth::FailsOnBoth { alike: fail_alike(sightings) }),
     }
 }
@@ -128,14 +140,19 @@ fn regression(sightings: &Sightings, depth: Depth) -> Result<Truth, Need> {
     if is_quick && leads_to_blame { Err(Need::Head) } else { Ok(Truth::Regression) }
 }
 
+/// An outage began or ended between its runs, so what the base itself does is not known.
+fn base_fails_in_two_ways(sightings: &Sightings) -> bool {
+    let mut runs = sightings.on(On::Base).rev().map(|(sighting, _)| &sighting.looked_for);
+    let has_same_saw = runs.next() == runs.next();
+    sightings.last_two_failures(On::Base).is_some_and(|[last, before]| {
+        last.status != before.status || has_same_saw && last.unseen != before.unseen
+    })
+}
+
 /// Compares the last two runs of each side.
 fn fail_alike(sightings: &Sightings) -> bool {
-    let last_two = |on| {
-        let failures = sightings.on(on).rev().filter(|(_, reading)| *reading == Reading::Failed);
-        let mut outputs = failures.filter_map(|(it, _)| Some(&it.executed()?.observed));
-        Some([outputs.next()?, outputs.next()?])
-    };
-    last_two(On::Head).zip(last_two(On::Base)).is_some_and(|(head, base)| alike(head, base))
+    let [head, base] = [On::Head, On::Base].map(|on| sightings.last_two_failures(on));
+    head.zip(base).is_some_and(|(head, base)| alike(head, base))
 }
 
 /// For a command that passes on the head, and may be `new`.
@@ -143,12 +160,12 @@ fn passing(sightings: &Sightings, conditions: Conditions) -> Result<Truth, Need>
     let on_base = || sightings.now.iter().filter(|(it, _)| it.on == On::Base);
     let count = |wanted: fn(&Reading) -> bool| on_base().filter(|(_, it)| wanted(it)).count();
     let failures = count(|it| *it == Reading::Failed);
-    let is_blocked = |(_, reading): &&(Sighting, Reading)| matches!(reading, Reading::Blocked(_));
-    let cannot_be_new = count(|it| *it == Reading::Passed) > 0
-        || sightings.hindrance(On::Base).is_some()
-        || sightings.on(On::Base).filter(is_blocked).count() >= 2;
+    let cannot_be_new = count(|it| matches!(it, Reading::Passed | Reading::Hindered(_))) > 0
+        || count(|it| matches!(it, Reading::Blocked(_))) >= 2;
     // A test that the base merely lacks says nothing about the old code.
-    let lacks_tests = conditions.changes_tests && !on_base().any(|(it, _)| it.with_head_tests);
+    let failed_with_tests =
+        on_base().any(|(it, read)| it.with_head_tests && *read == Reading::Failed);
+    let lacks_tests = conditions.changes_tests && !failed_with_tests;
 
     let truth = match failures {
         _ if cannot_be_new => Truth::Passes,

@@ -1,5 +1,6 @@
 //! Choosing the runs that show what is true of a command.
 
+use crate::evidence::alike::lasting_digest;
 use crate::evidence::runner::On;
 use crate::evidence::sighting::{Reading, Sighting, Sightings};
 use crate::evidence::trial::Executed;
@@ -19,6 +20,7 @@ pub fn judged(truth: Truth, sightings: &Sightings, saw: &[String]) -> Judged {
     Judged {
         head: on_head_showing(&truth, sightings, saw),
         base: on_base_showing(&truth, sightings, saw),
+        base_digest: sightings.last_two_failures(On::Base).and_then(lasting_digest),
         base_stopped,
         tally: Some(Tally::of(&sightings.seen())).filter(Tally::is_unsteady),
         hidden: on_head.find_map(|executed| executed.hidden.clone()),
@@ -46,7 +48,11 @@ fn on_head_showing(truth: &Truth, sightings: &Sightings, saw: &[String]) -> Exec
                 _ => Executed::not_run("An earlier check ended the run.".into()),
             }
         }),
-        None => Executed::not_run(FAILED_EARLIER.into()),
+        None => {
+            let passed = sightings.on(On::Head).find_map(|(sighting, _)| sighting.executed());
+            let scripts = passed.map(|it| it.scripts.clone()).unwrap_or_default();
+            Executed { scripts, ..Executed::not_run(FAILED_EARLIER.into()) }
+        }
     }
 }
 

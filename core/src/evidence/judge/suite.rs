@@ -56,7 +56,7 @@ pub fn judge<'a>(
         match (command.truth(saw, conditions), command.place) {
             // Nothing after a step can be judged before the step is.
             (Err(need), Place::Step(_)) => return Err(ask(need, command.place)),
-            (Err(need), Place::Check(_)) => undecided.push((need, command.place)),
+            (Err(need), Place::Check(_)) => undecided.push((need, command)),
             (Ok(truth), Place::Step(step)) => {
                 let judged = shown::judged(truth, &command.sightings, saw);
                 if !judged.truth.passes() {
@@ -72,8 +72,8 @@ pub fn judge<'a>(
             }
         }
     }
-    if let (Some(&(need, _)), Some(&(_, last))) = (undecided.first(), undecided.last()) {
-        return Err(ask(need, last));
+    if let Some((_, last)) = undecided.last() {
+        return Err(ask(next_turn(&undecided), last.place));
     }
     let head = whole_run(&commands, On::Head, &checks).unwrap_or_default();
     let base = whole_run(&commands, On::Base, &[]);
@@ -104,6 +104,14 @@ impl Command {
     }
 }
 
+/// Where the checks need different sides, the sides take turns. `undecided` is not empty.
+fn next_turn(undecided: &[(Need, &Command)]) -> Need {
+    let changes_side = |(need, command): &&(Need, &Command)| {
+        command.sightings.now.last().is_some_and(|(last, _)| last.on != need.side())
+    };
+    undecided.iter().find(changes_side).unwrap_or(&undecided[0]).0
+}
+
 fn each_check(inquest: &Inquest<'_>, judged: &Judged) -> Vec<(usize, Judged)> {
     inquest.suite.judged().map(|(index, _)| (index, judged.clone())).collect()
 }
@@ -126,7 +134,7 @@ fn request<'a>(
     need: Need,
     through: Place,
 ) -> Request<'a> {
-    let on = if need == Need::Head { On::Head } else { On::Base };
+    let on = need.side();
     let commands = &commands[..commands.partition_point(|it| it.place <= through)];
     let last = commands.last().map(|command| &command.sightings);
     let last_on = |on| last.and_then(|sightings| sightings.on(on).next_back());
