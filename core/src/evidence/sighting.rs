@@ -71,6 +71,14 @@ impl Sighting {
         saw.iter().all(|text| self.looked_for.contains(text))
     }
 
+    /// Whether both have the same status, and show the same of a `saw` that both were searched for.
+    pub fn ends_like(&self, other: &Self) -> bool {
+        let Some((ours, theirs)) = self.executed().zip(other.executed()) else { return false };
+        let (ours, theirs) = (&ours.observed, &theirs.observed);
+        ours.status == theirs.status
+            && (self.looked_for != other.looked_for || ours.unseen == theirs.unseen)
+    }
+
     fn hidden_writer(&self) -> Option<(&str, u8)> {
         self.executed()?.hidden.as_ref().and_then(HiddenFailure::writer)
     }

@@ -12,7 +12,7 @@ pub enum Truth {
     /// Something stopped it that says nothing about the change, or about the base.
     Hindered(Hindrance),
     /// It has both passed and failed on one tree, and has not settled as a pass or a regression. Or
-    /// it fails on the head, and the base's runs disagree.
+    /// it fails on both sides, and the runs of one side disagree.
     Unsteady,
     /// It passes, and failed twice on the base.
     New,

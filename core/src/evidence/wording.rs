@@ -17,7 +17,7 @@ pub const SHARED_STATE: &str = "Runs here have shared state, such as a service, 
 
 /// Completes "It ...", for a check that is unsteady though it has never passed on the head.
 pub const UNSTEADY_BASE: &str =
-    "fails on both sides, but the base's runs disagree, so something may have been down";
+    "fails on both sides, but not in the same way in each run, so something may have been down";
 
 /// Such as `the policy's check "unit"`.
 pub fn command(suite: &Suite, place: Place) -> String {

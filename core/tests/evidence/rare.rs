@@ -58,9 +58,10 @@ fn an_outage_neither_ends_a_failure_nor_lets_it_be_called_intended() {
 #[test]
 fn an_outage_in_a_proof_is_not_taken_for_what_the_base_does() {
     for start in 1..6 {
-        for project in [Project::default(), with_one_exit_status()] {
-            let mut pull = Pull::with_faults(project, &[Part::Refund]);
-            verify(&mut pull, outage(Part::Refund, start..start + 2, Temper::Honest));
+        for length in 1..5 {
+            let mut pull = Pull::with_faults(Project::default(), &[Part::Refund]);
+            verify(&mut pull, outage(Part::Refund, start..start + length, Temper::Honest));
+            pull.tree.base.commits += 1;
             verify(&mut pull, outage(Part::Refund, WHOLE_JOB, Temper::Drops));
         }
     }

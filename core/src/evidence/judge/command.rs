@@ -11,6 +11,8 @@ use crate::evidence::truth::{Hindrance, Tally, Truth};
 
 /// For how long a failure on the head is repeated before it is called a regression.
 const REPEAT_TIME: Duration = Duration::from_secs(2);
+/// The head may fail in one way before an outage, in another during it, and as at first after it.
+const MAX_WAYS: usize = 3;
 
 /// The run that is needed next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,7 +106,6 @@ fn failing(
             runs.iter().skip_while(|(it, reading)| it.on == On::Head || !wanted(reading));
         later.any(is_failure)
     };
-    let turns = runs.chunk_by(|(one, _), (next, _)| one.on == next.on).count();
     let base_has = |wanted: Reading| on_base.iter().any(|(_, reading)| *reading == wanted);
     let base_is_unsteady = base_has(Reading::Passed) && base_has(Reading::Failed);
 
@@ -123,11 +124,34 @@ fn failing(
         Some(_) if depth < Depth::Whole => Ok(Truth::FailsOnBoth { alike: false }),
         // A base that has not moved, and fails where it passed, has met something from outside.
         Some(_) if sightings.base_passed_earlier => Ok(Truth::Unsteady),
-        Some(_) if turns < 4 => Err(Need::Base),
+        Some(_) => failing_on_both(sightings, &runs),
+    }
+}
+
+/// Compares the sides once each has failed twice in turns, with no outage beginning or ending in
+/// between. `runs` are those since the head first failed.
+fn failing_on_both(sightings: &Sightings, runs: &[&(Sighting, Reading)]) -> Result<Truth, Need> {
+    let failures = |on| {
+        let failed = sightings.on(on).filter(|(_, reading)| *reading == Reading::Failed);
+        failed.map(|(sighting, _)| sighting).collect::<Vec<_>>()
+    };
+    let (on_head, on_base) = (failures(On::Head), failures(On::Base));
+    let ways: Vec<_> = on_head.chunk_by(|one, next| one.ends_like(next)).collect();
+    let Some(latest_way) = ways.last().filter(|_| ways.len() <= MAX_WAYS) else {
+        return Ok(Truth::Unsteady);
+    };
+    let since = runs.iter().skip_while(|(it, _)| !std::ptr::eq(it, latest_way[0]));
+    let mut turns: Vec<_> = since.map(|(it, _)| it.on).collect();
+    turns.dedup();
+    if turns.len() < 4 {
+        return Err(if turns.last() == Some(&On::Head) { Need::Base } else { Need::Head });
+    }
+    let base_ran = sightings.on(On::Base).next_back().is_some_and(|(_, it)| *it == Reading::Failed);
+    match on_base[..] {
         // A step stopped the base's other run, so there is nothing to compare yet.
-        Some(Reading::Failed) if sightings.last_two_failures(On::Base).is_none() => Err(Need::Base),
-        Some(_) if base_fails_in_two_ways(sightings) => Ok(Truth::Unsteady),
-        Some(_) => Ok(Truth::FailsOnBoth { alike: fail_alike(sightings) }),
+        [_] if base_ran => Err(Need::Base),
+        [.., before, last] if !last.ends_like(before) => Ok(Truth::Unsteady),
+        _ => Ok(Truth::FailsOnBoth { alike: fail_alike(sightings) }),
     }
 }
 
@@ -138,15 +162,6 @@ fn regression(sightings: &Sightings, depth: Depth) -> Result<Truth, Need> {
     let is_quick = times.iter().sum::<Duration>() < REPEAT_TIME && times.len() < steadiness::RUNS;
     let leads_to_blame = depth != Depth::HeadAgain;
     if is_quick && leads_to_blame { Err(Need::Head) } else { Ok(Truth::Regression) }
-}
-
-/// An outage began or ended between its runs, so what the base itself does is not known.
-fn base_fails_in_two_ways(sightings: &Sightings) -> bool {
-    let mut runs = sightings.on(On::Base).rev().map(|(sighting, _)| &sighting.looked_for);
-    let has_same_saw = runs.next() == runs.next();
-    sightings.last_two_failures(On::Base).is_some_and(|[last, before]| {
-        last.status != before.status || has_same_saw && last.unseen != before.unseen
-    })
 }
 
 /// Compares the last two runs of each side.

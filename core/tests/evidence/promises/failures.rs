@@ -4,7 +4,7 @@ use proofrun_core::evidence::On;
 use proofrun_core::model::record::{Basis, Failure, Record};
 use proofrun_core::model::verdict::CheckResult;
 
-use crate::machine::{Entry, OUTAGE, Why};
+use crate::machine::{Entry, OUTAGE, STUB, Why};
 use crate::pull::{Job, Pull};
 use crate::world::Part;
 
@@ -70,7 +70,9 @@ impl Proof<'_> {
     fn passes(&self, job: &Job) -> bool {
         let is_pass = |it: &Entry| match it.why {
             Why::Worked => true,
-            Why::Stubbed => self.has_lost_its_scripts(job),
+            Why::Stubbed => {
+                self.failure.preparation.setup == STUB || self.has_lost_its_scripts(job)
+            }
             _ => false,
         };
         job.log.entries.iter().any(|it| it.on == On::Head && it.part == self.part && is_pass(it))
@@ -94,7 +96,12 @@ impl Proof<'_> {
         let is_shared = both_had(Why::Fault) && symptom(On::Head) == symptom(On::Base);
         // What was proven may itself have been an outage.
         let was_outage = self.failure.check.saw == [OUTAGE] && both_had(Why::Outage);
-        (is_shared || was_outage) && (job.plan.is_fresh || !self.was_not_fixed())
+        // If the base printed two things at the proof, only its status is kept to tell an outage by.
+        let had_both =
+            [Why::Fault, Why::Outage].iter().all(|why| self.job.log.has(On::Base, self.part, *why));
+        let seems_shared =
+            had_both && self.pull.project.has_one_exit_status && both_had(Why::Outage);
+        (is_shared || was_outage || seems_shared) && (job.plan.is_fresh || !self.was_not_fixed())
     }
 
     /// Every run of the proof showed one fault, on both sides.
