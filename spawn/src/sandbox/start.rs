@@ -47,9 +47,9 @@ pub struct RunOptions<'a> {
     pub plain_copy: bool,
 }
 
-/// A task's own worktree, and the commit that it is at.
+/// The writer's copy of a task's worktree, and the commit that the worktree is at.
 #[derive(Clone, Copy)]
-struct Worktree<'a> {
+struct WritersCopy<'a> {
     folder: &'a Path,
     head: &'a Sha,
 }
@@ -61,16 +61,16 @@ impl RunContext {
         self.launch(snapshot, options, None, lane)
     }
 
-    /// Starts a run in a task's worktree, which is at `head`. What it writes there is kept, and it
-    /// has no teardown.
-    pub fn start_in_worktree(
+    /// Starts a run in the writer's copy of a task's worktree, which is at `head`. What it writes
+    /// in the copy is kept, and it has no teardown.
+    pub fn start_in_writers_copy(
         &self,
         folder: &Path,
         head: &Sha,
         options: RunOptions<'_>,
     ) -> Result<Run<'_>> {
         let lane = if self.is_parallel() { None } else { Some(Lane::take(self)?) };
-        self.launch(&self.empty()?, options, Some(Worktree { folder, head }), lane)
+        self.launch(&self.empty()?, options, Some(WritersCopy { folder, head }), lane)
     }
 
     /// An empty folder that lasts as long as the snapshots do.
@@ -95,7 +95,7 @@ impl RunContext {
         &self,
         snapshot: &Snapshot,
         options: RunOptions<'_>,
-        worktree: Option<Worktree<'_>>,
+        copy: Option<WritersCopy<'_>>,
         lane: Option<Lane>,
     ) -> Result<Run<'_>> {
         let store = self.store()?;
@@ -151,11 +151,11 @@ impl RunContext {
         }
 
         let mut folder = store.root.join(&store.checkout);
-        if let Some(worktree) = worktree {
+        if let Some(copy) = copy {
             let git_dir = processes.make("git")?;
-            self.stand_in(&git_dir, worktree.folder, worktree.head)?;
-            folder = worktree.folder.canonicalize().or_fail("find the worktree")?;
-            // The worktree's `.git` file names a folder in the real repository. With namespaces,
+            self.stand_in(&git_dir, copy.folder, copy.head)?;
+            folder = copy.folder.canonicalize().or_fail("find the writer's copy")?;
+            // The copy's `.git` file names a folder in the real repository. With namespaces,
             // that path leads to the stand-in.
             let seen =
                 if store.image.is_some() { linked_git_dir(&folder)? } else { git_dir.clone() };
@@ -225,10 +225,10 @@ fn write_files(folder: &Path, files: &[(&str, &str)]) -> Result<()> {
     Ok(())
 }
 
-fn linked_git_dir(worktree: &Path) -> Result<PathBuf> {
-    let link = fs::read_to_string(worktree.join(".git")).or_fail("read the worktree's .git")?;
+fn linked_git_dir(copy: &Path) -> Result<PathBuf> {
+    let link = fs::read_to_string(copy.join(".git")).or_fail("read .git in the writer's copy")?;
     let path = link.trim_end_matches('\n').strip_prefix("gitdir: ").map(PathBuf::from);
-    path.ok_or_else(|| Error::system("the worktree's .git names no folder"))
+    path.ok_or_else(|| Error::system(".git in the writer's copy names no folder"))
 }
 
 /// The folders of the layers that a run is made of, newest first.

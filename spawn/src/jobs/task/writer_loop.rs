@@ -169,7 +169,7 @@ impl TaskJob<'_> {
         let writable = session.writable();
         log::say(&format!("The writer ({writer}) is working in {}", folder.display()));
         let options = RunOptions { writable: &writable, ..RunOptions::default() };
-        let open = || self.context.start_in_worktree(folder, head, options);
+        let open = || self.context.start_in_writers_copy(folder, head, options);
         let question =
             Question { role: Role::Writer, system, prompt, schema: None, commit: Some(head) };
         let answer = session.converse(question, &RunTool::new(self.context, open), |answer| {
