@@ -35,10 +35,9 @@ impl Worktree {
             let mut kept = Kept::new(self)?;
             self.unlink_copy(&mut kept)?;
             let changes = self.changes(&inventory)?;
-            let paths = changes.iter().map(|change| change.path.as_path());
-            self.watching_ignore_rules(paths, || {
-                self.apply_all(&changes, &mut inventory, &mut kept);
-            })?;
+            self.remember_covers(&self.git())?;
+            self.apply_all(&changes, &mut inventory, &mut kept);
+            self.remember_covers(&self.git())?;
             kept.announce();
             self.store_inventory(&inventory)?;
         }
@@ -75,7 +74,10 @@ impl Worktree {
             match self.apply(change, theirs) {
                 Ok(Some(Version::Absent)) => drop(inventory.remove(path)),
                 Ok(Some(worktree)) => {
-                    inventory.insert(path.clone(), Agreed { worktree, copy: change.now });
+                    inventory.insert(
+                        path.clone(),
+                        Agreed { worktree, copy: change.now, as_committed: false },
+                    );
                 }
                 Ok(None) => {
                     if change.now.is_file() {
@@ -93,7 +95,8 @@ impl Worktree {
         if !refused.is_empty() {
             log::warn(&format!(
                 "The writer's changes to these paths were not applied, because you have edited \
-                 them, or they are ignored files of yours or in another repository: {}",
+                 them, or they are ignored files of yours, have a git filter or are in another \
+                 repository: {}",
                 some_of(refused)
             ));
         }
@@ -107,8 +110,11 @@ impl Worktree {
         if is_deletion && found == Version::Absent || theirs.is_same_file(ours)? {
             return Ok(Some(found));
         }
+        if change.before.as_committed {
+            return Ok(None);
+        }
         let is_as_given = || Ok::<_, io::Error>(ours.version()? == change.before.worktree);
-        if !is_as_given()? || ours.blocked_by().is_some() || self.is_in_another_repository(ours) {
+        if !is_as_given()? || ours.blocked_by().is_some() || is_in_another_repository(ours) {
             return Ok(None);
         }
         if is_deletion {
@@ -132,10 +138,9 @@ impl Worktree {
         incoming.remove()?;
         replaced
     }
+}
 
-    /// What is in a submodule or a nested repository is neither saved nor reviewed.
-    fn is_in_another_repository(&self, entry: Entry<'_>) -> bool {
-        let has_git = |path: &Path| self.folder.join(path).join(".git").symlink_metadata().is_ok();
-        has_git(entry.path) || entry.parents().any(|parent| has_git(parent.path))
-    }
+/// What is in a submodule or a nested repository is neither saved nor reviewed.
+fn is_in_another_repository(entry: Entry<'_>) -> bool {
+    entry.is_repository() || entry.parents().any(Entry::is_repository)
 }

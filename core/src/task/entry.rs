@@ -3,8 +3,8 @@
 //! The writer can turn any folder of its copy into a link to somewhere that it cannot reach itself.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, ErrorKind};
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -52,6 +52,10 @@ impl Entry<'_> {
         let is_no_folder =
             |it: &Self| it.full_path().symlink_metadata().is_ok_and(|about| !about.is_dir());
         self.parents().filter(is_no_folder).last()
+    }
+
+    pub fn is_repository(self) -> bool {
+        self.full_path().join(".git").symlink_metadata().is_ok()
     }
 
     pub fn version(self) -> io::Result<Version> {
@@ -106,6 +110,13 @@ impl Entry<'_> {
         } else {
             fs::copy(from, to.full_path()).map(drop)
         }
+    }
+
+    /// Makes a file where there is nothing.
+    pub fn create(self, content: &[u8], mode: u32) -> io::Result<()> {
+        self.make_parents()?;
+        let mut options = File::options();
+        options.write(true).create_new(true).mode(mode).open(self.full_path())?.write_all(content)
     }
 
     pub fn move_to(self, to: Self) -> io::Result<()> {

@@ -19,6 +19,9 @@ const FILE: &str = "inventory.json";
 pub(super) struct Agreed {
     pub worktree: Version,
     pub copy: Version,
+    /// The file has a filter, so the copy has what is committed and not the worktree's content.
+    #[serde(default)]
+    pub as_committed: bool,
 }
 
 pub(super) type Inventory = BTreeMap<PathBuf, Agreed>;
@@ -36,7 +39,10 @@ impl Worktree {
         if !paths.is_empty() {
             for (path, agreed) in self.inventory().unwrap_or_default() {
                 let is_known = |now: Version| now.is_file() && now == agreed.worktree;
-                if paths.contains(&path) && self.entry(&path).version().is_ok_and(is_known) {
+                if paths.contains(&path)
+                    && !agreed.as_committed
+                    && self.entry(&path).version().is_ok_and(is_known)
+                {
                     paths.remove(&path);
                 }
             }

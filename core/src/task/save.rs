@@ -1,5 +1,7 @@
 //! Saving a worktree's uncommitted work under `refs/proofrun/saved`.
 
+use std::path::Path;
+
 use super::tree::{stage_deletions, write_tree};
 use super::unused_name;
 use super::worktree::{Worktree, branch_ref, list_of, paths};
@@ -22,8 +24,8 @@ impl Worktree {
     }
 
     /// Saves the work of a worktree that is about to be removed. Returns the files that git now
-    /// holds, each ended by a NUL. That leaves out those that need a filter which must not run, and
-    /// those that git is told to overlook, whose edits may be private.
+    /// holds, each ended by a NUL. That leaves out those that need a filter which must not run, the
+    /// private ones, and those that git is told to overlook, whose edits may be private.
     pub(super) fn save_before_removal(&self) -> Result<Vec<u8>> {
         let save = || {
             let exclude = |name| format!(":(exclude,attr:filter={name})");
@@ -37,14 +39,18 @@ impl Worktree {
                 // A new index has no file times, so git reads every file before any is deleted.
                 copy.text(&["read-tree", "--empty"])?;
                 copy.text(&["read-tree", staged.as_str()])?;
+                // The index may have been unusable, so that this one is `HEAD`'s.
+                self.unstage_private(copy)?;
                 if self.is_checked_out() {
                     stage_deletions(copy, &pathspecs)?;
                 }
-                self.stage_present(copy, &pathspecs, &overlooked)?;
+                let private = self.stage_present(copy, &pathspecs, &overlooked)?;
                 let tree = write_tree(copy)?;
                 self.save_as(&format!("{SAVED}/{}", self.slug), &staged, &tree)?;
                 let held = copy.feed(&[&["ls-files", "-z", "--"], &pathspecs[..]].concat(), b"")?;
-                Ok(list_of(paths(&held).filter(|path| !overlooked.contains(*path))))
+                let is_saved =
+                    |path: &&Path| !overlooked.contains(*path) && !private.contains(*path);
+                Ok(list_of(paths(&held).filter(is_saved)))
             })
         };
         save().map_err(|error| self.not_saved("it stays", error))
@@ -93,7 +99,7 @@ impl Worktree {
 
     /// What is staged, or `HEAD`'s tree if the index is missing, is damaged or has conflicts.
     fn staged_tree(&self, copy: &Git) -> Result<Sha> {
-        if let Err(error) = self.unstage_uncovered(copy) {
+        if let Err(error) = self.unstage_private(copy) {
             let is_damaged = copy.feed(&["ls-files", "--unmerged"], b"").is_err();
             return if is_damaged { Ok(self.parent()?.1) } else { Err(error) };
         }

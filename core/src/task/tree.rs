@@ -3,21 +3,22 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::worktree::{Worktree, list_of, new_files, paths, some_of};
+use super::worktree::{Worktree, list_of, new_files, path_set, paths, some_of};
 use crate::cli::log;
 use crate::git::{Git, ObjectStore};
 use crate::model::Sha;
 use crate::{Error, Result};
 
 impl Worktree {
-    /// Every file that is not ignored, as a tree in `store`. The index is not touched.
+    /// Every file that is not private, as a tree in `store`. The index is not touched.
     pub fn tree(&self, store: &ObjectStore) -> Result<Sha> {
-        let (tree, uncovered) = self.tree_of(&self.reader()?.with_store(store)?)?;
-        if !uncovered.is_empty() {
+        let (tree, private) = self.tree_of(&self.reader()?.with_store(store)?)?;
+        if !private.is_empty() {
             log::warn(&format!(
-                "These files are left out, because they were ignored until the writer changed the \
-                 rules: {}. If one belongs in the change, commit it with `git commit --no-verify`.",
-                some_of(&uncovered)
+                "What these files now hold is left out, because they were ignored or had a git \
+                 filter earlier in the task, or are in a nested repository: {}. If one belongs in \
+                 the change and holds no secret, commit it with `git commit --no-verify`.",
+                some_of(&private)
             ));
         }
         Ok(tree)
@@ -34,14 +35,14 @@ impl Worktree {
         ))
     }
 
-    /// The tree, and the uncovered files that it leaves out.
+    /// The tree, and the private files that git would have put in it.
     pub(super) fn tree_of(&self, git: &Git) -> Result<(Sha, BTreeSet<PathBuf>)> {
         git.on_index_copy(|copy| {
-            self.unstage_uncovered(copy)?;
+            let mut private = self.unstage_private(copy)?;
             self.refuse_hidden_edits(copy)?;
             stage_deletions(copy, &[])?;
-            let uncovered = self.stage_present(copy, &[], &BTreeSet::new())?;
-            Ok((write_tree(copy)?, uncovered))
+            private.extend(self.stage_present(copy, &[], &BTreeSet::new())?);
+            Ok((write_tree(copy)?, private))
         })
     }
 
@@ -67,18 +68,7 @@ impl Worktree {
         ))
     }
 
-    /// Takes the uncovered files out of a copy of the index. A person's `git add --all` stages them.
-    pub(super) fn unstage_uncovered(&self, copy: &Git) -> Result<()> {
-        if !self.has_rule_changes() {
-            return Ok(());
-        }
-        let committed = self.parent()?.1;
-        let added = ["diff-index", "--cached", "-z", "--name-only", "--diff-filter=A"];
-        let added = copy.feed(&[&added[..], &[committed.as_str(), "--"]].concat(), b"")?;
-        update_index(copy, &["--force-remove"], &list_of(self.uncovered_among(&added)?))
-    }
-
-    /// Stages every new or edited file but those in `except` and the uncovered ones, and returns
+    /// Stages every new or edited file but those in `except` and the private ones, and returns
     /// the latter. `git add` would run git inside each submodule, under its own configuration.
     pub(super) fn stage_present(
         &self,
@@ -86,26 +76,27 @@ impl Worktree {
         pathspecs: &[&str],
         except: &BTreeSet<PathBuf>,
     ) -> Result<BTreeSet<PathBuf>> {
-        let edited = differing(copy, "--diff-filter=d", pathspecs)?;
-        let new = new_files(copy, pathspecs)?;
-        let uncovered = self.uncovered_among(&new)?;
-        let present = paths(&edited).chain(paths(&new));
-        let present = present.filter(|path| !uncovered.contains(*path) && !except.contains(*path));
+        let edited = path_set(&differing(copy, "--diff-filter=d", pathspecs)?);
+        let new = path_set(&new_files(copy, pathspecs)?);
+        let mut private = self.private_new_files(&new)?;
+        private.extend(self.private_edits(&edited)?);
+        let present = edited.iter().chain(&new);
+        let present = present.filter(|path| !private.contains(*path) && !except.contains(*path));
         update_index(copy, &["--add", "--remove", "--replace"], &list_of(present))?;
-        Ok(uncovered)
+        Ok(private)
     }
 
     /// The paths in the tree, those that are deleted from it, and the tracked files of submodules.
     pub(super) fn paths_for_writer(&self) -> Result<BTreeSet<PathBuf>> {
         self.reader()?.on_index_copy(|copy| {
-            self.unstage_uncovered(copy)?;
+            self.unstage_private(copy)?;
             self.refuse_hidden_edits(copy)?;
             let tracked = copy.feed(&["ls-files", "-z"], b"")?;
             // This has a submodule's files in the place of its folder.
             let recursive = copy.feed(&["ls-files", "-z", "--recurse-submodules"], b"")?;
-            let new = new_files(copy, &[])?;
-            let uncovered = self.uncovered_among(&new)?;
-            let new = paths(&new).filter(|path| !uncovered.contains(*path));
+            let new = path_set(&new_files(copy, &[])?);
+            let private = self.private_new_files(&new)?;
+            let new = new.difference(&private).map(PathBuf::as_path);
             Ok(paths(&tracked).chain(paths(&recursive)).chain(new).map(PathBuf::from).collect())
         })
     }
@@ -120,12 +111,12 @@ pub(super) fn write_tree(copy: &Git) -> Result<Sha> {
 }
 
 /// The paths that differ from the index, each ended by a NUL.
-fn differing(git: &Git, filter: &str, pathspecs: &[&str]) -> Result<Vec<u8>> {
+pub(super) fn differing(git: &Git, filter: &str, pathspecs: &[&str]) -> Result<Vec<u8>> {
     let diff = ["diff-files", "-z", "--name-only", "--ignore-submodules=dirty", filter, "--"];
     git.feed(&[&diff, pathspecs].concat(), b"")
 }
 
-fn update_index(git: &Git, flags: &[&str], paths: &[u8]) -> Result<()> {
+pub(super) fn update_index(git: &Git, flags: &[&str], paths: &[u8]) -> Result<()> {
     if !paths.is_empty() {
         git.feed(&[&["update-index"], flags, &["-z", "--stdin"]].concat(), paths)?;
     }

@@ -124,6 +124,11 @@ impl Worktree {
         Self { folder: self.git_dir.clone(), ..self.clone() }
     }
 
+    /// False for the stand-in from [`Self::without_folder`].
+    pub(super) fn has_folder(&self) -> bool {
+        self.folder != self.git_dir
+    }
+
     /// Git for commands that read no file in the worktree.
     pub fn git(&self) -> Git {
         self.git_in(&self.folder)
@@ -152,10 +157,15 @@ impl Worktree {
 
     /// The names of the configured filters that must not run.
     pub(super) fn untrusted_filters(&self) -> Result<BTreeSet<String>> {
+        let mut names = self.configured_filters()?;
+        names.retain(|name| !INSTALLED_FILTERS.contains(&name.as_str()));
+        Ok(names)
+    }
+
+    pub(super) fn configured_filters(&self) -> Result<BTreeSet<String>> {
         let keys = self.git().list(&["config", "--list", "--name-only", "-z"])?;
         let names = keys.iter().filter_map(|key| key.strip_prefix("filter.")?.rsplit_once('.'));
-        let names = names.map(|(name, _)| name).filter(|name| !INSTALLED_FILTERS.contains(name));
-        Ok(names.map(str::to_owned).collect())
+        Ok(names.map(|(name, _)| name.to_owned()).collect())
     }
 
     pub fn head(&self) -> Result<Head> {
@@ -188,6 +198,10 @@ pub(super) fn branch_ref(slug: &str) -> String {
 pub(super) fn paths(list: &[u8]) -> impl Iterator<Item = &Path> {
     let names = list.split(|&byte| byte == 0).filter(|name| !name.is_empty());
     names.map(|name| Path::new(OsStr::from_bytes(name)))
+}
+
+pub(super) fn path_set(list: &[u8]) -> BTreeSet<PathBuf> {
+    paths(list).map(PathBuf::from).collect()
 }
 
 /// A list for git, in which each path is ended by a NUL.

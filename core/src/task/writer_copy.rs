@@ -2,6 +2,7 @@
 //!
 //! It is given only the files that a review would see. So the writer cannot read, copy or destroy
 //! anything else of a person's, whatever it does to the ignore rules, and however large that is.
+//! A filter may encrypt, so a file that has one is given as it is committed.
 
 use std::fs;
 use std::io;
@@ -12,6 +13,7 @@ use super::inventory::{Agreed, Inventory};
 use super::unused_name;
 use super::worktree::Worktree;
 use crate::cli::log;
+use crate::git::Git;
 use crate::os::files;
 use crate::{Error, OrFail, Result};
 
@@ -63,7 +65,7 @@ impl Worktree {
             let version = if given.contains(&path) { ours.version() } else { Ok(Version::Absent) };
             let version = version.map_err(|error| failed(&path, error))?;
             let in_copy = theirs.version().map_err(|error| failed(&path, error))?;
-            if version.is_file() && agreed == (Agreed { worktree: version, copy: in_copy }) {
+            if version.is_file() && agreed.worktree == version && agreed.copy == in_copy {
                 inventory.insert(path, agreed);
                 continue;
             }
@@ -72,11 +74,21 @@ impl Worktree {
                 missing.push((path, version));
             }
         }
+        // Git never filters a link.
+        let is_link = |path: &Path| self.folder.join(path).is_symlink();
+        let files = missing.iter().filter(|(path, version)| version.is_file() && !is_link(path));
+        let filtered = self.filtered_among(&files.map(|(path, _)| path.clone()).collect())?;
+        let committed = self.committed(&filtered)?;
         for (path, worktree) in missing {
             let theirs = Entry { root: &copy, path: &path };
-            let given = give(self.entry(&path), worktree, theirs, &mut kept);
+            let as_committed = filtered.contains(&path);
+            let given = match committed.get(&path) {
+                Some(entry) => give_committed(&self.git(), entry, theirs, &mut kept),
+                None if as_committed => continue,
+                None => give(self.entry(&path), worktree, theirs, &mut kept),
+            };
             let copy = given.map_err(|error| failed(&path, error))?;
-            inventory.insert(path, Agreed { worktree, copy });
+            inventory.insert(path, Agreed { worktree, copy, as_committed });
         }
         self.unlink_copy(&mut kept)?;
         files::replace(&copy.join(".git"), self.link())?;
@@ -131,6 +143,21 @@ fn give(
     }
     kept.take(theirs.blocked_by().unwrap_or(theirs))?;
     if version == Version::Folder { theirs.make_folder() } else { ours.copy_to(theirs) }?;
+    theirs.version()
+}
+
+/// Puts the content of `entry`, which is from `git ls-tree`, in the copy. Returns its version there.
+fn give_committed(
+    git: &Git,
+    entry: &str,
+    theirs: Entry<'_>,
+    kept: &mut Kept,
+) -> io::Result<Version> {
+    let id = entry.rsplit(' ').next().unwrap_or_default();
+    let mode = if entry.starts_with("100755") { 0o777 } else { 0o666 };
+    let content = git.feed(&["cat-file", "blob", id], b"").map_err(io::Error::other)?;
+    kept.take(theirs.blocked_by().unwrap_or(theirs))?;
+    theirs.create(&content, mode)?;
     theirs.version()
 }
 

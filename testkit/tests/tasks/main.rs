@@ -4,6 +4,7 @@
 mod agreement;
 mod attestation;
 mod bounds;
+mod changed_rules;
 mod doctor;
 mod ending;
 mod hooks;

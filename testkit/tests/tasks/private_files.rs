@@ -3,7 +3,7 @@
 use crate::scene::{FIX, PASSWORD, Scene, approves, approves_unless_shown, fails_if_shown};
 
 /// Starts a task that owns every path. Its writer does `harm` when it is followed up.
-fn start(scene: &Scene, harm: &str) {
+pub fn start(scene: &Scene, harm: &str) {
     let writer =
         format!("{}\n{FIX}\nif [[ $prompt = *Again.* ]]; then {harm}; fi", fails_if_shown());
     scene.task(&writer, &approves_unless_shown()).flag("owned", ".").exits(0);
@@ -53,7 +53,7 @@ fn an_uncovered_file_stays_out_when_the_state_is_damaged() {
         "rm -r .git/worktrees",
         "truncate -s 0 .git/worktrees/app-fix/index",
         "truncate -s 9 .git/proofrun/tasks/app-fix/inventory.json",
-        "rm -r .git/proofrun/tasks/app-fix/ignore-rules-0/after ../app-fix.writer",
+        "rm -r .git/proofrun/tasks/app-fix/rules-1 ../app-fix.writer",
     ] {
         let scene = Scene::new("");
         start(&scene, "echo x >.gitignore");
