@@ -81,6 +81,8 @@ fn as_ordinary_user(world: &World, command: testkit::Cmd) -> testkit::Cmd {
     if !rustix::process::geteuid().is_root() {
         return command;
     }
+    // An earlier run's folders are removed in the background, and chown fails on a file that goes.
+    world.assert_no_processes();
     world.sh("chown -Rh 4242:4242 .").exits(0);
     command.under("setpriv".into(), ["--reuid=4242", "--regid=4242", "--clear-groups"])
 }
