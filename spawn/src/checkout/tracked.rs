@@ -9,7 +9,6 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use proofrun_core::model::sha256;
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 
 use super::edits::{EditWatch, Edits};
@@ -18,12 +17,13 @@ use crate::sync::both;
 
 /// The coarsest tick of the clock that stamps files.
 const TICK: Duration = Duration::from_millis(10);
-const MAX_LOCK_FILE: u64 = 64 * 1024 * 1024;
 
-/// Lock files, and how to install without changing each.
+/// npm writes its lock file again even when it has nothing to change.
+const NPM: &str = "`npm ci`, or `npm_config_save=false` in npm's environment,";
+/// Lock files, and how to install without writing to each.
 const LOCK_FILES: [(&str, &str); 8] = [
-    ("package-lock.json", "`npm ci` or `npm install --no-save`"),
-    ("npm-shrinkwrap.json", "`npm ci` or `npm install --no-save`"),
+    ("package-lock.json", NPM),
+    ("npm-shrinkwrap.json", NPM),
     ("yarn.lock", "`yarn install --frozen-lockfile`"),
     ("pnpm-lock.yaml", "`pnpm install --frozen-lockfile`"),
     ("Cargo.lock", "cargo's `--locked`"),
@@ -188,7 +188,7 @@ impl Look {
             }
             let is_written = parent.is_written
                 && upper.written(&view.checkout.join(file.path())) != Written::Nothing;
-            if !is_written && lock_file(Path::new(file.name)).is_none() {
+            if !is_written {
                 stamps.push(Stamp::AS_IN_SNAPSHOT);
             } else if !parent.is_linked(&folder)
                 && let Some((stamp, changed)) = stamp(&folder.join(file.path()), key)
@@ -210,14 +210,6 @@ impl Look {
 fn stamp(file: &Path, key: &RandomState) -> Option<(Stamp, Duration)> {
     let about = file.symlink_metadata().ok()?;
     let changed = Duration::new(about.ctime() as u64, about.ctime_nsec() as u32);
-    // Installers write a lock file again even when they have nothing to change.
-    if lock_file(file).is_some() && about.is_file() && about.len() <= MAX_LOCK_FILE {
-        // A server that is still running could have swapped it for a link or a pipe.
-        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let (file, mut content) = (rustix::fs::open(file, flags, Mode::empty()).ok()?, Vec::new());
-        File::from(file).take(MAX_LOCK_FILE).read_to_end(&mut content).ok()?;
-        return Some((Stamp(key.hash_one((sha256(&content), about.mode() & 0o100))), changed));
-    }
     Some((Stamp(key.hash_one((about.ino(), changed))), changed))
 }
 

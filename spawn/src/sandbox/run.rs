@@ -283,8 +283,8 @@ impl<'a> Run<'a> {
         self.opens = Opens::watch(&self.view().folder(), paths.iter().map(AsRef::as_ref));
     }
 
-    /// The watched files that have been opened, or `None` if that is not known. A lock file, or a
-    /// file that was written to, also counts once [`Self::touched`] or [`Self::altered`] has read it.
+    /// The watched files that have been opened, or `None` if that is not known. A file that was
+    /// written to also counts once [`Self::touched`] or [`Self::altered`] has read it.
     pub fn opened(&mut self) -> Option<BTreeSet<PathBuf>> {
         let opened = self.opens.as_mut()?.opened();
         if opened.is_none() {

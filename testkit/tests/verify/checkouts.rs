@@ -207,7 +207,7 @@ fn a_tracked_file_is_noticed_however_it_is_changed() {
 }
 
 #[test]
-fn npm_may_link_programs_and_rewrite_its_lock_file_but_nothing_may_edit_them() {
+fn npm_may_link_programs_but_only_the_policy_may_have_it_rewrite_its_lock_file() {
     let till = till("");
     till.world().add_tool("node").add_tool("npm");
     till.world().write("home/.npmrc", "offline=true\naudit=false\nupdate-notifier=false\n");
@@ -220,14 +220,16 @@ fn npm_may_link_programs_and_rewrite_its_lock_file_but_nothing_may_edit_them() {
     till.git(["branch", "-f", "main"]);
     till.discount();
     let set_up = |setup: &str| till.verify_as(&with(&discount_works(), "setup", setup));
-    set_up("npm install && npm install -g .").exits(0);
+    set_up("npm ci && npm_config_save=false npm install && npm install -g .").exits(0);
+    set_up("npm install").exits(2).says("`npm ci`, or `npm_config_save=false`");
     for undone in [
         "cp -p price old; echo >>price; cp -p old price",
         "sed -i.old s/100/1/ price; mv price.old price",
     ] {
         set_up(undone).exits(2).says("tracked files: price");
     }
-    set_up("echo >>package-lock.json").exits(2).says("`npm ci`");
+    till.rebase_on(".proofrun/policy.yml", "build: npm install\nsetup: npm install");
+    till.verify_as(&discount_works()).exits(0);
 }
 
 #[test]

@@ -47,3 +47,15 @@ fn an_edit_that_is_put_back_is_still_a_write() {
         till.verify_as(&verdict).exits(2).says("wrote to tracked files: data/notes");
     }
 }
+
+#[test]
+fn a_lock_file_that_is_edited_and_put_back_is_no_evidence() {
+    let till = till("");
+    till.write("package-lock.json", "640\n").script("price", "cat package-lock.json");
+    till.commit("Pin a version");
+    let pinned = "sed -i.bak s/640/520/ package-lock.json; ./price; mv package-lock.json{.bak,}";
+    for mode in ["true", "files"] {
+        let verify = till.verify_as(&verdict(CORRECT, [passes(pinned, "520")]));
+        verify.flag("sandbox", mode).exits(2).says("wrote to tracked files: package-lock.json");
+    }
+}
