@@ -101,6 +101,21 @@ fn in_files_mode_a_run_writes_only_its_own_folders() {
 }
 
 #[test]
+fn a_run_has_the_standard_places_of_var_and_run_for_itself() {
+    let places =
+        "/var/lock /var/run /var/tmp /var/mail /var/spool/mail /var/log /run/lock /run/shm";
+    let mut script = "set -e; test -k /run/lock".to_owned();
+    for place in places.split(' ') {
+        if let Ok(real) = std::fs::canonicalize(place) {
+            script += &format!("\ntest $(realpath {place}) = {}", real.display());
+            script += &format!("; flock {place}/of-a-run.lock true");
+        }
+    }
+    sandboxed(&till(""), &format!("{script}\necho all $((1 + 1))")).exits(0).says("all 2");
+    assert!(!std::path::Path::new("/run/lock/of-a-run.lock").exists());
+}
+
+#[test]
 fn a_run_has_the_real_paths_and_an_ordinary_user_whoever_starts_it() {
     let till = till("");
     let (home, workspace) = (till.world().home(), till.path().display());

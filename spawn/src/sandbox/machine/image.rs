@@ -27,9 +27,8 @@ use crate::sync::lock;
 /// Test suites make commits, and git refuses one with no author.
 const GIT_CONFIG: &str = "[user]\n\tname = proofrun\n\temail = proofrun@localhost\n";
 /// Debian's PostgreSQL puts its socket in the last of these.
-const FOLDERS: [&str; 6] =
-    ["/proc", "/sys", "/dev", "/run/proofrun", "/run/lock", "/run/postgresql"];
-const TEMPORARY: [&str; 2] = ["/tmp", "/var/tmp"];
+const FOLDERS: [&str; 5] = ["/proc", "/sys", "/dev", "/run/proofrun", "/run/postgresql"];
+const TEMPORARY: [&str; 3] = ["/tmp", "/var/tmp", "/run/lock"];
 /// Who commands are when proofrun is root.
 const STAND_IN: u32 = 1000;
 /// A larger file that is shown on its own is mounted, read-only, and not copied.

@@ -1,4 +1,4 @@
-//! What the system's packages need under `/var`.
+//! What the system's packages need under `/var` and `/run`.
 //!
 //! Most of `/var` is the machine's private state, and much of that is open to every user. So a run
 //! is shown only the folders that are known to hold installed code and data. It gets the others
@@ -18,6 +18,8 @@ const INSTALLED: &str = "/var/lib/gems /var/lib/ghc /var/lib/ocaml /var/lib/pear
     /var/cache/postgresql/dicts";
 /// Each package that keeps state has a folder in these.
 const STATE: &str = "/var/lib /var/cache /var/log /var/spool";
+/// The other standard places. Which of them are links to others depends on the system.
+const STANDARD: &str = "/var/lock /var/mail /var/spool/mail /var/local /var/opt /run/shm";
 /// Where Debian's PHP keeps sessions.
 const PHP_SESSIONS: &str = "/var/lib/php/sessions";
 /// From the home folder of a run that has no namespaces.
@@ -27,15 +29,21 @@ pub fn installed() -> impl Iterator<Item = PathBuf> {
     visible::paths(INSTALLED)
 }
 
-/// The folders that a run gets empty: each package's own, and those in it that users may write to.
+/// The places that a run has as this machine does: each is a link, or an empty folder.
+pub fn standard() -> impl Iterator<Item = PathBuf> {
+    visible::paths(STATE).chain(visible::paths(STANDARD))
+}
+
+/// The folders that a run gets empty: the standard ones, each package's own, and those that users
+/// may write to in a package's, in `/var` or in `/run`.
 pub fn empty_folders() -> Vec<PathBuf> {
-    let mut wanted = Vec::new();
+    let mut wanted = Vec::from_iter(visible::real(standard()));
+    wanted.extend(visible::real(visible::paths("/var /run")).iter().flat_map(|it| shared_in(it)));
     for package in visible::real(visible::paths(STATE)).iter().flat_map(|it| folders_in(it)) {
         let path = package.path();
         let is_open = mode(&package) & 0o005 == 0o005;
         if is_open && !installed().any(|it| it == path) {
-            let shared = folders_in(&path).filter(|inner| mode(inner) & 0o022 != 0);
-            wanted.extend(shared.map(|inner| inner.path()));
+            wanted.extend(shared_in(&path));
         }
         wanted.push(path);
     }
@@ -47,6 +55,11 @@ pub fn empty_folders() -> Vec<PathBuf> {
 pub fn php_session_settings() -> Option<(PathBuf, &'static str)> {
     let file = Path::new(PHP_SETTINGS).join("sessions.ini");
     Path::new(PHP_SESSIONS).exists().then_some((file, "session.save_path = \"${TMPDIR}\"\n"))
+}
+
+/// The folders in `folder` that others than their owner may write to.
+fn shared_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    folders_in(folder).filter(|inner| mode(inner) & 0o022 != 0).map(|inner| inner.path())
 }
 
 fn folders_in(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {

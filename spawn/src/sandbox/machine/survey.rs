@@ -94,6 +94,9 @@ impl Machine {
         for path in system.filter(is_outside).chain(toolchains.iter().cloned()) {
             visible.add(&path, &hidden, &borders);
         }
+        for path in packages::standard() {
+            visible.add_links(&path, visible::MAX_LINKS);
+        }
         let mut listed =
             vec![PathBuf::from(if environment::has_bun(&passed) { "/" } else { "/etc" })];
         let withheld = settings.withheld.keys().filter(|file| !asked_for.contains(*file));
