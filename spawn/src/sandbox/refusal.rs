@@ -14,6 +14,7 @@ use proofrun_core::git::Git;
 use super::folders;
 use super::process::Resource;
 use super::store::Store;
+use super::symptoms;
 
 /// Of each kind, for one command.
 const MAX_REFUSALS: usize = 3;
@@ -55,7 +56,27 @@ impl Surroundings<'_> {
         let names = output.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
         let mut refusals = first_few(paths.iter().filter_map(|path| self.about_path(path)));
         refusals.extend(first_few(names.filter_map(|name| self.about_variable(name))));
+        refusals.extend(self.about_missing_code(output));
         refusals
+    }
+
+    /// An interpreter names the module that it lacks, and not where it looked. But it does name the
+    /// program: by its path in a trace, or by its name at the start of the line.
+    fn about_missing_code(&self, output: &str) -> Option<Refusal> {
+        let line = output.lines().find(|line| symptoms::is_about_missing_code(line))?;
+        let name = line.split(':').next()?;
+        let on_path = std::env::split_paths(self.variables.get("PATH")?).map(|bin| bin.join(name));
+        let named = paths_in(output).map(Path::to_owned).chain(on_path);
+        named.filter(|path| path.is_absolute()).find_map(|program| {
+            let real = program.canonicalize().ok()?;
+            let folder = self.store.machine.hidden_source(&real)?.display();
+            let sentence = format!(
+                "The sandbox shows the program {}, but hides the rest of {folder}. To allow it, \
+                 add {folder} to `sandbox.read` in the policy.",
+                program.display()
+            );
+            Some(Refusal { kind: RefusalKind::HiddenPath, sentence })
+        })
     }
 
     fn about_variable(&self, name: &str) -> Option<Refusal> {

@@ -130,6 +130,21 @@ pub fn is_about_a_failed_write(line: &str) -> bool {
     has_any(&line, &failures) && has_any(&line, &["writ", "creat", "install", "mkdir", "director"])
 }
 
+/// What interpreters and the dynamic linker say when a part of a program is missing.
+pub fn is_about_missing_code(line: &str) -> bool {
+    let errors = [
+        "no module named",
+        "cannot find module",
+        "cannot find package",
+        "cannot load such file",
+        "can't locate",
+        "failed opening required",
+        "could not find or load main class",
+        "error while loading shared libraries",
+    ];
+    has_any(&line.to_ascii_lowercase(), &errors)
+}
+
 fn has_any(text: &str, words: &[&str]) -> bool {
     words.iter().any(|word| text.contains(word))
 }

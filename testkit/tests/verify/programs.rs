@@ -101,3 +101,35 @@ fn in_files_mode_other_folders_can_be_listed_only_on_a_machine_with_bun() {
     world.script("bin/bun", "true");
     in_mode(&till, "files", &script).exits(0).says("letters").never_says("HIDDEN");
 }
+
+#[test]
+fn a_program_that_lacks_the_rest_of_its_source_folder_blames_nobody() {
+    let policy = "checks: [{name: a, run: './price 1; [ ! -e step ] || bash -e step'}]";
+    let tool = "#!/usr/bin/env python3
+import os, sys
+sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)) + '/..')
+import mylib
+sys.exit(len(sys.argv) - 1)";
+    for other_file in [".git/config", "notes"] {
+        let till = till(policy);
+        let world = till.world();
+        world.add_tool("python3").add_to_path(&world.mkdir("home/.local/bin"));
+        world.write("home/src/kit/scripts/tool", tool);
+        world.write("home/src/kit/mylib/__init__.py", "");
+        world.write(format!("home/src/kit/{other_file}"), "");
+        world
+            .sh("chmod +x ~/src/kit/scripts/tool; ln -s ~/src/kit/scripts/tool ~/.local/bin")
+            .exits(0);
+        till.write("step", "tool").commit("Use the tool");
+        let verify = || till.verify().flag("agent", "none");
+        let fix = format!("add {} to `sandbox.read`", world.path("home/src/kit").display());
+        for mode in MODES {
+            verify().flag("sandbox", mode).exits(2).says(&fix);
+        }
+        let allowing = format!("{policy}\nsandbox: {{read: [~/src/kit]}}");
+        till.rebase_on(".proofrun/policy.yml", &allowing);
+        verify().exits(0);
+        till.write("step", "tool fail").commit("Misuse the tool");
+        verify().exits(1);
+    }
+}

@@ -138,6 +138,16 @@ impl Search<'_> {
     }
 }
 
+/// The source folder that a program may load the rest of itself from: the project that it lies in,
+/// or else, if it `is_alone`, the folder around it. `program` and `home` are real paths.
+pub fn source_folder<'a>(program: &'a Path, is_alone: bool, home: &Path) -> Option<&'a Path> {
+    let folder = program.parent().filter(|_| is_executable(program))?;
+    let mut above = folder.ancestors().take_while(|it| !home.starts_with(it));
+    let holds_programs = ["bin", "sbin", "scripts"].iter().any(|it| folder.ends_with(it));
+    let around = above.clone().take(if holds_programs { 2 } else { 1 }).last();
+    above.find(|it| is_project(it)).or(around.filter(|_| is_alone))
+}
+
 /// The folder above one on `PATH`, if that is a toolchain's own.
 fn prefix_of(bin: &Path, home: &Path) -> Option<PathBuf> {
     let is_manager = bin.ends_with(SHIMS) || bin.ends_with("node_modules/.bin");

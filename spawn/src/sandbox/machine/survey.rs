@@ -12,7 +12,7 @@ use proofrun_core::{Cause, Error, Result};
 use super::environment::{self, Variables};
 use super::installations;
 use super::packages;
-use super::programs::InUse;
+use super::programs::{self, InUse};
 use super::python::Editables;
 use super::toolchains::{self, PNPM_HOME, POETRY_CACHE};
 use super::visible::{self, Visible};
@@ -190,6 +190,14 @@ impl Machine {
     pub fn shows(&self, path: &Path) -> bool {
         let is_writable = path.ancestors().any(|folder| self.writable.contains(folder));
         is_writable || (self.visible.contains(path) && !self.is_secret(path))
+    }
+
+    /// The source folder of a program, by its real path, if runs are shown only the program.
+    pub fn hidden_source<'a>(&self, program: &'a Path) -> Option<&'a Path> {
+        let is_alone = self.visible.paths.contains(program);
+        let home = self.home.canonicalize().ok()?;
+        let folder = programs::source_folder(program, is_alone, &home)?;
+        (self.shows(program) && !self.shows(folder)).then_some(folder)
     }
 
     /// Whether a real path is one of the secrets, or lies in one.
