@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use proofrun_core::evidence::{Refusal, RefusalKind};
 use proofrun_core::git::Git;
+use rustix::fs::FileType;
 
 use super::folders;
 use super::process::Resource;
@@ -22,6 +23,8 @@ const MAX_REFUSALS: usize = 3;
 const NEVER_HIDDEN: [&str; 3] = ["/proc", "/sys", "/dev"];
 /// What a shell exits with when it cannot find a program.
 const NOT_FOUND: i32 = 127;
+/// The same when it cannot execute one.
+const NOT_EXECUTABLE: i32 = 126;
 
 pub(super) fn of_limit(resource: Resource) -> Refusal {
     let what = match resource {
@@ -58,6 +61,33 @@ impl Surroundings<'_> {
         refusals.extend(first_few(names.filter_map(|name| self.about_variable(name))));
         refusals.extend(self.about_missing_code(output));
         refusals
+    }
+
+    /// Whether a failed command was denied what root would be allowed in a shell. That is anything
+    /// but to execute a file which is not executable.
+    pub fn denied_as_not_root(&self, exit: i32, output: &str) -> Option<Refusal> {
+        if !rustix::process::geteuid().is_root() || exit == NOT_EXECUTABLE {
+            return None;
+        }
+        let mut denials = output.lines().filter(|line| symptoms::NOT_ROOT.is_shown_by(line));
+        // A shell names its script first, and the file that it was denied last.
+        let is_about_execution = |line: &str| {
+            let subject = line.rsplit_once(": line ").map_or(line, |(_, rest)| rest);
+            paths_in(subject).last().is_some_and(|path| self.lacks_only_execution(path))
+        };
+        symptoms::NOT_ROOT.find(denials.find(|line| !is_about_execution(line))?, "")
+    }
+
+    /// Whether the run may do anything to a file but execute it.
+    fn lacks_only_execution(&self, path: &Path) -> bool {
+        let path = self.store.root.join(&self.store.checkout).join(path);
+        let mode_of = |path: &Path| {
+            let opened = folders::open_in_root(self.root, path).ok()?;
+            Some(rustix::fs::fstat(opened).ok()?.st_mode)
+        };
+        let is_plain = |mode| FileType::from_raw_mode(mode).is_file() && mode & 0o700 == 0o600;
+        mode_of(&path).is_some_and(is_plain)
+            && path.parent().and_then(mode_of).is_some_and(|mode| mode & 0o700 == 0o700)
     }
 
     /// An interpreter names the module that it lacks, and not where it looked. But it does name the

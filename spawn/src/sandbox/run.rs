@@ -209,6 +209,10 @@ impl<'a> Run<'a> {
             granted: &grants.write,
         };
         self.refusals.extend(surroundings.missing(exit, &observed.output));
+        // Any other refusal explains a denial better.
+        if self.refusals.iter().all(Refusal::is_hint) {
+            self.refusals.extend(surroundings.denied_as_not_root(exit, &observed.output));
+        }
     }
 
     /// What the last command was refused. A limit stays here once it has ended the run's processes.

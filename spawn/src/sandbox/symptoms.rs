@@ -106,6 +106,25 @@ pub const ANOTHER_DEVICE: Symptom = Symptom {
         checkout and a toolchain, a package store or a shared folder. Copy it instead.",
 };
 
+/// These are the ways in which programs word `EACCES`, as against a refusal of their own.
+pub const NOT_ROOT: Symptom = Symptom {
+    subjects: ANY,
+    errors: &[
+        ": permission denied",
+        "(permission denied)",
+        "permission denied @",
+        "[errno 13]",
+        "(os error 13)",
+        "eacces",
+        "accessdeniedexception",
+    ],
+    unless: &[],
+    kind: RefusalKind::Difference,
+    sentence: "proofrun is root here, but a run's commands are not, so a file's mode binds them. \
+        Make the file or its folder writable first, as with `chmod -R u+w`, or run proofrun as an \
+        ordinary user.",
+};
+
 impl Symptom {
     pub fn is_shown_by(&self, line: &str) -> bool {
         let line = line.to_ascii_lowercase();

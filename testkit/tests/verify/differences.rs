@@ -69,6 +69,29 @@ fn what_works_only_outside_a_run_is_not_the_changes_fault() {
     }
 }
 
+#[test]
+fn what_only_root_may_do_to_a_file_blames_nobody_if_proofrun_is_root() {
+    for command in
+        ["mkdir o; echo a >o/f; chmod -R a-w o; rm -rf o", "echo a >o; chmod 444 o; echo b >>o"]
+    {
+        let till = building(&World::new(), command);
+        if rustix::process::geteuid().is_root() {
+            for mode in ["true", "files"] {
+                checks_only(&till).flag("sandbox", mode).exits(2).says("proofrun is root here");
+                assert_eq!(cause(&till), "sandbox");
+            }
+        }
+        as_ordinary_user(till.world(), checks_only(&till)).exits(1).says("Permission denied");
+    }
+}
+
+#[test]
+fn a_program_that_is_not_executable_is_the_changes_fault_even_for_root() {
+    for command in ["./rate", "./rate || exit 1"] {
+        checks_only(&building(&World::new(), command)).exits(1).says("Permission denied");
+    }
+}
+
 /// Verifies as an ordinary user. If the tests run as root, `tools` is another user's and open to all.
 fn with_open_tools(till: &Till) -> Cmd {
     let world = till.world();
