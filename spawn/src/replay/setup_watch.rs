@@ -1,9 +1,11 @@
 //! Telling a setup that has hung on the head from one that is slow, by how long the base takes to start.
 //!
 //! The usual setup starts a server and waits for it to answer. If the change makes that server crash,
-//! the setup waits for ever, and there is no earlier run to measure it against.
+//! the setup waits for ever, and there is no earlier run to measure it against. All that is left of such
+//! a setup is its shell and the brief commands with which that polls. While anything else is alive,
+//! the setup may only be slow, and it keeps its whole time limit.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -14,17 +16,22 @@ use proofrun_core::Result;
 use proofrun_core::cli::log;
 use proofrun_core::evidence::Trial;
 use proofrun_core::model::suite::{Place, Step, Suite};
+use rustix::process::Pid;
 
 use super::execute::{Executor, Pace};
 use super::replayer::Replayer;
 use crate::sandbox::Run;
+use crate::sandbox::process::Census;
 use crate::sync::{both, lock};
 
-/// A setup that has printed nothing new for this long is compared with the base, which is started
+/// A setup that has made no progress for this long is compared with the base, which is started
 /// beside it.
 const STALL: Duration = Duration::from_secs(10);
 /// The same where runs take turns. The head's setup then has to be ended first, so it gets longer.
 const STALL_IN_TURNS: Duration = Duration::from_secs(60);
+/// A process that lives this long is at work, and is not one of the commands of a polling loop.
+const LASTING: Duration = Duration::from_secs(3);
+const CENSUS_EVERY: Duration = Duration::from_millis(500);
 /// How many different lines are remembered. Past that, a setup counts as making progress.
 const MAX_LINES: usize = 10_000;
 
@@ -42,9 +49,11 @@ pub struct SetupWatch<'a> {
     has_interrupted: AtomicBool,
 }
 
-/// When a setup last printed a line that it had not printed before, numbers aside.
+/// When a setup last had a process at work, or printed a line that was new, numbers aside.
 struct Progress {
     at: Instant,
+    /// When each live process was first seen.
+    processes: HashMap<Pid, Instant>,
     lines: HashSet<u64>,
     hasher: RandomState,
 }
@@ -69,12 +78,13 @@ impl<'a> SetupWatch<'a> {
         let progress = &Mutex::new(Progress::new());
         let listener = |bytes: &[u8]| lock(progress).feed(bytes);
         let executor = Executor { listener: Some(&listener), ..executor };
+        let census = run.census();
         let stop_head = &run.stop.clone();
         let stop_base = &Arc::default();
         let (running, ended) = mpsc::channel();
         let ((), result) = both(
             move || {
-                if self.should_end(step, progress, &ended, stop_base) {
+                if self.should_end(step, progress, census, &ended, stop_base) {
                     self.has_interrupted.store(true, Ordering::Relaxed);
                     stop_head.store(true, Ordering::Relaxed);
                 }
@@ -95,22 +105,32 @@ impl<'a> SetupWatch<'a> {
         &self,
         step: Step,
         progress: &Mutex<Progress>,
+        census: Census,
         ended: &Receiver<()>,
         stop_base: &Arc<AtomicBool>,
     ) -> bool {
         let started = Instant::now();
-        let is_running_at = |time: Instant| {
-            let wait = time.saturating_duration_since(Instant::now());
-            ended.recv_timeout(wait) == Err(RecvTimeoutError::Timeout)
-        };
         let is_parallel = self.replayer.context.is_parallel();
-        let stalls_at = || lock(progress).at + if is_parallel { STALL } else { STALL_IN_TURNS };
-        while stalls_at() > Instant::now() {
-            if !is_running_at(stalls_at()) {
-                return false;
+        let stall = if is_parallel { STALL } else { STALL_IN_TURNS };
+        let mut limit = None;
+        while ended.recv_timeout(CENSUS_EVERY) == Err(RecvTimeoutError::Timeout) {
+            let processes = census.take();
+            let mut progress = lock(progress);
+            progress.count(processes);
+            let has_stalled = progress.at.elapsed() >= stall;
+            drop(progress);
+            if !has_stalled {
+                continue;
+            }
+            if !is_parallel || limit.is_some_and(|limit| started.elapsed() >= limit) {
+                return true;
+            }
+            if limit.is_none() {
+                let Some(by_base) = self.limit(step, stop_base) else { return false };
+                limit = Some(by_base);
             }
         }
-        !is_parallel || self.limit(step, stop_base).is_some_and(|it| is_running_at(started + it))
+        false
     }
 
     /// Why the run's setup was ended early, if it was. Call this once that run has been closed.
@@ -146,7 +166,25 @@ impl<'a> SetupWatch<'a> {
 
 impl Progress {
     fn new() -> Self {
-        Self { at: Instant::now(), lines: HashSet::new(), hasher: RandomState::new() }
+        Self {
+            at: Instant::now(),
+            processes: HashMap::new(),
+            lines: HashSet::new(),
+            hasher: RandomState::new(),
+        }
+    }
+
+    /// Takes note of the processes that are alive now.
+    fn count(&mut self, alive: Vec<(Pid, String)>) {
+        let now = Instant::now();
+        let first_seen = |pid: &Pid| self.processes.get(pid).copied().unwrap_or(now);
+        let lasting = alive.iter().filter(|(pid, _)| now - first_seen(pid) >= LASTING);
+        let lasting: Vec<_> = lasting.map(|(_, name)| name.as_str()).collect();
+        // Not even the shell is listed on a machine that hides processes.
+        if alive.is_empty() || !matches!(lasting[..], [] | ["bash"]) {
+            self.at = now;
+        }
+        self.processes = alive.iter().map(|(pid, _)| (*pid, first_seen(pid))).collect();
     }
 
     fn feed(&mut self, bytes: &[u8]) {

@@ -25,7 +25,7 @@ use super::machine::adoption::Adopted;
 use super::network::{self, Relay};
 use super::opens::Opens;
 use super::ports::Port;
-use super::process::{Job, ProcessTree, Setup, Stream};
+use super::process::{Census, Job, ProcessTree, Setup, Stream};
 use super::refusal::{self, Surroundings};
 use super::snapshot::Snapshot;
 use super::store::Store;
@@ -218,6 +218,11 @@ impl<'a> Run<'a> {
     /// What the last command was refused. A limit stays here once it has ended the run's processes.
     pub fn refusals(&self) -> Vec<Refusal> {
         self.refusals.clone()
+    }
+
+    /// Lists its processes, even while a command is running.
+    pub fn census(&self) -> Census {
+        self.parts.processes.census()
     }
 
     pub fn artifacts(&self) -> PathBuf {

@@ -44,7 +44,18 @@ fn a_server_that_the_change_makes_crash_at_start_is_its_fault() {
 
 #[test]
 fn a_setup_that_is_silent_for_as_long_on_the_base_passes() {
-    a_slow_setup_passes(&till(&policy("sleep 13")));
+    a_slow_setup_passes(&till(&policy("for _ in {1..13}; do sleep 1; done")));
+}
+
+#[test]
+fn a_setup_that_is_slower_than_the_bases_keeps_its_limit_while_a_process_is_at_work() {
+    let in_background = "(for i in $(seq 14); do echo migration $i; sleep 1; done; touch ready) \
+        >log 2>&1 &\nuntil [ -e ready ]; do sleep 0.1; done";
+    for migration in [in_background, "exec sleep 14"] {
+        let till = till(&policy("[ ! -e migrate ] || . ./migrate"));
+        till.write("migrate", migration).commit("Add migrations");
+        verify(&till).exits(0).never_says("The setup has stalled");
+    }
 }
 
 #[test]
@@ -56,5 +67,5 @@ fn where_runs_take_turns_a_crash_at_start_is_the_changes_fault_too() {
 #[test]
 #[ignore = "runs a setup of over a minute three times"]
 fn where_runs_take_turns_a_setup_that_is_only_slow_passes_too() {
-    a_slow_setup_passes(&counting(&policy("sleep 63")));
+    a_slow_setup_passes(&counting(&policy("for _ in {1..63}; do sleep 1; done")));
 }

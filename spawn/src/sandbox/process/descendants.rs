@@ -1,4 +1,4 @@
-//! Finding and ending every process under this one, which must be a subreaper.
+//! Finding and ending every process under a subreaper.
 
 use std::collections::HashSet;
 use std::fs;
@@ -31,6 +31,29 @@ pub fn threads_and_children(pid: Pid) -> (u64, Vec<Pid>) {
         threads += 1;
     }
     (threads, children)
+}
+
+/// Lists the processes of a tree's commands, from outside the tree.
+#[derive(Clone, Copy)]
+pub struct Census {
+    pub(super) supervisor: Pid,
+}
+
+impl Census {
+    /// Each live process under the runner, with its program's name.
+    pub fn take(self) -> Vec<(Pid, String)> {
+        let children = |pid| threads_and_children(pid).1;
+        let mut pending: Vec<_> =
+            children(self.supervisor).into_iter().flat_map(children).collect();
+        let mut found = Vec::new();
+        while let Some(pid) = pending.pop() {
+            if let Ok(name) = fs::read(format!("/proc/{pid}/comm")) {
+                found.push((pid, String::from_utf8_lossy(&name).trim_end().to_owned()));
+                pending.extend(children(pid));
+            }
+        }
+        found
+    }
 }
 
 /// Ends them at once, and returns when they have gone.

@@ -12,7 +12,9 @@ use std::time::{Duration, Instant};
 use proofrun_core::os::{files, scratch};
 use proofrun_core::{OrFail, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::Pid;
 
+use super::descendants::Census;
 use super::message::{self, Ending, Job, Setup, lost};
 use super::supervisor::Order;
 use crate::sandbox::folders;
@@ -37,6 +39,7 @@ pub struct ProcessTree {
     folder: PathBuf,
     /// Keeps other jobs from removing the folder, even if the supervisor is killed.
     held: File,
+    supervisor: Pid,
     lifeline: OwnedFd,
     runner: Option<OwnedFd>,
     /// How long dropping this waits for the folder to go, once the processes have.
@@ -75,14 +78,16 @@ impl ProcessTree {
                 .stdout(lock.map_or_else(Stdio::null, Into::into))
                 .stderr(lane.map_or_else(Stdio::null, Into::into))
                 .spawn()?;
+            let pid = Pid::from_child(&supervisor);
             std::thread::spawn(move || supervisor.wait());
-            Ok((message::receive::<Result<PathBuf>>(&lifeline)?, lifeline))
+            Ok((message::receive::<Result<PathBuf>>(&lifeline)?, pid, lifeline))
         };
-        let (folder, lifeline) = start().or_fail("start a supervisor")?;
+        let (folder, supervisor, lifeline) = start().or_fail("start a supervisor")?;
         let folder = folder.ok_or_else(lost)?.0?;
         Ok(Self {
             held: scratch::hold(&folder)?,
             folder,
+            supervisor,
             lifeline,
             runner: None,
             removal_wait: REMOVAL_WAIT,
@@ -99,6 +104,10 @@ impl ProcessTree {
     /// Has dropping this wait until the folder has gone.
     pub fn wait_for_removal(&mut self) {
         self.removal_wait = LONGEST_REMOVAL;
+    }
+
+    pub fn census(&self) -> Census {
+        Census { supervisor: self.supervisor }
     }
 
     pub fn folder(&self) -> &Path {
