@@ -49,7 +49,7 @@ pub struct SetupWatch<'a> {
     has_interrupted: AtomicBool,
 }
 
-/// When a setup last had a process at work, or printed a line that was new, numbers aside.
+/// When a setup last had a process at work, or printed a line that it had not printed before.
 struct Progress {
     at: Instant,
     /// When each live process was first seen.
@@ -189,8 +189,7 @@ impl Progress {
 
     fn feed(&mut self, bytes: &[u8]) {
         for line in bytes.split(|byte| *byte == b'\n') {
-            let words: Vec<_> = line.iter().filter(|byte| !byte.is_ascii_digit()).collect();
-            if self.lines.len() == MAX_LINES || self.lines.insert(self.hasher.hash_one(words)) {
+            if self.lines.len() == MAX_LINES || self.lines.insert(self.hasher.hash_one(line)) {
                 self.at = Instant::now();
             }
         }

@@ -48,10 +48,11 @@ fn a_setup_that_is_silent_for_as_long_on_the_base_passes() {
 }
 
 #[test]
-fn a_setup_that_is_slower_than_the_bases_keeps_its_limit_while_a_process_is_at_work() {
+fn a_setup_that_is_slower_than_the_bases_keeps_its_limit_while_it_is_at_work() {
     let in_background = "(for i in $(seq 14); do echo migration $i; sleep 1; done; touch ready) \
         >log 2>&1 &\nuntil [ -e ready ]; do sleep 0.1; done";
-    for migration in [in_background, "exec sleep 14"] {
+    let counting_up = "for i in $(seq 14); do echo migration $i; sleep 1; done";
+    for migration in [in_background, counting_up, "exec sleep 14"] {
         let till = till(&policy("[ ! -e migrate ] || . ./migrate"));
         till.write("migrate", migration).commit("Add migrations");
         verify(&till).exits(0).never_says("The setup has stalled");
