@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use proofrun_core::evidence::{Refusal, RefusalKind};
 use proofrun_core::git::Git;
-use rustix::fs::FileType;
+use rustix::fs::{Access, FileType};
 
 use super::folders;
 use super::process::Resource;
@@ -60,6 +60,11 @@ impl Surroundings<'_> {
         let mut refusals = first_few(paths.iter().filter_map(|path| self.about_path(path)));
         refusals.extend(first_few(names.filter_map(|name| self.about_variable(name))));
         refusals.extend(self.about_missing_code(output));
+        if self.store.image.is_none() {
+            let denials = output.lines().filter(|line| symptoms::NOT_ROOT.is_shown_by(line));
+            let denied = denials.flat_map(paths_in);
+            refusals.extend(first_few(denied.filter_map(|path| self.about_new_file(path))));
+        }
         refusals
     }
 
@@ -107,6 +112,22 @@ impl Surroundings<'_> {
             );
             Some(Refusal { kind: RefusalKind::HiddenPath, sentence })
         })
+    }
+
+    /// A run with no namespaces cannot make a file in a folder of the machine's, such as `/var/lock`.
+    fn about_new_file(&self, path: &Path) -> Option<Refusal> {
+        let folder = path.parent().filter(|_| path.is_absolute() && !path.exists())?;
+        let real = folder.canonicalize().ok()?;
+        rustix::fs::access(&real, Access::WRITE_OK).ok()?;
+        if self.granted.iter().any(|it| real.starts_with(it)) {
+            return None;
+        }
+        let sentence = format!(
+            "The sandbox lets no run write to {}. To allow it, add that to `sandbox.write` in the \
+             policy.",
+            folder.display()
+        );
+        Some(Refusal { kind: RefusalKind::HiddenPath, sentence })
     }
 
     fn about_variable(&self, name: &str) -> Option<Refusal> {

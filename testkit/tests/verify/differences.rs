@@ -92,6 +92,16 @@ fn a_program_that_is_not_executable_is_the_changes_fault_even_for_root() {
     }
 }
 
+#[test]
+fn without_namespaces_a_lock_in_a_folder_of_the_machines_blames_nobody() {
+    let world = World::new();
+    let locks = world.mkdir("locks").display().to_string();
+    let till = building(&world, &format!("flock {locks}/build.lock true"));
+    let verify = as_ordinary_user(&world, checks_only(&till).flag("sandbox", "files"));
+    verify.exits(2).says(&format!("lets no run write to {locks}"));
+    assert_eq!(cause(&till), "sandbox");
+}
+
 /// Verifies as an ordinary user. If the tests run as root, `tools` is another user's and open to all.
 fn with_open_tools(till: &Till) -> Cmd {
     let world = till.world();
