@@ -83,6 +83,15 @@ impl Log {
             self.overwrites.insert(inquest.id(inquest.last()).clone(), trial);
             return;
         }
+        // A build that passes from nothing shows that its failure was only the cache's doing.
+        let build = trial.get(Place::Step(Step::PolicyBuild));
+        if request.on == On::Head && build.is_some_and(|it| it.observed.passed()) {
+            for id in inquest.ids.values() {
+                self.sightings
+                    .entry(id.clone())
+                    .and_modify(|all| all.retain(|it| !it.trial.failed_from_cache));
+            }
+        }
         for (&place, id) in inquest.ids.range(..=request.through) {
             let all = self.sightings.entry(id.clone()).or_default();
             // A failure in any other kind of run was then only the sandbox's doing.

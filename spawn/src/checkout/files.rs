@@ -10,10 +10,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use proofrun_core::git::Git;
-use proofrun_core::model::Sha;
+use proofrun_core::model::{Sha, sha256};
 use proofrun_core::{Cause, Error, OrFail, Result};
 
-use super::cache::Cache;
 use super::comparison::Comparison;
 use super::file_list::{FileList, ListedFile};
 use super::gap::Gap;
@@ -34,7 +33,6 @@ pub struct Origin {
 pub struct Plan {
     /// The base's branch name and commit.
     base: Option<(String, Sha)>,
-    cache: Cache,
     /// Where the histories are kept, which must be on the checkouts' file system.
     folder: PathBuf,
     /// By the root of each repository.
@@ -45,26 +43,19 @@ pub struct Checkout {
     pub folder: PathBuf,
     commit: Sha,
     files: FileList,
-    /// The paths that were copied from the workspace, as the policy's `cache`.
-    pub cached: Vec<PathBuf>,
     /// What could not be filled in.
     pub gaps: Vec<Gap>,
 }
 
 impl Plan {
-    pub fn new(
-        origin: &Origin,
-        comparison: Option<&Comparison>,
-        cache: Cache,
-        folder: PathBuf,
-    ) -> Result<Self> {
+    pub fn new(origin: &Origin, comparison: Option<&Comparison>, folder: PathBuf) -> Result<Self> {
         let base = match comparison {
             Some(Comparison { branch: Some(name), base, .. }) => Some((name.clone(), base.clone())),
             _ => origin.default_branch()?.map(|(name, tip)| {
                 (name, comparison.map_or(tip, |comparison| comparison.base.clone()))
             }),
         };
-        Ok(Self { base, cache, folder, histories: Mutex::default() })
+        Ok(Self { base, folder, histories: Mutex::default() })
     }
 
     fn pack(&self, origin: &Origin, tips: Vec<String>) -> Result<Vec<PathBuf>> {
@@ -83,10 +74,6 @@ impl Origin {
         Ok(Self { git: git.clone(), common: git.common_dir()? })
     }
 
-    pub fn git(&self) -> &Git {
-        &self.git
-    }
-
     /// Its root, and then the main worktree, which from a linked one is another folder.
     pub fn folders(&self) -> [PathBuf; 2] {
         let main = self.common.parent().filter(|_| self.common.ends_with(".git"));
@@ -101,10 +88,9 @@ impl Origin {
         Ok(Some((name.strip_prefix("origin/").unwrap_or(&name).to_owned(), tip)))
     }
 
-    /// Checks `commit` out in the empty `folder`, around copies of the cache.
+    /// Checks `commit` out in the empty `folder`.
     pub fn check_out(&self, commit: &Sha, folder: &Path, plan: &Plan) -> Result<Checkout> {
-        plan.cache.copy_to(folder)?;
-        Ok(Checkout { cached: plan.cache.paths.clone(), ..self.fill(commit, folder, plan, 0)? })
+        self.fill(commit, folder, plan, 0)
     }
 
     /// Makes a git folder at `commit` for a worktree whose own is out of a run's reach.
@@ -172,9 +158,9 @@ impl Origin {
         let (refs, packs) = history?;
         files.map_err(|error| self.incomplete(commit, &error))?;
         history::add(&git_dir, &refs, &packs, |from, to| fs::hard_link(from, to))?;
-        let (files, cached, gaps) = Default::default();
+        let (files, gaps) = Default::default();
         let mut checkout =
-            Checkout { folder: folder.to_owned(), commit: commit.clone(), files, cached, gaps };
+            Checkout { folder: folder.to_owned(), commit: commit.clone(), files, gaps };
         // Each entry is `MODE ID STAGE\tPATH`.
         git.each(&["ls-files", "--stage", "-z"], |entry| {
             let Some((about, path)) = entry.split_at_checked(50) else { return Ok(()) };
@@ -199,6 +185,16 @@ impl Checkout {
     /// Every tracked file, from `folder`, those of submodules included.
     pub fn files(&self) -> impl Iterator<Item = ListedFile<'_>> {
         self.files.iter()
+    }
+
+    /// A digest of what a build may see here besides the commit: the refs, how much of the history
+    /// there is, and what has not been fetched.
+    pub fn surroundings(&self) -> String {
+        let read = |name| fs::read(self.folder.join(".git").join(name)).unwrap_or_default();
+        let gaps = self.gaps.iter().flat_map(Gap::paths).map(|it| it.as_os_str().as_bytes().into());
+        let parts: Vec<Vec<u8>> =
+            ["packed-refs", "shallow"].map(read).into_iter().chain(gaps).collect();
+        sha256(parts.join(&0))
     }
 
     /// Fails if this base and `head` differ by what has not been fetched, since that difference

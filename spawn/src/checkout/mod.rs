@@ -1,6 +1,5 @@
 //! Clean checkouts of a commit, and noticing that their tracked files were written to.
 
-mod cache;
 mod comparison;
 mod edits;
 mod file_list;
@@ -10,6 +9,5 @@ mod history;
 mod submodule;
 pub mod tracked;
 
-pub use cache::Cache;
 pub use comparison::Comparison;
 pub use files::{Checkout, Origin, Plan};

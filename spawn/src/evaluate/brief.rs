@@ -173,12 +173,6 @@ impl Brief<'_> {
                 fenced(setup)
             ));
         }
-        if !self.context.policy.cache.is_empty() {
-            parts.push(format!(
-                "Each checkout starts with a copy of whichever of these the workspace has. They may have been built from another commit, so build before you run what is in them.\n{}",
-                fenced(&self.context.policy.cache.join("\n"))
-            ));
-        }
         if !self.hearing.policy_results().is_empty() {
             let checks = self
                 .hearing

@@ -105,6 +105,7 @@ impl Candidate {
             own_policy: self.own_policy.as_ref(),
             paths: &self.diff.paths,
             test_files: self.diff.paths.iter().filter(|it| patch::is_test(it)).cloned().collect(),
+            why_clean: None,
             memory: Arc::default(),
         }
     }

@@ -6,10 +6,11 @@ use std::sync::{Arc, OnceLock};
 use proofrun_core::cli::log;
 use proofrun_core::evidence::{self, Accepted, Case, Hearing, Reuse};
 use proofrun_core::model::policy::Risk;
-use proofrun_core::model::record::{Outcome, Record};
+use proofrun_core::model::record::{Outcome, Record, Standing};
 use proofrun_core::model::reuse::Route;
 use proofrun_core::model::text;
 use proofrun_core::model::verdict::{Preparation, Verdict};
+use proofrun_core::os::env;
 use proofrun_core::{Error, Result};
 
 use super::brief::Brief;
@@ -65,7 +66,10 @@ impl Evaluator<'_> {
     ) -> Result<(Record, Vec<ReviewVerdict>)> {
         let Self { context, budget, builds, reuse, started, agent, accepted } = self;
         let Candidate { subject, diff, suites, .. } = candidate;
-        let replayer = &candidate.replayer(context, builds);
+        let is_blocked =
+            |it: &Record| it.subject.tree == subject.tree && it.standing() == Standing::Incorrect;
+        let why_clean = previous.is_some_and(is_blocked).then_some("it was blocked the last time");
+        let replayer = &Replayer { why_clean, ..candidate.replayer(context, builds) };
         context.discard_artifacts();
         for note in candidate.notes(&context.policy)? {
             context.note(note);
@@ -94,19 +98,30 @@ impl Evaluator<'_> {
             denied: Vec::new(),
         };
 
+        let route = case.route();
+        let may_ask = !reviewers.is_empty() && matches!(route, Route::Ask | Route::ReplayFailures);
+        // A hosted runner's store ends with its job.
+        let is_lasting = env("RUNNER_ENVIRONMENT").as_deref() != Some("github-hosted");
+        let runs_head = !matches!(route, Route::StandDown | Route::CarryOver);
+        let fills_cache = is_lasting && runs_head && replayer.would_fill_cache();
         let mut record = std::thread::scope(|scope| {
-            if !reviewers.is_empty() && matches!(case.route(), Route::Ask | Route::ReplayFailures) {
-                // The toolchains are asked for their versions now, so that the agent need not wait.
-                if context.is_parallel() && !candidate.selection.groups.is_empty() {
-                    scope.spawn(|| machine.get_or_init(|| machine::describe(context, diff)));
-                }
-                // An agent's verdict needs the base. After an error the builds take turns, so that
-                // running the job again helps if building both at once was the cause.
-                if !previous.is_some_and(|it| matches!(it.outcome, Outcome::Error(_))) {
-                    replayer.build_side_by_side();
-                }
+            // The toolchains are asked for their versions now, so that the agent need not wait.
+            if may_ask && context.is_parallel() && !candidate.selection.groups.is_empty() {
+                scope.spawn(|| machine.get_or_init(|| machine::describe(context, diff)));
             }
-            evidence::evaluate(replayer, &case, &mut |hearing| panel.ask(hearing))
+            // An agent's verdict needs the base. After an error the builds take turns, so that
+            // running the job again helps if building both at once was the cause.
+            let follows_error = previous.is_some_and(|it| matches!(it.outcome, Outcome::Error(_)));
+            if (may_ask || fills_cache) && !follows_error {
+                replayer.build_base_meanwhile(scope);
+            }
+            let record = evidence::evaluate(replayer, &case, &mut |hearing| panel.ask(hearing));
+            if fills_cache && !matches!(record.outcome, Outcome::Error(_)) {
+                // The verdict does not depend on this.
+                let _ = replayer.fill_cache();
+            }
+            replayer.stop_building_base();
+            record
         });
         record.broken_policy = candidate.broken_policy.clone();
         record.sandbox = context.mode_used().or(record.sandbox);
@@ -183,7 +198,8 @@ impl Panel<'_> {
 
 /// Uses the time in which the model thinks. Whatever fails here fails again when it is needed.
 fn prepare_for_replay(replayer: &Replayer<'_>, stop: &Arc<AtomicBool>) {
-    if replayer.context.is_parallel() && replayer.no_base.is_none() {
+    let is_free = replayer.context.is_parallel() && !replayer.is_building_base();
+    if is_free && replayer.no_base.is_none() {
         let _ = replayer.build_until(&replayer.base, &Preparation::default(), stop);
     }
     if !stop.load(Ordering::Relaxed) {

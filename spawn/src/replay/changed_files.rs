@@ -72,6 +72,16 @@ impl ChangedFile {
         Some(&self.old_path).filter(|old| **old != self.path)
     }
 
+    pub fn is_added(&self) -> bool {
+        self.old_kind == EntryKind::Absent
+    }
+
+    /// Whether it is neither a link nor a submodule, in either commit.
+    pub fn is_plain(&self) -> bool {
+        let kinds = [self.kind, self.old_kind];
+        !kinds.contains(&EntryKind::Link) && !kinds.contains(&EntryKind::Submodule)
+    }
+
     /// Whether both commits have it, under the same name and with the same mode.
     pub fn is_edited_in_place(&self) -> bool {
         self.old_path == self.path && self.old_kind == self.kind

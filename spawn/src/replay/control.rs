@@ -7,27 +7,23 @@ use proofrun_core::evidence::{Executed, Trial, is_vacuous};
 use proofrun_core::model::kept;
 use proofrun_core::model::suite::Suite;
 
-use super::builds::Built;
 use super::execute::{Executor, Pace, times_of};
 use super::replayer::Replayer;
 use super::spoil::{Placement, spoil};
 use crate::sandbox::{FileContent, FileEdit, RunOptions, Snapshot};
 
 impl Replayer<'_> {
-    /// The head's checkout with every tracked file spoiled, and without the policy's `cache`.
+    /// The head's checkout with every tracked file spoiled.
     pub fn spoiled(&self) -> Result<Snapshot> {
         let make = || {
             let checkout = self.context.checkout(&self.head.commit)?;
             // Kept checks are no software, and removing hundreds is quicker than spoiling them.
-            let cached = checkout.cached_paths().chain([Path::new(kept::FOLDER)]);
-            let cached =
-                cached.map(|path| FileEdit { path: path.into(), content: FileContent::Removed });
+            let removal = FileEdit { path: kept::FOLDER.into(), content: FileContent::Removed };
             let files = checkout.tracked_files().filter(|path| !path.starts_with(kept::FOLDER));
             let spoiled = files.filter_map(|path| spoil(&checkout, &path, Placement::OwnLine));
-            let snapshot = self.context.edit(&checkout, cached.chain(spoiled.map(|it| it.edit)))?;
-            Ok(Built { trial: Trial::default(), snapshot })
+            self.context.edit(&checkout, [removal].into_iter().chain(spoiled.map(|it| it.edit)))
         };
-        Ok(self.builds.once(format!("spoiled {}", self.head.commit), make)?.snapshot)
+        self.memory.spoiled.get_or_init(make).clone()
     }
 
     /// One run for each way of spoiling the changed files. The second is left out if the first has

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::thread::Scope;
 
 use proofrun_core::Result;
 use proofrun_core::evidence::{Conditions, NoBase, Trial};
@@ -12,11 +13,11 @@ use proofrun_core::model::reach::FileReach;
 use proofrun_core::model::suite::{Step, Version};
 use proofrun_core::model::verdict::Preparation;
 
-use super::builds::{BuildRequest, Builds, Built};
+use super::builds::{BuildRequest, Builds, Built, Demand};
 use super::execute::Executor;
 use super::side::Side;
 use crate::sandbox::artifacts::Saved;
-use crate::sandbox::{Run, RunContext, RunOptions};
+use crate::sandbox::{Run, RunContext, RunOptions, Snapshot};
 
 /// Clones share their memory.
 #[derive(Clone)]
@@ -32,6 +33,8 @@ pub struct Replayer<'a> {
     /// The change's paths, and those of them that are tests.
     pub paths: &'a [String],
     pub test_files: Vec<String>,
+    /// Why the head must be built from nothing, if it must.
+    pub why_clean: Option<&'static str>,
     pub memory: Arc<Memory>,
 }
 
@@ -45,6 +48,9 @@ pub struct Memory {
     pub(super) reach: Mutex<HashMap<String, Vec<FileReach>>>,
     /// The software has done something that works only in a plain copy.
     pub(super) needs_plain_copy: AtomicBool,
+    pub(super) spoiled: OnceLock<Result<Snapshot>>,
+    /// A build of the head has reached beyond its run, or tried to.
+    pub(super) head_used_network: AtomicBool,
     /// What the log said of the last run.
     pub(super) announced: Mutex<String>,
 }
@@ -89,42 +95,73 @@ impl<'a> Replayer<'a> {
         preparation: &Preparation,
         stop: &Arc<AtomicBool>,
     ) -> Result<Built> {
-        self.build_again(side, preparation, stop, None)
+        self.build_as(side, preparation, stop, Demand::default())
     }
 
-    /// The same, but `again` is made anew even if it has been made before.
-    pub(super) fn build_again(
+    /// The same, but only certain builds will do.
+    pub(super) fn build_as(
         &self,
         side: &Side,
         preparation: &Preparation,
         stop: &Arc<AtomicBool>,
-        again: Option<Step>,
+        demand: Demand,
     ) -> Result<Built> {
-        let Self { context, git, paths: watched, .. } = *self;
-        let request = BuildRequest { context, git, side, watched, stop, again };
+        let clean = demand.clean.or(self.why_clean.filter(|_| side.is_head));
+        let request =
+            BuildRequest { demand: Demand { clean, ..demand }, ..self.request(side, stop) };
         let built = self.builds.get(request, preparation)?;
+        if side.is_head {
+            self.memory.head_used_network.fetch_or(built.used_network, Ordering::Relaxed);
+        }
         // One project's broken build on the base must not hide what another project does there.
         let broken = built.trial.failed_project.as_ref().filter(|_| !side.is_head);
         match broken.and_then(|project| side.scripts.without(project)) {
             Some(scripts) => {
-                self.build_again(&Side { scripts, ..side.clone() }, preparation, stop, again)
+                self.build_as(&Side { scripts, ..side.clone() }, preparation, stop, demand)
             }
             None => Ok(built),
         }
     }
 
-    /// Starts on both sides' builds at once, if they cannot disturb each other. What comes of it is
-    /// learned when a build is asked for.
-    pub fn build_side_by_side(&self) {
-        let has_build = !self.head.scripts.builds().is_empty();
+    fn request<'r>(&'r self, side: &'r Side, stop: &'r Arc<AtomicBool>) -> BuildRequest<'r> {
+        let Self { context, git, paths: watched, .. } = *self;
+        let (base, demand) = (&self.base.commit, Demand::default());
+        BuildRequest { context, git, side, base, watched, stop, yields: false, demand }
+    }
+
+    /// Builds the base with what the head leaves of the machine, if the two cannot disturb each
+    /// other. What comes of it is learned when that build is asked for.
+    pub fn build_base_meanwhile<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
+        let has_build = !self.base.scripts.builds().is_empty();
         if !has_build || self.no_base.is_some() || !self.context.is_parallel() {
             return;
         }
-        let Self { context, git, paths: watched, .. } = *self;
-        let (side, stop) = (&self.head, &Arc::default());
-        let head = BuildRequest { context, git, side, watched, stop, again: None };
-        let base = BuildRequest { side: &self.base, stop: &Arc::default(), ..head };
-        self.builds.try_side_by_side(head, base);
+        let stop = self.builds.background.begin();
+        scope.spawn(move || {
+            let request = BuildRequest { yields: true, ..self.request(&self.base, &stop) };
+            let _ = self.builds.get(request, &Preparation::default());
+            self.builds.background.end();
+        });
+    }
+
+    pub fn is_building_base(&self) -> bool {
+        self.builds.background.is_running()
+    }
+
+    pub fn stop_building_base(&self) {
+        self.builds.background.stop();
+    }
+
+    /// Whether a clean build of the base would give later changes a `cache` that they lack.
+    pub fn would_fill_cache(&self) -> bool {
+        let is_built = self.no_base != Some(NoBase::Policy);
+        is_built && self.request(&self.base, &Arc::default()).would_fill_cache().unwrap_or(false)
+    }
+
+    /// Makes sure that this job has built the base from nothing, which stores it as a clean build.
+    pub fn fill_cache(&self) -> Result<Built> {
+        let demand = Demand { clean: Some("later builds will start from it"), ..Demand::default() };
+        self.build_as(&self.base, &Preparation::default(), &Arc::default(), demand)
     }
 
     /// A run for an agent to explore: built, and with the policy's setup done, as a replay has it.
@@ -135,7 +172,7 @@ impl<'a> Replayer<'a> {
         preparation: &Preparation,
         options: RunOptions<'_>,
     ) -> Result<(Run<'a>, Trial)> {
-        let Built { mut trial, snapshot } = self.build(side, preparation)?;
+        let Built { mut trial, snapshot, .. } = self.build(side, preparation)?;
         let executor = Executor::quiet(self.context, side);
         let options = RunOptions { plain_copy: true, ..options };
         let mut run = side.start(self.context, &snapshot, preparation, options)?;

@@ -14,7 +14,7 @@ use proofrun_core::model::{Sha, text};
 use proofrun_core::{Error, Result};
 use serde_json::json;
 
-use super::builds::Built;
+use super::builds::{Built, Demand};
 use super::changed_files;
 use super::execute::{self, Executor, Pace};
 use super::renames::Renames;
@@ -41,7 +41,7 @@ impl Runner for Replayer<'_> {
         if request.through == Place::Step(Step::PolicyBuild) {
             preparation.build.clear();
         }
-        let built = replayer.build_again(side, &preparation, &Arc::default(), rebuild)?;
+        let built = replayer.build_as(side, &preparation, &Arc::default(), self.demand(request))?;
         if rebuild.is_none() {
             started = Instant::now();
         }
@@ -118,6 +118,21 @@ impl Runner for Replayer<'_> {
 }
 
 impl Replayer<'_> {
+    /// An earlier build shows nothing about today's network. If the head's build did not use that,
+    /// any build of the base that passed is as good as a new one.
+    fn demand(&self, request: &Request<'_>) -> Demand {
+        let may_be_outage =
+            request.on == On::Base && self.memory.head_used_network.load(Ordering::Relaxed);
+        let is_repeat = !request.is_first || may_be_outage;
+        let follows_failure = request.plain_copy;
+        Demand {
+            again: request.rebuild.filter(|_| is_repeat),
+            passing: request.rebuild,
+            clean: (may_be_outage && follows_failure)
+                .then_some("the head has failed, and its build used the network"),
+        }
+    }
+
     /// A check that is repeated ten times is announced once.
     fn announce(&self, request: &Request<'_>, side: &Side) {
         let announcement = announcement(request, side);

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use proofrun_core::model::policy::Policy;
+use serde_json::json;
 
 /// Whose script it is: a project's, or else the policy's own.
 type Owner = Option<String>;
@@ -78,6 +79,12 @@ impl Scripts {
         };
         let owners = self.layers.iter().flatten().map(Option::as_deref);
         owners.filter_map(|project| Script::of(project, build(project)?)).collect()
+    }
+
+    /// The same for any scripts that build alike.
+    pub fn build_key(&self) -> String {
+        let builds = Vec::from_iter(self.builds().iter().map(|it| it.bash));
+        json!([builds, self.env()]).to_string()
     }
 
     pub fn setups(&self) -> Vec<Script<'_>> {

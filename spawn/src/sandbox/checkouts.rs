@@ -3,18 +3,16 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use proofrun_core::agent::request::SandboxMode;
 use proofrun_core::model::Sha;
 use proofrun_core::{Error, Result};
 
 use super::context::RunContext;
 use super::snapshot::{Checkouts, CleanCheckout, Snapshot};
-use crate::checkout::{Cache, Comparison, Origin, Plan};
+use crate::checkout::{Comparison, Origin, Plan};
 use crate::sync::lock;
 
 impl RunContext {
-    /// Says which change the checkouts from now on are for. That decides their `origin/BASE`, and
-    /// whether `cache` is safe to use.
+    /// Says which change the checkouts from now on are for. That decides their `origin/BASE`.
     pub fn compare(&self, comparison: Comparison) {
         let (mut checkouts, comparison) = (lock(&self.checkouts), Some(comparison));
         if checkouts.comparison != comparison {
@@ -26,7 +24,7 @@ impl RunContext {
         lock(&self.checkouts).clone()
     }
 
-    /// A clean checkout with the policy's `cache`. It is made once for each commit.
+    /// A clean checkout, which is made once for each commit.
     pub fn checkout(&self, commit: &Sha) -> Result<Snapshot> {
         let checkouts = self.checkouts();
         let slot = lock(&checkouts.made).entry(commit.to_string()).or_default().clone();
@@ -80,12 +78,7 @@ impl RunContext {
     fn plan<'a>(&self, checkouts: &'a Checkouts) -> Result<&'a Plan> {
         let make = || {
             let (origin, comparison) = (self.origin()?, checkouts.comparison.as_ref());
-            let moves = self.mode != SandboxMode::Namespaces;
-            let cache = Cache::find(origin.git(), &self.policy, comparison, moves)?;
-            for note in &cache.notes {
-                self.note(note.clone());
-            }
-            Plan::new(origin, comparison, cache, self.store()?.new_folder())
+            Plan::new(origin, comparison, self.store()?.new_folder())
         };
         checkouts.plan.get_or_init(make).as_ref().map_err(Error::clone)
     }

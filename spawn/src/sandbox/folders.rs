@@ -36,6 +36,17 @@ pub fn open_in_root(root: impl AsFd, path: &Path) -> io::Result<OwnedFd> {
     Ok(openat2(root, path, PLACE, Mode::empty(), ResolveFlags::IN_ROOT)?)
 }
 
+/// Opens the folder `path` under `top`. A link on the way is an error.
+pub fn open_beneath(top: impl AsFd, path: &Path) -> io::Result<OwnedFd> {
+    let how = ResolveFlags::NO_SYMLINKS | ResolveFlags::BENEATH;
+    let path = Path::new(".").join(path);
+    Ok(openat2(top, path, PLACE | OFlags::DIRECTORY, Mode::empty(), how)?)
+}
+
+pub fn is_folder_beneath(top: &Path, path: &Path) -> bool {
+    open(top).and_then(|top| open_beneath(top, path)).is_ok()
+}
+
 /// Opens the folder `path` under `top`, making what is missing. A link on the way is an error.
 pub fn make_beneath(top: impl AsFd, path: &Path) -> io::Result<OwnedFd> {
     let mut folder = top.as_fd().try_clone_to_owned()?;

@@ -4,11 +4,13 @@
 //! machine around a [`process::ProcessTree`], which runs commands and outlives none of them.
 
 pub mod artifacts;
+mod cache;
 mod capture;
 mod checkouts;
 mod context;
 mod diagnosis;
 mod edit;
+mod file_times;
 mod folders;
 mod lane;
 mod machine;
@@ -17,18 +19,24 @@ mod network;
 mod opens;
 mod ports;
 pub mod process;
+mod reads;
 mod refusal;
 mod run;
 mod settings;
 mod snapshot;
 mod start;
 mod store;
+mod stored;
 mod symptoms;
 
+pub use cache::Cache;
 pub use capture::Capture;
 pub use context::RunContext;
 pub use edit::{FileContent, FileEdit};
 pub use machine::trusted_path;
+pub use network::Reached;
+pub use reads::ReadWatch;
 pub use run::{Run, Script};
 pub use snapshot::Snapshot;
 pub use start::RunOptions;
+pub use stored::StoredLayer;

@@ -184,7 +184,7 @@ impl Surroundings<'_> {
         let absent = part.ancestors().take_while(is_absent).last()?;
         Git::at(workspace).text(&["check-ignore", "--", absent.to_str()?]).ok()?;
         let sentence = format!(
-            "The workspace has {0}, which git ignores, so a clean checkout lacks it. Make it in `build`, or add {0} to `cache` in the policy.",
+            "The workspace has {0}, which git ignores, so a clean checkout lacks it. Make it in the policy's `build`.",
             absent.display()
         );
         Some(Refusal { kind: RefusalKind::Hint, sentence })

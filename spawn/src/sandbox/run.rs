@@ -22,7 +22,7 @@ use super::diagnosis::Conditions;
 use super::folders::{self, by_fd, relative};
 use super::lane::Lane;
 use super::machine::adoption::Adopted;
-use super::network::{self, Relay};
+use super::network::{self, Reached, Relay};
 use super::opens::Opens;
 use super::ports::Port;
 use super::process::{Census, Job, ProcessTree, Setup, Stream};
@@ -223,6 +223,11 @@ impl<'a> Run<'a> {
     /// Lists its processes, even while a command is running.
     pub fn census(&self) -> Census {
         self.parts.processes.census()
+    }
+
+    /// How far its commands have reached. A run that has the machine's network may have reached anything.
+    pub fn reached(&self) -> Reached {
+        self.parts.relay.as_ref().map_or(Reached::Service, Relay::reached)
     }
 
     pub fn artifacts(&self) -> PathBuf {

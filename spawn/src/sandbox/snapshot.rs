@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use proofrun_core::Result;
+use proofrun_core::os::build_store::Held;
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 
 use super::folders;
@@ -28,6 +29,8 @@ pub(super) struct CleanCheckout {
 /// A folder of the store, which is removed when no snapshot has it any more.
 pub(super) struct Layer {
     pub folder: PathBuf,
+    /// The stored build that the folder's links lead to, if it is only links.
+    pub held: Option<Held>,
 }
 
 /// The checkouts of one change.
@@ -45,8 +48,9 @@ impl Snapshot {
         self.checkout.iter().flat_map(|checkout| checkout.files.files()).map(|file| file.path())
     }
 
-    pub fn cached_paths(&self) -> impl Iterator<Item = &Path> {
-        self.checkout.iter().flat_map(|checkout| &checkout.files.cached).map(PathBuf::as_path)
+    /// A digest of what its checkout has besides its commit's files.
+    pub fn surroundings(&self) -> String {
+        self.checkout.as_ref().map(|checkout| checkout.files.surroundings()).unwrap_or_default()
     }
 
     /// Opens a tracked file as it was checked out. `None` if it is a link, or one is on the way to it.

@@ -9,6 +9,7 @@ use proofrun_core::model::Sha;
 use proofrun_core::os::files;
 use proofrun_core::{Error, OrFail, Result};
 
+use super::cache::Cache;
 use super::context::RunContext;
 use super::folders;
 use super::lane::Lane;
@@ -45,6 +46,10 @@ pub struct RunOptions<'a> {
     /// Starts from a copy of the snapshot's files, in which renaming folders and hard links work as
     /// in a shell. That takes time in proportion to the snapshot. A run without namespaces always does.
     pub plain_copy: bool,
+    /// What its plain copy is given of a stored build.
+    pub cache: Option<&'a Cache>,
+    /// Its commands get only the processor time that others leave.
+    pub yields: bool,
 }
 
 /// The writer's copy of a task's worktree, and the commit that the worktree is at.
@@ -188,6 +193,7 @@ impl RunContext {
             root,
             grants,
             limited: true,
+            yields: options.yields,
             teardown: teardown.iter().chain(&compose_down).cloned().collect(),
         };
         let rules = setup.root.as_ref().map(|_| self.rules()).transpose()?;
@@ -234,6 +240,7 @@ fn linked_git_dir(copy: &Path) -> Result<PathBuf> {
 /// The folders of the layers that a run is made of, newest first.
 struct Layers<'a> {
     copied: Vec<&'a Path>,
+    cache: Option<&'a Cache>,
     mounted: Vec<&'a Path>,
     /// Those of `$PROOFRUN_BASE`.
     base: Option<Vec<&'a Path>>,
@@ -248,7 +255,7 @@ impl<'a> Layers<'a> {
         // The last layer is the image, which is never copied.
         let mut mounted = copied.split_off(if options.plain_copy { copied.len() - 1 } else { 0 });
         mounted.extend(adopted.iter().map(|it| it.layer.as_path()));
-        Self { copied, mounted, base: options.base.map(folders) }
+        Self { copied, cache: options.cache, mounted, base: options.base.map(folders) }
     }
 }
 
@@ -271,6 +278,7 @@ fn mounts(
         target: machine.clone().unwrap_or_else(|| "/".into()),
         upper: short(own).join("upper").join(number.to_string()),
         copied: parts(&layers.copied, number),
+        cached: layers.cache.and_then(|cache| cache.parts.get(&number).cloned()),
         layers: parts(&layers.mounted, number),
         machine,
         part: None,
@@ -280,6 +288,7 @@ fn mounts(
         target: Path::new(GIVEN).join("base"),
         upper: short(own).join("base"),
         copied: Vec::new(),
+        cached: None,
         layers: parts(base, 0),
         machine: None,
         part: Some(store.checkout.clone()),

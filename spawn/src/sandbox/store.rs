@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use proofrun_core::agent::request::SandboxMode;
 use proofrun_core::model::policy::Policy;
@@ -32,6 +32,8 @@ pub struct Store {
     pub note: Option<String>,
     /// What every snapshot starts from.
     pub empty: Snapshot,
+    /// See [`RunContext::machine_digest`](super::RunContext::machine_digest).
+    pub digest: OnceLock<String>,
     layers: AtomicUsize,
     /// Its supervisor removes the folder, however this process ends.
     keeper: ProcessTree,
@@ -64,7 +66,10 @@ impl Store {
                 machine.plain_variables(policy, &root.join("home"), &root.join(&checkout))?;
         }
         fs::create_dir_all(layer.join("0").join(&checkout)).or_fail("prepare the runs' files")?;
-        let empty = Snapshot { layers: vec![Arc::new(Layer { folder: layer })], checkout: None };
+        let empty = Snapshot {
+            layers: vec![Arc::new(Layer { folder: layer, held: None })],
+            checkout: None,
+        };
         Ok(Self {
             machine,
             image,
@@ -73,6 +78,7 @@ impl Store {
             variables,
             note,
             empty,
+            digest: OnceLock::new(),
             layers: 1.into(),
             keeper,
         })
@@ -89,7 +95,7 @@ impl Store {
 
     /// A layer whose folder does not exist yet.
     pub fn new_layer(&self) -> Arc<Layer> {
-        Arc::new(Layer { folder: self.new_folder() })
+        Arc::new(Layer { folder: self.new_folder(), held: None })
     }
 
     /// A layer in which to change the checkout of `below`, and the checkout's folder in it.

@@ -3,32 +3,7 @@
 use testkit::World;
 use testkit::till::*;
 
-use crate::{in_mode, sandboxed, till};
-
-#[test]
-fn a_cache_is_copied_in_older_than_every_source_file() {
-    let till = till(
-        "cache: [target]\nsetup: test -e target/dep; if [ price -nt target/app ]; then cp price target/app; fi",
-    );
-    till.move_base(".gitignore", "target\n");
-    till.git(["rebase", "-q", "main"]);
-    till.discount();
-    till.sh("mkdir target; touch target/dep; cp price target/app").exits(0);
-    for built in ["now", "tomorrow"] {
-        till.sh(&format!("touch -d {built} target/app")).exits(0);
-        let works = verdict(CORRECT, [passes("target/app 20", "1900")]);
-        till.verify_as(&works).exits(0).says("(new)");
-    }
-}
-
-#[test]
-fn a_cache_that_could_carry_one_commits_files_into_another_is_refused() {
-    let till = till("cache: [target]\nsetup: 'true'");
-    till.write("target/app", "the head's").commit("Track it");
-    till.verify().flag("agent", "none").exits(2).says("`cache` names `target`");
-    till.sh("git rm -rq target; ln -s ~ target").exits(0);
-    till.verify().flag("agent", "none").exits(2).says("is a link");
-}
+use crate::{sandboxed, till};
 
 #[test]
 fn an_editable_install_runs_each_checkouts_own_code() {
@@ -64,94 +39,12 @@ fn with_own_venv(policy: &str) -> Till {
 }
 
 #[test]
-fn a_cached_virtual_environment_belongs_to_each_checkout() {
-    let till = with_own_venv("cache: [.venv]");
-    let works = verdict(CORRECT, [passes("tax", "7")]);
-    till.verify_as(&works).exits(0).says("(new)");
-    assert!(till.prompts().contains("starts with a copy"));
-    let moved = till.verify_as(&works).flag("sandbox", "files").exits(2);
-    moved.says("The cache of `.venv` was not used");
-}
-
-#[test]
 fn what_is_installed_only_in_the_workspace_is_not_the_changes_fault() {
     for run in ["tax", ".venv/bin/tax"] {
         let till = with_own_venv(&format!("checks: [{{name: a, run: {run}}}]"));
         let run = till.verify().flag("agent", "none").exits(2);
-        run.says("add .venv to `cache`").never_says("sandbox.read");
+        run.says("The workspace has .venv").never_says("sandbox.read");
     }
-}
-
-#[test]
-fn a_cache_does_not_hide_a_deleted_module() {
-    let till = till(
-        "cache: [dist]\nsetup: mkdir -p dist; cp src/* dist\nchecks: [{name: a, run: bash dist/app}]",
-    );
-    till.move_base(".gitignore", "dist\n");
-    till.move_base("src/app", "source dist/tax");
-    till.move_base("src/tax", "true");
-    till.sh("git rebase -q main; cp -r src dist").exits(0);
-    till.remove("src/tax").commit("Remove a module");
-    let run = till.verify().flag("agent", "none").exits(1);
-    run.says("(regression").says("`dist` was not used: the change removes src/tax");
-}
-
-#[test]
-fn a_cache_does_not_stand_in_for_a_build_that_would_be_skipped() {
-    for build in ["test -d out || cp price out/", "if [ ! -x ./out/price ]; then cp price out/; fi"]
-    {
-        let build = build.replace("cp price out/", "install -Dt out price");
-        let check = "{name: ten, run: out/price 10, expect: [1000]}";
-        let till = till(&format!("cache: [out]\nbuild: '{build}'\nchecks: [{check}]"));
-        till.move_base(".gitignore", "out\n");
-        till.sh(&format!("git rebase -q main; {build}")).exits(0);
-        till.overcharge();
-        till.verify().flag("agent", "none").exits(1).says("(regression").says("could skip");
-    }
-}
-
-#[test]
-fn a_cache_does_not_hide_that_the_build_no_longer_makes_a_file() {
-    for (build, recipe) in [("bash tools/bundle", "tools/bundle"), ("bash Make*", "Makefile")] {
-        let till = till(&format!(
-            "cache: [dist]\nbuild: {build}\nchecks: [{{name: a, run: ./price 1 && cat dist/tax}}]"
-        ));
-        till.move_base(".gitignore", "dist\n");
-        till.move_base(recipe, "mkdir -p dist; echo 5 >dist/tax\n");
-        till.sh(&format!("git rebase -q main; {build}")).exits(0);
-        till.write(recipe, format!("exit\n{}", till.read(recipe))).commit("Build less");
-        let run = till.verify().flag("agent", "none").exits(1);
-        run.says("(regression").says(&format!("`dist` was not used: the change edits {recipe}"));
-    }
-}
-
-#[test]
-fn a_cache_does_not_hide_a_removed_requirement() {
-    let till = till(
-        "cache: [venv]\nsetup: mkdir -p venv; cd venv; touch pyvenv.cfg $(cat ../requirements.txt)
-checks: [{name: a, run: ./price 1 && cat venv/left}]",
-    );
-    till.move_base(".gitignore", "venv\n");
-    till.move_base("requirements.txt", "left\nright\n");
-    till.sh("git rebase -q main; mkdir venv; touch venv/{pyvenv.cfg,left,right}").exits(0);
-    till.write("requirements.txt", "left\nright\nmore\n").commit("Add one");
-    till.verify().flag("agent", "none").exits(0).never_says("not used");
-    till.write("requirements.txt", "right\n").commit("Remove one");
-    till.verify().flag("agent", "none").exits(1).says("(regression").says("requirements.txt");
-}
-
-#[test]
-fn a_cache_takes_globs_and_only_paths_in_the_repository() {
-    let globs = till("cache: ['apps/*/node_modules', '**/.turbo', 'absent/*']");
-    globs.write(".gitignore", "node_modules\n.turbo\n").commit("Ignore");
-    let wanted = "apps/a/node_modules/x apps/b/node_modules/x .turbo/x apps/b/deep/.turbo/x";
-    for file in wanted.split(' ').chain(["node_modules/x"]) {
-        globs.write(file, "");
-    }
-    for mode in ["true", "files"] {
-        in_mode(&globs, mode, &format!("ls {wanted} && test ! -e node_modules")).exits(0);
-    }
-    sandboxed(&till("cache: [~/.m2]"), "true").exits(2).says("not a folder inside the repository");
 }
 
 #[test]
@@ -175,10 +68,7 @@ fn a_checkout_has_its_base_branch_and_no_history_beyond_the_two() {
 
 #[test]
 fn a_jobs_workspace_that_another_user_owns_can_be_verified() {
-    let till = till(
-        "cache: [made]\nchecks: [{name: a, run: 'git status && touch made/new rate.new && ./price 1'}]",
-    );
-    till.write(".gitignore", "made\n").write("made/old", "");
+    let till = till("checks: [{name: a, run: 'git status && touch rate.new && ./price 1'}]");
     till.discount();
     let world = till.world().set_env("GITHUB_WORKSPACE", till.path());
     if rustix::process::geteuid().is_root() {

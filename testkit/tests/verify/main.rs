@@ -10,6 +10,7 @@ mod blame;
 mod both_builds;
 mod brief;
 mod builds;
+mod caches;
 mod carried_checks;
 mod checkouts;
 mod differences;

@@ -172,10 +172,13 @@ impl Image {
 
     /// The same for any layer, from its top.
     fn in_layer(&self, path: &Path) -> PathBuf {
-        let mut overlays = self.overlaid.iter().zip(1..);
-        let inside = overlays.find_map(|(folder, n)| Some((n, path.strip_prefix(folder).ok()?)));
-        let (number, rest) = inside.unwrap_or((0, relative(path)));
-        Path::new(&number.to_string()).join(rest)
+        place_in_layout(&self.overlaid, path)
+    }
+
+    /// The same for a folder that links of the machine's may lead to.
+    pub fn in_any_layer(&self, folder: &Path, machine: &Machine) -> PathBuf {
+        let real = folder.canonicalize().ok().filter(|real| machine.visible.contains(real));
+        self.in_layer(&real.unwrap_or_else(|| self.resolve(folder, machine)))
     }
 
     /// The same place, with its folder made and with no file in it.
@@ -271,6 +274,14 @@ impl Image {
         }
         Ok(())
     }
+}
+
+/// Where a layer keeps `path`, if its overlays lie over the folders in `layout`.
+pub fn place_in_layout(layout: &[PathBuf], path: &Path) -> PathBuf {
+    let mut overlays = layout.iter().zip(1..);
+    let inside = overlays.find_map(|(folder, n)| Some((n, path.strip_prefix(folder).ok()?)));
+    let (number, rest) = inside.unwrap_or((0, relative(path)));
+    Path::new(&number.to_string()).join(rest)
 }
 
 fn home_files(machine: &Machine) -> impl Iterator<Item = (&Path, &str)> {

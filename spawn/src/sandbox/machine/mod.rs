@@ -2,6 +2,7 @@
 
 pub mod adoption;
 mod environment;
+mod fingerprint;
 mod image;
 mod installations;
 mod packages;
@@ -12,5 +13,5 @@ mod toolchains;
 mod visible;
 
 pub use environment::trusted_path;
-pub use image::Image;
+pub use image::{Image, place_in_layout};
 pub use survey::Machine;

@@ -38,6 +38,8 @@ pub struct Machine {
     pub(super) visible: Visible,
     /// The folders that tools install into.
     pub(super) toolchains: BTreeSet<PathBuf>,
+    /// The real paths of `sandbox.read`.
+    pub(super) asked_for: BTreeSet<PathBuf>,
     /// What must be masked inside the visible folders.
     pub(super) secrets: BTreeSet<PathBuf>,
     /// The folders that Landlock lets a run list, although it may read only some of what they hold.
@@ -128,6 +130,7 @@ impl Machine {
             repository: repository.to_vec(),
             visible,
             toolchains: visible::real(toolchains),
+            asked_for,
             secrets,
             listed,
             passed,
@@ -173,6 +176,17 @@ impl Machine {
     /// The folders on `PATH` that are inside the workspace, from its root.
     pub fn workspace_path(&self) -> Vec<PathBuf> {
         self.repository.first().map(|root| environment::workspace_path(root)).unwrap_or_default()
+    }
+
+    /// The folders in which tools keep what they have downloaded or compiled. With `outputs`, those
+    /// that a build may install the repository's own packages into, and otherwise the rest.
+    pub fn tool_caches(&self, outputs: bool) -> Vec<PathBuf> {
+        let Self { home, repository, .. } = self;
+        if outputs {
+            toolchains::all_parts(home, repository, |place| place.outputs)
+        } else {
+            toolchains::all_parts(home, repository, |place| place.caches)
+        }
     }
 
     /// What Landlock allows every run that has no namespaces.

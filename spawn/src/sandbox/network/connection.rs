@@ -13,6 +13,7 @@ use super::outbound::{self, Failure, Outbound};
 use super::refusal::Refusal;
 use super::request::{self, Request};
 use super::rules::Rules;
+use super::traffic::Traffic;
 use crate::sync::lock;
 
 pub struct Connection<'a> {
@@ -21,12 +22,14 @@ pub struct Connection<'a> {
     pub dialled: SocketAddr,
     pub rules: &'a Rules,
     pub journal: &'a Mutex<Journal>,
+    pub traffic: &'a Traffic,
 }
 
 impl Connection<'_> {
     /// Returns the server to join the client to, or nothing if the client has been answered.
     pub fn serve(&self, destination: &Destination) -> Result<Option<TcpStream>, Failure> {
         let Destination { to, addresses } = destination;
+        self.traffic.note(to, self.rules);
         if self.rules.is_proxy(to) {
             lock(self.journal).settled(self.dialled);
             return self.serve_as_proxy(to);
@@ -40,6 +43,7 @@ impl Connection<'_> {
         let is_tunnel = request.method == "CONNECT";
         let to = if is_tunnel { request.target.parse() } else { http::endpoint(&request.target) };
         let to = to.map_err(|_| Failure::Io)?;
+        self.traffic.note(&to, self.rules);
         lock(self.journal).dialled(&to.host);
         let resolution = self.rules.resolve(&to.host).map_err(|_| Failure::Io)?;
         let addresses = self.rules.check(&to, &resolution)?;

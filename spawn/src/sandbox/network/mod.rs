@@ -25,6 +25,7 @@ mod request;
 mod resolver;
 mod rules;
 mod splice;
+mod traffic;
 mod upstream;
 
 pub use layout::Listeners;
@@ -33,3 +34,4 @@ pub use namespace::enter;
 pub use refusal::Refusal;
 pub use relay::Relay;
 pub use rules::{Access, Rules};
+pub use traffic::Reached;

@@ -23,6 +23,7 @@ use super::refusal::Refusal;
 use super::resolver::Resolver;
 use super::rules::{Resolution, Rules};
 use super::splice::Splicer;
+use super::traffic::{Reached, Traffic};
 use super::{layout, upstream};
 use crate::sync::lock;
 
@@ -52,6 +53,7 @@ struct Shared {
     stop: OwnedFd,
     splicer: Splicer,
     connections: Slots,
+    traffic: Traffic,
     /// Where both are locked, this is locked first.
     journal: Mutex<Journal>,
     names: Mutex<Names>,
@@ -81,6 +83,7 @@ impl Relay {
             splicer: Splicer::new(stop.as_fd()).or_fail("start the relay")?,
             stop,
             connections: Slots::new(MAX_CONNECTIONS),
+            traffic: Traffic::default(),
             journal: Mutex::default(),
         });
         let (serving, copying) = (Arc::clone(&shared), Arc::clone(&shared));
@@ -90,6 +93,10 @@ impl Relay {
         let thread = Builder::new().spawn(move || copying.splicer.run());
         relay.threads.push(thread.or_fail("start the relay")?);
         Ok(relay)
+    }
+
+    pub fn reached(&self) -> Reached {
+        self.shared.traffic.reached()
     }
 
     /// What was refused since the last call, in order and without repeats.
@@ -160,6 +167,7 @@ impl Shared {
         match answer {
             Answer::Accepted(by) => match self.endpoint(by) {
                 Some(to) => {
+                    self.traffic.note(&to, &self.rules);
                     journal.dialled(&to.host);
                     journal.accepted(by, to);
                 }
@@ -168,6 +176,7 @@ impl Shared {
             },
             Answer::Refused(by) if by.ip().is_loopback() => journal.loopback_refused(by.port()),
             Answer::Refused(by) => {
+                self.traffic.note_any();
                 if let Some(to) = self.endpoint(by) {
                     journal.dialled(&to.host);
                 }
@@ -195,6 +204,7 @@ impl Shared {
         }
         let mut query = vec![0; upstream::MAX_MESSAGE.into()];
         let Ok((length, sender)) = self.resolver.recv_from(&mut query) else { return };
+        self.traffic.note_any();
         let shared = Arc::clone(self);
         lookups.spawn(move || {
             let Self { rules, names, journal, .. } = &*shared;
@@ -231,8 +241,8 @@ impl Shared {
 
     fn open(&self, client: &TcpStream, dialled: SocketAddr) -> Result<Option<TcpStream>, Failure> {
         let destination = destination::choose(self.allowed(dialled)?, client).ok_or(Failure::Io)?;
-        Connection { client, dialled, rules: &self.rules, journal: &self.journal }
-            .serve(&destination)
+        let Self { rules, journal, traffic, .. } = self;
+        Connection { client, dialled, rules, journal, traffic }.serve(&destination)
     }
 
     fn allowed(&self, dialled: SocketAddr) -> Result<Vec<Destination>, Refusal> {

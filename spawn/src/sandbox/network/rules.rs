@@ -40,6 +40,8 @@ pub struct Rules {
     hosts: Hosts,
     /// Reachable whatever their address: services, the preview and the registries in settings.
     named: BTreeSet<Endpoint>,
+    /// The services and the preview.
+    services: Vec<Endpoint>,
     registries: Vec<Endpoint>,
     proxies: Vec<Endpoint>,
     tool_path: String,
@@ -78,9 +80,11 @@ impl Rules {
         let mut registries = endpoints(&access.registries);
         // Maven's stock settings name a mirror at 0.0.0.0, which is meant to lead nowhere.
         registries.retain(|it| !matches!(it.host, Host::Address(to) if to.is_unspecified()));
+        let services: Vec<_> = access.services.into_iter().chain(preview).collect();
         let rules = Self {
             hosts: access.hosts,
-            named: access.services.into_iter().chain(preview).chain(registries.clone()).collect(),
+            named: services.iter().chain(&registries).cloned().collect(),
+            services,
             registries,
             proxies: endpoints(&access.proxies),
             tool_path: access.tool_path,
@@ -96,6 +100,12 @@ impl Rules {
             ));
         }
         Ok(rules)
+    }
+
+    pub(super) fn is_service(&self, to: &Endpoint) -> bool {
+        let is_same_host =
+            |host: &Host| *host == to.host || host.is_loopback() && to.host.is_loopback();
+        self.services.iter().any(|it| it.port == to.port && is_same_host(&it.host))
     }
 
     /// The argument for [`enter`](super::enter).

@@ -37,6 +37,8 @@ pub struct Setup {
     pub grants: Option<Grants>,
     /// Whether to end the commands before they use up the machine's memory, processes or disk.
     pub limited: bool,
+    /// Whether the commands get only the processor time that others leave.
+    pub yields: bool,
     /// Bash scripts for the supervisor to run if the tree is abandoned rather than closed.
     pub teardown: Vec<String>,
 }
@@ -64,12 +66,22 @@ pub struct Overlay {
     pub upper: PathBuf,
     /// The layers that `upper` starts as a copy of, newest first. They are not mounted.
     pub copied: Vec<PathBuf>,
+    /// What is copied into `upper` after those.
+    pub cached: Option<Cached>,
     /// Newest first.
     pub layers: Vec<PathBuf>,
     /// A folder of the machine's, which lies under the layers.
     pub machine: Option<PathBuf>,
     /// The folder of the overlay to show at `target`, if not all of it.
     pub part: Option<PathBuf>,
+}
+
+/// Some parts of another build's layer.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Cached {
+    pub layer: PathBuf,
+    /// A file with the path of each part in the layer, ended by a NUL. None lies inside another.
+    pub list: PathBuf,
 }
 
 /// A file or folder of the machine's, shown as it is.

@@ -24,5 +24,5 @@ mod tree;
 
 pub use descendants::Census;
 pub use limits::out_of_memory_kills;
-pub use message::{Bind, Grants, Job, Overlay, Resource, Root, Setup};
+pub use message::{Bind, Cached, Grants, Job, Overlay, Resource, Root, Setup};
 pub use tree::{ProcessTree, Stream, share_with_supervisors};

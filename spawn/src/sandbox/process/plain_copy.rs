@@ -5,11 +5,11 @@
 
 use std::collections::HashSet;
 use std::collections::hash_map::{Entry, HashMap};
-use std::ffi::OsStr;
-use std::fs::{self, File, Metadata};
-use std::io::{self, Read};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileTypeExt, MetadataExt, lchown, symlink};
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File, Metadata, Permissions};
+use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt, lchown, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
@@ -19,7 +19,7 @@ use rustix::fs::{AtFlags, CWD, FileType, Mode, SeekFrom, Timespec, Timestamps, X
 use rustix::io::Errno;
 use rustix::process::{getegid, geteuid};
 
-use super::message::{self, Overlay, Root};
+use super::message::{self, Cached, Overlay, Root};
 use crate::sandbox::folders;
 use crate::sync::{in_parallel, lock};
 
@@ -29,7 +29,7 @@ const MAX_THREADS: usize = 8;
 /// where it can read even a file that a build has closed to its owner.
 pub fn make(root: &Root) -> Result<()> {
     // An abandoned run is mounted again for its teardown, with the copy that it had.
-    let is_due = |it: &Overlay| !it.copied.is_empty() && !root.store.join(&it.upper).exists();
+    let is_due = |it: &Overlay| has_copy(it) && !root.store.join(&it.upper).exists();
     if !root.overlays.iter().any(is_due) {
         return Ok(());
     }
@@ -44,34 +44,42 @@ pub fn make(root: &Root) -> Result<()> {
     message::answer(start().or_fail("copy a snapshot")?).map(drop)
 }
 
+fn has_copy(overlay: &Overlay) -> bool {
+    !overlay.copied.is_empty() || overlay.cached.is_some()
+}
+
 /// Stdin is a socket that brings the overlays, and takes the outcome.
 pub fn main() -> Result<()> {
     let copy = || match message::receive::<Vec<Overlay>>(io::stdin())? {
-        Some((overlays, _)) => copy_all(overlays),
+        Some((overlays, _)) => copy_all(&overlays),
         None => Ok(()),
     };
     message::report(io::stdin(), copy().map(|()| Vec::new()).or_fail("copy a snapshot"))
 }
 
-/// Copies the folders of one depth at a time, several at once.
-fn copy_all(overlays: Vec<Overlay>) -> io::Result<()> {
-    let mut level = Vec::new();
-    for overlay in overlays.into_iter().filter(|it| !it.copied.is_empty()) {
-        fs::create_dir_all(&overlay.upper)?;
-        let below = overlay.layers.into_iter().chain(overlay.machine).collect();
-        level.push(Folder { sources: overlay.copied, below, target: overlay.upper });
-    }
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+fn copy_all(overlays: &[Overlay]) -> io::Result<()> {
     let copier =
         Copier { links: Mutex::default(), owner: (geteuid().as_raw(), getegid().as_raw()) };
-    while !level.is_empty() {
-        let next = Mutex::new(Vec::new());
-        in_parallel(threads, level.len(), |index| {
-            copier.fill(&level[index]).map(|inner| lock(&next).extend(inner))
-        })?;
-        level = std::mem::take(&mut lock(&next));
+    let mut tops = Vec::new();
+    for overlay in overlays.iter().filter(|it| has_copy(it)) {
+        fs::create_dir_all(&overlay.upper)?;
+        let (sources, target) = (overlay.copied.clone(), overlay.upper.clone());
+        tops.push(Folder { sources, below: below(overlay).cloned().collect(), target });
     }
-    Ok(())
+    copier.fill_all(tops)?;
+
+    let mut cached = Vec::new();
+    for overlay in overlays {
+        if let Some(parts) = &overlay.cached {
+            cached.extend(copier.start_on(parts, overlay)?);
+        }
+    }
+    copier.fill_all(cached)
+}
+
+/// The folders that stay under the copy.
+fn below(overlay: &Overlay) -> impl Iterator<Item = &PathBuf> {
+    overlay.layers.iter().chain(&overlay.machine)
 }
 
 /// One folder of the copy, which has been made and is still empty.
@@ -121,6 +129,52 @@ struct Copier {
 }
 
 impl Copier {
+    /// Copies the folders of one depth at a time, several at once.
+    fn fill_all(&self, mut level: Vec<Folder>) -> io::Result<()> {
+        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+        while !level.is_empty() {
+            let next = Mutex::new(Vec::new());
+            in_parallel(threads, level.len(), |index| {
+                self.fill(&level[index]).map(|inner| lock(&next).extend(inner))
+            })?;
+            level = std::mem::take(&mut lock(&next));
+        }
+        Ok(())
+    }
+
+    /// Copies the cached files into `overlay`, and returns the cached folders. A part is left out
+    /// if the checkout has something in its place, or a link on the way to it.
+    fn start_on(&self, cached: &Cached, overlay: &Overlay) -> io::Result<Vec<Folder>> {
+        let (mut parts, top) = (Vec::new(), folders::open(&overlay.upper)?);
+        for part in BufReader::new(File::open(&cached.list)?).split(0) {
+            let part = PathBuf::from(OsString::from_vec(part?));
+            let (source, target) = (cached.layer.join(&part), overlay.upper.join(&part));
+            let below = below(overlay).map(|folder| folder.join(&part)).collect();
+            let Some(parent) = part.parent() else {
+                parts.push(Folder { sources: vec![source], below, target });
+                continue;
+            };
+            let missing = parent.ancestors().take_while(|it| !overlay.upper.join(it).exists());
+            let missing: Vec<_> = missing.collect();
+            if folders::make_beneath(&top, parent).is_err() || target.symlink_metadata().is_ok() {
+                continue;
+            }
+            // The newest layer decides a folder's mode, and `/tmp` may be on the way.
+            for folder in missing {
+                let mode = cached.layer.join(folder).metadata()?.mode() | 0o700;
+                fs::set_permissions(overlay.upper.join(folder), Permissions::from_mode(mode))?;
+            }
+            let about = source.symlink_metadata()?;
+            if about.is_dir() {
+                fs::create_dir(&target)?;
+                parts.push(Folder { sources: vec![source], below, target });
+            } else if !about.file_type().is_char_device() {
+                self.copy(&source, &about, &target)?;
+            }
+        }
+        Ok(parts)
+    }
+
     /// Copies the files of a folder, and returns the folders in it.
     fn fill(&self, folder: &Folder) -> io::Result<Vec<Folder>> {
         let (mut inner, mut seen) = (Vec::new(), HashSet::new());
@@ -143,7 +197,7 @@ impl Copier {
             }
         }
         if let Some(source) = folder.sources.first() {
-            self.copy_attributes(source, &source.symlink_metadata()?, &folder.target)?;
+            self.copy_attributes(source, &source.metadata()?, &folder.target)?;
         }
         Ok(inner)
     }

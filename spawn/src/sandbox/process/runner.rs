@@ -20,6 +20,8 @@ use super::{descendants, env_file, landlock, namespaces, plain_copy};
 const TICK: Duration = Duration::from_millis(20);
 /// Out of memory, the kernel then picks a command before proofrun or the job's runner.
 const FIRST_TO_KILL: &str = "1000";
+/// This leaves about a tenth of a busy core. It cannot be undone, so it must not starve a command.
+const YIELDING_NICENESS: i32 = 10;
 
 /// Stdin is a socket that brings a [`Setup`], then one [`Job`] at a time. Stdout is a socket that
 /// closes when the supervisor has gone or wants the commands ended.
@@ -83,6 +85,9 @@ impl Runner {
         if setup.limited {
             // Some container runtimes do not have this file, and the limits work without it.
             let _ = fs::write("/proc/self/oom_score_adj", FIRST_TO_KILL);
+        }
+        if setup.yields {
+            let _ = process::nice(YIELDING_NICENESS);
         }
         if let Some(root) = &setup.root {
             plain_copy::make(root)?;
