@@ -3,6 +3,8 @@
 
 mod sync;
 
+mod stopwatch;
+
 mod checkout;
 
 mod sandbox;

@@ -36,6 +36,9 @@ pub struct Record {
     pub model: Option<String>,
     pub spend: Spend,
     pub duration_ms: u64,
+    /// Absent if the job ended before it could run anything, or its release did not measure this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_spent: Option<TimeSpent>,
     /// Tool calls that the agent made and was refused.
     pub denied: Vec<String>,
     /// What each check did on the head when proofrun ran it.
@@ -127,6 +130,14 @@ pub struct Spend {
     pub attempts: u32,
 }
 
+/// Where a job's wall time went. No moment counts twice, so the parts fit in its duration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TimeSpent {
+    pub building_ms: u64,
+    pub checks_ms: u64,
+    pub model_ms: u64,
+}
+
 /// What a record amounts to, before anything that GitHub knows is taken into account.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standing {
@@ -155,6 +166,7 @@ impl Record {
             model: None,
             spend: Spend::default(),
             duration_ms: 0,
+            time_spent: None,
             denied: Vec::new(),
             results: Vec::new(),
             suites: Vec::new(),

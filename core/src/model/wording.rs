@@ -4,11 +4,14 @@ use std::time::Duration;
 
 use crate::Cause;
 use crate::model::reach::ReachLevel;
-use crate::model::record::{Basis, Evidence, Outcome, Record, Source, Standing};
+use crate::model::record::{Basis, Evidence, Outcome, Record, Source, Standing, TimeSpent};
 use crate::model::reuse::NO_AGENT;
 use crate::model::sandbox_mode::SandboxMode;
 use crate::model::text;
 use crate::model::verdict::Conclusion;
+
+/// A part of a job that took less than this is left out of its time.
+const SHORTEST_PART_MS: u64 = 100;
 
 pub fn headline(record: &Record) -> &'static str {
     match record.standing() {
@@ -87,6 +90,19 @@ pub fn not_run(record: &Record) -> Vec<(&str, Vec<String>)> {
     by_reason
 }
 
+/// Such as `31.4 s (building 20.1 s, model 9.8 s)`.
+fn time(record: &Record) -> String {
+    let seconds = |ms| format!("{:.1} s", Duration::from_millis(ms).as_secs_f64());
+    let named = |TimeSpent { building_ms, checks_ms, model_ms }| {
+        [("building", building_ms), ("checks", checks_ms), ("model", model_ms)]
+    };
+    let parts = record.time_spent.into_iter().flat_map(named);
+    let parts = parts.filter(|(_, ms)| *ms >= SHORTEST_PART_MS);
+    let parts: Vec<_> = parts.map(|(name, ms)| format!("{name} {}", seconds(ms))).collect();
+    let whole = seconds(record.duration_ms);
+    if parts.is_empty() { whole } else { format!("{whole} ({})", parts.join(", ")) }
+}
+
 /// The cost, the time and the sandbox, as short phrases.
 pub fn cost(record: &Record) -> Vec<String> {
     let spend = &record.spend;
@@ -109,7 +125,7 @@ pub fn cost(record: &Record) -> Vec<String> {
         parts.push(format!("${:.2} over {runs}", spend.total_dollars));
     }
     if record.duration_ms > 0 {
-        parts.push(format!("{:.1} s", Duration::from_millis(record.duration_ms).as_secs_f64()));
+        parts.push(time(record));
     }
     parts.extend(record.sandbox.map(|mode| match mode {
         SandboxMode::Namespaces => "sandbox: namespaces".into(),

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::shell::{ShellCommand, words};
 use crate::sandbox::{Run, RunContext};
+use crate::stopwatch::Activity;
 use crate::sync::lock;
 
 /// Tools that whoever asks the question offers in place of the plain `run`.
@@ -97,6 +98,7 @@ impl<'a> RunTool<'a> {
         if !self.tools().iter().any(|tool| tool["name"] == name) {
             return Ok(vec![words(&format!("There is no tool named {name:?}."))]);
         }
+        let _lap = self.context.stopwatch.start(Activity::Checks);
         if let Some(toolset) = self.toolset {
             return toolset.call(name, arguments, &self.stop);
         }

@@ -12,6 +12,7 @@ use super::budget::{Budget, Usage};
 use super::interface::{Driver, Limits, Question, check_answer_size};
 use super::run_tool::RunTool;
 use super::{choice, errors};
+use crate::stopwatch::Activity;
 
 /// How often a refused answer goes back.
 const MAX_REPAIRS: u32 = 2;
@@ -103,7 +104,9 @@ impl<'a> Session<'a> {
 
     fn ask(&mut self, question: Question<'_>, tool: &RunTool<'_>) -> Result<String> {
         let meter = self.budget.start_turn()?;
+        let lap = tool.context.stopwatch.start(Activity::Model);
         let answer = self.driver.ask(question, self.limits, tool, &meter);
+        drop(lap);
         let Usage { model, dollars, turns, denied, .. } = meter.usage();
         self.limits.turns = self.limits.turns.map(|left| left.saturating_sub(turns));
         self.limits.dollars = self.limits.dollars.map(|left| left - dollars.unwrap_or(0.0));

@@ -106,6 +106,7 @@ impl Candidate {
             paths: &self.diff.paths,
             test_files: self.diff.paths.iter().filter(|it| patch::is_test(it)).cloned().collect(),
             why_clean: None,
+            is_ahead: false,
             memory: Arc::default(),
         }
     }

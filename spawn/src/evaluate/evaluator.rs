@@ -198,6 +198,7 @@ impl Panel<'_> {
 
 /// Uses the time in which the model thinks. Whatever fails here fails again when it is needed.
 fn prepare_for_replay(replayer: &Replayer<'_>, stop: &Arc<AtomicBool>) {
+    let replayer = Replayer { is_ahead: true, ..replayer.clone() };
     let is_free = replayer.context.is_parallel() && !replayer.is_building_base();
     if is_free && replayer.no_base.is_none() {
         let _ = replayer.build_until(&replayer.base, &Preparation::default(), stop);

@@ -56,6 +56,7 @@ pub fn run(agent: &Agent<'_>, change: &Change) -> Result<Turn> {
         let record = evidence::unjudged(started, subject, Unjudged::Error(error), previous);
         (Record { agent: name.clone(), ..record }, Vec::new(), None)
     });
+    record.time_spent = prepared.as_ref().ok().map(|(context, ..)| context.stopwatch.read());
     turn::finish(&mut record, clock, budget, notes);
     Ok(Turn { record_file: change.record_file.clone(), artifacts, ..turn::of_record(record)? })
 }

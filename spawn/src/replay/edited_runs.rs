@@ -19,6 +19,7 @@ use super::execute::{Executor, Pace, times_of};
 use super::replayer::Replayer;
 use super::spoil::has_complaint;
 use crate::sandbox::{FileEdit, Snapshot};
+use crate::stopwatch::Activity;
 
 /// What the evidence did with a file edited.
 #[derive(Clone)]
@@ -146,6 +147,8 @@ impl<'a> EditedRuns<'a> {
         run.touched();
         for step in [Step::PolicyBuild, Step::Build, Step::PolicySetup, Step::Setup] {
             if rebuilds || !step.is_build() {
+                let activity = if step.is_build() { Activity::Building } else { Activity::Checks };
+                let _lap = replayer.context.stopwatch.start(activity);
                 executor.step(&mut run, step, &suite.preparation, &mut trial)?;
             }
         }

@@ -18,6 +18,7 @@ use super::execute::Executor;
 use super::side::Side;
 use crate::sandbox::artifacts::Saved;
 use crate::sandbox::{Run, RunContext, RunOptions, Snapshot};
+use crate::stopwatch::Activity;
 
 /// Clones share their memory.
 #[derive(Clone)]
@@ -35,6 +36,8 @@ pub struct Replayer<'a> {
     pub test_files: Vec<String>,
     /// Why the head must be built from nothing, if it must.
     pub why_clean: Option<&'static str>,
+    /// Whether it builds ahead of need, so that nobody waits for it.
+    pub is_ahead: bool,
     pub memory: Arc<Memory>,
 }
 
@@ -106,6 +109,7 @@ impl<'a> Replayer<'a> {
         stop: &Arc<AtomicBool>,
         demand: Demand,
     ) -> Result<Built> {
+        let _lap = (!self.is_ahead).then(|| self.context.stopwatch.start(Activity::Building));
         let clean = demand.clean.or(self.why_clean.filter(|_| side.is_head));
         let request =
             BuildRequest { demand: Demand { clean, ..demand }, ..self.request(side, stop) };
@@ -172,6 +176,7 @@ impl<'a> Replayer<'a> {
         preparation: &Preparation,
         options: RunOptions<'_>,
     ) -> Result<(Run<'a>, Trial)> {
+        let _lap = self.context.stopwatch.start(Activity::Checks);
         let Built { mut trial, snapshot, .. } = self.build(side, preparation)?;
         let executor = Executor::quiet(self.context, side);
         let options = RunOptions { plain_copy: true, ..options };

@@ -23,10 +23,12 @@ use super::setup_watch::{Interruption, SetupWatch};
 use super::side::Side;
 use crate::checkout::tracked::lock_file_advice;
 use crate::sandbox::{Run, RunOptions, Snapshot};
+use crate::stopwatch::Activity;
 use crate::sync::{both, lock, remembered};
 
 impl Runner for Replayer<'_> {
     fn run(&self, request: &Request<'_>) -> Result<Trial> {
+        let _lap = self.context.stopwatch.start(Activity::Checks);
         let Request { suite, on, rebuild, .. } = *request;
         let projects = match (&request.failed_project, request.through) {
             (Some(project), Place::Step(Step::PolicyBuild)) => std::slice::from_ref(project),
@@ -60,6 +62,7 @@ impl Runner for Replayer<'_> {
     }
 
     fn controls(&self, suite: &Suite, head: &Trial) -> Result<Vec<Trial>> {
+        let _lap = self.context.stopwatch.start(Activity::Checks);
         let claims: Vec<_> = suite.checks.iter().map(|it| (&it.saw, it.is_finding())).collect();
         let key = json!([suite.last_id(), claims]).to_string();
         let replayer = self.with(suite.version, &suite.projects);
@@ -67,6 +70,7 @@ impl Runner for Replayer<'_> {
     }
 
     fn measure(&self, measuring: &Measuring<'_>) -> Result<Vec<FileReach>> {
+        let _lap = self.context.stopwatch.start(Activity::Checks);
         let Measuring { suite, evidence, differs_from_base, .. } = *measuring;
         let key = json!([suite.last_id(), evidence, differs_from_base]).to_string();
         let replayer = self.with(suite.version, &suite.projects);

@@ -22,6 +22,7 @@ use super::network::{Access, Rules};
 use super::snapshot::{Checkouts, Snapshot};
 use super::store::Store;
 use crate::checkout::Origin;
+use crate::stopwatch::Stopwatch;
 use crate::sync::lock;
 
 const MAX_NOTES: usize = 20;
@@ -39,6 +40,7 @@ pub struct RunContext {
     pub name: String,
     /// The folders of the real repository, its root first.
     pub repository: Vec<PathBuf>,
+    pub stopwatch: Stopwatch,
     pub(super) has_started: OnceLock<()>,
     pub(super) origin: Option<Origin>,
     started: Instant,
@@ -90,6 +92,7 @@ impl RunContext {
             workflow_run: None,
             name,
             repository,
+            stopwatch: Stopwatch::default(),
             has_started: OnceLock::new(),
             origin,
             started: Instant::now(),

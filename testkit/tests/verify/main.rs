@@ -53,6 +53,7 @@ mod snapshots;
 mod stalled_setups;
 mod steadiness;
 mod submodules;
+mod time_spent;
 mod toolchains;
 mod tools;
 mod tracked_files;

@@ -67,6 +67,7 @@ pub fn run(agent: &Agent<'_>, task: &Task, prompt: Option<&str>) -> Result<Turn>
         Some(_) => job.write(previous.as_ref()),
         None => job.review(previous.as_ref()),
     };
+    record.time_spent = Some(context.stopwatch.read());
     turn::finish(&mut record, clock, budget, context.notes());
     if record.standing().passes() {
         let slug = &task.slug;
