@@ -51,7 +51,9 @@ fn on_head_showing(truth: &Truth, sightings: &Sightings, saw: &[String]) -> Exec
         None => {
             let passed = sightings.on(On::Head).find_map(|(sighting, _)| sighting.executed());
             let scripts = passed.map(|it| it.scripts.clone()).unwrap_or_default();
-            Executed { scripts, ..Executed::not_run(FAILED_EARLIER.into()) }
+            let mut executed = Executed { scripts, ..Executed::not_run(FAILED_EARLIER.into()) };
+            executed.observed.unseen = saw.to_vec();
+            executed
         }
     }
 }
