@@ -167,8 +167,9 @@ impl Log {
             if sightings.on(On::Head).any(ran_on_head) {
                 history.add(&self.tree, id, &sightings.seen_now());
             }
-            let seen = sightings.seen();
-            if seen.contains(&Seen::HeadFailed) && seen.contains(&Seen::BasePassed) {
+            // An earlier job may have had the same tree on another base.
+            let base_passed = sightings.seen_now().contains(&Seen::BasePassed);
+            if base_passed && sightings.seen().contains(&Seen::HeadFailed) {
                 history.mark_passed_on(&self.tree, id, &self.base);
             }
         }
