@@ -135,6 +135,7 @@ impl Hearing<'_> {
             }
             Conclusion::ConfirmedCorrect | Conclusion::NotLocallyTestable => Ok(()),
         };
+        let proven = proven.and_then(|()| proof::check_intended(verdict, &all));
         let endings = match proven.and_then(|()| endings(&carried, &all)) {
             Ok(endings) => endings,
             Err(problem) => return Ok(Err(problem)),

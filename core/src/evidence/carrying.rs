@@ -3,7 +3,7 @@
 //! A verification and the gate carry by the same function.
 
 use super::remark::Remark;
-use super::withdrawal;
+use super::{relapse, withdrawal};
 use crate::model::record::{Ended, Ending, Evidence, FORMAT, Failure, Record};
 
 /// How many ended failures a record remembers, for a gate that has missed some records.
@@ -29,6 +29,8 @@ pub fn carry(earlier: &Record, later: &mut Record, accepted: Acceptances<'_>) {
     let knew = later.follows >= Some(earlier.created) && later.evidence == Evidence::Replayed;
     if !knew {
         withdrawal::add(&mut later.withdrawn, &earlier.withdrawn);
+        relapse::carry(earlier, later);
+        forget_oldest(&mut later.ended);
         later.history.absorb(&earlier.history);
         if later.last_suites().is_empty() {
             later.set_last_suites(earlier.last_suites());
@@ -89,15 +91,21 @@ pub fn end(record: &mut Record, ending: impl Fn(&Failure) -> Option<Ending>) -> 
             record.failures.push(failure);
             continue;
         };
+        relapse::stop_watching(&mut record.ended, &failure);
         record.ended.push(Ended {
             id: failure.id(),
             check: failure.check_id(),
             how,
             at: record.created,
+            watched: relapse::to_watch(&failure, how),
         });
         record.format = FORMAT;
         remarks.push(Remark::Ended { name: failure.check.name, how });
     }
-    record.ended.drain(..record.ended.len().saturating_sub(MAX_ENDED));
+    forget_oldest(&mut record.ended);
     remarks
+}
+
+fn forget_oldest(ended: &mut Vec<Ended>) {
+    ended.drain(..ended.len().saturating_sub(MAX_ENDED));
 }

@@ -91,3 +91,15 @@ impl Inquiry<'_> {
         Error::new(Cause::BaseBroken, message, help)
     }
 }
+
+/// The error for a proven failure whose fault the base shows too, as it did not at the proof.
+pub fn shown_by_the_base(suite: &Suite, index: usize, judged: &Judged) -> Error {
+    let message = format!(
+        "{} now fails on the base too, so nothing shows whether this change still has the fault. {}",
+        command(suite, Place::Check(index)),
+        account(&judged.head.observed)
+    );
+    let help = "run the job again if something was down; if the base has really come to have this \
+        fault, fix it there, or have a person accept the change";
+    Error::new(Cause::BaseBroken, message, help)
+}

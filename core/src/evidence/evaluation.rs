@@ -147,7 +147,7 @@ struct Evaluation<'a> {
 }
 
 impl Evaluation<'_> {
-    fn outcome(&mut self, route: Route, ask: Ask<'_>) -> Result<Outcome> {
+    fn outcome(&mut self, mut route: Route, ask: Ask<'_>) -> Result<Outcome> {
         let Self { inquiry, case, .. } = *self;
         let head = &case.subject.head;
         if let (Route::CarryOver, Some(pass)) = (route, case.previous) {
@@ -170,6 +170,10 @@ impl Evaluation<'_> {
         let mut last_verdict = Vec::new();
         if route != Route::StandDown {
             last_verdict = self.rerun_last_verdict(&setting)?;
+            if setting.restore_relapses(&mut self.record, case.accepted)? {
+                setting.recall(&self.record.failures);
+                route = case.route_from(&self.record);
+            }
         }
         let fates = self.update_failures(&setting)?;
 

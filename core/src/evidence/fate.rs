@@ -1,13 +1,15 @@
 //! Whether a proven failure stays or ends, now that its check has been run again.
 
+use super::errors;
 use super::question::Depth;
+use super::remark::Remark;
 use super::rerun::{Rerun, Setting};
 use super::table::{Column, Consequence, consequence};
+use super::trial::Executed;
 use super::truth::{Hindrance, Judged, Truth};
 use super::wording::MAX_SHOWN;
 use crate::model::record::{Ending, Failure, Observed};
 use crate::model::suite::{Place, Suite};
-use crate::model::text;
 use crate::model::verdict::Preparation;
 use crate::{Error, Result};
 
@@ -22,7 +24,7 @@ pub struct Fate {
     /// The base has not moved since the proof, and yet fails as it did not then. Whatever is down
     /// may hide the fault on the head too.
     pub is_obscured: bool,
-    /// Its check is unsteady, so there can be no verdict.
+    /// Its check is unsteady, or the base has come to show the fault too, so there can be no verdict.
     pub error: Option<Error>,
 }
 
@@ -53,6 +55,12 @@ impl Setting<'_> {
             Consequence::Ends => fate.ending = Some(Ending::Passes),
             Consequence::MayEnd if self.ends_by_failing_alike(failure, judged, is_fresh) => {
                 fate.ending = Some(Ending::FailsAlike);
+            }
+            _ if base_has_come_to_show(failure, judged) => {
+                fate.error = Some(errors::shown_by_the_base(&rerun.suite, rerun.index(), judged));
+            }
+            Consequence::MayEnd if !judged.head.observed.shows_fault() => {
+                self.inquiry.remark(Remark::OnlyFailsAlike(failure.check.name.clone()));
             }
             Consequence::Error => {
                 let place = Place::Check(rerun.index());
@@ -85,42 +93,60 @@ impl Setting<'_> {
         if !shows_fault(&first) {
             return rerun(Column::EarlierFailure.depth());
         }
-        // While the fault still shows, the base can have come to share it only by moving.
-        let base_has_moved = failure.subject.base != self.subject.base;
-        let may_end = is_fresh || base_has_moved && !failure.on_base;
-        if !may_end {
+        // The proof already shows that these very files are to blame, or that the base fails too.
+        let (then, now) = (&failure.subject, self.subject);
+        let has_same_files = then.base == now.base && then.software == now.software;
+        if !is_fresh && (has_same_files || failure.on_base) {
             return Ok(first);
         }
         let beside_base = rerun(Depth::Base)?;
         let base = beside_base.as_ref().and_then(|it| it.judged.base.as_ref());
-        if base.is_some_and(|base| base.observed.shows_fault()) {
-            return rerun(Column::EarlierFailure.depth());
+        match base.is_some_and(|base| base.observed.shows_fault()) {
+            true if self.may_end_by_failing_alike(failure, is_fresh) => {
+                rerun(Column::EarlierFailure.depth())
+            }
+            true => Ok(beside_base),
+            false => Ok(first),
         }
-        Ok(first)
+    }
+
+    /// Both sides fail alike in an outage too, and once the check has lost its way to the fault, as
+    /// after a rename. So the runs are not enough: the fault must have no place left in the change,
+    /// or someone must have asked for a fresh look at a fault that is the base's.
+    fn may_end_by_failing_alike(&self, failure: &Failure, is_fresh: bool) -> bool {
+        if failure.on_base {
+            return is_fresh;
+        }
+        let (then, now) = (&failure.subject, self.subject);
+        let is_taken_back = now.software.is_none();
+        then.software != now.software && (is_taken_back || is_fresh && then.base != now.base)
     }
 
     fn ends_by_failing_alike(&self, failure: &Failure, judged: &Judged, is_fresh: bool) -> bool {
         let Some(base) = judged.base.as_ref().map(|base| &base.observed) else { return false };
-        (is_as_at_the_proof(failure, base) || base.shows_fault())
-            && (is_fresh || !failure.on_base)
-            && !self.names_renamed_file(failure)
+        let has_no_place = failure.on_base || self.subject.software.is_none();
+        self.may_end_by_failing_alike(failure, is_fresh)
+            && (base.shows_fault() || has_no_place && is_as_at_the_proof(failure, base))
     }
 
     fn is_obscured(&self, failure: &Failure, judged: &Judged) -> bool {
-        let has_changed = |base: &Observed| !base.passed() && !is_as_at_the_proof(failure, base);
-        failure.subject.base == self.subject.base
-            && judged.base.as_ref().is_some_and(|base| has_changed(&base.observed))
+        failure.subject.base == self.subject.base && base_fails_anew(failure, judged)
     }
+}
 
-    /// A file that was only renamed is as absent from the head as from the base, and no more fixed.
-    fn names_renamed_file(&self, failure: &Failure) -> bool {
-        let Preparation { build, setup, files } = &failure.preparation;
-        let checks = failure.before.iter().chain([&failure.check]).map(|check| &check.run);
-        let scripts: Vec<_> =
-            checks.chain([build, setup]).chain(files.iter().map(|file| &file.content)).collect();
-        let renamed = self.inquiry.runner.renamed_since(&failure.subject.head);
-        renamed.iter().any(|old| scripts.iter().any(|script| text::names_path(script, old)))
-    }
+/// Whether the base fails the check, and not as it did at the proof.
+pub fn base_fails_anew(failure: &Failure, judged: &Judged) -> bool {
+    let base = judged.base.as_ref().map(|base| &base.observed);
+    base.is_some_and(|base| !base.passed() && !is_as_at_the_proof(failure, base))
+}
+
+/// Whether both sides show a fault that was proven to be the change's, as an outage can make them.
+fn base_has_come_to_show(failure: &Failure, judged: &Judged) -> bool {
+    let shows_fault = |it: &Executed| it.observed.shows_fault();
+    !failure.on_base
+        && shows_fault(&judged.head)
+        && judged.base.as_ref().is_some_and(shows_fault)
+        && base_fails_anew(failure, judged)
 }
 
 /// In an outage both sides fail alike too, but not as the base did at the proof.

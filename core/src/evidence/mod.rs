@@ -21,6 +21,7 @@ mod naming;
 mod proof;
 mod question;
 mod refusal;
+mod relapse;
 mod remark;
 mod reproduction;
 mod rerun;

@@ -4,12 +4,12 @@ use super::inquiry::Inquiry;
 use super::naming::Part;
 use super::remark::Remark;
 use super::runner::Measuring;
-use super::truth::Judgement;
+use super::truth::{Judgement, Truth};
 use super::wording::with_output;
 use crate::model::reach::{FileReach, ReachLevel};
 use crate::model::record::{Label, Replayed};
 use crate::model::text;
-use crate::model::verdict::Verdict;
+use crate::model::verdict::{CheckResult, Verdict};
 use crate::{Cause, Error, Result};
 
 /// How many files that were not run are named in a problem.
@@ -116,6 +116,24 @@ pub fn check_pass(verdict: &Verdict, all: &[Weighed], has_labels: bool) -> Resul
         )),
         _ => Ok(()),
     }
+}
+
+/// An `intended` check shows altered behaviour, unless the base fails it alike, as it does once a
+/// feature has been dropped.
+pub fn check_intended(verdict: &Verdict, all: &[Weighed]) -> Result<(), String> {
+    let judged = all.iter().flat_map(|weighed| &weighed.judgement.checks);
+    let alters = judged.zip(results(all)).any(|((_, judged), result)| {
+        result.check.result == CheckResult::Intended
+            && judged.truth != Truth::FailsOnBoth { alike: true }
+    });
+    if alters && !verdict.alters_behaviour {
+        return Err(
+            "A check that is `intended` needs `alters_behaviour`, unless the base fails it \
+            alike."
+                .into(),
+        );
+    }
+    Ok(())
 }
 
 fn is_new(result: &Replayed) -> bool {

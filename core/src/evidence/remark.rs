@@ -20,6 +20,10 @@ pub enum Remark {
         name: String,
         how: Ending,
     },
+    /// The failure of this name stays, though its check now fails alike on both sides.
+    OnlyFailsAlike(String),
+    /// The failure of this name had ended, and its check fails again.
+    Returned(String),
     /// The gate has added failures to a record whose run did not know of them.
     Unaware,
     Unsteady {
@@ -53,9 +57,14 @@ pub enum Remark {
 
 /// The report's sentences. The end of a failure comes first, and is never left out.
 pub fn sentences(remarks: &[Remark]) -> Vec<String> {
-    let (endings, others): (Vec<_>, Vec<_>) =
+    let (endings, others): (Vec<&Remark>, Vec<_>) =
         remarks.iter().partition(|remark| matches!(remark, Remark::Ended { .. }));
-    endings.into_iter().chain(others.into_iter().take(MAX_REMARKS)).map(Remark::to_string).collect()
+    let has_ended = |failure: &String| {
+        endings.iter().any(|it| matches!(it, Remark::Ended { name, .. } if name == failure))
+    };
+    let is_outdated = |it: &Remark| matches!(it, Remark::OnlyFailsAlike(name) if has_ended(name));
+    let others = others.into_iter().filter(|it| !is_outdated(it)).take(MAX_REMARKS);
+    endings.iter().copied().chain(others).map(Remark::to_string).collect()
 }
 
 const OWN_VERSION: &str =
@@ -76,6 +85,16 @@ impl fmt::Display for Remark {
                     Ending::ProvenAgain => "it has been proven again",
                 };
                 write!(f, "The earlier failure {name:?} has ended: {why}.")
+            }
+            Self::OnlyFailsAlike(name) => write!(
+                f,
+                "The check of the earlier failure {name:?} now fails alike on both sides. That does \
+                 not end it, since the fault may only be out of the check's reach. If the change has \
+                 dropped what it ran, or has moved and fixed it, the agent can mark the check \
+                 `intended`, or a person can accept the change."
+            ),
+            Self::Returned(name) => {
+                write!(f, "The earlier failure {name:?} is back: its check fails again.")
             }
             Self::Unaware => f.write_str(
                 "This run did not know of a failure that another run proved, so it did not run that \

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::trial::Trial;
-use crate::model::Sha;
 use crate::model::reach::FileReach;
 use crate::model::suite::{Place, Step, Suite};
 use crate::{Error, Result};
@@ -82,9 +81,6 @@ pub trait Runner: Sync {
 
     /// Keeps what a run saved, because the report is about that run.
     fn keep_artifacts(&self, suite: &Suite, on: On, trial: &Trial);
-
-    /// The old paths of the files that have been renamed since an earlier head.
-    fn renamed_since(&self, head: &Sha) -> Vec<String>;
 
     /// A sentence on a submodule or an LFS file that the runs have lacked, if there is one.
     fn gap(&self) -> Option<String>;

@@ -80,9 +80,12 @@ pub fn abridged(record: &Record, room: usize, most: usize) -> Record {
     record
 }
 
-/// Drops the next of the commands that a record can do without: an earlier verdict's, and then each
-/// failure's, starting with the oldest. Returns false if there are none left.
+/// Drops the next of the commands that a record can do without: each ended failure's, an earlier
+/// verdict's, and then each standing failure's, starting with the oldest. Returns false if there are none left.
 pub fn drop_carried_commands(record: &mut Record) -> bool {
+    if record.ended.iter_mut().any(|ended| ended.watched.take().is_some()) {
+        return true;
+    }
     if !record.suites.is_empty() && !record.has_agents_checks() {
         record.suites.clear();
         return true;

@@ -52,6 +52,9 @@ pub struct Ended {
     pub how: Ending,
     /// The `created` of the record in which it ended.
     pub at: u64,
+    /// The failure, for as long as its check is still run in case the fault comes back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub watched: Option<Failure>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -324,10 +324,6 @@ impl Verdict {
             _ => None,
         };
         problems.extend(unmet.map(|need| format!("`{}` needs {need}.", self.verdict.as_str())));
-        let has_intended = self.checks.iter().any(|check| check.result == CheckResult::Intended);
-        if has_intended && !self.alters_behaviour {
-            problems.push("A check that is `intended` needs `alters_behaviour`.".into());
-        }
         for check in &self.checks {
             problems.extend(check.problem().map(|why| format!("Check {:?} {why}.", check.name)));
         }

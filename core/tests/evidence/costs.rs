@@ -56,13 +56,15 @@ fn a_red_base_costs_two_runs() {
 }
 
 #[test]
-fn a_failure_that_still_shows_costs_one_run_and_no_model() {
+fn a_failure_that_still_shows_costs_no_model_and_one_run_of_each_side_that_could_differ() {
     let mut pull = Pull::with_faults(Project::default(), &[Part::Refund]);
     pull.verify(Plan::default());
-    pull.push(|tree| tree.patch.code_edits += 1);
-    let job = pull.verify(Plan::default());
-    assert_eq!(job.made.record.basis, Basis::StillFailing);
-    assert_eq!((runs(job, Part::Refund), job.asked_model), (vec![On::Head], false));
+    for (code_edits, sides) in [(0, vec![On::Head]), (1, vec![On::Head, On::Base])] {
+        pull.push(|tree| tree.patch.code_edits += code_edits);
+        let job = pull.verify(Plan::default());
+        assert_eq!(job.made.record.basis, Basis::StillFailing);
+        assert_eq!((runs(job, Part::Refund), job.asked_model), (sides, false));
+    }
 }
 
 #[test]

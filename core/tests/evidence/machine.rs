@@ -7,7 +7,6 @@ use fastrand::Rng;
 use proofrun_core::evidence::{
     Executed, Measuring, On, Refusal, RefusalKind, Request, Runner, Trial,
 };
-use proofrun_core::model::Sha;
 use proofrun_core::model::reach::FileReach;
 use proofrun_core::model::record::Observed;
 use proofrun_core::model::suite::{Place, Step, Suite, Version};
@@ -246,10 +245,6 @@ impl Runner for Machine<'_> {
     }
 
     fn keep_artifacts(&self, _: &Suite, _: On, _: &Trial) {}
-
-    fn renamed_since(&self, _: &Sha) -> Vec<String> {
-        Vec::new()
-    }
 
     fn gap(&self) -> Option<String> {
         matches!(self.weather, Weather::Unfetched(_)).then(|| "a submodule is missing".into())

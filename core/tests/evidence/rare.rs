@@ -132,3 +132,20 @@ fn a_fault_that_the_base_shares_is_known_as_such_though_its_build_met_an_outage(
     assert_eq!(verify(&mut pull, outage(Part::Build, 2..3, Temper::Honest)), Standing::Incorrect);
     assert!(pull.stored[0].record.failures[0].on_base);
 }
+
+#[test]
+fn a_fault_that_comes_back_blocks_even_after_a_job_that_knew_nothing_of_it() {
+    for (part, fault) in [(Part::Cart, 1), (Part::Cart, 2), (Part::Refund, 1), (Part::Refund, 2)] {
+        let lazy = || Plan { temper: Temper::Rewords, is_encoded: true, ..calm() };
+        let mut pull = Pull::with_faults(Project::default(), &[part]);
+        assert_eq!(verify(&mut pull, calm()), Standing::Incorrect);
+        pull.push(|tree| tree.edit(part, Health::Sound));
+        assert_eq!(verify(&mut pull, lazy()), Standing::Pass);
+        assert_eq!(verify(&mut pull, Plan { missed_records: 2, ..lazy() }), Standing::Pass);
+        pull.push(|tree| tree.edit(part, Health::Faulty(fault)));
+        let expected = if fault == 1 { Standing::Incorrect } else { Standing::Unresolved };
+        assert_eq!(verify(&mut pull, lazy()), expected);
+        pull.push(|tree| tree.edit(part, Health::Sound));
+        assert_eq!(verify(&mut pull, lazy()), Standing::Pass);
+    }
+}

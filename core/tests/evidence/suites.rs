@@ -28,7 +28,7 @@ pub fn subject(project: &Project, tree: &Tree, commit: u32, contract: u32) -> Su
         base: sha(&tree.base),
         tree: Some(sha(tree)),
         patch_id: Some(sha(&tree.patch)),
-        software: Some(sha(software).to_string()),
+        software: (!tree.is_skipped()).then(|| sha(software).to_string()),
         policy: "policy".into(),
         contract: contract.to_string(),
         preview: has_preview.then(|| format!("https://{commit}.preview.example")),

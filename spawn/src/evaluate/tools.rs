@@ -219,7 +219,8 @@ fn describe(accepted: &Accepted) -> String {
         let names: Vec<_> = standing.iter().map(|failure| failure.check.name.clone()).collect();
         lines.push(format!(
             "But the change would stay blocked, because these earlier failures have not ended: {}. \
-             Give each by its name, as `fail` if the software is wrong, or as `intended` if the check is.",
+             Give each by its name, as `fail` if the software is wrong, or as `intended` if the check is or \
+             the change has dropped what it ran.",
             text::quoted(&names)
         ));
     }

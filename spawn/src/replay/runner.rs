@@ -9,8 +9,8 @@ use proofrun_core::cli::log;
 use proofrun_core::evidence::{Executed, Measuring, NoBase, On, Request, Runner, Trial};
 use proofrun_core::model::reach::FileReach;
 use proofrun_core::model::suite::{Origin, Place, Step, Suite};
+use proofrun_core::model::text;
 use proofrun_core::model::verdict::CheckResult;
-use proofrun_core::model::{Sha, text};
 use proofrun_core::{Error, Result};
 use serde_json::json;
 
@@ -92,15 +92,6 @@ impl Runner for Replayer<'_> {
             self.context.keep_artifacts(saved, &subfolder);
             kept_in.push(subfolder);
         }
-    }
-
-    fn renamed_since(&self, head: &Sha) -> Vec<String> {
-        // After a force-push the earlier commit may be gone, and then nothing is known of renames.
-        let changes = changed_files::between(self.git, head, &self.head.commit, None);
-        let old_path = |file: &changed_files::ChangedFile| {
-            Some(file.renamed_from()?.to_string_lossy().into_owned())
-        };
-        changes.unwrap_or_default().iter().filter_map(old_path).collect()
     }
 
     fn gap(&self) -> Option<String> {

@@ -89,7 +89,7 @@ impl Proof<'_> {
             || scripts.into_iter().filter_map(|it| Part::of(it)).any(is_lost)
     }
 
-    /// The change no longer makes a difference. One that was meant to needs a fresh look.
+    /// The change no longer makes a difference. Unless it was taken back, that needs a fresh look.
     fn is_the_bases_now(&self, job: &Job) -> bool {
         let both_had = |why| [On::Head, On::Base].iter().all(|on| job.log.has(*on, self.part, why));
         let symptom = |on| job.tree.health(on, self.part).symptom();
@@ -101,7 +101,8 @@ impl Proof<'_> {
             [Why::Fault, Why::Outage].iter().all(|why| self.job.log.has(On::Base, self.part, *why));
         let seems_shared =
             had_both && self.pull.project.has_one_exit_status && both_had(Why::Outage);
-        (is_shared || was_outage || seems_shared) && (job.plan.is_fresh || !self.was_not_fixed())
+        let is_taken_back = job.tree.is_skipped() && !self.was_not_fixed();
+        (is_shared || was_outage || seems_shared) && (job.plan.is_fresh || is_taken_back)
     }
 
     /// Every run of the proof showed one fault, on both sides.
