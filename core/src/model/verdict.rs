@@ -297,7 +297,7 @@ impl Verdict {
         for check in value.get_mut("checks").and_then(Value::as_array_mut).into_iter().flatten() {
             fold_word(check.get_mut("result"));
         }
-        let verdict: Self = serde_json::from_value(value)
+        let verdict: Self = serde_path_to_error::deserialize(value)
             .map_err(|error| format!("The verdict does not fit the schema: {error}."))?;
         let problems = verdict.problems(head);
         if problems.is_empty() { Ok(verdict) } else { Err(problems.join("\n")) }
@@ -373,6 +373,7 @@ mod tests {
             ("/verdict", json!("confirmed_incorrect"), "needs a failing check"),
             ("/verdict", json!("not_locally_testable"), "needs `missing`"),
             ("/verdict", json!("probably"), "does not fit the schema"),
+            ("/checks/0/expect", json!("520"), "checks[0].expect: invalid type"),
             ("/checks/0/result", json!("fail"), "`saw` needs"),
             ("/checks/0/saw", json!(["x"]), "`saw` must be empty"),
             ("/checks/0/expect", json!([" "]), "blank"),

@@ -42,7 +42,7 @@ fn a_malformed_draft_is_refused_before_anything_is_run() {
         (verdict(CORRECT, [finding.clone()]), "confirmed_correct"),
         (verdict(INCORRECT, [with(&finding, "saw", json!([]))]), "`saw`"),
         (verdict(CORRECT, [pass.clone(), by_name("prints 7", "pass")]), "no earlier check"),
-        (with(&verdict(CORRECT, [pass]), "checks", "all of them"), "does not fit the schema"),
+        (with(&verdict(CORRECT, [pass]), "checks", "all of them"), "schema: checks: invalid type"),
     ];
     model.push(drafts.iter().map(|(draft, _)| tries(&till, &with(draft, "build", &*trace))));
     model.push([concludes(&discount_works())]);
