@@ -1,14 +1,37 @@
 //! Whether two sides fail in the same way.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use crate::model::record::Observed;
 
+/// A place in a source file, as in `line 2`, `app.js:2:7`, `app.ts(2,7)` or `app.sh: 2:`. The
+/// extensions are listed so that a host's port is not taken for one.
+const SOURCE_PLACE: &str = r"(?x-u)
+    (?<before> \b line \x20 ) \d+
+    | (?<file> \. (?: [ch] | [ch]pp | cc | cs | clj | dart | erl | exs? | go | groovy | hs | java
+        | [cm]?[jt]sx? | kts? | lua | ml | php | p[lm] | py | rb | rs | scala | (?:ba)?sh | svelte
+        | swift | vue | zig ) )
+      (?: : \d+ (?: : \d+ )? | : \x20 \d+ : | \( \d+ , \d+ \) )";
+
 /// Whether the sides end in the same way and print the same, apart from the words that vary between
-/// one side's own two runs.
+/// one side's own two runs. A run that timed out never showed how it would have ended.
 pub fn alike(head: [&Observed; 2], base: [&Observed; 2]) -> bool {
     let all = [head[0], head[1], base[0], base[1]];
     let ends_alike = |it: &&Observed| (it.status, &it.missing) == (all[0].status, &all[0].missing);
-    let lines = all.map(|it| Vec::from_iter(it.output.lines()));
-    all.iter().all(ends_alike) && each_agrees(&lines, |line| lines_agree(line.map(|it| *it)))
+    let outputs = all.map(|it| without_source_places(&it.output));
+    let lines = outputs.each_ref().map(|output| Vec::from_iter(output.lines()));
+    !all[0].timed_out()
+        && all.iter().all(ends_alike)
+        && each_agrees(&lines, |line| lines_agree(line.map(|it| *it)))
+}
+
+/// Even a new comment moves the lines that a traceback names.
+fn without_source_places(output: &str) -> String {
+    static PATTERN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(SOURCE_PLACE).expect("it has a test"));
+    PATTERN.replace_all(output, "${before}${file}").into_owned()
 }
 
 /// The digest of two runs that printed the same, unless a later run might not: two runs that are
@@ -71,6 +94,25 @@ mod tests {
         ] {
             let [one, other] = outputs.map(|it| Observed::ran(Some(1), it.into(), vec![], vec![]));
             assert_eq!(lasting_digest([&one, &other]).is_some(), expected, "{outputs:?}");
+        }
+    }
+
+    #[test]
+    fn a_place_in_a_source_file_is_left_out() {
+        for (head, base, expected) in [
+            ("File \"app.py\", line 10, in <module>", "File \"app.py\", line 9, in <module>", true),
+            ("at total (/app/cart.mjs:12:5)", "at total (/app/cart.mjs:11:9)", true),
+            ("at Cart.total(Cart.java:12)", "at Cart.total(Cart.java:11)", true),
+            ("cart.ts(12,5): error", "cart.ts(11,5): error", true),
+            ("run.sh: 2: jq: not found", "run.sh: 1: jq: not found", true),
+            ("cart.py:12: got 640", "cart.py:11: got 570", false),
+            ("cart.py:12", "till.py:12", false),
+            ("db.example.com:5432", "db.example.com:5433", false),
+            ("deadline 12", "deadline 11", false),
+        ] {
+            let [head, base] =
+                [head, base].map(|it| Observed::ran(Some(1), it.into(), vec![], vec![]));
+            assert_eq!(alike([&head; 2], [&base; 2]), expected, "{}", head.output);
         }
     }
 

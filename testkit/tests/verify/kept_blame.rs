@@ -66,3 +66,13 @@ fn a_build_that_fails_once_on_a_correct_head_blames_nobody() {
     let run = till.verify_as(&discount_works()).exits(0).never_says("incorrect");
     run.says(&format!("The build in {FILE} has both passed and failed"));
 }
+
+#[test]
+fn a_check_that_times_out_on_both_sides_is_not_stale() {
+    let till = crate::till("");
+    let checks = json!([{"name": "ten", "run": "sleep 600; ./price 10", "timeout": "1s"}]);
+    till.rebase_on(FILE, &json!({"paths": ["price"], "checks": checks}).to_string());
+    till.overcharge();
+    till.verify_as(&careless()).exits(2).says("reached its `timeout`").never_says("stale");
+    assert_eq!(cause(&till), "base-broken");
+}

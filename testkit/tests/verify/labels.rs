@@ -63,3 +63,14 @@ fn a_wrong_new_feature_fails_its_claim_and_a_fault_that_is_left_as_it_was_is_not
     run.never_says("already failing");
     assert_eq!(till.record()["failures"].as_array().unwrap().len(), 2);
 }
+
+#[test]
+fn a_comment_that_moves_a_traceback_is_not_incorrect() {
+    let till = till("");
+    till.rebase_on("receipt.py", "import not_installed\nprint('receipt ready')\n");
+    till.replace("receipt.py", "import", "# Prints a receipt.\nimport").commit("Explain");
+    let traceback = fails("python3 receipt.py", "receipt ready", "ModuleNotFoundError");
+    let blames = with(&verdict(INCORRECT, [traceback]), "alters_behaviour", false);
+    till.verify_as(&blames).exits(2).says("fail alike on the base");
+    assert_eq!(till.record()["failures"], json!([]));
+}
