@@ -93,7 +93,7 @@ pub fn evaluate(runner: &dyn Runner, case: &Case<'_>, ask: Ask<'_>) -> Record {
     let mut record = evaluation.record;
     record.outcome = outcome;
     record.history = inquiry.log().history();
-    record.notes = remark::sentences(&inquiry.remarks());
+    record.notes.splice(..0, remark::sentences(&inquiry.remarks()));
     let suites = std::mem::take(&mut record.suites);
     record.set_last_suites(suites);
     record
@@ -152,6 +152,8 @@ impl Evaluation<'_> {
         let head = &case.subject.head;
         if let (Route::CarryOver, Some(pass)) = (route, case.previous) {
             self.record.results = pass.results.clone();
+            self.record.notes = pass.notes.clone();
+            self.record.notes.retain(|note| *note != Remark::Unaware.to_string());
             self.record.sandbox = pass.sandbox;
             self.record.artifacts = pass.artifacts.clone();
             return Ok(self.carry_over(pass, Basis::SameTree));
@@ -162,6 +164,7 @@ impl Evaluation<'_> {
 
         let mut screening = screen(inquiry, case.selection)?;
         self.record.results = screening.results.clone();
+        self.record.has_stale = screening.has_stale();
         if let Some(summary) = screening.summary() {
             return Ok(Outcome::Verdict(verdicts::incorrect(head, summary, &screening.results)));
         }

@@ -65,7 +65,7 @@ pub fn screen(inquiry: &Inquiry<'_>, selection: &Selection) -> Result<Screening>
             }
         }
     }
-    if !screening.stale.is_empty() {
+    if screening.has_stale() {
         inquiry.remark(Remark::Stale(screening.stale.clone()));
     }
     match screening.first_error.take() {
@@ -197,6 +197,10 @@ impl Screening {
             }
         }
         Some(result)
+    }
+
+    pub fn has_stale(&self) -> bool {
+        !self.stale.is_empty()
     }
 
     /// Why the change is wrong, if it is.

@@ -43,6 +43,9 @@ pub struct Record {
     pub denied: Vec<String>,
     /// What each check did on the head when proofrun ran it.
     pub results: Vec<Replayed>,
+    /// A kept check was stale. An outage looks the same, so a later job has to run it again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_stale: bool,
     /// The last agent's verdict's checks, with what each runs after. It is left out where the
     /// record's own verdict says the same, so read it with [`Self::last_suites`].
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -169,6 +172,7 @@ impl Record {
             time_spent: None,
             denied: Vec::new(),
             results: Vec::new(),
+            has_stale: false,
             suites: Vec::new(),
             withdrawn: Vec::new(),
             failures: Vec::new(),

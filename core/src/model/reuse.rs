@@ -79,9 +79,10 @@ pub fn route(now: &Now<'_>, previous: Option<&Record>) -> Route {
     // A patch id ignores line numbers, so on the same base only the same tree is the same patch.
     let moved = then.base != subject.base || subject.merge_queue;
     let same_software = subject.software.is_some() && then.software == subject.software;
-    if passed && subject.tree.is_some() && then.tree == subject.tree {
+    let same_tree = subject.tree.is_some() && then.tree == subject.tree;
+    if passed && same_tree && !previous.has_stale {
         Route::CarryOver
-    } else if passed && (moved && same_patch(then, subject) || same_software) {
+    } else if passed && (same_tree || moved && same_patch(then, subject) || same_software) {
         Route::ReplayPass
     } else if failures.iter().any(|failure| applies(failure, subject)) {
         Route::ReplayFailures

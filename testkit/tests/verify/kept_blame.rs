@@ -76,3 +76,16 @@ fn a_check_that_times_out_on_both_sides_is_not_stale() {
     till.verify_as(&careless()).exits(2).says("reached its `timeout`").never_says("stale");
     assert_eq!(cause(&till), "base-broken");
 }
+
+#[test]
+fn a_pass_that_rests_on_a_stale_check_lasts_only_while_it_is_stale() {
+    let till = counting("");
+    let service = till.world().write("runs/service", "echo 503; exit 22");
+    keep_on_the_base(&till, "", &format!("source {}; ./price 10", service.display()));
+    till.overcharge();
+    till.verify_as(&careless()).exits(0).says("is stale");
+    till.verify_again_with_no_answer().exits(0).says("is stale");
+
+    till.world().write(service, "true");
+    till.verify_again_with_no_answer().exits(1).says(&format!("(regression, {FILE})"));
+}

@@ -19,3 +19,17 @@ fn an_added_check_with_a_typo_blocks_until_it_is_mended() {
         till.verify_again_as(&discount_works()).exits(0).says("✓ twenty");
     }
 }
+
+const TEN: &str = "checks: [{name: ten, run: ./price 10, expect: [1000]}]";
+
+#[test]
+fn a_pass_that_is_carried_over_still_says_what_was_set_aside() {
+    let till = till(TEN);
+    till.write(".proofrun/policy.yml", "{}");
+    till.overcharge();
+    let warning = "fails on this change, which removes it";
+    till.verify_as(&verdict(CORRECT, [passes("./price 10", "1100")])).exits(0).says(warning);
+    let notes = till.record()["notes"].clone();
+    till.verify_again_with_no_answer().exits(0).says("this exact tree").says(warning);
+    assert_eq!(till.record()["notes"], notes);
+}

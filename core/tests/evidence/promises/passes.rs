@@ -18,6 +18,9 @@ pub fn are_backed(pull: &Pull, job: &Job) -> Result<(), String> {
     match (&record.outcome, record.basis) {
         (Outcome::Error(_), _) | (_, Basis::StillFailing) => Err("a failed job passed".into()),
         (Outcome::StandDown, _) => stand_down(pull, job),
+        (Outcome::Verdict(_), Basis::SameTree) if fails_kept_check(pull, job) => {
+            Err("a pass was carried over without its stale check being run again".into())
+        }
         (Outcome::Verdict(_), Basis::SameTree) => {
             let known = known_on_its_tree(pull, job).filter(|other| !std::ptr::eq(*other, job));
             let mut earlier = known.filter(|other| other.made.record.verdict().is_some());
@@ -34,6 +37,13 @@ pub fn are_backed(pull: &Pull, job: &Job) -> Result<(), String> {
             own_evidence(job)
         }
     }
+}
+
+fn fails_kept_check(pull: &Pull, job: &Job) -> bool {
+    pull.project.has_kept_file
+        && !job.tree.is_skipped()
+        && job.tree.patch.policy != PolicyEdit::ReplacesKeptFile
+        && job.tree.health(On::Head, Part::Kept).always_fails()
 }
 
 fn stand_down(pull: &Pull, job: &Job) -> Result<(), String> {
