@@ -65,7 +65,8 @@ pub struct Judged {
     pub base_digest: Option<String>,
     /// The step that kept it from running on the base.
     pub base_stopped: Option<(Step, Executed)>,
-    /// Present if it has both passed and failed on one tree, whatever came of that.
+    /// Present if it has both passed and failed on one tree, unless it is a regression that has never
+    /// passed on the head.
     pub tally: Option<Tally>,
     /// What a pipe hid in any of its runs on the head.
     pub hidden: Option<HiddenFailure>,

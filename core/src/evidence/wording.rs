@@ -73,6 +73,12 @@ pub fn overwrote(files: &[String]) -> String {
 /// Completes the sentence "The check ...".
 pub fn unsteady(tally: &Tally) -> String {
     let Tally { head_runs, head_failures, base_runs, base_failures, .. } = tally;
+    if head_failures == head_runs {
+        return format!(
+            "has never passed on the head, and has both passed and failed on the base, where it \
+             failed {base_failures} of {base_runs} runs"
+        );
+    }
     let mut words = format!(
         "has both passed and failed: it failed {head_failures} of {head_runs} runs on the head"
     );

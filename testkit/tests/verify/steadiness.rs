@@ -171,3 +171,18 @@ fn an_outage_on_both_sides_does_not_end_an_earlier_failure() {
     let hopeful = verdict(CORRECT, [passes("./price 1", "200")]);
     again(&till, till.verify_as(&hopeful)).exits(2).says("(proven at ").never_says("has ended");
 }
+
+#[test]
+fn a_regression_that_is_found_after_an_outage_is_a_plain_one() {
+    let till = counting("checks: [{name: ten, run: ./served 10, expect: [1000]}]");
+    let service = till.world().write("runs/service", "echo 503; exit 22");
+    till.checkout("main").script("served", &format!(". {}; ./price $1", service.display()));
+    till.commit("Serve prices");
+    till.git(["checkout", "-qB", "change"]);
+    till.overcharge();
+    till.verify_as(&discount_works()).exits(2).says("503");
+
+    till.world().write(service, "true");
+    let run = till.verify_again_with_no_answer().exits(1).says("\"ten\" failed twice");
+    run.never_says("both passed and failed");
+}

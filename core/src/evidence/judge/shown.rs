@@ -17,12 +17,15 @@ pub fn judged(truth: Truth, sightings: &Sightings, saw: &[String]) -> Judged {
         _ => None,
     });
     let mut on_head = sightings.on(On::Head).filter_map(|(sighting, _)| sighting.executed());
+    // An outage that the base once met does not make a plain regression unsteady.
+    let is_plain = |it: &Tally| truth == Truth::Regression && it.head_failures == it.head_runs;
+    let tally = Some(Tally::of(&sightings.seen())).filter(|it| it.is_unsteady() && !is_plain(it));
     Judged {
         head: on_head_showing(&truth, sightings, saw),
         base: on_base_showing(&truth, sightings, saw),
         base_digest: sightings.last_two_failures(On::Base).and_then(lasting_digest),
         base_stopped,
-        tally: Some(Tally::of(&sightings.seen())).filter(Tally::is_unsteady),
+        tally,
         hidden: on_head.find_map(|executed| executed.hidden.clone()),
         truth,
     }
