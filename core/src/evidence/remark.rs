@@ -139,13 +139,13 @@ impl fmt::Display for Remark {
                 "This change edits the policy's build, setup or `env`. Runs use the default branch's, \
                  so the change's own have not been tried. A check that needs them must include them.",
             ),
-            Self::ReplacedCheck { name, how: Replacement::Edited } => {
-                write!(f, "The policy's check {name:?} fails on this change, {OWN_VERSION}")
-            }
             Self::ReplacedCheck { name, how: Replacement::Removed } => write!(
                 f,
                 "The policy's check {name:?} fails on this change, which removes it. A person must accept that."
             ),
+            Self::ReplacedCheck { name, .. } => {
+                write!(f, "The policy's check {name:?} fails on this change, {OWN_VERSION}")
+            }
             Self::ReplacedFile(path) => write!(
                 f,
                 "The kept checks in {path} do not pass on this change, which edits or removes that \

@@ -4,7 +4,7 @@ use super::control;
 use super::inquiry::Inquiry;
 use super::question::{Depth, Question};
 use super::remark::Remark;
-use super::selection::{Required, Selection};
+use super::selection::{Replacement, Required, Selection};
 use super::table::{Column, Consequence, consequence};
 use super::trial::{Executed, Trial};
 use super::truth::Judged;
@@ -30,7 +30,8 @@ pub struct Screening {
     /// A sentence for each fault.
     faults: Vec<String>,
     first_error: Option<Error>,
-    stale: Vec<(String, String)>,
+    /// Each stale check, with its file.
+    stale: Vec<(Check, String)>,
     /// For each result that passed, its place, the check by itself and what it did.
     passes: Vec<(usize, Suite, Executed)>,
 }
@@ -66,7 +67,8 @@ pub fn screen(inquiry: &Inquiry<'_>, selection: &Selection) -> Result<Screening>
         }
     }
     if screening.has_stale() {
-        inquiry.remark(Remark::Stale(screening.stale.clone()));
+        let named = screening.stale.iter().map(|(check, path)| (check.name.clone(), path.clone()));
+        inquiry.remark(Remark::Stale(named.collect()));
     }
     match screening.first_error.take() {
         Some(error) if screening.faults.is_empty() => Err(error),
@@ -107,7 +109,28 @@ fn replacement(required: Option<&Required>, place: Place) -> Option<Remark> {
     }
 }
 
+fn is_untouched(required: Option<&Required>, place: Place) -> bool {
+    let Place::Check(index) = place else { return false };
+    required.is_some_and(|it| it.replaced.get(&index) == Some(&Replacement::Untouched))
+}
+
+/// Both sides would fail alike without a file that nobody fetched, so nothing is stale then.
+fn is_stale(inquiry: &Inquiry<'_>, suite: &Suite, place: Place, judged: &Judged) -> bool {
+    consequence(column(suite, place), &judged.truth) == Consequence::Stale
+        && inquiry.runner.gap().is_none()
+}
+
+fn is_copy((check, path): &(Check, String), suite: &Suite, place: Place) -> bool {
+    matches!(&suite.origin, Origin::Kept(it) if it == path)
+        && matches!(place, Place::Check(index) if suite.checks[index] == *check)
+}
+
 impl Screening {
+    /// Whether this is the change's own copy of a check that is stale in the default branch's file.
+    fn repeats_stale(&self, suite: &Suite, required: Option<&Required>, place: Place) -> bool {
+        required.is_none() && self.stale.iter().any(|stale| is_copy(stale, suite, place))
+    }
+
     /// Judges one suite, which is the change's own unless it is `required`. Returns the step that
     /// kept its checks from running.
     fn add(
@@ -117,8 +140,10 @@ impl Screening {
         required: Option<&Required>,
     ) -> Result<Option<Step>> {
         let judgement = inquiry.judge(suite, |place| {
-            let is_replaced = replacement(required, place).is_some();
-            let depth = if is_replaced { Depth::Head } else { column(suite, place).depth() };
+            let is_replaced =
+                replacement(required, place).is_some() && !is_untouched(required, place);
+            let blames_nobody = is_replaced || self.repeats_stale(suite, required, place);
+            let depth = if blames_nobody { Depth::Head } else { column(suite, place).depth() };
             let question = inquiry.question(place, depth);
             let is_own = required.is_none() && !matches!(place, Place::Step(it) if it.is_policys());
             Question { has_base: question.has_base && !is_own, ..question }
@@ -133,7 +158,15 @@ impl Screening {
         };
         let mut failed_twice = Vec::new();
         for (place, judged) in commands {
-            if let Some(remark) = replacement(required, place).filter(|_| !judged.truth.passes()) {
+            if self.repeats_stale(suite, required, place) {
+                if judged.truth.fails() {
+                    continue;
+                }
+                // Another edit of the file may have mended it.
+                self.stale.retain(|stale| !is_copy(stale, suite, place));
+            }
+            let stands = judged.truth.passes() || is_stale(inquiry, suite, place, judged);
+            if let Some(remark) = replacement(required, place).filter(|_| !stands) {
                 inquiry.remark(remark);
                 self.has_replaced = true;
             } else if let Some(result) = self.weigh(inquiry, suite, place, judged) {
@@ -179,9 +212,8 @@ impl Screening {
                 self.passes.push((self.results.len(), alone, judged.head.clone()));
             }
             (Consequence::Incorrect(_), _) => result.check.result = CheckResult::Fail,
-            // Both sides would fail alike without a file that nobody fetched.
-            (Consequence::Stale, Origin::Kept(path)) if inquiry.runner.gap().is_none() => {
-                self.stale.push((check.name, path.clone()));
+            (_, Origin::Kept(path)) if is_stale(inquiry, suite, place, judged) => {
+                self.stale.push((check, path.clone()));
                 return None;
             }
             (Consequence::BaseBroken | Consequence::Stale, _) => {

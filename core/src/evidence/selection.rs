@@ -37,6 +37,8 @@ pub struct Required {
 pub enum Replacement {
     Edited,
     Removed,
+    /// The change edits the check's kept file, but not the check or the file's scripts.
+    Untouched,
 }
 
 impl Selection {

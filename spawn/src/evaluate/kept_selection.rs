@@ -6,7 +6,7 @@ use proofrun_core::model::kept::{KeptChecks, is_kept_file};
 use proofrun_core::model::policy::{Policy, PolicyCheck};
 use proofrun_core::model::project::Touched;
 use proofrun_core::model::scope::EVERYTHING;
-use proofrun_core::model::suite::Suite;
+use proofrun_core::model::suite::{Origin, Suite};
 use proofrun_core::{Error, Result};
 
 use super::diff::Diff;
@@ -24,8 +24,8 @@ pub struct KeptSelection {
 }
 
 impl KeptSelection {
-    /// Adds the default branch's files that guard this change. What is broken there does not stop
-    /// the change that mends it.
+    /// Adds the default branch's files that guard this change, or that [`Self::add_edited`] has found
+    /// a version of. What is broken there does not stop the change that mends it.
     pub fn add_trusted(
         &mut self,
         diff: &Diff,
@@ -61,10 +61,14 @@ impl KeptSelection {
                 }
             }
             self.broken = self.broken.take().or(afterwards);
-            if !guards(&file, policy, touched, &mut in_software)? {
+            let checks = if self.own.iter().any(|own| own.origin == Origin::Kept(path.clone())) {
+                // All of the change's own version is run, and only this one shows what was stale.
+                file.checks.iter().map(PolicyCheck::claim).collect()
+            } else if guards(&file, policy, touched, &mut in_software)? {
+                touched.checks(&file.checks)?
+            } else {
                 continue;
-            }
-            let checks = touched.checks(&file.checks)?;
+            };
             if !checks.is_empty() {
                 self.kept.push(file.suite(&path, checks));
                 self.objects.push(object);

@@ -8,7 +8,7 @@ use proofrun_core::evidence::{self, Replacement, Required};
 use proofrun_core::model::policy::{self, Policy, PolicyCheck};
 use proofrun_core::model::suite::{Origin, Suite, Version};
 use proofrun_core::model::text;
-use proofrun_core::model::verdict::Check;
+use proofrun_core::model::verdict::{Check, Preparation};
 
 use super::diff::Diff;
 use super::selection::{Group, Selection};
@@ -39,8 +39,7 @@ impl Versions<'_> {
             // A change to a kept file always needs a person.
             let is_edited =
                 matches!(&suite.origin, Origin::Kept(it) if self.diff.paths.contains(it));
-            let places = (0..suite.checks.len()).filter(|_| is_edited);
-            let replaced = places.map(|place| (place, Replacement::Edited)).collect();
+            let replaced = if is_edited { self.replaced_kept(suite) } else { BTreeMap::new() };
             let has_own_scripts = is_reviewed && self.edits_scripts(&suite.projects);
             required.push(Required { suite: suite.clone(), replaced, has_own_scripts });
         }
@@ -100,6 +99,23 @@ impl Versions<'_> {
             Some((place, if has_own_version { Replacement::Edited } else { Replacement::Removed }))
         };
         Ok(group.checks.iter().enumerate().filter_map(replacement).collect())
+    }
+
+    /// What becomes of each check of a kept file that the change edits or removes.
+    fn replaced_kept(&self, suite: &Suite) -> BTreeMap<usize, Replacement> {
+        let Preparation { build, setup, .. } = &suite.preparation;
+        let has_same_scripts = |own: &&Suite| {
+            (&own.preparation, &own.projects) == (&suite.preparation, &suite.projects)
+                && !self.names_edited_file(build)
+                && !self.names_edited_file(setup)
+        };
+        let own = self.selection.own_kept.iter().find(|own| own.origin == suite.origin);
+        let repeated = own.filter(has_same_scripts).map_or(&[][..], |own| &own.checks);
+        let replacement = |check: &Check| {
+            let is_untouched = repeated.contains(check) && !self.names_edited_file(&check.run);
+            if is_untouched { Replacement::Untouched } else { Replacement::Edited }
+        };
+        suite.checks.iter().map(replacement).enumerate().collect()
     }
 
     /// The checks that the change adds to the policy or edits, whatever their `paths`. Each runs after

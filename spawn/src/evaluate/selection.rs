@@ -57,8 +57,8 @@ impl Selection {
         }
 
         let mut files = KeptSelection::default();
-        files.add_trusted(diff, trusted, [policy, own], &mut touched)?;
         files.add_edited(diff, own)?;
+        files.add_trusted(diff, trusted, [policy, own], &mut touched)?;
         let KeptSelection { kept, own: own_kept, objects, broken: broken_kept } = files;
         // The policy's hash covers the scripts, so their places in it are enough here.
         let mut conditional = Vec::new();

@@ -89,3 +89,30 @@ fn a_pass_that_rests_on_a_stale_check_lasts_only_while_it_is_stale() {
     till.world().write(service, "true");
     till.verify_again_with_no_answer().exits(1).says(&format!("(regression, {FILE})"));
 }
+
+#[test]
+fn an_edit_of_a_kept_file_answers_only_for_what_it_touches() {
+    let check = |name, run, cents| json!({"name": name, "run": run, "expect": [cents]});
+    let file = |checks: &[&Value]| json!({"paths": ["rate"], "checks": checks}).to_string();
+    let (old, older) = (check("old", "./price 10", 999), check("older", "./price 10", 998));
+    let saves = check("saves", "./price 1 | tee /tmp/one", 100);
+    let reads = check("reads", "cat /tmp/one", 100);
+    let twenty = check("twenty", "./price 20", 1900);
+    let till = crate::till("");
+    till.rebase_on(FILE, &file(&[&older, &old, &saves, &reads]));
+    till.discount();
+    let verify = |checks: &[&Value]| {
+        till.write(FILE, file(checks)).commit("Edit the kept checks");
+        till.verify_as(&discount_works())
+    };
+    verify(&[&older, &old, &saves, &reads, &twenty])
+        .exits(0)
+        .says("is stale")
+        .never_says("do not pass");
+    verify(&[&old, &saves, &reads]).exits(0).says("Update or remove \"old\" in");
+    verify(&[&older, &check("old", "./price 10", 997)])
+        .exits(1)
+        .says("✗ old ")
+        .never_says("✗ older");
+    verify(&[&old, &reads]).exits(1).says("✗ reads");
+}
