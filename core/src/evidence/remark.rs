@@ -45,6 +45,8 @@ pub enum Remark {
     /// A sentence from the sandbox, or other advice on what went wrong.
     Advice(String),
     OwnScripts,
+    /// The change's own scripts were used because this command failed, and it fails under them too.
+    FailsUnderBothScripts(String),
     UntriedScripts,
     ReplacedCheck {
         name: String,
@@ -134,6 +136,12 @@ impl fmt::Display for Remark {
             Self::OwnScripts => write!(
                 f,
                 "The policy's build, setup or `env` does not work for this change, {OWN_VERSION}"
+            ),
+            Self::FailsUnderBothScripts(what) => write!(
+                f,
+                "{} fails with the default branch's build, setup and `env`, and with this change's \
+                 too. The report is about the change's own version of those, which a person must accept.",
+                wording::capitalised(what)
             ),
             Self::UntriedScripts => f.write_str(
                 "This change edits the policy's build, setup or `env`. Runs use the default branch's, \

@@ -30,6 +30,10 @@ pub struct Screening {
     /// A sentence for each fault.
     faults: Vec<String>,
     first_error: Option<Error>,
+    /// The first command that failed under the default branch's scripts, if the change has others.
+    trusted_failure: Option<(Suite, Place)>,
+    /// That command does not pass under the change's scripts either.
+    fails_under_both: bool,
     /// Each stale check, with its file.
     stale: Vec<(Check, String)>,
     /// For each result that passed, its place, the check by itself and what it did.
@@ -38,8 +42,8 @@ pub struct Screening {
 
 pub fn screen(inquiry: &Inquiry<'_>, selection: &Selection) -> Result<Screening> {
     let mut screening = Screening::default();
-    if needs_own_scripts(inquiry, selection)? {
-        inquiry.remark(Remark::OwnScripts);
+    if let Some(failure) = failure_under_trusted_scripts(inquiry, selection)? {
+        screening.trusted_failure = Some(failure);
         screening.version = Version::Own;
         screening.has_replaced = true;
     } else if selection.edits_scripts && selection.own.iter().all(|it| it.version != Version::Own) {
@@ -66,6 +70,13 @@ pub fn screen(inquiry: &Inquiry<'_>, selection: &Selection) -> Result<Screening>
             }
         }
     }
+    if let Some((suite, place)) = &screening.trusted_failure {
+        inquiry.remark(if screening.fails_under_both {
+            Remark::FailsUnderBothScripts(wording::command(suite, *place))
+        } else {
+            Remark::OwnScripts
+        });
+    }
     if screening.has_stale() {
         let named = screening.stale.iter().map(|(check, path)| (check.name.clone(), path.clone()));
         inquiry.remark(Remark::Stale(named.collect()));
@@ -76,14 +87,17 @@ pub fn screen(inquiry: &Inquiry<'_>, selection: &Selection) -> Result<Screening>
     }
 }
 
-/// Whether anything fails under the default branch's scripts that the change has other scripts for.
-fn needs_own_scripts(inquiry: &Inquiry<'_>, selection: &Selection) -> Result<bool> {
+/// The first command to fail under the default branch's scripts that the change has other scripts for.
+fn failure_under_trusted_scripts(
+    inquiry: &Inquiry<'_>,
+    selection: &Selection,
+) -> Result<Option<(Suite, Place)>> {
     for required in selection.required.iter().filter(|required| required.has_own_scripts) {
-        if !inquiry.judge_to(&required.suite, Depth::Head)?.all_pass() {
-            return Ok(true);
+        if let Some(place) = inquiry.judge_to(&required.suite, Depth::Head)?.first_not_passing() {
+            return Ok(Some((required.suite.clone(), place)));
         }
     }
-    Ok(false)
+    Ok(None)
 }
 
 fn column(suite: &Suite, place: Place) -> Column {
@@ -149,6 +163,12 @@ impl Screening {
             Question { has_base: question.has_base && !is_own, ..question }
         })?;
         inquiry.keep_artifacts(suite, &judgement);
+
+        if let Some((failed, place)) = &self.trusted_failure
+            && required.is_some_and(|it| it.suite == *failed)
+        {
+            self.fails_under_both = judgement.first_not_passing() == Some(*place);
+        }
 
         let stopped = judgement.stopped();
         let checks = judgement.checks.iter().map(|(index, judged)| (Place::Check(*index), judged));

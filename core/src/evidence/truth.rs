@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::refusal::{HiddenFailure, Refusal};
 use super::trial::{Executed, Trial};
 use crate::Error;
-use crate::model::suite::Step;
+use crate::model::suite::{Place, Step};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Truth {
@@ -117,7 +117,9 @@ impl Judgement {
         (!last.truth.passes()).then_some((*step, last))
     }
 
-    pub fn all_pass(&self) -> bool {
-        self.stopped().is_none() && self.checks.iter().all(|(_, judged)| judged.truth.passes())
+    pub fn first_not_passing(&self) -> Option<Place> {
+        let check = self.checks.iter().find(|(_, judged)| !judged.truth.passes());
+        let step = self.stopped().map(|(step, _)| Place::Step(step));
+        step.or(check.map(|(index, _)| Place::Check(*index)))
     }
 }

@@ -33,3 +33,12 @@ fn a_pass_that_is_carried_over_still_says_what_was_set_aside() {
     till.verify_again_with_no_answer().exits(0).says("this exact tree").says(warning);
     assert_eq!(till.record()["notes"], notes);
 }
+
+#[test]
+fn a_harmless_edit_of_the_policy_is_not_blamed_for_a_regression() {
+    let till = till(TEN);
+    till.write(".proofrun/policy.yml", format!("{TEN}\nenv: {{SHOP: north}}"));
+    till.overcharge();
+    let run = till.verify_as(&discount_works()).exits(1).says("and with this change's too");
+    run.never_says("does not work for this change");
+}
