@@ -131,7 +131,7 @@ impl Hearing<'_> {
         let proven = match verdict.verdict {
             Conclusion::ConfirmedIncorrect => proof::check_fault(&all, &demoted),
             Conclusion::ConfirmedCorrect if !verdict.checks.is_empty() => {
-                proof::check_pass(verdict, &all, remark.is_none())
+                proof::check_pass(inquiry, verdict, &all, remark.is_none())
             }
             Conclusion::ConfirmedCorrect | Conclusion::NotLocallyTestable => Ok(()),
         };
@@ -146,6 +146,7 @@ impl Hearing<'_> {
                 Err(problem) => return Ok(Err(problem)),
             }
         }
+        let remark = remark.or_else(|| proof::needs_copied_tests(inquiry, &all));
         let accepted = Accepted { reach, remark, ..self.accept(verdict, carried, endings, all) };
         Ok(Ok((accepted, dropped)))
     }
@@ -155,11 +156,13 @@ impl Hearing<'_> {
         let inquiry = self.setting.inquiry;
         let mut all = Vec::new();
         let mut problems = Vec::new();
+        let labels = claims::Labels::With { alters_behaviour: verdict.alters_behaviour };
         for part in parts {
             let suite = &part.suite;
             // A failing check needs the base anyway, so the others get their labels in the same runs.
-            let with_labels = verdict.verdict == Conclusion::ConfirmedIncorrect;
-            let first = claims::judge(inquiry, suite, with_labels)?;
+            let is_incorrect = verdict.verdict == Conclusion::ConfirmedIncorrect;
+            let at_first = if is_incorrect { labels } else { claims::Labels::Without };
+            let first = claims::judge(inquiry, suite, at_first)?;
             problems.extend(self.problems(suite, &first)?);
             if !problems.is_empty() {
                 continue;
@@ -168,7 +171,7 @@ impl Hearing<'_> {
             let mut labelled = Ok(first.clone());
             inquiry.runner.overlap(
                 &mut || controls = inquiry.runner.controls(suite, &first.head),
-                &mut || labelled = claims::judge(inquiry, suite, true),
+                &mut || labelled = claims::judge(inquiry, suite, labels),
             );
             let (judgement, controls) = (labelled?, controls?);
             problems.extend(self.problems(suite, &judgement)?);

@@ -18,8 +18,19 @@ pub fn column(check: &Check, alters_behaviour: bool) -> Column {
     }
 }
 
-/// Judges a verdict's suite. Whether its passing checks are `new` is asked only `with_labels`.
-pub fn judge(inquiry: &Inquiry<'_>, suite: &Suite, with_labels: bool) -> Result<Judgement> {
+/// Whether a verdict's passing checks are compared with the base.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Labels {
+    Without,
+    With { alters_behaviour: bool },
+}
+
+/// Judges a verdict's suite.
+pub fn judge(inquiry: &Inquiry<'_>, suite: &Suite, labels: Labels) -> Result<Judgement> {
+    // If files that look like tests are all that could alter behaviour, they are the software.
+    let tests_are_software =
+        inquiry.conditions.changes_only_tests && labels == Labels::With { alters_behaviour: true };
+    let copies_tests = inquiry.conditions.changes_tests && !tests_are_software;
     inquiry.judge(suite, |place| match place {
         // A build that fails goes back whatever the base does, and it has no other kind of run.
         Place::Step(Step::Build) => inquiry.question(place, Depth::Head),
@@ -28,7 +39,8 @@ pub fn judge(inquiry: &Inquiry<'_>, suite: &Suite, with_labels: bool) -> Result<
         Place::Check(index) => {
             let check = &suite.checks[index];
             let question = inquiry.question(place, column(check, true).depth());
-            Question { is_new: with_labels && check.is_claimed_to_pass(), ..question }
+            let is_new = labels != Labels::Without && check.is_claimed_to_pass();
+            Question { is_new, copies_tests, ..question }
         }
     })
 }

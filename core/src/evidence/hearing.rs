@@ -59,7 +59,8 @@ impl Hearing<'_> {
     /// Looks for regressions among the checks of an answer that is refused without being weighed.
     pub fn find_regressions(&self, draft: &Verdict) -> Result<()> {
         for part in naming::parts(self.setting, draft, &[]).unwrap_or_default() {
-            let judgement = claims::judge(self.setting.inquiry, &part.suite, false)?;
+            let judgement =
+                claims::judge(self.setting.inquiry, &part.suite, claims::Labels::Without)?;
             self.note_regressions(&part.suite, &judgement);
         }
         Ok(())

@@ -49,7 +49,7 @@ impl<'a> Inquiry<'a> {
             (Some(NoBase::Preview), Place::Step(step)) => step.is_policys(),
             (Some(_), _) => false,
         };
-        Question { depth, is_new: false, has_base }
+        Question { depth, is_new: false, copies_tests: false, has_base }
     }
 
     /// Asks the same of each check. A step is looked into no further than it takes to place the blame.

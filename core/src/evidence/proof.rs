@@ -90,7 +90,12 @@ pub fn check_fault(all: &[Weighed], demoted: &[String]) -> Result<(), String> {
 }
 
 /// A pass must run the software, and show what the change alters.
-pub fn check_pass(verdict: &Verdict, all: &[Weighed], has_labels: bool) -> Result<(), String> {
+pub fn check_pass(
+    inquiry: &Inquiry<'_>,
+    verdict: &Verdict,
+    all: &[Weighed],
+    has_labels: bool,
+) -> Result<(), String> {
     if !results(all).any(|result| result.check.is_claimed_to_pass()) {
         return Err("Notes alone prove nothing. Give a `pass` check that runs the software.".into());
     }
@@ -102,12 +107,7 @@ pub fn check_pass(verdict: &Verdict, all: &[Weighed], has_labels: bool) -> Resul
             .into());
     }
     match results(all).find(|result| is_new(result)) {
-        None if verdict.alters_behaviour && has_labels => Err(
-            "No check is `new`: none that runs the software fails on the base, even with the \
-             change's test files copied there. So none shows the behaviour that this change alters. \
-             Give a check that fails before the change and passes after it."
-                .into(),
-        ),
+        None if verdict.alters_behaviour && has_labels => Err(nothing_is_new(inquiry, all)),
         Some(new) if !verdict.alters_behaviour => Err(format!(
             "`alters_behaviour` is false, but check {:?} is `new`: it fails on the base. If the \
              change is meant to alter that, set `alters_behaviour` to true. If it is not, the \
@@ -134,6 +134,30 @@ pub fn check_intended(verdict: &Verdict, all: &[Weighed]) -> Result<(), String> 
         );
     }
     Ok(())
+}
+
+fn nothing_is_new(inquiry: &Inquiry<'_>, all: &[Weighed]) -> String {
+    let problem = "No check is `new`: none that runs the software fails on the old code, so none \
+        shows the behaviour that this change alters. Give a check that fails before the change and \
+        passes after it.";
+    match needs_copied_tests(inquiry, all) {
+        Some(remark) => format!(
+            "{problem}\n\n{remark} If what the change alters is all in those files, because they \
+             are part of the software, answer `not_locally_testable`. Say in `missing` that they \
+             need a change of their own, or a person to accept this one."
+        ),
+        None => problem.into(),
+    }
+}
+
+/// The remark for the checks that are neither `new` nor `unchanged`, if there are any.
+pub fn needs_copied_tests(inquiry: &Inquiry<'_>, all: &[Weighed]) -> Option<Remark> {
+    let judged = all.iter().flat_map(|it| it.judgement.checks.iter().zip(&it.results));
+    let needing =
+        judged.filter(|((_, judged), result)| judged.needs_copied_tests && is_evidence(result));
+    let checks: Vec<_> = needing.map(|(_, result)| format!("{:?}", result.check.name)).collect();
+    let files = inquiry.runner.test_files().to_vec();
+    (!checks.is_empty()).then_some(Remark::NeedsCopiedTests { checks, files })
 }
 
 fn is_new(result: &Replayed) -> bool {

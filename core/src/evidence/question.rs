@@ -11,6 +11,8 @@ pub struct Conditions {
     pub shares_state: bool,
     /// The change adds or edits a test file.
     pub changes_tests: bool,
+    /// It changes nothing else, apart from what the policy skips.
+    pub changes_only_tests: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +53,8 @@ pub struct Question {
     pub depth: Depth,
     /// If it passes, is it `new`?
     pub is_new: bool,
+    /// To be `new`, it must also fail on the base with the change's test files copied there.
+    pub copies_tests: bool,
     /// Without a base, the base counts as passing.
     pub has_base: bool,
 }

@@ -36,6 +36,11 @@ pub enum Remark {
     NoLabels(NoBase),
     /// This step of the policy's fails only on the base.
     Fixes(Step),
+    /// These checks, whose names are quoted, pass on the base only with these files of the change's.
+    NeedsCopiedTests {
+        checks: Vec<String>,
+        files: Vec<String>,
+    },
     /// The name of each stale check, with its file.
     Stale(Vec<(String, String)>),
     ReachedTimeout {
@@ -120,6 +125,13 @@ impl fmt::Display for Remark {
                 f,
                 "The change fixes {}, which fails on the base, so the checks have no labels.",
                 step.name()
+            ),
+            Self::NeedsCopiedTests { checks, files } => write!(
+                f,
+                "A check that fails on the base until the change's test files are copied there is \
+                 neither new nor unchanged. That is so of {}. By their paths, the test files are {}.",
+                text::some_of(checks),
+                text::some_of(files)
             ),
             Self::Stale(checks) => {
                 let named = checks.iter().map(|(name, path)| format!("{name:?} in {path}"));

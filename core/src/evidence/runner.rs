@@ -82,6 +82,9 @@ pub trait Runner: Sync {
     /// Keeps what a run saved, because the report is about that run.
     fn keep_artifacts(&self, suite: &Suite, on: On, trial: &Trial);
 
+    /// The change's files that are taken for tests.
+    fn test_files(&self) -> &[String];
+
     /// A sentence on a submodule or an LFS file that the runs have lacked, if there is one.
     fn gap(&self) -> Option<String>;
 

@@ -59,8 +59,10 @@ pub struct Tally {
 pub struct Judged {
     pub truth: Truth,
     pub head: Executed,
-    /// Absent if it did not run on the base, or was hindered there while it passes on the head.
+    /// Absent if it did not run on the base, or if it passes, is not new and never passed there.
     pub base: Option<Executed>,
+    /// It passes, and did so on the base only once the change's test files were copied there.
+    pub needs_copied_tests: bool,
     /// Present if it failed twice on the base, with an output that a later job would see again.
     pub base_digest: Option<String>,
     /// The step that kept it from running on the base.
@@ -102,6 +104,7 @@ impl Judged {
             truth: Truth::Hindered(hindrance),
             head: Executed::not_run(why),
             base: None,
+            needs_copied_tests: false,
             base_digest: None,
             base_stopped: None,
             tally: None,

@@ -246,6 +246,10 @@ impl Runner for Machine<'_> {
 
     fn keep_artifacts(&self, _: &Suite, _: On, _: &Trial) {}
 
+    fn test_files(&self) -> &[String] {
+        &[]
+    }
+
     fn gap(&self) -> Option<String> {
         matches!(self.weather, Weather::Unfetched(_)).then(|| "a submodule is missing".into())
     }

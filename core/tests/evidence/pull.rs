@@ -130,6 +130,7 @@ impl Pull {
                 no_base: project.no_base,
                 shares_state: project.shares_state,
                 changes_tests: tree.patch.adds_tests,
+                changes_only_tests: false,
             },
             previous: previous.as_ref(),
             accepted: &accepted,

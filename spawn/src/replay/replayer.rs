@@ -78,6 +78,8 @@ impl<'a> Replayer<'a> {
             no_base: self.no_base,
             shares_state: !self.context.is_parallel(),
             changes_tests: !self.test_files.is_empty(),
+            changes_only_tests: (self.context.policy.software_among(self.paths))
+                .is_ok_and(|paths| paths.iter().all(|path| self.test_files.contains(path))),
         }
     }
 

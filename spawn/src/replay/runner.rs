@@ -94,6 +94,10 @@ impl Runner for Replayer<'_> {
         }
     }
 
+    fn test_files(&self) -> &[String] {
+        &self.test_files
+    }
+
     fn gap(&self) -> Option<String> {
         self.context.gap().map(str::to_owned)
     }

@@ -26,8 +26,10 @@ fn a_new_test_is_new_only_if_it_fails_on_the_old_code() {
     let tested = verdict(CORRECT, [passes("bash tests/twenty.sh", "ok")]);
     till.write("tests/twenty.sh", "./price 20 | grep -q 2000 && echo ok\n");
     till.charge("$1 * rate + 0");
-    till.verify_as(&tested).exits(2).says("No check is `new`").never_says("(new)");
-    till.verify_as(&with(&tested, "alters_behaviour", false)).exits(0).says("(unchanged)");
+    let run = till.verify_as(&tested).exits(2).says("No check is `new`").never_says("(new)");
+    run.says("the test files are tests/twenty.sh").says("a change of their own");
+    let run = till.verify_as(&with(&tested, "alters_behaviour", false)).exits(0);
+    run.says("neither new nor unchanged").never_says("(unchanged)");
 
     till.replace("tests/twenty.sh", "2000", "1900");
     till.discount();
@@ -73,4 +75,17 @@ fn a_comment_that_moves_a_traceback_is_not_incorrect() {
     let blames = with(&verdict(INCORRECT, [traceback]), "alters_behaviour", false);
     till.verify_as(&blames).exits(2).says("fail alike on the base");
     assert_eq!(till.record()["failures"], json!([]));
+}
+
+#[test]
+fn a_change_to_software_that_looks_like_a_test_can_be_new() {
+    let till = till("");
+    till.rebase_on("spec/rates.txt", "520\n");
+    till.rebase_on("express.sh", "echo cents $(cat spec/rates.txt)\n");
+    till.write("spec/rates.txt", "640\n").write("README.md", "Dearer.\n").commit("Raise the rate");
+    let dearer = verdict(CORRECT, [passes("bash express.sh", "640")]);
+    till.verify_as(&dearer).exits(0).says("(new)");
+
+    let run = till.verify_as(&with(&dearer, "alters_behaviour", false)).exits(0);
+    run.says("the test files are spec/rates.txt").never_says("(unchanged)");
 }

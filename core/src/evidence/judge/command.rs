@@ -60,7 +60,7 @@ pub fn truth(
         return Err(Need::Head);
     }
     if question.is_new && question.has_base {
-        return passing(sightings, conditions);
+        return passing(sightings, question, conditions);
     }
     Ok(Truth::Passes)
 }
@@ -171,8 +171,14 @@ fn fail_alike(sightings: &Sightings) -> bool {
 }
 
 /// For a command that passes on the head, and may be `new`.
-fn passing(sightings: &Sightings, conditions: Conditions) -> Result<Truth, Need> {
-    let on_base = || sightings.now.iter().filter(|(it, _)| it.on == On::Base);
+fn passing(
+    sightings: &Sightings,
+    question: Question,
+    conditions: Conditions,
+) -> Result<Truth, Need> {
+    let counts =
+        |it: &Sighting| it.on == On::Base && (question.copies_tests || !it.with_head_tests);
+    let on_base = || sightings.now.iter().filter(|(it, _)| counts(it));
     let count = |wanted: fn(&Reading) -> bool| on_base().filter(|(_, it)| wanted(it)).count();
     let failures = count(|it| *it == Reading::Failed);
     let cannot_be_new = count(|it| matches!(it, Reading::Passed | Reading::Hindered(_))) > 0
@@ -180,7 +186,7 @@ fn passing(sightings: &Sightings, conditions: Conditions) -> Result<Truth, Need>
     // A test that the base merely lacks says nothing about the old code.
     let failed_with_tests =
         on_base().any(|(it, read)| it.with_head_tests && *read == Reading::Failed);
-    let lacks_tests = conditions.changes_tests && !failed_with_tests;
+    let lacks_tests = question.copies_tests && !failed_with_tests;
 
     let truth = match failures {
         _ if cannot_be_new => Truth::Passes,

@@ -20,9 +20,13 @@ pub fn judged(truth: Truth, sightings: &Sightings, saw: &[String]) -> Judged {
     // An outage that the base once met does not make a plain regression unsteady.
     let is_plain = |it: &Tally| truth == Truth::Regression && it.head_failures == it.head_runs;
     let tally = Some(Tally::of(&sightings.seen())).filter(|it| it.is_unsteady() && !is_plain(it));
+    let passes_with_tests =
+        sightings.now.iter().any(|(it, reading)| it.with_head_tests && *reading == Reading::Passed);
+    let base = on_base_showing(&truth, sightings, saw);
     Judged {
+        needs_copied_tests: truth == Truth::Passes && base.is_none() && passes_with_tests,
         head: on_head_showing(&truth, sightings, saw),
-        base: on_base_showing(&truth, sightings, saw),
+        base,
         base_digest: sightings.last_two_failures(On::Base).and_then(lasting_digest),
         base_stopped,
         tally,
@@ -62,11 +66,9 @@ fn on_head_showing(truth: &Truth, sightings: &Sightings, saw: &[String]) -> Exec
 }
 
 fn on_base_showing(truth: &Truth, sightings: &Sightings, saw: &[String]) -> Option<Executed> {
-    let shows_truth = |(sighting, reading): &&(Sighting, Reading)| match truth {
-        _ if sighting.on != On::Base => false,
-        Truth::Passes => *reading == Reading::Passed,
-        _ => !sighting.with_head_tests,
+    let shows_truth = |(_, reading): &&(Sighting, Reading)| {
+        *truth != Truth::Passes || *reading == Reading::Passed
     };
-    let (sighting, reading) = sightings.now.iter().rfind(shows_truth)?;
+    let (sighting, reading) = sightings.on(On::Base).rfind(shows_truth)?;
     sighting.shown(reading, saw)
 }

@@ -110,6 +110,10 @@ fn own_evidence(job: &Job) -> Result<(), String> {
         if ![Why::Worked, Why::Stubbed].iter().any(|why| job.log.has(On::Head, part, *why)) {
             return Err(format!("the record says that {part:?} passes, and no run showed that"));
         }
+        let is_unchanged = record.basis == Basis::Agent && result.label == Some(Label::Unchanged);
+        if is_unchanged && job.log.has(On::Base, part, Why::NoTest) {
+            return Err(format!("{part:?} was called unchanged, and it fails on the base"));
+        }
         // Only an outage in two runs of the base and none of the head's looks like a new feature.
         let is_new = record.basis == Basis::Agent && result.label == Some(Label::New);
         let met_outage = |it: &&Entry| (it.on, it.part, it.why) == (On::Base, part, Why::Outage);
