@@ -2,7 +2,9 @@
 
 use std::env::consts::ARCH;
 use std::fs;
+use std::num::NonZeroUsize;
 use std::path::{self, PathBuf};
+use std::process::Command;
 use std::time::SystemTime;
 
 use crate::Result;
@@ -27,6 +29,40 @@ pub struct Bench {
     /// The folder with the binaries of release 495fdf7. Default: build them from that commit
     #[arg(long)]
     previous_release: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "For the group `builds`")]
+    builds: Builds,
+}
+
+#[derive(clap::Args)]
+struct Builds {
+    /// Run only this app
+    #[arg(long, value_parser = ["cargo", "make", "vite", "django"])]
+    app: Option<String>,
+    /// How often each app is measured
+    #[arg(long, default_value = "1")]
+    rounds: NonZeroUsize,
+    /// The size of the apps, in percent
+    #[arg(long, default_value = "100")]
+    scale: NonZeroUsize,
+    /// The folder with the binaries of commit 3285839. It adds the row with nothing stored
+    #[arg(long)]
+    before_store: Option<PathBuf>,
+    /// Show the log of each verification
+    #[arg(long)]
+    verbose: bool,
+}
+
+impl Builds {
+    fn pass_to(self, bench: &mut Command) -> Result {
+        bench.env("BENCH_ROUNDS", self.rounds.to_string());
+        bench.env("BENCH_SCALE", self.scale.to_string());
+        bench.envs(self.app.map(|app| ("BENCH_APP", app)));
+        bench.envs(self.verbose.then_some(("BENCH_VERBOSE", "1")));
+        if let Some(folder) = self.before_store {
+            bench.env("BENCH_BEFORE_STORE", with_spawn(folder)?);
+        }
+        Ok(())
+    }
 }
 
 impl Bench {
@@ -48,17 +84,20 @@ impl Bench {
             .env("CARGO_MANIFEST_DIR", root().join("testkit"));
         let compares = |group: &String| COMPARING_GROUPS.contains(&group.as_str());
         if self.groups.is_empty() || self.groups.iter().any(compares) {
-            let folder = match self.previous_release {
-                Some(folder) => path::absolute(folder)?,
-                None => build_previous_release()?,
-            };
-            if !folder.join("proofrun-spawn").is_file() {
-                return Err(format!("{} has no proofrun-spawn", folder.display()).into());
-            }
-            bench.env("BENCH_PREVIOUS_RELEASE", folder);
+            let folder = self.previous_release.map_or_else(build_previous_release, Ok)?;
+            bench.env("BENCH_PREVIOUS_RELEASE", with_spawn(folder)?);
         }
+        self.builds.pass_to(&mut bench)?;
         bench.arg(&release).arg(seed.to_string()).args(self.groups).run()
     }
+}
+
+/// The absolute path of a folder that must hold `proofrun-spawn`.
+fn with_spawn(folder: PathBuf) -> Result<PathBuf> {
+    if !folder.join("proofrun-spawn").is_file() {
+        return Err(format!("{} has no proofrun-spawn", folder.display()).into());
+    }
+    Ok(path::absolute(folder)?)
 }
 
 /// Returns the folder of its binaries. The build is kept, so only the first one takes long.

@@ -1,9 +1,14 @@
 //! Three small apps with real dependencies. Each prints the price of some items.
 
 use std::env;
+use std::time::Duration;
 
 use testkit::{Repo, World};
 
+use crate::project::Check;
+
+/// How long a command that installs or builds an app may take.
+pub const BUILD_LIMIT: Duration = Duration::from_secs(15 * 60);
 const PNPM: &str = "pnpm@10.34.11";
 /// How this machine reaches the package registries.
 const REGISTRY_VARIABLES: &str = "SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS PIP_CERT \
@@ -18,17 +23,22 @@ pub struct App {
     pub build: &'static str,
     /// The command that takes a number of items.
     pub price: &'static str,
-    files: &'static [(&'static str, &'static str)],
+    pub files: &'static [(&'static str, &'static str)],
     /// The two files that the change edits. `BULK_LINE` and `DISCOUNT` stand for what it adds.
-    sources: [(&'static str, &'static str); 2],
+    pub sources: [(&'static str, &'static str); 2],
     /// `COUNT` stands for the number of items from which there is a discount.
-    bulk_line: &'static str,
-    discount: &'static str,
+    pub bulk_line: &'static str,
+    pub discount: &'static str,
 }
 
 impl App {
     /// Writes the app, with no discount, into a new repository.
     pub fn create(&self, world: &World) -> Repo {
+        self.create_with(world, |_| {})
+    }
+
+    /// The same, with whatever `add_files` writes.
+    pub fn create_with(&self, world: &World, add_files: impl FnOnce(&Repo)) -> Repo {
         for name in REGISTRY_VARIABLES.split_whitespace() {
             if let Some(value) = env::var_os(name) {
                 world.set_env(name, value);
@@ -40,8 +50,13 @@ impl App {
             repo.write(path, content);
         }
         self.write_sources(&repo, "", "");
-        repo.sh(self.prepare).exits(0);
+        add_files(&repo);
+        repo.sh(self.prepare).limit(BUILD_LIMIT).exits(0);
         repo
+    }
+
+    pub fn check(&self, items: usize, cents: usize) -> Check {
+        (format!("cents {cents}"), format!("{} {items}", self.price))
     }
 
     /// Takes 100 cents off an order of `count` items or more.

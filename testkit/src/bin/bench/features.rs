@@ -91,21 +91,39 @@ fn broken_base(release: &Release, scale: usize) {
     );
 }
 
+/// The base's build installs the packages, and the head's finds them in its `cache`.
 fn cache(release: &Release, scale: usize) {
-    let files = 2000 * scale;
+    let (world, files) = (release.world(), 2000 * scale);
+    let packages = world.repo("packages");
+    packages.write("README.md", "Packages.\n").commit("Start");
+    project::grow(&packages, "main", files);
+    project::settle(&packages);
+    let packages = packages.path().join("src");
+
+    let install = format!("cp -a {} node_modules", packages.display());
     let count = "find node_modules -type f | wc -l";
-    let check = json!({"name": "has the cache", "run": count, "expect": [files.to_string()]});
-    let till = among_files(release, &json!({"cache": ["node_modules"], "checks": [check]}), 1);
-    till.git(["branch", "packages", "HEAD~2"]);
-    project::grow(&till, "packages", files);
-    let install = "git archive --prefix=node_modules/ packages src | tar -x";
-    till.sh(&format!("echo node_modules >>.git/info/exclude; {install}")).exits(0);
+    let policy = json!({
+        "sandbox": {"read": [packages]},
+        "build": format!("if [ -d node_modules ]; then echo up to date; else {install}; fi"),
+        "cache": ["node_modules"],
+        "checks": [{"name": "has the cache", "run": count, "expect": [files.to_string()]}],
+    });
+    let till = Till::new(&world, &policy.to_string());
+    till.discount();
     beside(
         &format!("A `cache` of {} files, beside `cp -a`", thousands(files)),
         &till,
-        &format!("on change 'cp -a {}/node_modules .; {count}'", till.path().display()),
-        |spawn| spawn,
-        |run| run.exits(0),
+        &format!("on change '{install}; {count}'"),
+        |spawn| {
+            // The first push stores the base, and the second is timed.
+            till.spawn().args(["--agent", "none", "--base", "main"]).exits(0);
+            tidy(&till);
+            // A build waits for the end of the second in which its cache was made.
+            std::thread::sleep(std::time::Duration::from_secs(1));
+            till.write("README.md", till.read("README.md") + "More.\n").commit("Push again");
+            spawn
+        },
+        |run| run.exits(0).says("Building the head from the cache").says("up to date"),
     );
 }
 

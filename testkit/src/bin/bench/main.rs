@@ -2,7 +2,8 @@
 //!
 //! Usage: bench RELEASE_FOLDER SEED [GROUP...]
 //!
-//! `BENCH_PREVIOUS_RELEASE` names the folder with the binaries of release 495fdf7.
+//! `BENCH_PREVIOUS_RELEASE` names the folder with the binaries of release 495fdf7, and
+//! `BENCH_BEFORE_STORE` the one with those of commit 3285839.
 #![allow(clippy::unwrap_used, reason = "a step that does not do its work ends its group")]
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "a tool for the terminal")]
 
@@ -15,6 +16,7 @@ mod timeline;
 
 mod agents;
 mod api;
+mod builds;
 mod features;
 mod gate;
 mod hosted;
@@ -43,6 +45,7 @@ const GROUPS: &[Group] = &[
     ("pnpm", "A pnpm workspace", |it| whole::rows(it, &apps::PNPM_WORKSPACE)),
     ("python", "A Python app", |it| whole::rows(it, &apps::PYTHON_APP)),
     ("cargo", "A Cargo project", |it| whole::rows(it, &apps::CARGO_PROJECT)),
+    ("builds", "Stored builds", builds::rows),
     ("action", "The root action", whole::root_action_rows),
     ("life", "Model turns", workflow::rows),
     ("large", "Large repositories", large::rows),

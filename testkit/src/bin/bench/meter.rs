@@ -17,6 +17,9 @@ const LONG_ROUND: Duration = Duration::from_secs(8);
 /// The same, for a row that has no goal for its time.
 const ROUGH_ROUND: Duration = Duration::from_millis(2500);
 
+/// How often the processes are looked at during long work.
+const SELDOM: Duration = Duration::from_millis(50);
+
 /// Who does the work.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Side {
@@ -68,8 +71,11 @@ pub fn measure(
     mut sample: impl FnMut(Side, &mut Meter),
 ) -> Vec<Measure> {
     let every = Duration::from_millis(1);
-    let peaks: Vec<_> =
-        sides.iter().map(|&side| weigh(world, every, |it| sample(side, it)).peak_kb).collect();
+    let peak = |&side| {
+        forget_builds(world);
+        weigh(world, every, |it| sample(side, it)).peak_kb
+    };
+    let peaks: Vec<_> = sides.iter().map(peak).collect();
     let (started, mut times) = (Instant::now(), vec![Vec::new(); sides.len()]);
     for round in 0..MAX_ROUNDS {
         if round >= MIN_ROUNDS && round % 2 == 1 && started.elapsed() > ROW_BUDGET {
@@ -77,6 +83,7 @@ pub fn measure(
         }
         for index in (0..sides.len()).map(|turn| (round + turn) % sides.len()) {
             let mut meter = Meter { elapsed: Duration::ZERO, scale: None, peak_kb: 0 };
+            forget_builds(world);
             sample(sides[index], &mut meter);
             times[index].push(meter.elapsed);
         }
@@ -108,20 +115,28 @@ pub fn measure_roughly(
     measure_once_if_over(ROUGH_ROUND, world, sides, sample)
 }
 
+/// One sample of one long command, with whatever builds are stored.
+pub fn measure_once(world: &World, side: Side, command: Cmd) -> (Measure, Run) {
+    let mut run = None;
+    let meter = weigh(world, SELDOM, |meter| run = Some(meter.run(command)));
+    (Measure { side, median: meter.elapsed, peak_kb: Some(meter.peak_kb) }, run.unwrap())
+}
+
 fn measure_once_if_over(
     limit: Duration,
     world: &World,
     sides: &[Side],
     mut sample: impl FnMut(Side, &mut Meter),
 ) -> Vec<Measure> {
-    let (started, every) = (Instant::now(), Duration::from_millis(50));
+    let started = Instant::now();
     let (mut times, mut peaks) = (vec![Vec::new(); sides.len()], vec![0; sides.len()]);
     for round in 0..MIN_ROUNDS {
         if round == 1 && started.elapsed() > limit {
             break;
         }
         for (index, &side) in sides.iter().enumerate() {
-            let meter = weigh(world, every, |it| sample(side, it));
+            forget_builds(world);
+            let meter = weigh(world, SELDOM, |it| sample(side, it));
             times[index].push(meter.elapsed);
             peaks[index] = meter.peak_kb.max(peaks[index]);
         }
@@ -132,6 +147,14 @@ fn measure_once_if_over(
         peak_kb: Some(peaks[index]),
     };
     times.into_iter().enumerate().map(measure).collect()
+}
+
+/// Empties the store of builds, so that a sample does not use what the one before it built.
+pub fn forget_builds(world: &World) {
+    let store = world.home().join(".cache/proofrun/builds");
+    if store.exists() {
+        world.sh(r#"chmod -R u+rwX "$0" && rm -r "$0""#).arg(store).exits(0);
+    }
 }
 
 pub fn median(mut times: Vec<Duration>) -> Duration {

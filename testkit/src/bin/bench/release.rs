@@ -32,6 +32,11 @@ impl Release {
         Path::new(&folder.expect("`cargo xtask bench` names the release")).join("proofrun-spawn")
     }
 
+    /// The `proofrun-spawn` of commit 3285839, which stored no builds, if it was given.
+    pub fn spawn_before_store(&self) -> Option<PathBuf> {
+        Some(Path::new(&std::env::var_os("BENCH_BEFORE_STORE")?).join("proofrun-spawn"))
+    }
+
     pub fn archive_url(&self) -> String {
         let mut names = fs::read_dir(&self.folder).unwrap().map(|it| it.unwrap().file_name());
         let name = names.find(|name| name.to_string_lossy().ends_with(".tar.gz")).unwrap();

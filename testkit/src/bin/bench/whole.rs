@@ -47,7 +47,7 @@ pub fn rows(release: &Release, app: &'static App) {
     let (base, head) = (scene.repo.rev("main"), project::rebased(&scene.repo, &scene.good));
     let times = measure_long(world, BESIDE, |side, meter| {
         if side == Side::Baseline {
-            let checks = vec![scene.check(1, 100), scene.check(20, 1900)];
+            let checks = vec![app.check(1, 100), app.check(20, 1900)];
             return scene.by_hand(meter, &[(head.clone(), checks, 2)]);
         }
         // Asking this agent would be an error.
@@ -144,12 +144,8 @@ impl Scene {
         Self { app, repo, base, bad, good }
     }
 
-    fn check(&self, items: usize, cents: usize) -> Check {
-        (format!("cents {cents}"), format!("{} {items}", self.app.price))
-    }
-
     fn approves(&self, items: usize, cents: usize) -> Value {
-        let (expect, run) = self.check(items, cents);
+        let (expect, run) = self.app.check(items, cents);
         verdict(CORRECT, [passes(&run, &expect)])
     }
 
@@ -174,7 +170,7 @@ impl Scene {
             }
             _ => world.spawn(),
         };
-        let ((expect, run), record) = (self.check(10, 1000), world.fresh_path("blocked"));
+        let ((expect, run), record) = (self.app.check(10, 1000), world.fresh_path("blocked"));
         let blocks = answer(&verdict(INCORRECT, [fails(&run, &expect, "cents 900")]));
         let first = self.verify(spawn(), &self.base, &self.bad, &blocks);
         meter.run(first.flag("record-file", &record)).exits(1).says("cents 900");
@@ -186,7 +182,7 @@ impl Scene {
 
     /// The policy's check and both answers on the head, and both answers on the base.
     fn first_by_hand(&self) -> [Tree; 2] {
-        let checks = [self.check(1, 100), self.check(2, 200), self.check(20, 1900)];
+        let checks = [self.app.check(1, 100), self.app.check(2, 200), self.app.check(20, 1900)];
         [(self.good.clone(), checks.to_vec(), 3), (self.base.clone(), checks[1..].to_vec(), 1)]
     }
 
