@@ -17,6 +17,7 @@ use proofrun_core::secrets::redact;
 use proofrun_core::{Error, Result};
 
 use crate::jobs::answer::{self, Schema};
+use crate::jobs::clean;
 use crate::jobs::keep::{self, Keep};
 use crate::jobs::reproduce::{self, Reproduce};
 use crate::jobs::task::flags::TaskArgs;
@@ -46,6 +47,8 @@ enum Command {
     Replay(Reproduce),
     /// Writes a record's proven checks to .proofrun/checks, where they guard later changes
     Keep(Keep),
+    /// Removes the builds that are stored on this machine
+    Clean,
 }
 
 #[derive(Args)]
@@ -97,6 +100,7 @@ impl App for Cli {
     fn outputs(subcommand: Option<&str>) -> &'static [Output] {
         match subcommand {
             Some("keep") => &keep::OUTPUTS,
+            Some("clean") => &[],
             Some(_) => &reproduce::OUTPUTS,
             None => &OUTPUTS,
         }
@@ -106,6 +110,7 @@ impl App for Cli {
         match self.command {
             Some(Command::Replay(reproduce)) => reproduce.run(outputs),
             Some(Command::Keep(keep)) => keep.run(outputs),
+            Some(Command::Clean) => clean::run(),
             None => self.spawn.run(outputs),
         }
     }

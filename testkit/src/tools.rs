@@ -34,7 +34,7 @@ pub fn path(name: &str) -> PathBuf {
     installed(name, folders.map(|folder| folder.join(name)).find(|program| program.is_file()))
 }
 
-/// An unpacked npm package: `openapi`, `webhooks-examples` or `graphql-schema`. For `vite`, it is
+/// An unpacked npm package: `openapi`, `webhooks-examples`, `graphql-schema` or `typescript`. For `vite`, it is
 /// a project that has it installed.
 #[track_caller]
 pub fn package(name: &str) -> PathBuf {

@@ -9,7 +9,7 @@
 # A run is an isolated copy of what the build left.
 # setup: ./scripts/up.sh
 
-# Ignored folders to copy from the workspace before the build, so that it has less to do.
+# Ignored folders that `build` brings up to date. They start as a clean build of the default branch left them.
 # cache: [node_modules, target]
 
 # Checks that run on every change, before any model is asked.

@@ -39,7 +39,7 @@ pub struct Policy {
     #[serde(deserialize_with = "yaml::or_default")]
     #[schemars(extend("additionalProperties" = {"type": ["string", "number", "boolean"]}))]
     pub env: BTreeMap<String, String>,
-    /// Untracked folders to copy from the workspace into each checkout, as paths or globs.
+    /// What `build` makes and may start from, as paths or globs. It comes from a clean build of the default branch.
     #[serde(deserialize_with = "yaml::or_default")]
     pub cache: Vec<String>,
     /// Checks that run before any agent is asked.

@@ -127,6 +127,10 @@ impl Candidate {
         if self.contract.trusted.as_ref().is_some_and(|(_, paths)| paths.is_empty()) {
             notes.push("The policy's `contract` matches no file on the default branch.".into());
         }
+        let mut builds = policy.projects.values().map(|it| &it.build).chain([&policy.build]);
+        if !policy.cache.is_empty() && builds.all(Option::is_none) {
+            notes.push("The policy's `cache` does nothing, because it has no `build`.".into());
+        }
         notes.extend(self.selection.edited_scripts(&self.diff.paths));
         Ok(notes)
     }

@@ -116,7 +116,8 @@ impl Evaluator<'_> {
                 replayer.build_base_meanwhile(scope);
             }
             let record = evidence::evaluate(replayer, &case, &mut |hearing| panel.ask(hearing));
-            if fills_cache && !matches!(record.outcome, Outcome::Error(_)) {
+            let is_error = matches!(record.outcome, Outcome::Error(_));
+            if fills_cache && !is_error && replayer.has_stored_head() {
                 // The verdict does not depend on this.
                 let _ = replayer.fill_cache();
             }

@@ -2,6 +2,7 @@
 
 mod agent;
 pub mod answer;
+pub mod clean;
 mod dispatch;
 pub mod keep;
 mod preview;

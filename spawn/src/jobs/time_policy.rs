@@ -40,6 +40,7 @@ fn measure(mode: SandboxMode) -> Result<Vec<Timing>> {
     let builds = Builds::default();
     let policy = &context.policy;
     let mut replayer = candidate.replayer(&context, &builds);
+    replayer.why_clean = Some("it is being timed");
     replayer.head.scripts = Scripts::new(policy, &[]);
 
     let projects = policy.projects.iter().map(|(name, it)| (Some(name.clone()), &it.checks));

@@ -54,6 +54,8 @@ pub struct Memory {
     pub(super) spoiled: OnceLock<Result<Snapshot>>,
     /// A build of the head has reached beyond its run, or tried to.
     pub(super) head_used_network: AtomicBool,
+    /// A build of the head has been stored, so one of the base could be.
+    head_is_stored: AtomicBool,
     /// What the log said of the last run.
     pub(super) announced: Mutex<String>,
 }
@@ -118,6 +120,7 @@ impl<'a> Replayer<'a> {
         let built = self.builds.get(request, preparation)?;
         if side.is_head {
             self.memory.head_used_network.fetch_or(built.used_network, Ordering::Relaxed);
+            self.memory.head_is_stored.fetch_or(built.is_stored, Ordering::Relaxed);
         }
         // One project's broken build on the base must not hide what another project does there.
         let broken = built.trial.failed_project.as_ref().filter(|_| !side.is_head);
@@ -162,6 +165,10 @@ impl<'a> Replayer<'a> {
     pub fn would_fill_cache(&self) -> bool {
         let is_built = self.no_base != Some(NoBase::Policy);
         is_built && self.request(&self.base, &Arc::default()).would_fill_cache().unwrap_or(false)
+    }
+
+    pub fn has_stored_head(&self) -> bool {
+        self.memory.head_is_stored.load(Ordering::Relaxed)
     }
 
     /// Makes sure that this job has built the base from nothing, which stores it as a clean build.

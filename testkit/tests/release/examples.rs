@@ -85,7 +85,7 @@ fn a_tools_build_cache_never_stands_in_for_the_changed_code() {
     let world = World::new();
     let tally = world.add_rust().example("tally");
     tally.change("tally-simpler-sort");
-    // The cache is newer than either commit, and holds the base's program.
+    // What the workspace has is newer than either commit, and holds the base's program.
     tally.checkout("main").sh("cargo build --quiet").exits(0);
     let run = tally.spawn().args(["--agent", "none", "--head", "tally-simpler-sort"]);
     run.exits(1).says("1 a,2 b").says("regression");
@@ -94,5 +94,5 @@ fn a_tools_build_cache_never_stands_in_for_the_changed_code() {
         .branch("comment")
         .write("src/main.rs", format!("// Counts.\n{}", tally.read("src/main.rs")));
     tally.commit("Add a comment");
-    verify(&tally).exits(0);
+    verify(&tally).exits(0).says("from the cache of");
 }

@@ -40,7 +40,7 @@ fn built_crate(mirror_settings: &str) -> (Till, Server) {
         format!("[source.crates-io]\nreplace-with = 'm'\n[source.m]\nregistry = 'sparse+{url}/'\n");
     world.write("home/.cargo/config.toml", source + mirror_settings);
     world.write("home/.cargo/credentials.toml", "[registry]\ntoken = 'HIDDEN'\n");
-    let till = Till::new(&world, "cache: [target]");
+    let till = Till::new(&world, "");
     till.write("Cargo.toml", manifest("app") + "[dependencies]\ntiny = '1'\n");
     till.write("src/main.rs", "fn main() { println!(\"answer {}\", tiny::ANSWER) }");
     till.write(".gitignore", "target\n").sh("cargo build").exits(0);
@@ -49,10 +49,10 @@ fn built_crate(mirror_settings: &str) -> (Till, Server) {
 }
 
 #[test]
-fn a_cached_target_spares_building_dependencies_and_cargos_home_stays_as_it_was() {
+fn cargo_uses_the_machines_downloads_and_its_home_stays_as_it_was() {
     let (till, _mirror) = built_crate("");
     let run = sandboxed(&till, "cargo run 2>&1").exits(0).says("answer 42");
-    run.never_says("Compiling tiny").says("Compiling app").never_says("warning");
+    run.never_says("Downloaded tiny").says("Compiling app").never_says("warning");
 
     let theirs = till.world().path("home/.cargo");
     let pry = "cat credentials.toml; touch new registry/src/*/tiny*/new";

@@ -1,4 +1,4 @@
-//! `status`: this repository's agents, or one agent in full. Starts and wakes nothing.
+//! `status`: this repository's agents and the machine's stored builds, or one agent in full. Starts and wakes nothing.
 
 use clap::Args;
 use proofrun_core::agent::StatusReader;
@@ -8,12 +8,14 @@ use proofrun_core::agent::status::{Phase, Status as Agent};
 use proofrun_core::cli::log::{self, BAD, BOLD, DIM, PLAIN, Page};
 use proofrun_core::cli::{Exit, Output, Outputs, report};
 use proofrun_core::model::{Slug, text};
+use proofrun_core::os::build_store::{BuildStore, Entry};
 use proofrun_core::os::now;
 use proofrun_core::secrets::redact;
 use proofrun_core::{Error, Result};
 use serde_json::{Value, json};
 
 const PROGRESS_LINES: usize = 20;
+const LISTED_BUILDS: usize = 10;
 
 pub const OUTPUTS: [Output; 1] = [Output {
     name: "agents",
@@ -65,7 +67,9 @@ impl Status {
             }
         }
         outputs.set("agents", agents)?;
-        outputs.show(&table(&rows)).map(|()| Exit::Yes)
+        let mut page = table(&rows);
+        add_stored_builds(&mut page);
+        outputs.show(&page).map(|()| Exit::Yes)
     }
 }
 
@@ -129,6 +133,29 @@ fn table(rows: &[Row]) -> Page {
     page.block("", BOLD, &line(&heading))
         .line(&[(PLAIN, rows.iter().map(line).collect::<String>().trim_end())]);
     page
+}
+
+/// The store is the machine's, so this counts every repository's builds.
+fn add_stored_builds(page: &mut Page) {
+    let entries = BuildStore::here().map(|store| store.list()).unwrap_or_default();
+    if entries.is_empty() {
+        return;
+    }
+    let mebibytes = |bytes: u64| bytes.div_ceil(1 << 20);
+    let count = text::count(entries.len(), "stored build");
+    let size = mebibytes(entries.iter().map(Entry::bytes).sum());
+    page.line(&[]).line(&[(BOLD, &format!("This machine has {count}, of {size} MiB."))]);
+    for entry in entries.iter().take(LISTED_BUILDS) {
+        let (build, size) = (&entry.build, mebibytes(entry.bytes()));
+        let kind = if build.clean.is_some() { "clean" } else { "" };
+        let repository = text::one_line(&build.repository.to_string_lossy(), 200);
+        let (commit, age) = (build.commit.short(), age(build.ended));
+        page.line(&[(
+            PLAIN,
+            &format!("  {commit}  {kind:5}  {size:>5} MiB  {age:>10}  {repository}"),
+        )]);
+    }
+    page.line(&[(DIM, "`proofrun-spawn clean` removes them.")]);
 }
 
 fn show(agent: &Agent, outputs: &Outputs) -> Result<()> {

@@ -245,11 +245,10 @@ impl<'a> Layer<'a> {
     /// A digest of everything that goes into it.
     fn stored_key(self) -> Result<String> {
         let BuildRequest { context, watched, side, .. } = self.request;
-        let checkout = &self.before.snapshot.surroundings();
-        let trusted = side.trusted.as_ref().map(|_| self.request.policy_scripts()).transpose()?;
         let given = json!({
             "build": self.build_of_commit(),
-            "checkout": [checkout, &trusted.unwrap_or_default()],
+            "checkout": self.before.snapshot.surroundings(),
+            "policy": self.request.policy_folder()?,
             "changed": side.is_head.then_some(watched),
             "machine": context.machine_digest()?,
             "passed": context.passed_digest()?,

@@ -47,7 +47,7 @@ pub struct Built {
     pub snapshot: Snapshot,
     /// Whether a step reached beyond its run, or tried to.
     pub used_network: bool,
-    is_stored: bool,
+    pub is_stored: bool,
     made: Made,
     /// Tells it from every other build, even one of the same commit by the same scripts.
     id: String,

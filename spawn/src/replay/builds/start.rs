@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use proofrun_core::Result;
+use proofrun_core::cli::actions::Event;
 use proofrun_core::model::{Sha, kept, sha256};
 use proofrun_core::os::build_store::{Build, BuildStore, Entry, READ, Recipe};
 
@@ -93,22 +94,20 @@ impl BuildRequest<'_> {
     }
 
     pub(super) fn recipe(self) -> Result<Recipe> {
-        let scripts = format!("{} {}", self.side.scripts.build_key(), self.policy_scripts()?);
+        // Kept checks are added often, and no build uses them.
+        let mut policy_folder = self.policy_folder()?;
+        policy_folder.retain(|entry| !entry.ends_with(kept::FOLDER));
         Ok(Recipe {
             machine: self.context.machine_digest()?.to_owned(),
-            scripts: sha256(scripts),
+            scripts: sha256(self.side.scripts.build_key() + &policy_folder.join("\n")),
             passed: Some(self.context.passed_digest()?),
         })
     }
 
-    /// Lists what this side's checkout has in the policy's folder, apart from the kept checks. A
-    /// build may run any of that.
-    pub(super) fn policy_scripts(self) -> Result<String> {
+    /// Lists what this side's checkout has in the policy's folder, as git does.
+    pub(super) fn policy_folder(self) -> Result<Vec<String>> {
         let commit = self.side.trusted.as_ref().unwrap_or(&self.side.commit);
-        let folder = format!("{POLICY_FOLDER}/");
-        let mut entries = self.git.list(&["ls-tree", "-z", commit.as_str(), "--", &folder])?;
-        entries.retain(|entry| !entry.ends_with(kept::FOLDER));
-        Ok(entries.join("\n"))
+        self.git.list(&["ls-tree", "-z", commit.as_str(), "--", &format!("{POLICY_FOLDER}/")])
     }
 
     /// Whether the base is a commit of the default branch, and so one that no change has made.
@@ -116,7 +115,9 @@ impl BuildRequest<'_> {
         if self.side.is_head {
             return false;
         }
-        let Ok(Some((_, tip))) = self.git.default_branch(None) else { return false };
+        let event = Event::load().ok().flatten();
+        let name = event.as_ref().and_then(Event::default_branch);
+        let Ok(Some((_, tip))) = self.git.default_branch(name) else { return false };
         let is_merged = ["merge-base", "--is-ancestor", self.side.commit.as_str(), tip.as_str()];
         self.git.text(&is_merged).is_ok()
     }

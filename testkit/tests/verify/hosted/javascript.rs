@@ -74,14 +74,15 @@ fn pnpm_downloads_nothing_with_its_store_or_a_cached_node_modules() {
         job.write("apps/a/app.js", "").write(".gitignore", "node_modules");
         job.step("pnpm install");
         assert!(job.downloads().contains(&"tiny-1.tgz".into()));
-        if cache != json!([]) {
-            job.step("rm -r $PNPM_HOME/store");
-        }
         let check = json!({"name": "works", "run": "node apps/a/app.js", "expect": ["tiny 1"]});
         let build = "pnpm install --frozen-lockfile";
         job.commit(&json!({"cache": cache, "build": build, "checks": [check]}));
         job.step("echo 'require(\"tiny\")' >apps/a/app.js; git commit -qam 'Use it'");
         job.verify("true").exits(0);
+        if cache != json!([]) {
+            job.step("echo '// More.' >>apps/a/app.js; git commit -qam 'Push again'");
+            job.verify("true").exits(0).says("from the cache of");
+        }
         assert_eq!(job.downloads(), [""; 0], "with the cache {cache}");
     }
 }

@@ -111,7 +111,7 @@ fn missing_cache(git: &Git, policy: &Policy) -> Option<Finding> {
     (policy.cache.is_empty() && !folders.is_empty()).then(|| {
         Level::Warning.finding(
             "each build starts from nothing",
-            format!("add `cache: [{}]`, and restore that in the workflow", folders.join(", ")),
+            format!("add `cache: [{}]` to the policy", folders.join(", ")),
         )
     })
 }
