@@ -96,9 +96,9 @@ impl fmt::Display for Remark {
             Self::OnlyFailsAlike(name) => write!(
                 f,
                 "The check of the earlier failure {name:?} now fails alike on both sides. That does \
-                 not end it, since the fault may only be out of the check's reach. If the change has \
-                 dropped what it ran, or has moved and fixed it, the agent can mark the check \
-                 `intended`, or a person can accept the change."
+                 not end it, since the fault may only be out of the check's reach. If something was \
+                 down, run the job again. If the change has dropped what it ran, or has moved and \
+                 fixed it, the agent can mark the check `intended`, or a person can accept the change."
             ),
             Self::Returned(name) => {
                 write!(f, "The earlier failure {name:?} is back: its check fails again.")
