@@ -1,6 +1,5 @@
 //! A failure that has ended is watched: its check is still run, in case the fault comes back.
 
-use super::carrying::Acceptances;
 use super::fate::base_fails_anew;
 use super::question::Depth;
 use super::remark::Remark;
@@ -39,8 +38,9 @@ pub fn carry(earlier: &Record, later: &mut Record) {
 }
 
 impl Setting<'_> {
-    /// Makes each watched failure that is back stand again. Returns whether there was one.
-    pub fn restore_relapses(&self, record: &mut Record, accepted: Acceptances<'_>) -> Result<bool> {
+    /// Makes each watched failure that is back stand again, unless its id is `accepted`. Returns
+    /// whether there was one.
+    pub fn restore_relapses(&self, record: &mut Record, accepted: &[String]) -> Result<bool> {
         let known = record.failures.len();
         for ended in record.ended.clone() {
             let Some(failure) = ended.watched else { continue };
