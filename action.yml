@@ -52,6 +52,8 @@ inputs:
     description: "The login that the gate comments as, if the gate has a `github-token` of its own."
   ref-only:
     description: "Only give the `ref` output, for a checkout that comes before the verification. Default: `false`."
+  warm:
+    description: "Save a build on a push to the default branch, and restore the nearest one before verifying. Default: `false`."
 outputs:
   record:
     description: "The record as one line, for the gate."
@@ -66,7 +68,7 @@ outputs:
     description: "The folder of what checks saved, if they saved anything."
     value: ${{ steps.deliver.outputs.artifacts || steps.spawn.outputs.artifacts }}
   action:
-    description: "`verify`, `skip` or `kill`."
+    description: "`verify`, `warm`, `skip` or `kill`."
     value: ${{ steps.plan.outputs.action }}
   reason:
     description: "A stable word for why."
@@ -77,6 +79,9 @@ outputs:
   ref:
     description: "With `ref-only`: the commit to check out, or nothing for the event's own."
     value: ${{ steps.plan.outputs.ref }}
+  build:
+    description: "The commit and the digest of the build that was saved, for the gate."
+    value: ${{ steps.warm.outputs.build }}
 runs:
   using: composite
   steps:
@@ -97,6 +102,37 @@ runs:
         PROOFRUN_INPUT_PREVIEW_TIMEOUT: ${{ inputs.preview-timeout }}
         PROOFRUN_INPUT_COMMENT_AUTHOR: ${{ inputs.comment-author }}
         PROOFRUN_INPUT_REF_ONLY: ${{ inputs.ref-only }}
+        PROOFRUN_INPUT_WARM: ${{ inputs.warm }}
+    - id: warm
+      name: Build the default branch
+      if: steps.plan.outputs.action == 'warm'
+      shell: bash
+      run: exec "$GITHUB_ACTION_PATH/launch" spawn warm --save "$RUNNER_TEMP/proofrun-build.tar.zst"
+      env:
+        PROOFRUN_INPUT_BASE: ${{ steps.plan.outputs.base }}
+        PROOFRUN_INPUT_SANDBOX: ${{ inputs.sandbox }}
+        PROOFRUN_INPUT_SERVICES: ${{ inputs.services }}
+    - name: Save the build
+      if: steps.warm.outputs.build
+      continue-on-error: true
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        key: proofrun-${{ steps.warm.outputs.build }}
+        path: ${{ runner.temp }}/proofrun-build.tar.zst
+    - name: Download the saved build
+      if: steps.plan.outputs.build
+      continue-on-error: true
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        key: proofrun-${{ steps.plan.outputs.build }}
+        path: ${{ runner.temp }}/proofrun-build.tar.zst
+    - name: Restore the saved build
+      if: steps.plan.outputs.build
+      continue-on-error: true
+      shell: bash
+      run: exec "$GITHUB_ACTION_PATH/launch" spawn restore --archive "$RUNNER_TEMP/proofrun-build.tar.zst"
+      env:
+        PROOFRUN_INPUT_BUILD: ${{ steps.plan.outputs.build }}
     - id: kill
       name: End the verifier
       if: steps.plan.outputs.action == 'kill'

@@ -38,6 +38,8 @@ inputs:
     description: "How long one call to GitHub may take, with its retries and rate-limit waits. Default: `2m`."
   github-api-version:
     description: "The version of GitHub's REST API to ask for. Default: `2022-11-28`."
+  build:
+    description: "The `build` output of the job that ran `warm`. The gate then only publishes its digest."
   merge-wait:
     description: "How long a merge waits for other checks to finish. Default: `10m`."
   wake-marker:
@@ -82,5 +84,6 @@ runs:
         PROOFRUN_INPUT_PULL: ${{ inputs.pull }}
         PROOFRUN_INPUT_GITHUB_TIMEOUT: ${{ inputs.github-timeout }}
         PROOFRUN_INPUT_GITHUB_API_VERSION: ${{ inputs.github-api-version }}
+        PROOFRUN_INPUT_BUILD: ${{ inputs.build }}
         PROOFRUN_INPUT_MERGE_WAIT: ${{ inputs.merge-wait }}
         PROOFRUN_INPUT_WAKE_MARKER: ${{ inputs.wake-marker }}

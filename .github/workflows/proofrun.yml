@@ -7,6 +7,8 @@ on:
   issue_comment:
     types: [created]
   merge_group:
+  push:
+    branches: [main]
 permissions: {}
 jobs:
   verify:
@@ -23,22 +25,30 @@ jobs:
     permissions: {contents: read, pull-requests: read, statuses: read}
     outputs:
       record: ${{ steps.proofrun.outputs.record }}
-    steps:
+    steps: &steps
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           ref: ${{ github.event.repository.default_branch }}
           fetch-depth: 0
           persist-credentials: false
-      - name: Fill the build cache that each checkout starts from
-        run: cargo build --workspace --locked
       - id: proofrun
         uses: ./
         with:
           api-key: ${{ secrets.PROOFRUN_API_KEY }} # zizmor: ignore[secrets-outside-env]
+          warm: true
+  warm:
+    if: github.event_name == 'push'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 75
+    concurrency: proofrun-warm
+    permissions: {contents: read, pull-requests: read, statuses: read}
+    outputs:
+      build: ${{ steps.proofrun.outputs.build }}
+    steps: *steps
   gate:
-    needs: verify
+    needs: [verify, warm]
     if: >-
-      always() && (needs.verify.result != 'skipped' ||
+      always() && (needs.verify.result != 'skipped' || needs.warm.outputs.build ||
       (github.event.issue.pull_request && startsWith(github.event.comment.body, '/proofrun ')))
     runs-on: ubuntu-24.04
     timeout-minutes: 30
@@ -51,3 +61,4 @@ jobs:
       - uses: ./verdict-gate
         with:
           record: ${{ needs.verify.outputs.record }}
+          build: ${{ needs.warm.outputs.build }}

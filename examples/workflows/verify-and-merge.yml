@@ -11,6 +11,8 @@ on: # zizmor: ignore[dangerous-triggers] workflow_run starts only the gate, whic
   issue_comment:
     types: [created]
   merge_group:
+  push:
+    branches: [main]
   workflow_dispatch: # The gate starts this to replay a pass on a base that has moved.
     inputs:
       replay-pull: {description: The pull request's number, required: true}
@@ -35,7 +37,7 @@ jobs:
     permissions: {contents: read, pull-requests: read, statuses: read}
     outputs:
       record: ${{ steps.proofrun.outputs.record }}
-    steps:
+    steps: &steps
       # For a comment or a replay, the checkout would otherwise be the default branch's.
       - id: head
         if: github.event.issue || github.event.inputs
@@ -50,11 +52,22 @@ jobs:
         uses: OWNER/proofrun@RELEASE_SHA
         with:
           api-key: ${{ secrets.PROOFRUN_API_KEY }} # zizmor: ignore[secrets-outside-env]
+          warm: true
+  warm: # Builds the default branch with the same steps, and saves that build for `verify`.
+    if: github.event_name == 'push'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    concurrency: proofrun-warm
+    permissions: {contents: read, pull-requests: read, statuses: read}
+    outputs:
+      build: ${{ steps.proofrun.outputs.build }}
+    steps: *steps
   gate: # Writes; never runs the change.
-    needs: verify
+    needs: [verify, warm]
     if: >-
       always() && github.event.action != 'closed' &&
-      (needs.verify.result != 'skipped' || github.event.workflow_run.event == 'pull_request' ||
+      (needs.verify.result != 'skipped' || needs.warm.outputs.build ||
+      github.event.workflow_run.event == 'pull_request' ||
       (github.event.pull_request && github.event.pull_request.head.repo.id == github.event.repository.id &&
       github.event.action != 'edited' && !github.event.pull_request.draft) ||
       (github.event.issue.pull_request && startsWith(github.event.comment.body, '/proofrun ')))
@@ -65,4 +78,5 @@ jobs:
       - uses: OWNER/proofrun/verdict-gate@RELEASE_SHA
         with:
           record: ${{ needs.verify.outputs.record }}
+          build: ${{ needs.warm.outputs.build }}
           merge-token: ${{ secrets.PROOFRUN_MERGE_TOKEN }} # zizmor: ignore[secrets-outside-env]

@@ -20,7 +20,9 @@ use crate::jobs::answer::{self, Schema};
 use crate::jobs::clean;
 use crate::jobs::keep::{self, Keep};
 use crate::jobs::reproduce::{self, Reproduce};
+use crate::jobs::restore::{self, Restore};
 use crate::jobs::task::flags::TaskArgs;
+use crate::jobs::warm::{self, Warm};
 
 const MAX_SCHEMA: usize = 64 * 1024;
 const MAX_PURPOSE: usize = 240;
@@ -49,6 +51,10 @@ enum Command {
     Keep(Keep),
     /// Removes the builds that are stored on this machine
     Clean,
+    /// Builds the default branch from nothing and stores it, so that no verification has to
+    Warm(Warm),
+    /// Adds a build that `warm` saved on another machine to this one's store, if its digest is right
+    Restore(Restore),
 }
 
 #[derive(Args)]
@@ -101,6 +107,8 @@ impl App for Cli {
         match subcommand {
             Some("keep") => &keep::OUTPUTS,
             Some("clean") => &[],
+            Some("warm") => &warm::OUTPUTS,
+            Some("restore") => &restore::OUTPUTS,
             Some(_) => &reproduce::OUTPUTS,
             None => &OUTPUTS,
         }
@@ -111,6 +119,8 @@ impl App for Cli {
             Some(Command::Replay(reproduce)) => reproduce.run(outputs),
             Some(Command::Keep(keep)) => keep.run(outputs),
             Some(Command::Clean) => clean::run(),
+            Some(Command::Warm(warm)) => warm.run(outputs),
+            Some(Command::Restore(restore)) => restore.run(outputs),
             None => self.spawn.run(outputs),
         }
     }

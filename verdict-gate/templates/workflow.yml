@@ -1,4 +1,4 @@
-# In branch protection, require the status `proofrun` rather than either job.
+# In branch protection, require the status `proofrun` rather than any job.
 #
 # On a self-hosted runner or Murmur, add `closed` to the types, so that each verifier ends with its
 # pull request. To merge as well, give the gate a `merge-token`, `checks: read` and `actions: write`.
@@ -10,6 +10,8 @@ on:
   issue_comment:
     types: [created]
   merge_group:
+  push:
+    branches: [main]
   workflow_dispatch: # The gate starts this to replay a pass on a base that has moved.
     inputs:
       replay-pull: {description: The pull request's number, required: true}
@@ -32,7 +34,7 @@ jobs:
     permissions: {contents: read, pull-requests: read, statuses: read}
     outputs:
       record: ${{ steps.proofrun.outputs.record }}
-    steps:
+    steps: &steps
       # For a comment or a replay, the checkout would otherwise be the default branch's.
       - id: head
         if: github.event.issue || github.event.inputs
@@ -48,12 +50,24 @@ jobs:
         uses: OWNER/proofrun@RELEASE_SHA
         with:
           api-key: ${{ secrets.PROOFRUN_API_KEY }} # zizmor: ignore[secrets-outside-env]
+          warm: true
+
+  # This job builds the default branch with the same steps, and saves that build for `verify`.
+  warm:
+    if: github.event_name == 'push'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    concurrency: proofrun-warm
+    permissions: {contents: read, pull-requests: read, statuses: read}
+    outputs:
+      build: ${{ steps.proofrun.outputs.build }}
+    steps: *steps
 
   # This job writes the status and the comment. It never runs the change.
   gate:
-    needs: verify
+    needs: [verify, warm]
     if: >-
-      always() && (needs.verify.result != 'skipped' ||
+      always() && (needs.verify.result != 'skipped' || needs.warm.outputs.build ||
       (github.event.issue.pull_request && startsWith(github.event.comment.body, '/proofrun ')))
     runs-on: ubuntu-24.04
     timeout-minutes: 15
@@ -62,3 +76,4 @@ jobs:
       - uses: OWNER/proofrun/verdict-gate@RELEASE_SHA
         with:
           record: ${{ needs.verify.outputs.record }}
+          build: ${{ needs.warm.outputs.build }}

@@ -264,6 +264,15 @@ impl Git {
         Ok(names.into_iter().zip(commits).find_map(|(name, commit)| Some((name, commit?))))
     }
 
+    /// The default branch's own name, such as `main`, and its commit.
+    pub fn named_default_branch(&self) -> Result<Option<(String, Sha)>> {
+        let Some((mut name, tip)) = self.default_branch(None)? else { return Ok(None) };
+        if name == "origin/HEAD" {
+            name = self.text(&["rev-parse", "--abbrev-ref", &name])?;
+        }
+        Ok(Some((name.strip_prefix("origin/").unwrap_or(&name).to_owned(), tip)))
+    }
+
     pub fn merge_base(&self, base: &Sha, head: &Sha) -> Result<Sha> {
         let args = ["merge-base", base.as_str(), head.as_str()];
         let output = self.output(&args, b"")?;

@@ -26,6 +26,7 @@ pub mod record;
 mod replayed;
 pub mod reuse;
 pub mod sandbox_mode;
+pub mod saved_build;
 pub mod scope;
 mod sha;
 mod slug;

@@ -50,6 +50,13 @@ pub struct Build {
     pub opened: Option<BTreeSet<PathBuf>>,
 }
 
+impl Build {
+    /// Whether it is a clean build that holds no secret, and needs nothing of its machine's stores.
+    pub fn is_made_to_be_saved(&self) -> bool {
+        self.clean.as_ref().is_some_and(|recipe| recipe.passed.is_none())
+    }
+}
+
 /// Digests of what made a build, besides its commit.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Recipe {

@@ -51,7 +51,7 @@ impl Plan {
     pub fn new(origin: &Origin, comparison: Option<&Comparison>, folder: PathBuf) -> Result<Self> {
         let base = match comparison {
             Some(Comparison { branch: Some(name), base, .. }) => Some((name.clone(), base.clone())),
-            _ => origin.default_branch()?.map(|(name, tip)| {
+            _ => origin.git.named_default_branch()?.map(|(name, tip)| {
                 (name, comparison.map_or(tip, |comparison| comparison.base.clone()))
             }),
         };
@@ -78,14 +78,6 @@ impl Origin {
     pub fn folders(&self) -> [PathBuf; 2] {
         let main = self.common.parent().filter(|_| self.common.ends_with(".git"));
         [self.git.folder().to_owned(), main.unwrap_or(&self.common).to_owned()]
-    }
-
-    fn default_branch(&self) -> Result<Option<(String, Sha)>> {
-        let Some((mut name, tip)) = self.git.default_branch(None)? else { return Ok(None) };
-        if name == "origin/HEAD" {
-            name = self.git.text(&["rev-parse", "--abbrev-ref", &name])?;
-        }
-        Ok(Some((name.strip_prefix("origin/").unwrap_or(&name).to_owned(), tip)))
     }
 
     /// Checks `commit` out in the empty `folder`.

@@ -9,10 +9,12 @@ mod preview;
 mod proven_checks;
 mod record_source;
 pub mod reproduce;
+pub mod restore;
 pub mod task;
 pub mod time_policy;
 mod turn;
 mod verify;
+pub mod warm;
 
 pub use agent::Agent;
 pub use dispatch::run;

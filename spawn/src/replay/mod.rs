@@ -21,7 +21,7 @@ mod side;
 mod spoil;
 mod strict_shell;
 
-pub use builds::Builds;
+pub use builds::{BuildRequest, Builds, Warmed};
 pub use changed_files::POLICY_FOLDER;
 pub use commits::Commits;
 pub use replayer::Replayer;

@@ -32,6 +32,8 @@ pub struct RunContext {
     pub policy: Policy,
     pub preview: Option<String>,
     pub mode: SandboxMode,
+    /// Its builds will leave this machine, so runs get no `sandbox.env` and empty package stores.
+    pub is_to_be_saved: bool,
     /// Where to keep artifacts. A temporary folder is made if there are any and this is unset.
     pub artifacts_dir: Option<PathBuf>,
     /// The workflow run on whose page the artifacts will be.
@@ -88,6 +90,7 @@ impl RunContext {
             policy,
             preview: None,
             mode,
+            is_to_be_saved: false,
             artifacts_dir: None,
             workflow_run: None,
             name,
@@ -140,7 +143,8 @@ impl RunContext {
     /// Opened on first use, since a change that is skipped needs none.
     pub(super) fn store(&self) -> Result<&Store> {
         let open = || {
-            let store = Store::open(&self.repository, &self.policy, self.mode)?;
+            let store =
+                Store::open(&self.repository, &self.policy, self.mode, self.is_to_be_saved)?;
             for note in store.note.iter().chain(&store.machine.notes) {
                 self.note(note.clone());
             }

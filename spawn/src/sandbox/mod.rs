@@ -3,6 +3,7 @@
 //! A [`RunContext`] makes [`Snapshot`]s, and starts [`Run`]s from them. A run is one isolated
 //! machine around a [`process::ProcessTree`], which runs commands and outlives none of them.
 
+pub mod archive;
 pub mod artifacts;
 mod cache;
 mod capture;

@@ -40,14 +40,24 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn open(repository: &[PathBuf], policy: &Policy, mode: SandboxMode) -> Result<Self> {
+    pub fn open(
+        repository: &[PathBuf],
+        policy: &Policy,
+        mode: SandboxMode,
+        is_to_be_saved: bool,
+    ) -> Result<Self> {
         let isolated = mode == SandboxMode::Namespaces;
         // An overlay must write to a disk, and `/tmp` is often memory. A plain checkout must not
         // lie under the home folder, where tools would look for settings that they may not read.
         let runs = places::cache()?.join("runs");
         let parent = if isolated { runs.clone() } else { std::env::temp_dir() };
         files::make_private(&parent)?;
-        let machine = Machine::survey(repository, policy, mode)?;
+        let mut machine = Machine::survey(repository, policy, mode)?;
+        let policy = &mut policy.clone();
+        if is_to_be_saved {
+            policy.sandbox.env.clear();
+            machine.empty_package_stores();
+        }
         let keeper = ProcessTree::inside(&parent, None)?;
         keeper.sweep(runs);
         let layer = keeper.make("0")?;

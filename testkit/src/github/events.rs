@@ -55,6 +55,17 @@ fn overlay(under: &mut Value, over: Value) {
 }
 
 impl FakeGitHub {
+    /// The `push` event for the newest commit of `branch`.
+    pub fn push_event(&self, branch: &str) -> Event {
+        let webhook = WEBHOOKS.iter().find(|webhook| webhook.name == "push");
+        let mut payload = webhook.expect("a published event").examples[0].clone();
+        let (after, state) = (self.tip(branch), self.state());
+        let fields = json!({"ref": format!("refs/heads/{branch}"), "after": after, "deleted": false,
+            "repository": state.repo_json(&state.repository)});
+        overlay(&mut payload, fields);
+        Event { name: "push", payload }
+    }
+
     /// The `workflow_dispatch` events that have been asked for since the last call.
     pub fn take_dispatches(&self) -> Vec<Event> {
         let mut state = self.state();

@@ -36,7 +36,9 @@ impl Runner {
         let workflow = workflow.replace("OWNER/proofrun", name).replace("RELEASE_SHA", sha);
         // GitHub gives a skipped job's outputs as empty. act gives their unevaluated expressions.
         let (record, verdict) = ("needs.verify.outputs.record", "needs.review.outputs.verdict");
+        let build = "needs.warm.outputs.build";
         let workflow = workflow
+            .replace(build, &format!("(needs.warm.result != 'skipped' && {build} || '')"))
             .replace(record, &format!("needs.verify.result != 'skipped' && {record} || ''"))
             .replace(verdict, &format!("needs.review.result != 'skipped' && {verdict} || ''"));
         // act does not know this key yet, and has no cache server here.
@@ -73,6 +75,8 @@ impl Runner {
             .action(name, &actions)
             .stand_in("actions/checkout", include_str!("checkout.yml"))
             .stand_in("actions/upload-artifact", include_str!("upload-artifact.yml"))
+            .stand_in("actions/cache/save", include_str!("cache-save.yml"))
+            .stand_in("actions/cache/restore", include_str!("cache-restore.yml"))
     }
 
     /// Serves `owner/name`, at any revision, from a folder.
@@ -94,6 +98,12 @@ impl Runner {
     /// The folder that has one folder for each uploaded artifact.
     pub fn artifacts(&self) -> PathBuf {
         self.world.mkdir("uploaded")
+    }
+
+    /// The Actions cache. It has a folder for each scope, `main` or `pull-NUMBER`, and in that a file
+    /// for each key.
+    pub fn cache(&self) -> PathBuf {
+        self.world.mkdir("actions-cache")
     }
 
     /// act, ready to deliver an event. It exits 1 if a job fails. Add `--secret`, `--var` or `--job`.
@@ -118,6 +128,7 @@ impl Runner {
             .env("NO_PROXY", "127.0.0.1,localhost")
             .env("TESTKIT_GIT_DIR", self.github.git_dir())
             .env("TESTKIT_HEAD", head)
+            .env("TESTKIT_CACHE", self.cache())
             .env("TESTKIT_ARTIFACTS", self.artifacts());
         for (name, value) in self.github.env() {
             act = act.flag("env", format!("{name}={value}"));

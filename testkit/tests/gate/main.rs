@@ -22,6 +22,7 @@ mod proxy;
 mod queue;
 mod refusals;
 mod rendering;
+mod saved_builds;
 mod scene;
 mod secrets;
 mod simulation;

@@ -5,6 +5,7 @@ mod abandoned;
 mod amounts;
 mod answers;
 mod api;
+mod archives;
 mod artifacts;
 mod blame;
 mod both_builds;
@@ -60,6 +61,7 @@ mod toolchains;
 mod tools;
 mod tracked_files;
 mod vendors;
+mod warm;
 mod withdrawn;
 
 use testkit::World;

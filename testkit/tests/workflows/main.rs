@@ -8,3 +8,4 @@ mod merging;
 mod preview;
 mod stage;
 mod verify;
+mod warm;

@@ -53,7 +53,10 @@ pub fn add_status(facts: &mut Facts, context: &str, state: StatusState, descript
     let statuses = facts.statuses.entry(from(json!(HEAD))).or_default();
     let (id, description) = (statuses.len() as u64, Some(description.into()));
     let (context, created_at) = (context.into(), String::new());
-    statuses.insert(0, Status { id, context, state, description, target_url: None, created_at });
+    statuses.insert(
+        0,
+        Status { id, context, state, description, target_url: None, creator: None, created_at },
+    );
 }
 
 pub fn record(created: u64, conclusion: &str) -> Record {

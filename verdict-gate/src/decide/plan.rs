@@ -10,6 +10,8 @@ pub enum Action {
     Verify,
     Skip,
     Kill,
+    /// Build the default branch, and save that build.
+    Warm,
 }
 
 impl Action {
@@ -18,6 +20,7 @@ impl Action {
             Self::Verify => "verify",
             Self::Skip => "skip",
             Self::Kill => "kill",
+            Self::Warm => "warm",
         }
     }
 }

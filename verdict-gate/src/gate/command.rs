@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use proofrun_core::agent::flags::API_KEY;
 use proofrun_core::cli::{Exit, Output, Outputs, SecretInput, log};
+use proofrun_core::model::saved_build::SavedBuild;
 use proofrun_core::os::env;
 use proofrun_core::{Error, Result};
 
@@ -12,7 +13,7 @@ use super::job::Job;
 use super::result::GateResult;
 use super::source::Source;
 use super::target::{GITHUB_TOKEN, Target, duration};
-use super::{local, rounds, workflow};
+use super::{local, rounds, saved_build, workflow};
 use crate::decide::gate::Decision;
 use crate::decide::reason::Reason;
 use crate::report::Report;
@@ -44,6 +45,9 @@ pub struct Args {
     source: Source,
     #[command(flatten)]
     target: Target,
+    /// The `build` output of the job that ran `warm`. The gate then only publishes its digest
+    #[arg(long, value_name = "COMMIT-DIGEST")]
+    build: Option<SavedBuild>,
     /// How long a merge waits for other checks to finish
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
     merge_wait: Duration,
@@ -64,6 +68,9 @@ fn html_comment(raw: &str) -> Result<String> {
 }
 
 pub fn run(args: &Args, outputs: &mut Outputs) -> Result<Exit> {
+    if let Some(build) = &args.build {
+        return saved_build::publish(&args.target, build, outputs);
+    }
     let exit = decide(args).and_then(|result| finish(result, outputs));
     if exit.is_err() {
         outputs.set("decision", "block")?;

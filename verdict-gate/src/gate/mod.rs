@@ -14,6 +14,7 @@ mod publish;
 mod result;
 mod round;
 mod rounds;
+pub mod saved_build;
 mod schedule;
 mod source;
 pub mod target;

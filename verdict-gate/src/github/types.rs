@@ -107,6 +107,7 @@ pub struct Status {
     pub state: StatusState,
     pub description: Option<String>,
     pub target_url: Option<String>,
+    pub creator: Option<User>,
     pub created_at: String,
 }
 

@@ -15,19 +15,21 @@ use proofrun_core::{Error, OrFail, Result};
 
 use super::fetch;
 use super::preview::{HEADERS, Preview};
+use super::saved_build::Search;
 use crate::decide::encoded::EncodedRecord;
 use crate::decide::facts::Facts;
 use crate::decide::plan::{self, Action};
 use crate::decide::trigger::Kind;
 use crate::decide::{accept, charge};
 use crate::gate::gather::{Answers, Query};
+use crate::gate::saved_build::pushed_commit;
 use crate::gate::target::{DEFAULT_NAME, GITHUB_TOKEN, Target};
 use crate::github::GitHub;
 
 pub const SECRETS: &[SecretInput] = &[GITHUB_TOKEN, HEADERS];
 
 pub const OUTPUTS: &[Output] = &[
-    Output { name: "action", help: "`verify`, `skip` or `kill`" },
+    Output { name: "action", help: "`verify`, `warm`, `skip` or `kill`" },
     Output { name: "reason", help: "A stable word for why" },
     Output { name: "slug", help: "The name of this pull request's agent" },
     Output {
@@ -67,6 +69,7 @@ pub const OUTPUTS: &[Output] = &[
         help: "What the gate is told if the job ends here: that it cost nothing, or why there was no preview",
     },
     Output { name: "preview-url", help: "The preview's address, once it answers" },
+    Output { name: "build", help: "With `warm`: the saved build to restore, if there is one" },
 ];
 
 #[derive(clap::Args)]
@@ -82,6 +85,9 @@ pub struct Args {
     /// Only give the `ref` output, for a checkout that comes before the verification
     #[arg(long, value_name = "BOOL", default_value = "false")]
     ref_only: Switch,
+    /// Save a build on a push to the default branch, and restore the nearest one before verifying
+    #[arg(long, value_name = "BOOL", default_value = "false")]
+    warm: Switch,
 }
 
 pub fn run(args: &Args, outputs: &mut Outputs) -> Result<Exit> {
@@ -91,6 +97,12 @@ pub fn run(args: &Args, outputs: &mut Outputs) -> Result<Exit> {
             "run this in a workflow, or pass `--pull NUMBER`",
         )
     })?;
+    if args.warm
+        && let Some(commit) = pushed_commit()?
+    {
+        outputs.set("base", commit.as_str())?;
+        return announce(outputs, Action::Warm, "pushed");
+    }
     let Some(number) = trigger.pull else { return announce(outputs, Action::Skip, "no-pull") };
     let github = args.target.connect()?;
     let query = Query {
@@ -179,6 +191,15 @@ fn prepare(args: &Args, github: &GitHub, facts: &Facts, outputs: &mut Outputs) -
         outputs.set("receipt", EncodedRecord::new(redact::record(&record)?)?.line)?;
     }
     let preview = preview?;
+
+    let gate = args.comment_author.as_ref().unwrap_or(&facts.timeline.viewer);
+    let search = Search { github, git: &git, name: &facts.name, gate };
+    if args.warm
+        && !stands_down
+        && let Some(build) = search.nearest(&base, &trusted)
+    {
+        outputs.set("build", build.to_string())?;
+    }
 
     let folder = files::scratch()?.keep();
     let claim = format!("{}\n\n{}", pull.title, pull.body.as_deref().unwrap_or_default());

@@ -3,5 +3,6 @@
 mod command;
 mod fetch;
 mod preview;
+mod saved_build;
 
 pub use command::{Args, OUTPUTS, SECRETS, run};

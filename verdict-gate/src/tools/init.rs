@@ -23,6 +23,9 @@ const FILES: [(&str, &str); 3] = [
     (".proofrun/personas/verifier.md", include_str!("../../templates/verifier.md")),
 ];
 
+/// How the workflow names the default branch.
+const BRANCHES: &str = "[main]";
+
 const LEFT_TO_DO: &str = "\
 1. Store the model's API key or subscription token:
      gh secret set PROOFRUN_API_KEY
@@ -89,7 +92,12 @@ impl Init {
         let git = Git::here()?;
         let mut wanted = Vec::new();
         if let Some(Pin { repository, commit }) = &self.action {
+            let branch =
+                git.named_default_branch()?.map(|(name, _)| name).filter(|it| it != "main");
+            // A JSON list is a YAML list.
+            let branches = branch.map_or(BRANCHES.into(), |it| serde_json::json!([it]).to_string());
             for (name, template) in FILES {
+                let template = template.replace(BRANCHES, &branches);
                 let text = template.replace("RELEASE_SHA", commit.as_str());
                 wanted.push((name, text.replace("OWNER/proofrun", repository)));
             }

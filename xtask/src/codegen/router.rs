@@ -5,6 +5,8 @@ use super::interface::{Interface, Interfaces};
 use crate::Result;
 
 const PLAN: &str = "verdict-gate plan";
+const WARM: &str = "spawn warm";
+const RESTORE: &str = "spawn restore";
 /// The root action's inputs, besides those of `plan`.
 const AGENT_INPUTS: [&str; 12] = [
     "agent",
@@ -61,6 +63,10 @@ const STEPS: [Step; 3] = [
     },
 ];
 
+/// Both ends must give the Actions cache the same path.
+const ARCHIVE: &str = "proofrun-build.tar.zst";
+const CACHE_RELEASE: &str = "27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5";
+
 const UPLOAD: &str = "    - name: Keep the screenshots and other artifacts
       if: steps.deliver.outputs.artifacts || steps.spawn.outputs.artifacts
       # A full quota, or a server without this action, must not cost the verdict.
@@ -79,6 +85,7 @@ pub fn interface(all: &Interfaces) -> Result<Interface> {
     inputs.extend(plan.public_inputs().filter(|it| !AGENT_INPUTS.contains(&&*it.name)).cloned());
     let mut outputs = pick(&spawn.outputs, &RECORD_OUTPUTS, |output| &output.name)?;
     outputs.extend(pick(&plan.outputs, &PLAN_OUTPUTS, |output| &output.name)?);
+    outputs.extend(pick(&all.get(WARM)?.outputs, &["build"], |output| &output.name)?);
     Ok(Interface {
         name: "proofrun".into(),
         about: "Run a pull request's software, and record whether it was seen to work".into(),
@@ -102,6 +109,7 @@ pub fn action(all: &Interfaces, router: &Interface) -> Result<String> {
     yaml += "    - id: plan\n      name: Read the event\n";
     yaml += &launch("launch", PLAN, &env(plan, router, &[], ""));
     let planned: Vec<_> = plan.outputs.iter().map(|output| output.name.as_str()).collect();
+    yaml += &saved_build_steps(all, router, &planned)?;
     for Step { id, name, condition, binary, flags } in STEPS {
         yaml += &format!("    - id: {id}\n      name: {name}\n      if: {condition}\n");
         let mut env = env(all.get(binary)?, router, &planned, flags);
@@ -116,12 +124,48 @@ pub fn action(all: &Interfaces, router: &Interface) -> Result<String> {
     Ok(yaml + UPLOAD)
 }
 
+/// The steps that save a build of the default branch, and those that restore one.
+fn saved_build_steps(all: &Interfaces, router: &Interface, planned: &[&str]) -> Result<String> {
+    let run = |command: &str, flag: &str| -> Result<String> {
+        let flags = format!(" --{flag} \"$RUNNER_TEMP/{ARCHIVE}\"");
+        let env = env(all.get(command)?, router, planned, &flags);
+        Ok(launch("launch", &format!("{command}{flags}"), &env))
+    };
+    Ok([
+        "    - id: warm\n      name: Build the default branch\n",
+        "      if: steps.plan.outputs.action == 'warm'\n",
+        &run(WARM, "save")?,
+        &cache_step("Save the build", "save", "steps.warm.outputs.build"),
+        &cache_step("Download the saved build", "restore", "steps.plan.outputs.build"),
+        "    - name: Restore the saved build\n      if: steps.plan.outputs.build\n",
+        "      continue-on-error: true\n",
+        &run(RESTORE, "archive")?,
+    ]
+    .concat())
+}
+
+/// A step of `actions/cache`. `build` is the expression that names the saved build.
+fn cache_step(name: &str, action: &str, build: &str) -> String {
+    format!(
+        "    - name: {name}
+      if: {build}
+      continue-on-error: true
+      uses: actions/cache/{action}@{CACHE_RELEASE}
+      with:
+        key: proofrun-${{{{ {build} }}}}
+        path: ${{{{ runner.temp }}}}/{ARCHIVE}
+"
+    )
+}
+
 /// Where one of the root action's outputs comes from.
 fn output_expression(name: &str) -> String {
     if PLAN_OUTPUTS.contains(&name) {
         format!("steps.plan.outputs.{name}")
     } else if name == "record" {
         RECORD.into()
+    } else if name == "build" {
+        "steps.warm.outputs.build".into()
     } else {
         format!("steps.deliver.outputs.{name} || steps.spawn.outputs.{name}")
     }

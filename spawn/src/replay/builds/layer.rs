@@ -243,7 +243,7 @@ impl<'a> Layer<'a> {
     }
 
     /// A digest of everything that goes into it.
-    fn stored_key(self) -> Result<String> {
+    pub fn stored_key(self) -> Result<String> {
         let BuildRequest { context, watched, side, .. } = self.request;
         let given = json!({
             "build": self.build_of_commit(),

@@ -7,6 +7,7 @@ mod background;
 mod layer;
 mod staleness;
 mod start;
+mod warm;
 
 use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
@@ -24,6 +25,7 @@ use serde_json::json;
 
 use self::background::Background;
 use self::layer::Layer;
+pub use self::warm::Warmed;
 use super::side::Side;
 use crate::sandbox::process::out_of_memory_kills;
 use crate::sandbox::{RunContext, Snapshot};

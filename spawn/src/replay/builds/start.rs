@@ -100,7 +100,7 @@ impl BuildRequest<'_> {
         Ok(Recipe {
             machine: self.context.machine_digest()?.to_owned(),
             scripts: sha256(self.side.scripts.build_key() + &policy_folder.join("\n")),
-            passed: Some(self.context.passed_digest()?),
+            passed: Some(self.context.passed_digest()?).filter(|_| !self.context.is_to_be_saved),
         })
     }
 

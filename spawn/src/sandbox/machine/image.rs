@@ -49,6 +49,7 @@ impl Image {
     /// Fills the empty `layer` for runs with namespaces.
     pub fn isolated(machine: &Machine, layer: &Path) -> io::Result<Self> {
         let shown = machine.visible.paths.iter().filter(|path| !machine.is_secret(path)).cloned();
+        let shown = shown.filter(|path| !path.ancestors().any(|it| machine.emptied.contains(it)));
         let (overlaid, files): (Vec<_>, Vec<_>) = shown.partition(|path| path.is_dir());
         let (uid, gid) = match geteuid().as_raw() {
             0 => (STAND_IN, STAND_IN),
@@ -72,6 +73,7 @@ impl Image {
         for (toolchain, extent) in adoption::in_use(machine) {
             adoption::adopt(&toolchain, extent, machine, |folder| image.place(folder))?;
         }
+        image.empty_stores(machine)?;
         image.add_settings(machine)?;
         image.add_system_files(machine)?;
         for path in &machine.writable {
@@ -161,6 +163,17 @@ impl Image {
             {
                 folders::whiteout(&self.vacant(secret)?)?;
             }
+        }
+        Ok(())
+    }
+
+    /// Puts an empty folder in the place of each package store that runs are not to see.
+    fn empty_stores(&self, machine: &Machine) -> io::Result<()> {
+        for store in &machine.emptied {
+            let place = self.place(store);
+            folders::remove(&place);
+            fs::create_dir(self.vacant(store)?)?;
+            folders::make_opaque(&place)?;
         }
         Ok(())
     }

@@ -42,6 +42,8 @@ pub struct Machine {
     pub(super) asked_for: BTreeSet<PathBuf>,
     /// What must be masked inside the visible folders.
     pub(super) secrets: BTreeSet<PathBuf>,
+    /// The package stores that runs get empty.
+    pub(super) emptied: BTreeSet<PathBuf>,
     /// The folders that Landlock lets a run list, although it may read only some of what they hold.
     listed: Vec<PathBuf>,
     pub(super) passed: Variables,
@@ -132,6 +134,7 @@ impl Machine {
             toolchains: visible::real(toolchains),
             asked_for,
             secrets,
+            emptied: BTreeSet::new(),
             listed,
             passed,
         })
@@ -187,6 +190,15 @@ impl Machine {
         } else {
             toolchains::all_parts(home, repository, |place| place.caches)
         }
+    }
+
+    /// Hides what tools have downloaded here, so that a build's own layer has all that it needs. A
+    /// store that is on `PATH` is a toolchain, and stays.
+    pub fn empty_package_stores(&mut self) {
+        let path = self.passed.get("PATH").map_or("", String::as_str);
+        let programs = visible::real(path.split(':').map(PathBuf::from));
+        self.emptied = visible::real([self.tool_caches(false), self.tool_caches(true)].concat());
+        self.emptied.retain(|store| !programs.iter().any(|folder| folder.starts_with(store)));
     }
 
     /// What Landlock allows every run that has no namespaces.

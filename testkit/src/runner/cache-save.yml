@@ -1,0 +1,17 @@
+name: cache-save
+description: Keeps one file under a key, in the scope of the run. An entry is never replaced.
+inputs:
+  path: {description: A file., required: true}
+  key: {description: As in actions/cache., required: true}
+runs:
+  using: composite
+  steps:
+    - shell: bash
+      env:
+        FILE: ${{ inputs.path }}
+        KEY: ${{ inputs.key }}
+        PULL: ${{ github.event.pull_request.number }}
+      run: |
+        scope=${PULL:+pull-$PULL}
+        entry=$TESTKIT_CACHE/${scope:-main}/$KEY
+        [[ -e $entry ]] || install -D "$FILE" "$entry"
