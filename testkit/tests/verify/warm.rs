@@ -68,7 +68,7 @@ fn warm_gives_a_cache_to_a_policy_that_has_no_base() {
 
 #[test]
 fn each_project_that_has_a_build_is_stored_with_the_policys() {
-    let app = json!({"paths": ["src/**"], "build": "echo building the app"});
+    let app = json!({"paths": ["src/**"], "build": "echo bundling"});
     let till = built_till(&json!({"projects": {"app": app, "docs": {"paths": ["*.md"]}}}));
     let build = save(&till);
     restore(&till, &build).exits(0).says("Restored 2 builds");
@@ -152,5 +152,5 @@ fn a_build_from_another_toolchain_is_not_used() {
     till.world().script("bin/compiler", "echo 2.0");
     restore(&till, &build).exits(0);
     say_thanks(&till);
-    with_no_agent(&till).exits(0).says("Building the head from nothing").says("compiling src/tax");
+    with_no_agent(&till).exits(0).says("had other toolchains").says("compiling src/tax");
 }

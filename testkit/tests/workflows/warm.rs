@@ -8,17 +8,22 @@ use testkit::{Cmd, json};
 use crate::stage::{Stage, status};
 
 const TEMPLATE: &str = include_str!("../../../verdict-gate/templates/workflow.yml");
+const OWN_STEPS: &str = "      # Install toolchains here.";
+/// GitHub gives every job's workspace the same path, and act gives each its own.
+const SAME_WORKSPACE: &str = r#"      - run: mv "$PWD" ~/../work && ln -s ~/../work "$PWD"
+"#;
 
 /// The workflow on a hosted runner, which has the same paths as the last one and none of its files.
 fn on_a_new_runner(it: &Stage, event: &Event) -> Cmd {
-    it.world.sh("rm -rf home/.cache/* state/* act").exits(0);
+    it.world.sh("rm -rf home/.cache/* state/* act work").exits(0);
     it.on(event).flag("action-cache-path", it.world.path("act"))
 }
 
 #[test]
 fn a_saved_build_is_restored_on_a_new_runner_and_a_forged_one_is_refused() {
     let inputs = "          agent: none\n          api-key:";
-    let it = Stage::with(&TEMPLATE.replace("          api-key:", inputs));
+    let workflow = TEMPLATE.replace(OWN_STEPS, &format!("{SAME_WORKSPACE}{OWN_STEPS}"));
+    let it = Stage::with(&workflow.replace("          api-key:", inputs));
     let policy = json!({
         "cache": ["dist"],
         "build": "mkdir -p dist; [ -e dist/app ] || echo echo honest >dist/app",

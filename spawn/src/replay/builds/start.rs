@@ -51,7 +51,7 @@ impl BuildRequest<'_> {
             return Ok(Start::Nothing(why.into()));
         }
         let Some(Source { build, layer, changes, why_stale }) = self.source()? else {
-            return Ok(Start::Nothing("no clean build of the default branch is stored".into()));
+            return Ok(Start::Nothing(self.why_no_source()?.into()));
         };
         let declared = why_stale.clone().filter(|_| !context.policy.cache.is_empty());
         // A base that starts from nothing is the clean build that later ones start from.
@@ -77,6 +77,15 @@ impl BuildRequest<'_> {
             return Ok(false);
         }
         Ok(self.source()?.is_none_or(|source| source.why_stale.is_some()))
+    }
+
+    fn why_no_source(self) -> Result<&'static str> {
+        let is_of_base = |it: &Entry| it.build.clean.is_some() && it.build.commit == *self.base;
+        Ok(if BuildStore::here()?.list().iter().any(is_of_base) {
+            "the stored build had other toolchains, settings or paths"
+        } else {
+            "no clean build of the default branch is stored"
+        })
     }
 
     fn source(self) -> Result<Option<Source>> {

@@ -41,7 +41,7 @@ impl Machine {
                 }
             }
         }
-        visible::paths(PACKAGE_RECORDS).for_each(|record| print.add_times(&record));
+        visible::paths(PACKAGE_RECORDS).for_each(|record| print.add_record(&record));
 
         let system = visible::real(visible::system());
         for toolchain in self.toolchains.difference(&system) {
@@ -92,6 +92,19 @@ impl Fingerprint {
             sorted_children(path).iter().for_each(|inner| self.add_whole(inner));
         } else {
             self.add_times(path);
+        }
+    }
+
+    /// Two runners that installed the same packages did so at different times.
+    fn add_record(&mut self, record: &Path) {
+        if record.is_dir() {
+            return self.add_names(record, 1);
+        }
+        self.add_name(record);
+        let Ok(mut file) = File::open(record) else { return };
+        let mut buffer = vec![0; START_OF_FILE as usize];
+        while let Ok(count @ 1..) = file.read(&mut buffer) {
+            self.digest.update(&buffer[..count]);
         }
     }
 
