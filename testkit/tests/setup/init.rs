@@ -18,6 +18,15 @@ fn it_writes_three_pinned_files_at_the_root_and_says_what_is_left() {
 }
 
 #[test]
+fn the_workflow_warms_the_default_branch_whatever_its_name() {
+    let repo = World::new().repo("app");
+    repo.commit("Start");
+    repo.git(["branch", "-m", "trunk"]);
+    init(&repo).exits(0);
+    assert!(repo.read(WORKFLOW).contains("  push:\n    branches: [\"trunk\"]\n"));
+}
+
+#[test]
 fn it_overwrites_nothing_and_adds_no_twin() {
     let repo = World::new().repo("app");
     repo.write(POLICY, "base: false").write(".github/workflows/proofrun.yaml", "mine");
