@@ -122,6 +122,14 @@ pub fn measure_once(world: &World, side: Side, command: Cmd) -> (Measure, Run) {
     (Measure { side, median: meter.elapsed, peak_kb: Some(meter.peak_kb) }, run.unwrap())
 }
 
+/// The same, for a command that itself waits for a build, whose compilers GNU time would weigh.
+pub fn measure_builder(world: &World, command: Cmd) -> (Measure, Run) {
+    let mut run = None;
+    let peak_kb = Some(weigh(world, SELDOM, |_| run = Some(command.run())).peak_kb);
+    let run = run.unwrap();
+    (Measure { side: Side::Binary, median: run.elapsed, peak_kb }, run)
+}
+
 fn measure_once_if_over(
     limit: Duration,
     world: &World,

@@ -10,7 +10,7 @@ use std::env;
 use std::time::Duration;
 
 use self::apps::{Scale, SlowApp};
-use self::round::Round;
+use self::round::{Push, Round};
 use crate::meter::{Measure, Side, median};
 use crate::release::Release;
 use crate::table::{self, Goal};
@@ -49,22 +49,31 @@ fn app_rows(app: &SlowApp, rounds: &[Round]) {
     } else {
         (Goal::None, Goal::AtMost(1.1))
     };
-    let push = of(&|it| it.push.whole);
-    table::timed(&format!("{name}: a push with a warm base"), whole_goal, &[by_hand, push]);
-    let until_asked = of(&|it| it.push.until_asked);
-    table::timed("… until the model is asked", asking_goal, &[by_hand, until_asked]);
-    table::timed("… measuring the changed files", Goal::None, &[of(&|it| it.push.measuring)]);
+    let push_rows = |step: &str, pick: fn(&Round) -> &Push| {
+        table::timed(step, whole_goal, &[by_hand, of(&|it| pick(it).whole)]);
+        let until_asked = of(&|it| pick(it).until_asked);
+        table::timed("… until the model is asked", asking_goal, &[by_hand, until_asked]);
+        table::timed("… measuring the changed files", Goal::None, &[of(&|it| pick(it).measuring)]);
+    };
+    push_rows(&format!("{name}: a push with a warm base"), |it| &it.push);
     let builds = rounds[0].push.builds;
     let cells = ["1 + 0".into(), builds.to_string(), String::new()];
     let is_head_only = (builds.head, builds.base) == (1, 0);
     table::row("… builds of the head + the base", cells, "", "1 + 0", is_head_only);
 
+    let push = of(&|it| it.push.whole);
     for (what, ours) in
         [("the job run again", of(&|it| it.again)), ("a rebase", of(&|it| it.rebase))]
     {
         let step = format!("{name}: {what}, beside the push");
         table::timed(&step, Goal::AtMost(1.0), &[as_baseline(push), ours]);
     }
+
+    table::timed(&format!("{name}: `warm --save`"), Goal::None, &[by_hand, of(&|it| it.warm)]);
+    let megabytes = rounds[0].archive_bytes as f64 / 1e6;
+    let step = format!("{name}: unpacking its {megabytes:.0} MB, beside tar with zstd");
+    table::timed(&step, Goal::AtMost(1.2), &[0, 1].map(|side| of(&|it| it.unpacking[side])));
+    push_rows(&format!("{name}: restoring the build and a push, as actions"), |it| &it.action);
 
     if rounds[0].nothing_stored.is_some() {
         let both = [0, 1].map(|side| of(&|it| it.nothing_stored.unwrap()[side]));

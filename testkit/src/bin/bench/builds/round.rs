@@ -1,24 +1,32 @@
 //! One sample of everything, in an order that needs few clean builds.
 
-use std::env;
 use std::time::Duration;
+use std::{env, fs};
 
 use testkit::till::{CORRECT, answer, passes, verdict};
 use testkit::{Cmd, Repo, json};
 
 use super::apps::{Scale, SlowApp};
 use crate::apps::BUILD_LIMIT;
-use crate::meter::{Measure, Side, forget_builds, measure_once};
+use crate::meter::{Measure, Side, forget_builds, measure_builder, measure_once};
 use crate::project;
 use crate::release::{Release, step, wait_for_cleanup};
 use crate::timeline::{self, Builds, Timeline, stamped};
+
+const ARCHIVE: &str = "build.tar.zst";
 
 pub struct Round {
     pub by_hand: Measure,
     /// By the binaries that had no store, and by these.
     pub nothing_stored: Option<[Measure; 2]>,
+    pub warm: Measure,
+    pub archive_bytes: u64,
     pub push: Push,
     pub again: Measure,
+    /// By tar, and by `restore`.
+    pub unpacking: [Measure; 2],
+    /// Its times include the step that restores the build.
+    pub action: Push,
     pub rebase: Measure,
 }
 
@@ -42,18 +50,37 @@ impl Round {
             [older.whole, ours.whole]
         });
 
-        scene.warm();
+        let (warm, build) = scene.warm();
+        let archive_bytes = fs::metadata(world.path(ARCHIVE)).unwrap().len();
         let record = world.path("passed.json");
         let push = scene.push(Side::Binary, scene.spawn(Side::Binary).flag("record-file", &record));
         let again = scene.push(Side::Binary, scene.spawn(Side::Binary));
         assert_eq!(again.builds.head, 0, "the head's build was stored");
+
+        let unpacking = [scene.untar(), scene.restore(Side::Binary, &build)];
+        let restoring = scene.restore(Side::Action, &build).median;
+        let mut action = scene.push(Side::Action, scene.spawn(Side::Action));
+        action.whole.median += restoring;
+        action.until_asked.median += restoring;
+        assert_eq!(action.builds.base, 0, "the base's build was restored");
 
         repo.checkout("main").write("NEWS.md", "The shop is open.\n").commit("Add the news");
         repo.checkout("change").git(["rebase", "--quiet", "main"]);
         // Asking this agent would be an error.
         let replay = scene.spawn(Side::Binary).flag("previous", &record);
         let (rebase, _) = scene.verify(Side::Binary, replay, "false");
-        Self { by_hand, nothing_stored, push, again: again.whole, rebase }
+        let again = again.whole;
+        Self {
+            by_hand,
+            nothing_stored,
+            warm,
+            archive_bytes,
+            push,
+            again,
+            unpacking,
+            action,
+            rebase,
+        }
     }
 }
 
@@ -84,7 +111,7 @@ impl<'a> Scene<'a> {
         let command = self.repo.sh(&script).env("BUILD", app.build).limit(BUILD_LIMIT);
         let (measure, run) = measure_once(world, Side::Baseline, command);
         assert_eq!(run.exits(0).stdout, "pass\npass\n");
-        std::fs::remove_dir_all(clone).unwrap();
+        fs::remove_dir_all(clone).unwrap();
         measure
     }
 
@@ -92,9 +119,35 @@ impl<'a> Scene<'a> {
         step(self.repo.world(), side, "spawn")
     }
 
-    fn warm(&self) {
-        self.push(Side::Binary, self.spawn(Side::Binary));
-        self.repo.git(["commit", "--quiet", "--amend", "-m", "Again"]);
+    /// Stores the base's build and saves it. Also returns what `restore` must be told of it.
+    fn warm(&self) -> (Measure, String) {
+        let world = self.repo.world();
+        let warm = self.spawn(Side::Binary).arg("warm").flag("save", world.path(ARCHIVE));
+        let (measure, run) = measure_builder(world, warm.cwd(&self.repo).limit(BUILD_LIMIT));
+        let build = run.exits(0).output("build");
+        wait_for_cleanup(world);
+        (measure, build)
+    }
+
+    fn untar(&self) -> Measure {
+        let world = self.repo.world();
+        let folder = world.mkdir("unpacked");
+        let tar = world.command("tar").args(["--extract", "--zstd"]);
+        let tar = tar.flag("file", world.path(ARCHIVE)).cwd(&folder);
+        let (measure, run) = measure_once(world, Side::Baseline, tar);
+        run.exits(0);
+        measure
+    }
+
+    /// Unpacks the saved build into an empty store, as on a new runner.
+    fn restore(&self, side: Side, build: &str) -> Measure {
+        let world = self.repo.world();
+        forget_builds(world);
+        let restore = self.spawn(side).arg("restore").flag("archive", world.path(ARCHIVE));
+        let (measure, run) = measure_once(world, side, restore.flag("build", build));
+        let run = run.exits(0);
+        assert_eq!(run.output("restored"), "true", "{run}");
+        measure
     }
 
     fn push(&self, side: Side, spawn: Cmd) -> Push {
