@@ -111,8 +111,8 @@ teardown: kill $SERVER && echo $PROOFRUN_RUN_ID $PORT $PORT2 >>{0}/runs",
         runs.lines().map(|line| line.split(' ').next()).collect();
     assert_eq!(
         ids.len(),
-        7,
-        "the policy's run, the agent's, each side twice and its spoiled file: {runs}"
+        8,
+        "the policy's run, the agent's, the base between three of the head, and a spoiled file: {runs}"
     );
     assert!(
         runs.lines()
