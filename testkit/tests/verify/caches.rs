@@ -52,6 +52,8 @@ fn a_second_push_builds_only_what_it_changes() {
 
     let again = till.verify_as(&works).exits(0);
     again.says("on the head as it was stored").never_says("Building the");
+    let replay = till.spawn().arg("replay").flag("record-file", till.record_file()).exits(0);
+    replay.says("on the head as it was stored").never_says("Building the");
 }
 
 #[test]
@@ -145,6 +147,11 @@ fn a_build_that_fails_only_from_the_cache_blames_nobody() {
     till.write("src/app", till.read("src/app") + "# More.\n").commit("Push");
     let run = with_no_agent(&till).exits(0);
     run.says("from the cache of").says("Building the head from nothing").never_says("flaky");
+
+    till.write("src/app", till.read("src/app") + "echo thanks\n").commit("Say thanks");
+    till.verify_as(&verdict(CORRECT, [passes("bash dist/app", "thanks")])).exits(0);
+    till.write("src/app", till.read("src/app") + "# Not committed.\n");
+    till.spawn().arg("replay").flag("record-file", till.record_file()).exits(0);
 }
 
 #[test]

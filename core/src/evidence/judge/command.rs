@@ -84,6 +84,11 @@ fn failing(
     sightings: &Sightings,
     Question { depth, has_base, .. }: Question,
 ) -> Result<Truth, Need> {
+    // A build is not called broken until it has failed from nothing. Blame takes a second run anyway.
+    let only_from_cache = sightings.on(On::Head).all(|(it, _)| it.trial.failed_from_cache);
+    if only_from_cache && depth < Depth::Blame {
+        return Err(Need::Head);
+    }
     if depth == Depth::Head {
         return Ok(Truth::Fails);
     }
