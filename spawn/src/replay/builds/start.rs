@@ -8,7 +8,7 @@ use proofrun_core::cli::actions::Event;
 use proofrun_core::model::{Sha, kept, sha256};
 use proofrun_core::os::build_store::{Build, BuildStore, Entry, READ, Recipe};
 
-use super::BuildRequest;
+use super::request::BuildRequest;
 use super::staleness::Changes;
 use crate::replay::changed_files::{self, POLICY_FOLDER};
 use crate::sandbox::{Cache, StoredLayer};

@@ -6,8 +6,9 @@ use proofrun_core::model::verdict::Preparation;
 use proofrun_core::os::build_store::{BuildStore, Entry, Held};
 use proofrun_core::{Error, Result};
 
+use super::job::Builds;
 use super::layer::Layer;
-use super::{BuildRequest, Builds};
+use super::request::BuildRequest;
 
 pub enum Warmed {
     StoredAlready(Held),
