@@ -86,10 +86,12 @@ impl Log {
         // A build that passes from nothing shows that its failure was only the cache's doing.
         let build = trial.get(Place::Step(Step::PolicyBuild));
         if request.on == On::Head && build.is_some_and(|it| it.observed.passed()) {
+            let is_void = |it: &Sighting| {
+                let stopped_at = it.trial.stopped().map(|(step, _)| step);
+                it.trial.is_from_cache && stopped_at == Some(Step::PolicyBuild)
+            };
             for id in inquest.ids.values() {
-                self.sightings
-                    .entry(id.clone())
-                    .and_modify(|all| all.retain(|it| !it.trial.failed_from_cache));
+                self.sightings.entry(id.clone()).and_modify(|all| all.retain(|it| !is_void(it)));
             }
         }
         for (&place, id) in inquest.ids.range(..=request.through) {

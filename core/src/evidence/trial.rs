@@ -44,8 +44,8 @@ pub struct Trial {
     pub unfetched: Option<Error>,
     /// It did something that works only in a plain copy, such as renaming a folder of the build's.
     pub needs_plain_copy: bool,
-    /// Its build failed, and had started from another commit's cache.
-    pub failed_from_cache: bool,
+    /// Its build started from another commit's cache, which may be the cause of a failure.
+    pub is_from_cache: bool,
     /// The changed files that the builds opened, if that is known.
     pub opened_by_builds: Option<BTreeSet<PathBuf>>,
     /// The same for the setups and the checks.

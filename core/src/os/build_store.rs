@@ -46,6 +46,10 @@ pub struct Build {
     pub ended: u64,
     pub took: Duration,
     pub used_network: bool,
+    /// It started from what another commit had built.
+    pub is_from_cache: bool,
+    /// A digest of the times of the toolchains' files. A build that was made to be saved has none.
+    pub installed: Option<String>,
     /// The changed files that it opened, if that is known.
     pub opened: Option<BTreeSet<PathBuf>>,
 }
@@ -212,6 +216,12 @@ impl Entry {
 
     fn is_replaced_by(&self, new: &Build) -> bool {
         self.build.key == new.key && (new.clean.is_some() || self.build.clean.is_none())
+    }
+}
+
+impl Held {
+    pub fn forget(&self) {
+        forget(&self.entry.folder);
     }
 }
 

@@ -76,10 +76,10 @@ impl ChangedFile {
         self.old_kind == EntryKind::Absent
     }
 
-    /// Whether it is neither a link nor a submodule, in either commit.
+    /// Whether it is a file that is new, or of which only the content has changed.
     pub fn is_plain(&self) -> bool {
-        let kinds = [self.kind, self.old_kind];
-        !kinds.contains(&EntryKind::Link) && !kinds.contains(&EntryKind::Submodule)
+        matches!(self.kind, EntryKind::File { .. })
+            && (self.is_added() || self.kind == self.old_kind)
     }
 
     /// Whether both commits have it, under the same name and with the same mode.

@@ -127,6 +127,7 @@ impl Replayer<'_> {
         Demand {
             again: request.rebuild.filter(|_| is_repeat),
             passing: request.rebuild,
+            without_cache: follows_failure,
             clean: (may_be_outage && follows_failure)
                 .then_some("the head has failed, and its build used the network"),
         }

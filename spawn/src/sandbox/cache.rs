@@ -14,7 +14,7 @@ use super::stored::StoredLayer;
 
 /// Parts of a stored build, which a run's plain copy is given as well as its snapshot.
 pub struct Cache {
-    pub(super) source: StoredLayer,
+    pub source: StoredLayer,
     /// By the number of the overlay.
     pub(super) parts: BTreeMap<usize, Cached>,
     /// Whether it has anything that may have been built from the repository's own files.

@@ -16,6 +16,8 @@ use super::folders;
 use super::run::Run;
 use super::snapshot::Snapshot;
 
+/// The kernel's clock for files lags by up to this.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
 const UNCHANGED: Timespec = Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT };
 
 impl RunContext {
@@ -29,11 +31,12 @@ impl RunContext {
         changed: &BTreeSet<PathBuf>,
         ended: u64,
     ) -> Result<()> {
-        // Some tools know a file's time only to the second.
-        let next_second = SystemTime::UNIX_EPOCH + Duration::from_secs(ended / 1000 + 1);
-        std::thread::sleep(next_second.duration_since(SystemTime::now()).unwrap_or_default());
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let now = Timespec::try_from(now).or_fail("read the clock")?;
+        // Some tools know a file's time only to the second. That second must also be over, or git
+        // would read the changed files, and so hide that the build itself had not.
+        let next_second = ended / 1000 + 1;
+        let over = SystemTime::UNIX_EPOCH + Duration::from_secs(next_second + 1) + CLOCK_TICK;
+        std::thread::sleep(over.duration_since(SystemTime::now()).unwrap_or_default());
+        let later = Timespec { tv_sec: next_second.cast_signed(), tv_nsec: 0 };
 
         let theirs = cache.source.0.folder.join("0").join(&self.store()?.checkout);
         let mut ours = Dater::new(run)?;
@@ -41,8 +44,8 @@ impl RunContext {
         let mut date = |path: &Path| {
             let before = theirs.join(path).symlink_metadata().ok();
             let before = before.filter(|_| !newer.contains(path));
-            let time =
-                before.map_or(now, |it| Timespec { tv_sec: it.mtime(), tv_nsec: it.mtime_nsec() });
+            let time = before
+                .map_or(later, |it| Timespec { tv_sec: it.mtime(), tv_nsec: it.mtime_nsec() });
             ours.set(path, time)
         };
         let mut last_folder = PathBuf::new();

@@ -12,7 +12,7 @@ use proofrun_core::os::{files, places};
 use proofrun_core::{OrFail, Result};
 
 use super::folders::{self, relative};
-use super::machine::{Image, Machine};
+use super::machine::{Fingerprint, Image, Machine};
 use super::process::ProcessTree;
 use super::snapshot::{CleanCheckout, Layer, Snapshot};
 
@@ -34,6 +34,7 @@ pub struct Store {
     pub empty: Snapshot,
     /// See [`RunContext::machine_digest`](super::RunContext::machine_digest).
     pub digest: OnceLock<String>,
+    fingerprint: OnceLock<Fingerprint>,
     layers: AtomicUsize,
     /// Its supervisor removes the folder, however this process ends.
     keeper: ProcessTree,
@@ -89,9 +90,14 @@ impl Store {
             note,
             empty,
             digest: OnceLock::new(),
+            fingerprint: OnceLock::new(),
             layers: 1.into(),
             keeper,
         })
+    }
+
+    pub fn fingerprint(&self) -> &Fingerprint {
+        self.fingerprint.get_or_init(|| self.machine.fingerprint())
     }
 
     pub fn folder(&self) -> &Path {

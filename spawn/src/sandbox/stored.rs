@@ -23,6 +23,11 @@ use super::snapshot::{Layer, Snapshot};
 pub struct StoredLayer(pub(super) Arc<Layer>);
 
 impl StoredLayer {
+    /// Makes sure that no later job uses it.
+    pub fn forget(&self) {
+        self.0.held.iter().for_each(Held::forget);
+    }
+
     /// The stored build's own folder.
     pub fn folder(&self) -> &Path {
         self.0.held.as_ref().map_or(&self.0.folder, |held| &held.entry.folder)
@@ -30,6 +35,25 @@ impl StoredLayer {
 }
 
 impl RunContext {
+    /// Whether a stored build's checkout has this folder.
+    pub fn had_folder(&self, layer: &StoredLayer, folder: &Path) -> bool {
+        let Ok(store) = self.store() else { return false };
+        folders::is_folder_beneath(&layer.0.folder.join("0"), &store.checkout.join(folder))
+    }
+
+    /// A digest of the times of the toolchains' files. A build that is to be saved has none, since
+    /// two runners install the same files at different times.
+    pub fn installed_digest(&self) -> Result<Option<&str>> {
+        Ok(Some(&*self.store()?.fingerprint().times).filter(|_| !self.is_to_be_saved))
+    }
+
+    /// Whether no file of a toolchain is known to have been edited since `build` was made.
+    pub fn has_toolchains_of(&self, build: &Build) -> bool {
+        let is_same =
+            |theirs: &String| self.store().is_ok_and(|it| it.fingerprint().times == *theirs);
+        build.installed.as_ref().is_none_or(is_same)
+    }
+
     /// Why no build of this job can be stored, if that is so.
     pub fn why_not_stored(&self) -> Option<&'static str> {
         if self.mode != SandboxMode::Namespaces {
@@ -56,7 +80,7 @@ impl RunContext {
                 "version": env!("CARGO_PKG_VERSION"),
                 "architecture": std::env::consts::ARCH,
                 "checkout": store.checkout.to_string_lossy(),
-                "toolchains": machine.fingerprint(),
+                "toolchains": store.fingerprint().contents,
                 "variables": variables,
                 "settings": settings,
                 "hosts": sandbox.hosts,
@@ -78,8 +102,9 @@ impl RunContext {
         Ok(self.image()?.overlaid.clone())
     }
 
-    /// `None` if the build has gone or been altered, or wrote to a folder that runs no longer have.
+    /// `None` if the build has gone, been altered or had other toolchains, or if it wrote to a folder that runs no longer have.
     pub fn open_stored(&self, entry: Entry) -> Option<StoredLayer> {
+        let entry = Some(entry).filter(|entry| self.has_toolchains_of(&entry.build))?;
         self.link_to(entry.hold()?).ok()
     }
 

@@ -119,13 +119,58 @@ fn a_cache_does_not_hide_a_removed_or_renamed_module() {
 
 #[test]
 fn a_cache_does_not_stand_in_for_a_build_that_misses_the_change() {
-    let till = warm_till(&json!({"build": format!("test ! -d dist || exit 0\n{COMPILE}")}));
+    let lazy = "git describe --always --dirty\nmkdir dist 2>/dev/null || exit 0";
+    let till = warm_till(&json!({"build": format!("{lazy}\n{COMPILE}")}));
     till.write("src/tax", "tax=7\n").commit("Raise the tax");
     with_no_agent(&till).exits(1).says("(regression").says("did not read src/tax");
 
-    till.git(["reset", "-q", "--hard", "main"]);
-    till.write("src/more", "true\n").commit("Add a module");
-    with_no_agent(&till).exits(0).says("did not read src/more");
+    for added in ["src/more", "src/new/folder/more"] {
+        till.git(["reset", "-q", "--hard", "main"]);
+        till.write(added, "true\n").commit("Add a module");
+        with_no_agent(&till).run().says(&format!("did not read {added}"));
+    }
+}
+
+#[test]
+fn a_cache_does_not_stand_in_for_a_build_that_would_be_skipped() {
+    let till = warm_till(
+        &json!({"build": format!("cat src/* | bash -n\n[ ! -d ./dist ] || exit 0\n{COMPILE}")}),
+    );
+    till.write("src/tax", "tax=7\n").commit("Raise the tax");
+    let run = with_no_agent(&till).exits(1).says("(regression");
+    run.says("asks whether `dist` exists").never_says("Building the base");
+}
+
+#[test]
+fn a_cache_does_not_hide_a_change_of_mode() {
+    let till = warm_till(&json!({}));
+    till.sh("chmod +x src/app").exits(0);
+    till.commit("Make it a program");
+    with_no_agent(&till).exits(0).says("from nothing, because src/app has changed");
+}
+
+#[test]
+fn a_check_that_fails_only_from_the_cache_blames_nobody() {
+    let stamp = "mkdir -p dist; (set -C; git rev-parse HEAD >dist/stamp) 2>/dev/null || :";
+    let check = json!({"name": "knows its commit", "run": "git rev-parse HEAD | cmp - dist/stamp"});
+    let till = warm_till(&json!({"build": stamp, "checks": [check]}));
+    till.discount();
+    let run = with_no_agent(&till).exits(0).says("from the cache of");
+    run.says("from nothing, because something has failed");
+    with_no_agent(&till).exits(0).never_says("Building the");
+}
+
+#[test]
+fn a_clean_build_that_the_default_branch_has_outgrown_is_replaced() {
+    let till = warm_till(&json!({"build": COMPILE.replace("src/*", "src/a* src/t*")}));
+    till.rebase_on("src/unused", "true\n");
+    let push = |word: &str| {
+        till.write("src/app", format!("{}# {word}\n", till.read("src/app"))).commit("Push");
+        with_no_agent(&till).exits(0)
+    };
+    push("One").says("did not read src/unused");
+    push("Two").says("Building the base from nothing");
+    push("Three").says("from the cache of").never_says("from nothing");
 }
 
 #[test]
@@ -168,7 +213,7 @@ fn a_broken_build_is_reported_at_once_and_the_stored_base_is_not_built() {
 fn a_job_that_is_run_again_after_a_block_builds_the_head_from_nothing() {
     let till = warm_till(&json!({}));
     till.write("src/tax", "tax=7\n").commit("Raise the tax");
-    with_no_agent(&till).exits(1).says("from the cache of");
+    with_no_agent(&till).exits(1).says("from the cache of").says("from nothing");
     let again = with_no_agent(&till).flag("previous", till.record_file()).exits(1);
     again.says("Building the head from nothing, because it was blocked");
 }

@@ -59,6 +59,10 @@ fn a_build_from_another_toolchain_is_built_again() {
     builds_base_again(push(&till, "second").run());
     world.write("tools/lib/python3/site-packages/more-1.0.dist-info/RECORD", "");
     builds_base_again(push(&till, "third").run());
+    world.write("tools/lib/rate", "520");
+    push(&till, "before").exits(0);
+    world.write("tools/lib/rate", "999");
+    builds_base_again(push(&till, "after").run());
     world.set_env("CC", "clang");
     builds_base_again(push(&till, "fourth").run());
 }
@@ -71,7 +75,7 @@ fn a_build_is_not_used_with_other_variables_tags_or_scripts() {
     builds_base_again(paid("second")).says("had other scripts or variables");
 
     till.git(["tag", "v2", "main"]);
-    paid("third").exits(0).says("Building the base").never_says("as it was stored");
+    builds_base_again(paid("third"));
     till.rebase_on(".proofrun/prepare", "true");
     builds_base_again(paid("fourth"));
 }

@@ -84,8 +84,8 @@ fn failing(
     sightings: &Sightings,
     Question { depth, has_base, .. }: Question,
 ) -> Result<Truth, Need> {
-    // A build is not called broken until it has failed from nothing. Blame takes a second run anyway.
-    let only_from_cache = sightings.on(On::Head).all(|(it, _)| it.trial.failed_from_cache);
+    // Nothing is called broken until it has failed with no cache. Blame takes a second run anyway.
+    let only_from_cache = sightings.on(On::Head).all(|(it, _)| it.trial.is_from_cache);
     if only_from_cache && depth < Depth::Blame {
         return Err(Need::Head);
     }

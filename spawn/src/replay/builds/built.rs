@@ -13,17 +13,10 @@ pub struct Built {
     /// Whether a step reached beyond its run, or tried to.
     pub used_network: bool,
     pub is_stored: bool,
-    pub(super) made: Made,
+    /// An earlier job made it, or something under it.
+    pub(super) is_earlier: bool,
     /// Tells it from every other build, even one of the same commit by the same scripts.
     pub(super) id: String,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Made {
-    /// By an earlier job.
-    Earlier,
-    FromCache,
-    FromNothing,
 }
 
 impl Built {

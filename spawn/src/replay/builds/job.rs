@@ -13,7 +13,7 @@ use proofrun_core::{Cause, Error, Result};
 use serde_json::json;
 
 use super::background::Background;
-use super::built::{Built, Made};
+use super::built::Built;
 use super::layer::Layer;
 use super::request::BuildRequest;
 use crate::replay::side::Side;
@@ -68,13 +68,16 @@ impl Builds {
         let will_do = |built: &Built| {
             !is_again
                 && (built.passed() || demand.passing != Some(layer.step))
-                && (demand.clean.is_none() || built.made == Made::FromNothing)
+                && !(demand.clean.is_some() && built.is_earlier)
+                && !((demand.clean.is_some() || demand.without_cache) && built.trial.is_from_cache)
         };
         if let Some(built) = slot.as_ref().filter(|built| will_do(built)) {
             return Ok(built.clone());
         }
-        let why_clean = why_clean.or(slot.take().map(|_| "its build failed"));
-        let stored = if why_clean.is_none() { layer.stored()? } else { None };
+        let has_failed = slot.take().is_some_and(|built| !built.passed());
+        let why_clean = why_clean.or(has_failed.then_some("its build failed"));
+        let stored = if why_clean.is_none() { layer.stored(will_do)? } else { None };
+        let why_clean = why_clean.or(demand.without_cache.then_some("something has failed"));
         let built = stored.map_or_else(|| self.make(layer, why_clean), Ok)?;
         if built.passed() || built.timed_out() || !yields {
             *slot = Some(built.clone());
@@ -109,8 +112,8 @@ impl Builds {
             refuse_tracked_cache(&context.policy.cache, &snapshot)?;
         }
         let trial = Trial { opened_by_builds: Some(Default::default()), ..Trial::default() };
-        let (used_network, is_stored, made) = (false, false, Made::FromNothing);
-        Ok(slot.insert(Built { trial, snapshot, used_network, is_stored, made, id }).clone())
+        let (used_network, is_stored, is_earlier) = Default::default();
+        Ok(slot.insert(Built { trial, snapshot, used_network, is_stored, is_earlier, id }).clone())
     }
 
     fn slot(&self, key: String) -> Slot {

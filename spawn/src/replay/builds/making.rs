@@ -1,13 +1,15 @@
 //! Running a build, from a cache where that gives what a clean build would.
 
+use std::path::Path;
 use std::sync::atomic::Ordering;
 
 use proofrun_core::cli::log;
 use proofrun_core::model::suite::Step;
+use proofrun_core::model::text;
 use proofrun_core::os::build_store::READ;
 use proofrun_core::{Error, Result};
 
-use super::built::{Built, Made};
+use super::built::Built;
 use super::layer::Layer;
 use super::request::BuildRequest;
 use super::start::{CachedStart, Start};
@@ -33,25 +35,24 @@ impl<'a> Layer<'a> {
             _ => None,
         };
         let mut ran = self.run(cached)?;
-        let made = match (cached, self.is_first()) {
-            (Some(_), _) => Made::FromCache,
-            (None, true) => Made::FromNothing,
-            (None, false) => self.before.made,
-        };
         if let Some((_, failed)) = ran.trial.stopped() {
             let (side, how) = (self.request.side, failed.observed.describe());
             log::say(&format!("On the {}, {} {how}.", side.name(), self.step.name()));
-            // The judge builds a failing head again in any case.
-            if cached.is_some() && !side.is_head && !failed.observed.timed_out() {
-                return self.make(Some("its build from the cache failed"));
+            ran.trial.is_from_cache |= cached.is_some();
+        } else if let Some(cached) = cached.filter(|it| it.cache.has_outputs) {
+            if let Some(missed) = cached.changes.missed(ran.opened.as_ref()) {
+                // What the default branch has changed would be missed by every later build too.
+                if !self.request.watched.iter().any(|own| missed == Path::new(own)) {
+                    cached.cache.source.forget();
+                }
+                let missed = text::one_line(&missed.to_string_lossy(), 200);
+                let why =
+                    format!("the build from the cache did not read {missed}, which has changed");
+                return self.make(Some(&why));
             }
-            ran.trial.failed_from_cache = cached.is_some();
-        } else if let Some(cached) = cached.filter(|it| it.cache.has_outputs)
-            && let Some(why) = cached.changes.why_missed(ran.opened.as_ref())
-        {
-            return self.make(Some(&why));
+            ran.trial.is_from_cache = true;
         }
-        self.keep(ran, made)
+        self.keep(ran)
     }
 
     fn announce(self, start: &Start) {

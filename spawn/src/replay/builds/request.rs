@@ -20,6 +20,8 @@ pub struct Demand {
     pub passing: Option<Step>,
     /// Only a build that this job made from nothing will do, for this reason.
     pub clean: Option<&'static str>,
+    /// Something has failed, so a build that started from a cache will not do.
+    pub without_cache: bool,
 }
 
 /// What to build.

@@ -41,6 +41,8 @@ struct Source {
     changes: Changes,
     /// Why what it built may not be used, if that is so.
     why_stale: Option<String>,
+    /// It is the very build that building the base would make.
+    is_of_base: bool,
 }
 
 impl BuildRequest<'_> {
@@ -50,19 +52,19 @@ impl BuildRequest<'_> {
         if let Some(why) = context.why_not_stored() {
             return Ok(Start::Nothing(why.into()));
         }
-        let Some(Source { build, layer, changes, why_stale }) = self.source()? else {
+        // A base starts from nothing, so that it can be trusted, and so that later builds can start from it.
+        if !side.is_head {
+            return Ok(Start::Nothing("no stored build of it fits".into()));
+        }
+        let Some(Source { build, layer, changes, why_stale, .. }) = self.source()? else {
             return Ok(Start::Nothing(self.why_no_source()?.into()));
         };
         let declared = why_stale.clone().filter(|_| !context.policy.cache.is_empty());
-        // A base that starts from nothing is the clean build that later ones start from.
-        if let Some(why) = declared.clone().filter(|_| !side.is_head) {
-            return Ok(Start::Nothing(why));
-        }
         let Some(cache) = context.cache(layer, why_stale.is_none())? else {
             let why = declared.unwrap_or_else(|| "the stored build has nothing to `cache`".into());
             return Ok(Start::Nothing(why));
         };
-        let own = self.watched.iter().filter(|_| side.is_head).map(PathBuf::from);
+        let own = self.watched.iter().map(PathBuf::from);
         let newer = changes.paths().cloned().chain(own).collect();
         let (commit, ended) = (build.commit, build.ended);
         let start = CachedStart { cache, commit, ended, changes, newer, left_out: declared };
@@ -76,7 +78,7 @@ impl BuildRequest<'_> {
         if !has_use || context.why_not_stored().is_some() || !self.is_on_default_branch() {
             return Ok(false);
         }
-        Ok(self.source()?.is_none_or(|source| source.why_stale.is_some()))
+        Ok(self.source()?.is_none_or(|source| source.why_stale.is_some() && !source.is_of_base))
     }
 
     fn why_no_source(self) -> Result<&'static str> {
@@ -93,13 +95,16 @@ impl BuildRequest<'_> {
         let recipe = self.recipe()?;
         let Some((build, layer)) = self.nearest_clean_build(&recipe)? else { return Ok(None) };
         let files = changed_files::between(git, &build.commit, &side.commit, None)?;
-        let changes = Changes::new(files, &layer.folder().join(READ))?;
-        let why_stale = if build.clean.as_ref().is_some_and(|theirs| fits(theirs, &recipe)) {
-            changes.why_stale(&side.scripts, &context.policy.skip)?
+        let changes =
+            Changes::new(files, &layer.folder().join(READ), |it| context.had_folder(&layer, it))?;
+        let is_alike = build.clean.as_ref().is_some_and(|theirs| fits(theirs, &recipe));
+        let is_of_base = is_alike && build.commit == *self.base;
+        let why_stale = if is_alike {
+            changes.why_stale(&side.scripts, &context.policy.cache)?
         } else {
             Some("the stored build had other scripts or variables".into())
         };
-        Ok(Some(Source { build, layer, changes, why_stale }))
+        Ok(Some(Source { build, layer, changes, why_stale, is_of_base }))
     }
 
     pub(super) fn recipe(self) -> Result<Recipe> {

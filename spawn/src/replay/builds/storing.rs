@@ -12,7 +12,7 @@ use proofrun_core::os::build_store::{Build, BuildStore, READ};
 use proofrun_core::os::now;
 use serde_json::json;
 
-use super::built::{Built, Made};
+use super::built::Built;
 use super::layer::Layer;
 use super::request::BuildRequest;
 use crate::replay::scripts::joined;
@@ -29,8 +29,8 @@ pub struct Ran {
 }
 
 impl Layer<'_> {
-    /// The same build from the store, if it is there and whole.
-    pub fn stored(self) -> Result<Option<Built>> {
+    /// The same build from the store, if it is there, is whole and will do.
+    pub fn stored(self, will_do: impl Fn(&Built) -> bool) -> Result<Option<Built>> {
         let BuildRequest { context, side, .. } = self.request;
         if context.why_not_stored().is_some() {
             return Ok(None);
@@ -40,32 +40,37 @@ impl Layer<'_> {
         let mut entries = entries.filter(|entry| entry.build.key == key);
         let found = entries.find_map(|it| Some((it.build.clone(), context.open_stored(it)?)));
         let Some((build, layer)) = found else { return Ok(None) };
-        log::say(&format!("Using {} on the {} as it was stored.", self.step.name(), side.name()));
 
         let scripts = joined(&self.executor().scripts(self.step, self.preparation));
         let passed = Observed::ran(Some(0), String::new(), Vec::new(), Vec::new());
         let mut trial = self.before.trial.clone();
         trial.steps.push((self.step, Executed { scripts, ..Executed::new(passed, build.took) }));
         self.add_opened(&mut trial, build.opened.clone());
-        Ok(Some(Built {
+        trial.is_from_cache |= build.is_from_cache;
+        let built = Built {
             trial,
             snapshot: context.stored_snapshot(&layer, &self.before.snapshot)?,
             id: id_of(&build),
-            made: Made::Earlier,
+            is_earlier: true,
             used_network: self.before.used_network || build.used_network,
             is_stored: true,
-        }))
+        };
+        if !will_do(&built) {
+            return Ok(None);
+        }
+        log::say(&format!("Using {} on the {} as it was stored.", self.step.name(), side.name()));
+        Ok(Some(built))
     }
 
     /// Stores a build that passed, unless something that the store does not hold went into it.
-    pub(super) fn keep(self, ran: Ran, made: Made) -> Result<Built> {
+    pub(super) fn keep(self, ran: Ran) -> Result<Built> {
         let BuildRequest { context, side, .. } = self.request;
         let Ran { trial, snapshot, reached, opened, beside } = ran;
         let used_network = reached > Reached::Nothing || context.why_not_stored().is_some();
         let built = Built {
             snapshot,
             id: fastrand::u128(..).to_string(),
-            made,
+            is_earlier: self.before.is_earlier,
             used_network: self.before.used_network || used_network,
             is_stored: false,
             trial,
@@ -92,6 +97,8 @@ impl Layer<'_> {
             ended: now(),
             took: built.trial.steps.last().map(|(_, it)| it.took).unwrap_or_default(),
             used_network,
+            is_from_cache: built.trial.is_from_cache,
+            installed: context.installed_digest()?.map(str::to_owned),
             opened: opened.map(|all| all.into_iter().filter(|it| it.to_str().is_some()).collect()),
         };
         let id = id_of(&build);

@@ -30,7 +30,8 @@ impl Builds {
         let (store, key) = (BuildStore::here()?, layer.stored_key()?);
         let will_do = |Entry { build, .. }: &Entry| {
             let may_be_used = !request.context.is_to_be_saved || build.is_made_to_be_saved();
-            build.key == key && build.clean.is_some() && may_be_used
+            let is_current = request.context.has_toolchains_of(build);
+            build.key == key && build.clean.is_some() && may_be_used && is_current
         };
         let find = || store.list().into_iter().filter(will_do).find_map(Entry::hold);
         if let Some(held) = find() {

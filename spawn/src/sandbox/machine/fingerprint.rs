@@ -1,7 +1,4 @@
-//! A digest that changes when the machine's toolchains do.
-//!
-//! Two runners that were set up alike must agree on it, so the times of files that a workflow
-//! installs are left out.
+//! Digests that change when the machine's toolchains do.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -26,10 +23,18 @@ const START_OF_FILE: u64 = 64 * 1024;
 /// What tools write beside themselves when they are merely used.
 const LITTER: [&str; 4] = ["__pycache__", "tmp", "downloads", "var"];
 
+pub struct Fingerprint {
+    /// Two runners that were set up alike agree on this.
+    pub contents: String,
+    /// This changes when a toolchain's file is edited, or installed again.
+    pub times: String,
+}
+
 impl Machine {
-    pub fn fingerprint(&self) -> String {
+    pub fn fingerprint(&self) -> Fingerprint {
         let stores = toolchains::all_parts(&self.home, &self.repository, |place| place.stores);
-        let mut print = Fingerprint { digest: Sha256::new(), stores: visible::real(stores) };
+        let mut print =
+            Surveyor { digest: Sha256::new(), times: Sha256::new(), stores: visible::real(stores) };
         let packaged = visible::real(visible::paths(PACKAGED));
         let path = self.passed.get("PATH").map_or("", String::as_str);
         for folder in visible::real(path.split(':').map(PathBuf::from)) {
@@ -52,17 +57,21 @@ impl Machine {
         for shown in &self.asked_for {
             print.add_whole(shown);
         }
-        sha256(print.digest.finalize())
+        Fingerprint {
+            contents: sha256(print.digest.finalize()),
+            times: sha256(print.times.finalize()),
+        }
     }
 }
 
-struct Fingerprint {
+struct Surveyor {
     digest: Sha256,
+    times: Sha256,
     /// The package stores, which change whenever anything is installed.
     stores: BTreeSet<PathBuf>,
 }
 
-impl Fingerprint {
+impl Surveyor {
     /// The files at its top often say which version is in use.
     fn add_toolchain(&mut self, folder: &Path) {
         let is_settings = |file: &PathBuf| !is_litter(file) && file.is_file();
@@ -81,6 +90,9 @@ impl Fingerprint {
                 self.add_name(&path);
                 if is_folder && depth > 1 {
                     self.add_names(&path, depth - 1);
+                } else if !is_folder && let Ok(about) = path.symlink_metadata() {
+                    self.times.update(about.mtime().to_le_bytes());
+                    self.times.update(about.mtime_nsec().to_le_bytes());
                 }
             }
         }

@@ -13,5 +13,6 @@ mod toolchains;
 mod visible;
 
 pub use environment::trusted_path;
+pub use fingerprint::Fingerprint;
 pub use image::{Image, place_in_layout};
 pub use survey::Machine;
