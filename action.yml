@@ -126,6 +126,9 @@ runs:
       with:
         key: proofrun-${{ steps.plan.outputs.build }}
         path: ${{ runner.temp }}/proofrun-build.tar.zst
+      env:
+        # A pull request can forge an entry, which tar would unpack to any path that it names.
+        TAR_OPTIONS: --to-command='cat >"$RUNNER_TEMP/proofrun-build.tar.zst"'
     - name: Restore the saved build
       if: steps.plan.outputs.build
       continue-on-error: true

@@ -1,5 +1,5 @@
 name: cache-save
-description: Keeps one file under a key, in the scope of the run. An entry is never replaced.
+description: Keeps a tar of one file under a key, in the scope of the run. An entry is never replaced.
 inputs:
   path: {description: A file., required: true}
   key: {description: As in actions/cache., required: true}
@@ -14,4 +14,5 @@ runs:
       run: |
         scope=${PULL:+pull-$PULL}
         entry=$TESTKIT_CACHE/${scope:-main}/$KEY
-        [[ -e $entry ]] || install -D "$FILE" "$entry"
+        mkdir -p "${entry%/*}"
+        [[ -e $entry ]] || tar -cf "$entry" -P "$FILE"

@@ -41,15 +41,23 @@ fn a_saved_build_is_restored_on_a_new_runner_and_a_forged_one_is_refused() {
 
     // The pull request's own entry is found first, and has the same key.
     let saved = fs::read_dir(it.runner.cache().join("main")).unwrap().next().unwrap().unwrap();
-    let tar = zstd::decode_all(&fs::read(saved.path()).unwrap()[..]).unwrap();
+    it.world.sh(&format!("tar -xOPf {} >archive", saved.path().display())).exits(0);
+    let tar = zstd::decode_all(&fs::read(it.world.path("archive")).unwrap()[..]).unwrap();
     let mut forged = tar.clone();
     let at = tar.windows(11).position(|bytes| bytes == b"echo honest").unwrap();
     forged[at..at + 11].copy_from_slice(b"echo forged");
     let entry = it.runner.cache().join(format!("pull-{}", pull.number)).join(saved.file_name());
-    it.world.write(entry, zstd::encode_all(&forged[..], 1).unwrap());
+    it.world.write("archive", zstd::encode_all(&forged[..], 1).unwrap());
+    let forge = format!(
+        "mkdir -p planted $(dirname {0}); touch planted/file; ln -s file planted/link
+        tar -cPf {0} $PWD/planted $PWD/archive && rm -r planted",
+        entry.display()
+    );
+    it.world.sh(&forge).exits(0);
     it.shop.write("more.py", "MORE = 1\n");
     it.push("Add a module");
     let verified = on_a_new_runner(&it, &pull.event("synchronize")).exits(0);
     verified.says("does not have the digest").says("Building the head from nothing");
+    assert!(!it.world.path("planted").exists(), "the entry's own paths were written");
     assert_eq!(status(&pull), "success");
 }

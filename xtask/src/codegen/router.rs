@@ -137,6 +137,12 @@ fn saved_build_steps(all: &Interfaces, router: &Interface, planned: &[&str]) -> 
         &run(WARM, "save")?,
         &cache_step("Save the build", "save", "steps.warm.outputs.build"),
         &cache_step("Download the saved build", "restore", "steps.plan.outputs.build"),
+        &format!(
+            "      env:
+        # A pull request can forge an entry, which tar would unpack to any path that it names.
+        TAR_OPTIONS: --to-command='cat >\"$RUNNER_TEMP/{ARCHIVE}\"'
+"
+        ),
         "    - name: Restore the saved build\n      if: steps.plan.outputs.build\n",
         "      continue-on-error: true\n",
         &run(RESTORE, "archive")?,

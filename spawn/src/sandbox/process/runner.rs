@@ -88,6 +88,8 @@ impl Runner {
         }
         if setup.yields {
             let _ = process::nice(YIELDING_NICENESS);
+            // Some kernels share time out between sessions first, and each run has its own.
+            let _ = fs::write("/proc/self/autogroup", YIELDING_NICENESS.to_string());
         }
         if let Some(root) = &setup.root {
             plain_copy::make(root)?;
