@@ -26,7 +26,7 @@ fn a_saved_build_is_restored_on_a_new_runner_and_a_forged_one_is_refused() {
     let it = Stage::with(&workflow.replace("          api-key:", inputs));
     let policy = json!({
         "cache": ["dist"],
-        "build": "mkdir -p dist; [ -e dist/app ] || echo echo honest >dist/app",
+        "build": "mkdir -p dist; echo echo honest >dist/app",
         "checks": [{"name": "runs", "run": "bash dist/app", "expect": ["honest"]}],
     });
     it.shop.write(".proofrun/policy.yml", policy.to_string()).write(".gitignore", "dist\n");
