@@ -63,7 +63,7 @@ const CARGO: SlowApp = SlowApp {
     generate: write_crates,
 };
 
-const CRATES: usize = 20;
+const CRATES: usize = 38;
 const TYPES_IN_A_CRATE: usize = 40;
 const SERDE: &str = "serde = {version = '=1.0.230', features = ['derive']}\n\
     serde_json = '=1.0.158'\n";
@@ -138,7 +138,7 @@ const MAKE: SlowApp = SlowApp {
     generate: write_c_files,
 };
 
-const C_FILES: usize = 150;
+const C_FILES: usize = 190;
 const FUNCTIONS_IN_A_FILE: usize = 50;
 const C_FUNCTION: &str = "
 long total_PART_NUMBER(long *cents, int count) {
