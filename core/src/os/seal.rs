@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -32,8 +32,11 @@ impl Seal {
                     continue;
                 }
                 let mut one = Sha256::new_with_prefix(name.as_encoded_bytes());
-                for number in [about.ctime(), about.ctime_nsec()] {
-                    one.update(number.to_le_bytes());
+                // An overlay marks each deleted file with a link to one device of its own. That has
+                // no content, and its change time moves when the overlay's own link goes.
+                if !about.file_type().is_char_device() {
+                    one.update(about.ctime().to_le_bytes());
+                    one.update(about.ctime_nsec().to_le_bytes());
                 }
                 for number in [about.ino(), about.len()] {
                     one.update(number.to_le_bytes());
