@@ -21,6 +21,7 @@ use super::machine::trusted_path;
 use super::network::{Access, Rules};
 use super::snapshot::{Checkouts, Snapshot};
 use super::store::Store;
+use super::stored::StoredLayer;
 use crate::checkout::Origin;
 use crate::stopwatch::Stopwatch;
 use crate::sync::lock;
@@ -43,6 +44,8 @@ pub struct RunContext {
     /// The folders of the real repository, its root first.
     pub repository: Vec<PathBuf>,
     pub stopwatch: Stopwatch,
+    /// What came of opening each stored build, by its folder.
+    pub opened_builds: Mutex<BTreeMap<PathBuf, Arc<OnceLock<Option<StoredLayer>>>>>,
     pub(super) has_started: OnceLock<()>,
     pub(super) origin: Option<Origin>,
     started: Instant,
@@ -96,6 +99,7 @@ impl RunContext {
             name,
             repository,
             stopwatch: Stopwatch::default(),
+            opened_builds: Mutex::default(),
             has_started: OnceLock::new(),
             origin,
             started: Instant::now(),

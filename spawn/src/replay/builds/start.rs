@@ -152,8 +152,7 @@ impl BuildRequest<'_> {
             let differs = !entry.build.clean.as_ref().is_some_and(|theirs| fits(theirs, recipe));
             (differs, distance(entry))
         });
-        let open = |entry: Entry| Some((entry.build.clone(), self.context.open_stored(entry)?));
-        Ok(entries.into_iter().find_map(open))
+        Ok(entries.into_iter().find_map(|entry| self.open(entry)))
     }
 }
 

@@ -8,7 +8,7 @@ use proofrun_core::cli::log;
 use proofrun_core::evidence::{Executed, Trial};
 use proofrun_core::model::record::Observed;
 use proofrun_core::model::sha256;
-use proofrun_core::os::build_store::{Build, BuildStore, READ};
+use proofrun_core::os::build_store::{Build, BuildStore, Entry, READ};
 use proofrun_core::os::now;
 use serde_json::json;
 
@@ -16,7 +16,8 @@ use super::built::Built;
 use super::layer::Layer;
 use super::request::BuildRequest;
 use crate::replay::scripts::joined;
-use crate::sandbox::{Reached, Snapshot};
+use crate::sandbox::{Reached, Snapshot, StoredLayer};
+use crate::sync::lock;
 
 /// A build that has been run, and what the store needs to know of it.
 pub struct Ran {
@@ -26,6 +27,16 @@ pub struct Ran {
     pub opened: Option<BTreeSet<PathBuf>>,
     /// The files to store with it.
     pub beside: PathBuf,
+}
+
+impl BuildRequest<'_> {
+    /// A job opens each stored build once, since checking its seal walks all of its files.
+    pub(super) fn open(self, entry: Entry) -> Option<(Build, StoredLayer)> {
+        let (context, build) = (self.context, entry.build.clone());
+        let opened = lock(&context.opened_builds).entry(entry.folder.clone()).or_default().clone();
+        let layer = opened.get_or_init(|| context.open_stored(entry)).clone()?;
+        Some((build, layer))
+    }
 }
 
 impl Layer<'_> {
@@ -38,7 +49,7 @@ impl Layer<'_> {
         let key = self.stored_key()?;
         let entries = BuildStore::here()?.list().into_iter();
         let mut entries = entries.filter(|entry| entry.build.key == key);
-        let found = entries.find_map(|it| Some((it.build.clone(), context.open_stored(it)?)));
+        let found = entries.find_map(|entry| self.request.open(entry));
         let Some((build, layer)) = found else { return Ok(None) };
 
         let scripts = joined(&self.executor().scripts(self.step, self.preparation));
