@@ -226,6 +226,21 @@ fn git_sees_no_edit_in_a_checkout_that_starts_from_a_cache() {
 }
 
 #[test]
+fn a_build_starts_from_nothing_if_git_cannot_refresh_its_index() {
+    let till = built_till(&json!({}));
+    let world = till.world();
+    let refuse = "[ \"$*\" != 'update-index -q --refresh' ] || exit 128";
+    world.script("tools/bin/git", &format!("{refuse}\nexec /usr/bin/git \"$@\""));
+    world.add_to_path(&world.path("tools/bin"));
+    till.discount();
+    with_no_agent(&till).exits(0);
+
+    till.write("src/app", till.read("src/app") + "# More.\n").commit("Push");
+    let run = with_no_agent(&till).exits(0);
+    run.says("from nothing, because git could not refresh its index").says("compiling src/tax");
+}
+
+#[test]
 fn a_tools_own_cache_is_passed_on_even_where_the_policys_is_not() {
     let download =
         "mkdir -p ~/.cache/pip; test -e ~/.cache/pip/wheel && echo had it; >~/.cache/pip/wheel";

@@ -18,8 +18,8 @@ use crate::replay::execute;
 use crate::sandbox::{ReadWatch, Run, RunOptions};
 
 /// Brings git's record of each file's time up to date, or `git describe` would call them all edited.
-const REFRESH_INDEX: &str = "git update-index -q --refresh
-    [ ! -f .gitmodules ] || git submodule foreach -q --recursive 'git update-index -q --refresh || :'";
+const REFRESH_INDEX: &str = "git update-index -q --refresh || exit
+    [ ! -f .gitmodules ] || git submodule foreach -q --recursive 'git update-index -q --refresh'";
 
 impl<'a> Layer<'a> {
     /// Runs the build. `why_clean` is the reason for which it must start from nothing, if it must.
@@ -34,7 +34,9 @@ impl<'a> Layer<'a> {
             Some(Start::Cache(cached)) => Some(&**cached),
             _ => None,
         };
-        let mut ran = self.run(cached)?;
+        let Some(mut ran) = self.run(cached)? else {
+            return self.make(Some("git could not refresh its index for the cache"));
+        };
         if let Some((_, failed)) = ran.trial.stopped() {
             let (side, how) = (self.request.side, failed.observed.describe());
             log::say(&format!("On the {}, {} {how}.", side.name(), self.step.name()));
@@ -68,10 +70,12 @@ impl<'a> Layer<'a> {
         });
     }
 
-    fn run(self, cached: Option<&CachedStart>) -> Result<Ran> {
+    /// `None` if the cache cannot be used.
+    fn run(self, cached: Option<&CachedStart>) -> Result<Option<Ran>> {
         let Self { request, step, preparation, before } = self;
         let (mut trial, is_head) = (before.trial.clone(), request.side.is_head);
-        let (mut run, beside) = (self.start(cached)?, request.context.make_folder()?);
+        let Some(mut run) = self.start(cached)? else { return Ok(None) };
+        let beside = request.context.make_folder()?;
         let may_be_clean = cached.is_none() && self.may_be_clean();
         let reads = may_be_clean.then(|| ReadWatch::start(&run, &before.snapshot));
         self.executor().step(&mut run, step, preparation, &mut trial)?;
@@ -86,7 +90,8 @@ impl<'a> Layer<'a> {
             if is_outdated {
                 return self.run(cached);
             }
-            return Ok(Ran { trial, snapshot: before.snapshot.clone(), reached, opened, beside });
+            let snapshot = before.snapshot.clone();
+            return Ok(Some(Ran { trial, snapshot, reached, opened, beside }));
         }
         match step {
             _ if !is_head => {}
@@ -99,10 +104,10 @@ impl<'a> Layer<'a> {
         if reads.is_some_and(|reads| reads.finish(&before.snapshot, &list).is_err()) {
             let _ = std::fs::remove_file(list);
         }
-        Ok(Ran { trial, snapshot: run.into_snapshot()?, reached, opened, beside })
+        Ok(Some(Ran { trial, snapshot: run.into_snapshot()?, reached, opened, beside }))
     }
 
-    fn start(self, cached: Option<&CachedStart>) -> Result<Run<'a>> {
+    fn start(self, cached: Option<&CachedStart>) -> Result<Option<Run<'a>>> {
         let BuildRequest { context, side, watched, stop, yields, .. } = self.request;
         let (snapshot, cache) = (&self.before.snapshot, cached.map(|it| &it.cache));
         let options = RunOptions { plain_copy: true, cache, yields, ..RunOptions::default() };
@@ -112,7 +117,10 @@ impl<'a> Layer<'a> {
             && cache.has_outputs
         {
             context.date_as_cached(&run, snapshot, cache, newer, *ended)?;
-            run.execute(REFRESH_INDEX.into())?;
+            if !run.execute(REFRESH_INDEX.into())?.passed() {
+                run.close();
+                return Ok(None);
+            }
         }
         if side.is_head {
             run.touched();
@@ -122,7 +130,7 @@ impl<'a> Layer<'a> {
             None if side.is_head => run.watch_opens(watched),
             None => {}
         }
-        Ok(run)
+        Ok(Some(run))
     }
 
     fn may_be_clean(self) -> bool {
