@@ -48,6 +48,19 @@ fn a_build_that_is_cut_short_or_altered_is_built_again() {
 }
 
 #[test]
+fn a_build_that_deleted_a_file_stays_stored_when_its_whiteout_loses_a_link() {
+    // Runs see the machine's package stores through overlays, which mark a deleted file with a whiteout.
+    let till = built_till(&json!({"build": format!("{COMPILE}\nrm ~/.cache/pip/wheel")}));
+    till.world().write("home/.cache/pip/wheel", "");
+    push(&till, "first").exits(0);
+
+    let relink = r#"whiteouts=$(find . -type c); test -n "$whiteouts"
+        for it in $whiteouts; do ln $it ~/link; rm ~/link; done"#;
+    till.sh(&format!("cd {STORE}; {relink}")).exits(0);
+    push(&till, "second").exits(0).says("on the base as it was stored");
+}
+
+#[test]
 fn a_build_from_another_toolchain_is_built_again() {
     let till = built_till(&json!({}));
     let world = till.world();
