@@ -5,6 +5,10 @@ mod sync;
 
 mod stopwatch;
 
+#[allow(dead_code)]
+#[deny(clippy::disallowed_methods, clippy::disallowed_types)]
+mod probes;
+
 mod checkout;
 
 mod sandbox;
