@@ -1,5 +1,7 @@
 //! Numbers the probes of a file, and writes them into its text.
 
+use std::collections::HashMap;
+
 use super::changes::Changes;
 use super::language::{Language, Site};
 use super::syntax::Syntax;
@@ -14,9 +16,13 @@ pub fn probes(
     target: Target<'_>,
 ) -> Option<ProbedFile> {
     let mut sites = Vec::new();
+    // A function shares its probe with its first statement, as do any others with the same site.
+    let mut numbers = HashMap::new();
     let mut number = |site: Site| {
-        sites.push(site);
-        sites.len() - 1
+        *numbers.entry(site).or_insert_with_key(|site| {
+            sites.push(site.clone());
+            sites.len() - 1
+        })
     };
 
     let mut functions = Vec::new();

@@ -80,6 +80,7 @@ pub enum Role {
 }
 
 /// A place for a probe, with the text that makes it fit there. No such text has a line break.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Site {
     pub at: usize,
     pub before: String,

@@ -221,7 +221,12 @@ impl Walker<'_> {
             |sum: &mut u64| *sum = digest((*sum, context.depth - context.owner_depth, token));
         let continues = std::mem::replace(&mut self.last_owner, context.owner) == context.owner;
         match context.owner {
-            Owner::Nothing => {}
+            // A declaration in a function is a part of that function.
+            Owner::Nothing => {
+                if let Some(index) = context.function {
+                    add_to(&mut self.outline.functions[index].header);
+                }
+            }
             Owner::Function(index) => add_to(&mut self.outline.functions[index].header),
             Owner::Attributes => {
                 if !continues {

@@ -16,5 +16,5 @@ fn a_changed_statement_is_probed_with_its_function() {
         panic!("it was not probed");
     };
     assert_eq!(file.functions, [Function { name: "f".into(), line: 1, is_test: false, probe: 0 }]);
-    assert_eq!(file.statements, [Statement { lines: 3..=3, function: Some(0), probe: Some(1) }]);
+    assert_eq!(file.statements, [Statement { lines: 3..=3, function: Some(0), probe: Some(0) }]);
 }

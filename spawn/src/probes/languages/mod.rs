@@ -1,17 +1,27 @@
 //! The table of languages.
 
+mod component;
+
+mod javascript;
 mod python;
 
 use std::path::Path;
 
 use super::language::Language;
 
-const TABLE: &[&Language] = &[&python::PYTHON];
+const TABLE: &[&Language] = &[
+    &python::PYTHON,
+    &javascript::JAVASCRIPT,
+    &javascript::TYPESCRIPT,
+    &javascript::TSX,
+    &javascript::COMPONENT,
+];
 
 /// Finds a file's language by its extension or, if it has none, by its shebang.
 pub fn recognise(path: &Path, text: &[u8]) -> Option<&'static Language> {
     let mut table = TABLE.iter().copied();
     match path.extension() {
+        Some(_) if javascript::is_declaration_file(path) => None,
         Some(extension) => table.find(|row| row.extensions.iter().any(|known| extension == *known)),
         None => {
             let interpreter = interpreter(text)?;
