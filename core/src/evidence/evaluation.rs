@@ -77,6 +77,7 @@ pub fn unjudged(
     if let Some(previous) = previous {
         carry(previous, &mut record, &[]);
         record.ended = previous.ended.clone();
+        record.earlier_verdict = previous.last_verdict();
     }
     Record { follows, ..record }
 }

@@ -11,6 +11,7 @@ use super::truth::Judgement;
 use super::wording::MAX_SHOWN;
 use super::{claims, naming, withdrawal};
 use crate::Result;
+use crate::model::last_verdict::LastVerdict;
 use crate::model::record::{Record, Replayed, Withdrawn};
 use crate::model::suite::{Suite, Version};
 use crate::model::verdict::{Preparation, Verdict};
@@ -45,6 +46,11 @@ impl Hearing<'_> {
     /// The checks that earlier records carry, and what each does now.
     pub fn reruns(&self) -> Result<Vec<Rerun>> {
         Ok(self.carried(None)?.reruns)
+    }
+
+    /// The verdict that an agent last gave on this pull request.
+    pub fn last_verdict(&self) -> Option<&LastVerdict> {
+        self.record.earlier_verdict.as_ref()
     }
 
     pub fn remarks(&self) -> Vec<String> {

@@ -10,6 +10,7 @@ pub mod excerpt;
 pub mod history;
 mod interning;
 pub mod kept;
+pub mod last_verdict;
 pub mod line;
 pub mod network;
 mod observed;

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 pub use crate::model::carried::{Ended, Ending, Failure, Prerequisites, Withdrawn};
 use crate::model::history::History;
+use crate::model::last_verdict::LastVerdict;
 pub use crate::model::observed::{CommandStatus, Observed};
 use crate::model::reach::Reach;
 pub use crate::model::replayed::{Label, Replayed, Source};
@@ -27,6 +28,9 @@ pub struct Record {
     /// The `created` of the record that the run started from, whose failures it therefore knew.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub follows: Option<u64>,
+    /// The last verdict that an agent gave before this run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier_verdict: Option<LastVerdict>,
     pub subject: Subject,
     pub outcome: Outcome,
     pub evidence: Evidence,
@@ -161,6 +165,7 @@ impl Record {
             format: FORMAT,
             created,
             follows: None,
+            earlier_verdict: None,
             subject,
             outcome,
             evidence: Evidence::Replayed,
@@ -225,6 +230,16 @@ impl Record {
         self.verdict().is_some()
             && self.basis != Basis::StillFailing
             && self.results.iter().any(|result| result.source == Source::Agent)
+    }
+
+    /// The last verdict that an agent gave, in this record or an earlier one.
+    pub fn last_verdict(&self) -> Option<LastVerdict> {
+        let own = self.verdict().filter(|_| self.basis == Basis::Agent || self.has_agents_checks());
+        let kept = |verdict: &Verdict| LastVerdict {
+            commit: verdict.commit.clone(),
+            alters_behaviour: verdict.alters_behaviour,
+        };
+        own.map(kept).or_else(|| self.earlier_verdict.clone())
     }
 
     /// The checks of the last verdict that an agent gave, in this record or an earlier one.

@@ -4,7 +4,7 @@
 
 /// How a field's path ends, without the indexes of lists. `preview` is left out on purpose: a
 /// person supplies it, and it may hold a login.
-const STAMPED: [&str; 34] = [
+const STAMPED: [&str; 35] = [
     "/subject/repository",
     "/subject/base_branch",
     "/subject/head",
@@ -17,6 +17,7 @@ const STAMPED: [&str; 34] = [
     "/task/slug",
     "/task/hash",
     "/verdict/commit",
+    "/earlier_verdict/commit",
     "/agent",
     "/history/tree",
     "/history/check",

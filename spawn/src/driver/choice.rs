@@ -26,6 +26,11 @@ pub(super) fn choose(options: &AgentOptions, memory: &Path) -> Result<Box<dyn Dr
     })
 }
 
+/// Whether the agent is offered proofrun's tools.
+pub fn calls_tools(options: &AgentOptions) -> bool {
+    options.murmur.is_none() && options.kind() != AgentKind::Command
+}
+
 /// Checks that an agent has the key, the program and the model that it needs. Nothing is asked.
 pub fn check_available(options: &AgentOptions, repository: &[PathBuf]) -> Result<()> {
     let memory = files::scratch()?;

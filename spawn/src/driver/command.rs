@@ -96,10 +96,6 @@ impl Driver for Command {
         tool.with_run(|run| self.run(run, question, tool))
     }
 
-    fn calls_tools(&self) -> bool {
-        false
-    }
-
     fn remembers(&self) -> bool {
         false
     }

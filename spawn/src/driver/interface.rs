@@ -82,11 +82,6 @@ pub trait Driver: Send {
         meter: &Meter<'_>,
     ) -> Result<String>;
 
-    /// Whether its agent is offered the tools of a [`RunTool`].
-    fn calls_tools(&self) -> bool {
-        true
-    }
-
     /// Whether a later question continues the same conversation.
     fn remembers(&self) -> bool {
         true

@@ -23,7 +23,7 @@ mod tool_server;
 mod vendor;
 
 pub use budget::{Budget, Payer};
-pub use choice::{check_available, forget_conversation};
+pub use choice::{calls_tools, check_available, forget_conversation};
 pub use interface::{Limits, Question, Role};
 pub use run_tool::{RunTool, Toolset};
 pub use session::Session;

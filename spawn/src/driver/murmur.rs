@@ -66,10 +66,6 @@ impl Driver for Murmur {
         Ok(())
     }
 
-    fn calls_tools(&self) -> bool {
-        false
-    }
-
     fn ask(
         &self,
         question: Question<'_>,

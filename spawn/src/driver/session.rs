@@ -24,6 +24,7 @@ pub struct Session<'a> {
     pub model: Option<String>,
     pub denied: Vec<String>,
     driver: Box<dyn Driver>,
+    calls_tools: bool,
     budget: &'a Budget,
 }
 
@@ -35,7 +36,8 @@ impl<'a> Session<'a> {
         limits: Limits,
     ) -> Result<Self> {
         let driver = choice::choose(options, memory)?;
-        Ok(Self { limits, model: options.model.clone(), denied: Vec::new(), driver, budget })
+        let (model, calls_tools) = (options.model.clone(), choice::calls_tools(options));
+        Ok(Self { limits, model, denied: Vec::new(), driver, calls_tools, budget })
     }
 
     /// The extra folders that the sandbox must let this agent write.
@@ -44,7 +46,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn calls_tools(&self) -> bool {
-        self.driver.calls_tools()
+        self.calls_tools
     }
 
     /// Asks until `accept` takes an answer. An inner error from `accept` says what is wrong with

@@ -2,19 +2,20 @@
 
 use proofrun_core::Result;
 use proofrun_core::evidence::{Hearing, Rerun};
+use proofrun_core::model::last_verdict::LastVerdict;
 use proofrun_core::model::text::{self, fenced};
 use proofrun_core::model::verdict::Preparation;
 use proofrun_core::secrets::PREVIEW_HEADERS;
 use proofrun_core::secrets::redact;
 
 use super::candidate::Candidate;
-use super::patch::Patch;
+use super::contract::Reading;
+use super::patch;
 use crate::sandbox::RunContext;
 
 const MAX_PATHS: usize = 3000;
-const MAX_LEFT_OUT: usize = 200;
 const MAX_DIFF: usize = 80_000;
-const MAX_CONTRACT: usize = 120_000;
+const MAX_DIFF_SINCE: usize = 10_000;
 const MAX_MESSAGES: usize = 8000;
 const MAX_OUTPUT: usize = 4000;
 const BY_NAME: &str = "To use one in your verdict, give only its `name` and a `result`, and it brings \
@@ -26,6 +27,9 @@ pub struct Brief<'a> {
     pub candidate: &'a Candidate,
     pub hearing: &'a Hearing<'a>,
     pub earlier: &'a [Rerun],
+    pub last_verdict: Option<&'a LastVerdict>,
+    /// Whether its readers can call `build`, `run` and `try`.
+    pub has_tools: bool,
 }
 
 impl Brief<'_> {
@@ -56,6 +60,7 @@ impl Brief<'_> {
             self.policy(),
             self.candidate.selection.briefing(&self.context.policy),
             self.notes(),
+            self.since_last_verdict()?,
             self.earlier(),
             // Each driver passes the schema on in its own way.
             format!("# Your answer\n\nAnswer with one JSON object. Its `commit` is {head}."),
@@ -89,69 +94,51 @@ impl Brief<'_> {
 
     fn change(&self) -> Result<String> {
         let (paths, base) = (&self.candidate.diff.paths, &self.candidate.diff.commits.base);
-        let mut listed = fenced(&paths[..paths.len().min(MAX_PATHS)].join("\n"));
-        if paths.len() > MAX_PATHS {
-            listed += &format!(
-                "\nThis list is shortened. `git diff --name-only {base} HEAD` gives all of it."
-            );
-        }
-        let patch = self.patch(&[])?;
-        Ok(format!("# The change: {}\n\n{listed}\n\n{patch}", text::count(paths.len(), "path")))
+        let listed = patch::path_list(&Vec::from_iter(paths.iter().map(String::as_str)), MAX_PATHS);
+        // The contract's section has the edits to that.
+        let patch = self.patch(|path| !self.is_in_contract(path))?;
+        Ok(format!(
+            "# The change: {}\n\n{listed}\n\n`git diff {base} HEAD` gives whatever is left out here.\n{patch}",
+            text::count(paths.len(), "path")
+        ))
     }
 
-    /// The diff of `paths`, or of all if there are none.
-    fn patch(&self, paths: &[&str]) -> Result<String> {
-        let Patch { text, has_moves, left_out } = self.candidate.diff.patch(paths, MAX_DIFF)?;
-        let mut parts = vec![fenced(&text)];
-        if has_moves {
-            parts.push(
-                "Lines marked `<` were moved, unchanged, to where they are marked `>`.".into(),
-            );
-        }
-        if !left_out.is_empty() {
-            let (base, listed) =
-                (&self.candidate.diff.commits.base, left_out.len().min(MAX_LEFT_OUT));
-            parts.push(format!(
-                "This diff is shortened by {}. Read one with `git diff {base} HEAD -- PATH`. {}\n{}",
-                text::count(left_out.len(), "whole file"),
-                if listed < left_out.len() { "The first are:" } else { "They are:" },
-                fenced(&left_out[..listed].join("\n"))
-            ));
-        }
-        Ok(parts.join("\n"))
+    fn is_in_contract(&self, path: &str) -> bool {
+        self.candidate.contract.edited.contains(path)
+    }
+
+    fn patch(&self, wanted: impl Fn(&str) -> bool) -> Result<String> {
+        let diff = &self.candidate.diff;
+        patch::section(&diff.since(&diff.commits.base), wanted, MAX_DIFF)
     }
 
     fn contract(&self) -> Result<String> {
-        let Some((commit, paths)) = &self.candidate.contract.trusted else {
-            return Ok(String::new());
-        };
-        let (mut section, mut room) =
-            ("# The contract, from the default branch".to_owned(), MAX_CONTRACT);
-        for path in paths.iter().take(MAX_PATHS) {
-            let file =
-                if room > 0 { self.candidate.diff.git.file(commit, path, room)? } else { None };
-            match file.filter(|bytes| bytes.len() <= room) {
-                Some(bytes) => {
-                    room -= bytes.len();
-                    section += &format!(
-                        "\n\n{path}:\n{}",
-                        fenced(&redact::excerpt(&bytes, 0..bytes.len()))
-                    );
-                }
-                None => {
-                    section += &format!(
-                        "\n\n{path} is left out for its size. Read it with `git show {commit}:{path}`."
-                    )
-                }
-            }
-        }
-        if !self.candidate.contract.edited.is_empty() {
-            let edited: Vec<_> =
-                self.candidate.contract.edited.iter().take(200).map(String::as_str).collect();
-            let edits = self.patch(&edited)?;
+        let Candidate { contract, diff, .. } = self.candidate;
+        let has_base = self.candidate.no_base(self.context).is_none();
+        let reading = if self.has_tools && has_base { Reading::OnBase } else { Reading::InBrief };
+        let mut section = contract.briefing(diff, reading)?;
+        if !contract.edited.is_empty() {
+            let edits = self.patch(|path| self.is_in_contract(path))?;
             section += &format!("\n\nThe change edits it. This is its stated intent:\n{edits}");
         }
         Ok(section)
+    }
+
+    /// Both heads are taken on today's base, so that what a rebase brought in is left out.
+    fn since_last_verdict(&self) -> Result<String> {
+        let diff = &self.candidate.diff;
+        let Some(LastVerdict { commit, .. }) = self.last_verdict else { return Ok(String::new()) };
+        let changes = match diff.tree_with(commit) {
+            Some(tree) if tree == diff.tree => "The change is the same now.".into(),
+            Some(tree) => format!(
+                "This is what its author has changed since. Look hardest at that.\n{}",
+                patch::section(&diff.since(&tree), |_| true, MAX_DIFF_SINCE)?
+            ),
+            None => {
+                "That commit is gone or no longer merges, so any of the change may be new.".into()
+            }
+        };
+        Ok(format!("# Since the last verdict\n\nIt was about {}. {changes}", commit.short()))
     }
 
     fn notes(&self) -> String {

@@ -97,17 +97,22 @@ impl Candidate {
             builds,
             head: Side::head(tested, self.trusted.as_ref(), scripts),
             base: Side::base(base, self.trusted.as_ref(), scripts),
-            no_base: match (policy.base, &context.preview) {
-                (false, _) => Some(NoBase::Policy),
-                (true, Some(_)) => Some(NoBase::Preview),
-                (true, None) => None,
-            },
+            no_base: self.no_base(context),
             own_policy: self.own_policy.as_ref(),
             paths: &self.diff.paths,
             test_files: self.diff.paths.iter().filter(|it| patch::is_test(it)).cloned().collect(),
             why_clean: None,
             is_ahead: false,
             memory: Arc::default(),
+        }
+    }
+
+    /// Why nothing is run on the base, if that is so.
+    pub fn no_base(&self, context: &RunContext) -> Option<NoBase> {
+        match (context.policy.base, &context.preview) {
+            (false, _) => Some(NoBase::Policy),
+            (true, Some(_)) => Some(NoBase::Preview),
+            (true, None) => None,
         }
     }
 

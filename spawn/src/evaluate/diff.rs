@@ -1,20 +1,16 @@
 //! What git says about a change: the tree that merging it gives, its patch id, and its text.
 
 use std::collections::HashSet;
-use std::io::BufReader;
 
 use proofrun_core::git::{self, Git};
 use proofrun_core::model::project::Touched;
 use proofrun_core::model::{Sha, sha256, text};
 use proofrun_core::{Cause, Error, OrFail, OrNotRun, Result};
 
-use super::patch::Patch;
+use super::patch::{DIFF, Range};
 use crate::checkout::Comparison;
 use crate::replay::Commits;
 
-/// Plumbing, so that no one's configuration alters the output.
-const DIFF: [&str; 5] =
-    ["diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"];
 /// The largest file that is compared by line.
 const MAX_COMPARED: usize = 2 * 1024 * 1024;
 const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
@@ -113,15 +109,14 @@ impl Diff {
         Ok(Some(sha256(serde_json::json!(Vec::from_iter(entries)).to_string())))
     }
 
-    /// As much of the patch as fits in `limit` bytes. It is for `paths`, or for all if there are none.
-    pub fn patch(&self, paths: &[&str], limit: usize) -> Result<Patch> {
-        let range = ["-M", self.commits.base.as_str(), self.commits.tested.as_str(), "--"];
-        let args = |format| [&["--literal-pathspecs"], &DIFF[..], format, &range, paths].concat();
-        let names = self.comparing_git().list(&args(&["--name-only", "-z"]))?;
-        let mut git = self.comparing_git().command(&args(&["-p"])).spawn().or_not_run("git")?;
-        let output = git.stdout.take().ok_or_else(|| Error::system("git gave no diff"))?;
-        let patch = Patch::read(BufReader::new(output), names, limit);
-        git.wait().and(patch).or_fail("read the diff")
+    /// What takes `from`, such as the base, to the tested commit.
+    pub fn since<'a>(&'a self, from: &'a Sha) -> Range<'a> {
+        Range { git: self.comparing_git(), from, to: &self.commits.tested }
+    }
+
+    /// The tree that an earlier head gives on today's base, if that commit is here and merges.
+    pub fn tree_with(&self, head: &Sha) -> Option<Sha> {
+        merge(&self.git, &self.commits.base, head).ok()
     }
 
     /// The patch, without context, that takes one file from the tested tree to the head's.

@@ -17,7 +17,7 @@ use super::brief::Brief;
 use super::candidate::Candidate;
 use super::review::{Review, Reviewer, VerdictRequest};
 use super::{head_lines, machine};
-use crate::driver::Budget;
+use crate::driver::{self, Budget};
 use crate::replay::{Builds, Replayer};
 use crate::sandbox::RunContext;
 
@@ -171,7 +171,14 @@ impl Panel<'_> {
     fn prompt(&self, hearing: &Hearing<'_>) -> Result<String> {
         let Self { candidate, machine, .. } = *self;
         let context = self.replayer.context;
-        let brief = Brief { context, candidate, hearing, earlier: &hearing.reruns()? };
+        let brief = Brief {
+            context,
+            candidate,
+            hearing,
+            earlier: &hearing.reruns()?,
+            last_verdict: hearing.last_verdict(),
+            has_tools: self.reviewers.iter().all(|it| driver::calls_tools(&it.options)),
+        };
         if let Some(murmur) = &self.reviewers[0].options.murmur {
             let projects = candidate.selection.remote_briefing(&context.policy);
             return Ok(murmur.prompt_with(&(projects + &brief.earlier())));

@@ -12,6 +12,7 @@ use crate::sandbox::{RunContext, RunOptions, Script};
 
 /// How long the toolchains have, together, to give their versions.
 const VERSIONS_LIMIT: Duration = Duration::from_secs(3);
+const MAX_OTHER_VERSIONS: usize = 40;
 
 /// The command that prints a toolchain's version, and how the names of files that use it end.
 const TOOLCHAINS: [(&str, &str); 9] = [
@@ -38,7 +39,6 @@ pub fn describe(context: &RunContext, diff: &Diff) -> Result<String> {
     }
     let variables = context.variables()?;
     let folders = variables.get("PATH").map_or("", String::as_str).split(':');
-    let program = |command: &'static str| command.split(' ').next().unwrap_or(command);
     let is_there = |name: &&str| folders.clone().any(|it| Path::new(it).join(name).is_file());
     let programs = TOOLCHAINS.iter().map(|(command, _)| program(command));
     let programs: Vec<_> = programs.chain(OTHER_PROGRAMS.split(' ')).filter(is_there).collect();
@@ -48,12 +48,29 @@ pub fn describe(context: &RunContext, diff: &Diff) -> Result<String> {
         let mut names = root.iter().chain(&diff.paths);
         names.any(|name| endings.split(' ').any(|ending| name.ends_with(ending)))
     };
-    let used =
-        TOOLCHAINS.iter().filter(|(it, ends)| programs.contains(&program(it)) && is_used(ends));
-    let commands: Vec<_> = used.map(|(command, _)| *command).collect();
-    if !commands.is_empty() {
-        let versions = fenced(&versions(context, &commands)?);
-        parts.push(format!("Unless the project selects others, the versions are:\n{versions}"));
+    let used = TOOLCHAINS.iter().filter(|(_, endings)| is_used(endings));
+    let (mut defaults, mut others) = (Vec::new(), Vec::new());
+    let used: Vec<_> = used.map(|(command, _)| *command).collect();
+    let copies = context.other_versions(&Vec::from_iter(used.iter().map(|it| program(it))))?;
+    for command in used {
+        defaults.extend(programs.contains(&program(command)).then(|| command.to_owned()));
+        others.extend(copies.iter().filter_map(|copy| with_copy(command, copy)));
+    }
+    others.truncate(MAX_OTHER_VERSIONS);
+    let answers = ask_versions(context, &[&defaults[..], &others].concat())?;
+    for (commands, introduction) in [
+        (defaults, "Unless the project selects others, the versions are:"),
+        (others, "These are installed too. To use one, put its folder first on PATH, or name it:"),
+    ] {
+        // One that was too slow to answer is still there, and its path often says enough.
+        let answered = |command: &String| {
+            let answer = answers.lines().find(|line| line.starts_with(&format!("{command}: ")));
+            text::one_line(answer.unwrap_or(command), 300)
+        };
+        if !commands.is_empty() {
+            let lines: Vec<_> = commands.iter().map(answered).collect();
+            parts.push(format!("{introduction}\n{}", fenced(&lines.join("\n"))));
+        }
     }
 
     let names: Vec<_> = variables.keys().map(String::as_str).collect();
@@ -70,17 +87,30 @@ pub fn describe(context: &RunContext, diff: &Diff) -> Result<String> {
     Ok(format!("# The machine\n\n{}", parts.join("\n\n")))
 }
 
-/// The commands run in an empty folder, so nothing of the change's is read.
-fn versions(context: &RunContext, commands: &[&str]) -> Result<String> {
-    let ask = |it: &&str| format!("echo \"{it}: $({it} 2>&1 | head -n 1)\" &\n");
+fn program(command: &str) -> &str {
+    command.split(' ').next().unwrap_or(command)
+}
+
+/// The command with `copy` as its program, if that is a copy of it and its path needs no quoting.
+fn with_copy(command: &str, copy: &Path) -> Option<String> {
+    let (program, arguments) = command.split_once(' ')?;
+    let is_plain = |path: &&str| path.chars().all(|c| c.is_alphanumeric() || "/._-+@".contains(c));
+    let path = copy.to_str().filter(is_plain)?;
+    copy.file_name()?.to_str()?.starts_with(program).then(|| format!("{path} {arguments}"))
+}
+
+/// A line of `COMMAND: ANSWER` for each. They run in an empty folder, so nothing of the change's is read.
+fn ask_versions(context: &RunContext, commands: &[String]) -> Result<String> {
+    if commands.is_empty() {
+        return Ok(String::new());
+    }
+    let ask = |it: &String| format!("echo \"{it}: $({it} 2>&1 | head -n 1)\" &\n");
     let script = commands.iter().map(ask).collect::<String>() + "wait";
     let options = RunOptions { control: true, ..RunOptions::default() };
     let mut run = context.start(&context.empty()?, options)?;
     let observed = run.execute(Script { limit: Some(VERSIONS_LIMIT), ..script.as_str().into() })?;
     run.close();
-    let mut lines: Vec<_> = observed.output.lines().map(|line| text::one_line(line, 200)).collect();
-    lines.sort();
-    Ok(lines.join("\n"))
+    Ok(observed.output)
 }
 
 /// How runs here differ from those that the persona describes.

@@ -134,6 +134,11 @@ impl RunContext {
         Ok(&self.store()?.variables)
     }
 
+    /// The copies of these programs that runs can use, besides the first of each on `PATH`.
+    pub fn other_versions(&self, programs: &[&str]) -> Result<Vec<PathBuf>> {
+        Ok(self.store()?.machine.other_versions(programs))
+    }
+
     /// The mode that runs have had, if there has been one.
     pub fn mode_used(&self) -> Option<SandboxMode> {
         self.has_started.get().map(|()| self.mode)

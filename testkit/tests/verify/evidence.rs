@@ -185,7 +185,7 @@ fn a_huge_change_is_listed_whole_and_its_diff_marked_as_shortened() {
             && prompt.contains("notes/399.md\n")
             && prompt.contains("\nweb/zones.ts\n")
     );
-    assert!(prompt.contains("This diff is shortened") && prompt.len() < 150_000);
+    assert!(prompt.contains("This diff leaves out") && prompt.len() < 150_000);
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod artifacts;
 mod blame;
 mod both_builds;
 mod brief;
+mod brief_room;
 mod build_histories;
 mod builds;
 mod caches;

@@ -15,7 +15,15 @@ const CONTENTS: &str = ".git bin sbin lib lib32 lib64 libexec include share src 
 /// Those of the `toolchains`, and of the folders in them, that may hold an installation's settings.
 /// No `hidden` folder is searched.
 pub fn find(toolchains: &BTreeSet<PathBuf>, hidden: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
-    let wanted = settings::names_in_installations();
+    holding(&settings::names_in_installations(), toolchains, hidden)
+}
+
+/// The same, for the folders that may hold something with one of the `wanted` names.
+pub fn holding(
+    wanted: &BTreeSet<&str>,
+    toolchains: &BTreeSet<PathBuf>,
+    hidden: &BTreeSet<PathBuf>,
+) -> BTreeSet<PathBuf> {
     let mut found = BTreeSet::new();
     let mut pending: Vec<_> = toolchains.iter().map(|folder| (folder.clone(), 0)).collect();
     while let Some((folder, depth)) = pending.pop() {

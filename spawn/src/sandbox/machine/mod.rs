@@ -10,6 +10,7 @@ mod programs;
 mod python;
 mod survey;
 mod toolchains;
+mod versions;
 mod visible;
 
 pub use environment::trusted_path;

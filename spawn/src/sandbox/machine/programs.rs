@@ -15,7 +15,7 @@ const CODE: &str = "bin lib lib64 libexec share include";
 /// The starts of the names of files that come with published software, in lower case.
 const PUBLISHED: [&str; 6] = ["license", "licence", "copying", "notice", "release", "version"];
 /// The folder of programs in a version manager's own, such as pyenv's, which is often a git clone.
-const SHIMS: &str = "shims";
+pub const SHIMS: &str = "shims";
 /// As much of a script's first line as Linux reads.
 const SHEBANG_BYTES: u64 = 256;
 
