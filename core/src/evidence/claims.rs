@@ -40,7 +40,10 @@ pub fn judge(inquiry: &Inquiry<'_>, suite: &Suite, labels: Labels) -> Result<Jud
             let check = &suite.checks[index];
             let question = inquiry.question(place, column(check, true).depth());
             let is_new = labels != Labels::Without && check.is_claimed_to_pass();
-            Question { is_new, copies_tests, ..question }
+            // Only an `intended` check has to show that the old code does the same.
+            let must_be_alike = check.result == CheckResult::Intended
+                && labels == Labels::With { alters_behaviour: false };
+            Question { is_new, copies_tests: copies_tests && (is_new || must_be_alike), ..question }
         }
     })
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::rerun::{Rerun, Setting};
 use crate::model::suite::{Origin, Place, Suite};
 use crate::model::verdict::{Check, CheckResult, Verdict};
-use crate::model::{line, text};
+use crate::model::{abridge, line, text};
 
 const TOO_LARGE: &str = "With the scripts and files of the checks that it names, this verdict is too \
     large for a record. Name fewer of them, or make your own files smaller. An earlier failure is \
@@ -71,7 +71,7 @@ pub fn parts(
     if !own.suite.checks.is_empty() {
         parts.insert(0, own);
     }
-    let suites: Vec<_> = parts.iter().map(|part| &part.suite).collect();
+    let suites = abridge::needed(&Vec::from_iter(parts.iter().map(|part| part.suite.clone())));
     if has_named && !line::has_room_for(&json!({ "suites": suites, "own": verdict.preparation() }))
     {
         return Err(TOO_LARGE.into());

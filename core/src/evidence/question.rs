@@ -53,7 +53,8 @@ pub struct Question {
     pub depth: Depth,
     /// If it passes, is it `new`?
     pub is_new: bool,
-    /// To be `new`, it must also fail on the base with the change's test files copied there.
+    /// The old code is also run with the change's test files copied there. To be `new`, a command must
+    /// fail with them too. One that fails on the head fails alike if it does so with them.
     pub copies_tests: bool,
     /// Without a base, the base counts as passing.
     pub has_base: bool,

@@ -6,6 +6,7 @@
 use serde_json::json;
 
 use crate::model::record::{Basis, Failure, Outcome, Record, Replayed, Source, Withdrawn};
+use crate::model::suite::Suite;
 use crate::model::text;
 use crate::model::verdict::Check;
 
@@ -80,10 +81,22 @@ pub fn abridged(record: &Record, room: usize, most: usize) -> Record {
     record
 }
 
-/// Drops the next of the commands that a record can do without: each ended failure's, an earlier
-/// verdict's, and then each standing failure's, starting with the oldest. Returns false if there are none left.
+/// Those of a verdict's suites that a record cannot do without.
+pub fn needed(suites: &[Suite]) -> Vec<Suite> {
+    let evidence: Vec<_> = suites.iter().filter(|it| !it.is_only_intended()).cloned().collect();
+    if evidence.is_empty() { suites.to_vec() } else { evidence }
+}
+
+/// Drops the next of the commands that a record can do without: each ended failure's, the suites that
+/// are not [`needed`], an earlier verdict's, and then each standing failure's, starting with the oldest.
+/// Returns false if there are none left.
 pub fn drop_carried_commands(record: &mut Record) -> bool {
     if record.ended.iter_mut().any(|ended| ended.watched.take().is_some()) {
+        return true;
+    }
+    let needed = needed(&record.suites);
+    if needed.len() < record.suites.len() {
+        record.suites = needed;
         return true;
     }
     if !record.suites.is_empty() && !record.has_agents_checks() {

@@ -1,6 +1,6 @@
 //! Types and rules. Nothing here touches a file, a clock or the network.
 
-mod abridge;
+pub(crate) mod abridge;
 pub mod agent_kind;
 pub mod answer;
 mod any_case;

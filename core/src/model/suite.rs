@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::model::sha256;
-use crate::model::verdict::{Check, Preparation};
+use crate::model::verdict::{Check, CheckResult, Preparation};
 
 /// The hex digits of a hash that an identity keeps.
 const DIGITS: usize = 10;
@@ -92,6 +92,11 @@ impl Suite {
     /// The checks that are judged, with their places.
     pub fn judged(&self) -> impl DoubleEndedIterator<Item = (usize, &Check)> {
         self.checks.iter().enumerate().filter(|(place, _)| !self.unjudged.contains(place))
+    }
+
+    /// Whether it only ends failures, and so is no evidence that a later job would have to replay.
+    pub fn is_only_intended(&self) -> bool {
+        self.judged().all(|(_, check)| check.result == CheckResult::Intended)
     }
 
     /// Whether its own scripts could be why a step fails. Its build runs before the policy's setup.

@@ -28,6 +28,15 @@ fn calm() -> Plan {
     Plan { preparation: Some(Preparation::default()), ..Plan::default() }
 }
 
+/// A fresh look by an agent whose files take most of a record, and differ for each seed.
+fn bulky(seed: u64) -> Plan {
+    let mut rng = Rng::with_seed(seed);
+    let content = (0..20_000).map(|_| rng.alphanumeric()).collect();
+    let files = vec![VerdictFile { path: "data".into(), content }];
+    let preparation = Some(Preparation { files, ..Preparation::default() });
+    Plan { preparation, is_fresh: true, ..calm() }
+}
+
 fn outage(part: Part, runs: Range<usize>, temper: Temper) -> Plan {
     Plan { weather: Weather::Outage { parts: vec![part], runs }, temper, ..calm() }
 }
@@ -101,19 +110,29 @@ fn proving_a_failure_again_does_not_end_the_same_command_after_another_setup() {
 
 #[test]
 fn a_verdict_that_names_too_much_for_a_record_goes_back() {
-    let mut rng = Rng::with_seed(0);
-    let mut bulky = |temper| {
-        let content = (0..20_000).map(|_| rng.alphanumeric()).collect();
-        let files = vec![VerdictFile { path: "data".into(), content }];
-        let preparation = Some(Preparation { files, ..Preparation::default() });
-        Plan { temper, preparation, is_fresh: true, ..calm() }
-    };
     let mut pull = Pull::with_faults(Project::default(), &[Part::Refund]);
-    verify(&mut pull, bulky(Temper::Honest));
-    assert_eq!(
-        verify(&mut pull, Plan { is_encoded: true, ..bulky(Temper::Terse) }),
-        Standing::Error
-    );
+    verify(&mut pull, bulky(0));
+    let naming = Plan { is_encoded: true, temper: Temper::Terse, ..bulky(1) };
+    assert_eq!(verify(&mut pull, naming), Standing::Error);
+}
+
+#[test]
+fn failures_too_large_for_one_record_can_be_called_intended() {
+    let mut pull = Pull::with_faults(Project::default(), &[Part::Cart]);
+    verify(&mut pull, bulky(0));
+    verify(&mut pull, bulky(1));
+    assert_eq!(pull.stored[1].record.failures.len(), 2);
+    pull.push(|tree| tree.edit(Part::Cart, Health::Absent));
+    assert_eq!(verify(&mut pull, Plan { is_encoded: true, ..bulky(2) }), Standing::Pass);
+}
+
+#[test]
+fn a_dropped_feature_whose_test_is_left_can_be_called_intended() {
+    let mut pull = Pull::with_faults(Project::default(), &[Part::Cart]);
+    pull.tree.patch.adds_tests = true;
+    assert_eq!(verify(&mut pull, calm()), Standing::Incorrect);
+    pull.push(|tree| tree.edit(Part::Cart, Health::Absent));
+    assert_eq!(verify(&mut pull, calm()), Standing::Pass);
 }
 
 #[test]

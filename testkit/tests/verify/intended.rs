@@ -65,6 +65,47 @@ fn it_is_refused_while_the_fault_shows_or_if_nothing_is_said_to_alter() {
     refused(&with(&verdict(CORRECT, checks), "alters_behaviour", false), "`alters_behaviour`");
 }
 
+/// A verdict on a change that has dropped express delivery, and alters nothing else.
+fn dropping_express() -> Value {
+    let checks = [passes("./price 10", "1000"), intended("prints 520", "It was dropped.")];
+    leaving_out(&with(&verdict(CORRECT, checks), "alters_behaviour", false), &["tests/*"])
+}
+
+#[test]
+fn a_test_that_the_base_lacks_is_compared_with_what_it_does_on_the_old_code() {
+    let till = till("");
+    till.script("express", "echo 570").write("tests/express.sh", "./express\n");
+    till.charge("rate * $1");
+    till.verify_as(&verdict(INCORRECT, [fails("sh tests/express.sh", "520", "570")])).exits(1);
+
+    till.script("express", "echo closed").commit("Close express delivery");
+    till.verify_again_as(&dropping_express()).exits(2).says("needs `alters_behaviour`");
+
+    till.remove("express").commit("Leave express delivery out");
+    till.verify_again_as(&dropping_express()).exits(0).says("Changed on purpose: prints 520");
+    assert_eq!(till.record()["failures"], json!([]));
+}
+
+#[test]
+fn it_ends_failures_whose_files_do_not_fit_in_one_line() {
+    let till = till("");
+    till.script("express", "echo 570");
+    till.charge("rate * $1");
+    let mut random = fastrand::Rng::with_seed(0);
+    let proof = verdict(INCORRECT, [fails("./express", "520", "570")]);
+    let mut bulky_proof = || {
+        let content: String = (0..20_000).map(|_| random.alphanumeric()).collect();
+        with(&proof, "files", json!([{"path": "orders", "content": content}]))
+    };
+    till.verify_as(&bulky_proof()).exits(1);
+    till.verify_again_as(&bulky_proof()).flag("fresh", "true").exits(1);
+    assert_eq!(till.record()["failures"].as_array().unwrap().len(), 2);
+
+    till.remove("express").commit("Leave express delivery out");
+    till.verify_again_as(&dropping_express()).exits(0).says("Changed on purpose: prints 520");
+    assert_eq!(till.record()["failures"], json!([]));
+}
+
 #[test]
 fn it_cannot_excuse_a_policys_or_a_kept_check() {
     let check = "checks: [{name: prints 1000, run: ./price 10, expect: [1000]}]";

@@ -82,7 +82,7 @@ fn hindered(
 /// For a command that has failed in each of this job's runs on the head.
 fn failing(
     sightings: &Sightings,
-    Question { depth, has_base, .. }: Question,
+    Question { depth, has_base, copies_tests, .. }: Question,
 ) -> Result<Truth, Need> {
     // Nothing is called broken until it has failed with no cache. Blame takes a second run anyway.
     let only_from_cache = sightings.on(On::Head).all(|(it, _)| it.trial.is_from_cache);
@@ -129,7 +129,12 @@ fn failing(
         Some(_) if depth < Depth::Whole => Ok(Truth::FailsOnBoth { alike: false }),
         // A base that has not moved, and fails where it passed, has met something from outside.
         Some(_) if sightings.base_passed_earlier => Ok(Truth::Unsteady),
-        Some(_) => failing_on_both(sightings, &runs),
+        Some(_) => match failing_on_both(sightings, &runs)? {
+            Truth::FailsOnBoth { alike: false } if copies_tests => {
+                Ok(Truth::FailsOnBoth { alike: fail_alike_with_head_tests(sightings)? })
+            }
+            truth => Ok(truth),
+        },
     }
 }
 
@@ -173,6 +178,20 @@ fn regression(sightings: &Sightings, depth: Depth) -> Result<Truth, Need> {
 fn fail_alike(sightings: &Sightings) -> bool {
     let [head, base] = [On::Head, On::Base].map(|on| sightings.last_two_failures(on));
     head.zip(base).is_some_and(|(head, base)| alike(head, base))
+}
+
+/// A test that the base merely lacks says nothing about the old code, so this compares the head
+/// with two runs of the base that have the change's test files.
+fn fail_alike_with_head_tests(sightings: &Sightings) -> Result<bool, Need> {
+    let mut failures = Vec::new();
+    for (sighting, reading) in sightings.now.iter().filter(|(it, _)| it.with_head_tests) {
+        match sighting.executed() {
+            Some(executed) if *reading == Reading::Failed => failures.push(&executed.observed),
+            _ => return Ok(false),
+        }
+    }
+    let [.., before, last] = failures[..] else { return Err(Need::BaseWithHeadTests) };
+    Ok(sightings.last_two_failures(On::Head).is_some_and(|head| alike(head, [last, before])))
 }
 
 /// For a command that passes on the head, and may be `new`.
