@@ -136,6 +136,7 @@ pub fn hit_prefix(target: Target<'_>, escape: fn(char) -> String) -> String {
 
 /// Source text as a part of a name: without its layout, and of a bounded length.
 pub fn quoted(text: &str) -> String {
+    let text = &text[..text.floor_char_boundary(MAX_QUOTED * 10)];
     let words = text.split_whitespace().flat_map(|word| word.chars().chain([' ']));
     let short: String = words.take(MAX_QUOTED).collect();
     short.trim_end().replace(" .", ".")
@@ -144,14 +145,17 @@ pub fn quoted(text: &str) -> String {
 /// Names a closure after the call that takes it, and that call's first argument if it is a string.
 /// Grammars agree on the fields `function` and `arguments`.
 pub fn callback_name(closure: Node<'_>) -> String {
-    let call = closure.ancestors().take(4).find(|node| node.child("arguments").is_some());
+    // A call has few children, and a long list of closures must not be searched for each of them.
+    let is_call =
+        |node: &Node<'_>| node.children().take(8).any(|it| it.field() == Some("arguments"));
+    let call = closure.ancestors().take(4).find(is_call);
     let Some(call) = call else { return "anonymous function".into() };
     let callee = call.child("function").or(call.child("constructor")).map_or("", Node::text);
     // Of a chain of calls, only the last is named.
     let callee = quoted(callee.rsplit(')').next().unwrap_or(callee).trim().trim_start_matches('.'));
     let first = call.child("arguments").and_then(|list| list.named_children().next());
     match first.filter(|first| first.kind().contains("string")) {
-        Some(first) => format!("{callee}({}) callback", quoted(&first.text().replace('"', "'"))),
+        Some(first) => format!("{callee}({}) callback", quoted(first.text()).replace('"', "'")),
         None => format!("{callee} callback").trim_start().into(),
     }
 }

@@ -32,6 +32,9 @@ pub const MAX_BYTES: usize = 1 << 20;
 /// A file whose lines have more bytes than this, on average, is minified.
 pub const MAX_MEAN_LINE: usize = 500;
 
+/// A smaller file is never taken for minified, since one long string could make it seem so.
+const MIN_MINIFIED_BYTES: usize = 16 << 10;
+
 /// The most changed statements and functions that one file can have.
 pub const MAX_CHANGES: usize = 20_000;
 
@@ -93,7 +96,7 @@ fn readable(bytes: &[u8]) -> Result<&str, Unprobed> {
     // UTF-16 without a byte order mark can be valid UTF-8, but is full of NULs.
     let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     let text = text.ok_or(Unprobed::NotUtf8)?;
-    if text.len() > MAX_MEAN_LINE * text.lines().count() {
+    if text.len() > MIN_MINIFIED_BYTES.max(MAX_MEAN_LINE * text.lines().count()) {
         return Err(Unprobed::Minified);
     }
     Ok(text)

@@ -113,7 +113,8 @@ fn is_placeholder(statement: Node<'_>) -> bool {
 /// Whether a function only gives a signature, for others to implement.
 fn is_abstract(function: Node<'_>) -> bool {
     let Some(body) = function.child("body") else { return true };
-    if !body.named_children().all(is_placeholder) {
+    // It has at most a docstring and a placeholder.
+    if body.named_children().nth(2).is_some() || !body.named_children().all(is_placeholder) {
         return false;
     }
     let is_marked = function.parent_kind() == "decorated_definition"
@@ -208,7 +209,7 @@ fn support(root: Node<'_>, target: Target<'_>, load: usize) -> Support {
     let program = [
         "from posix import mkdir",
         "def hit(probe):",
-        &format!(" try: mkdir(b'{prefix}%d' % probe)"),
+        &format!(" try: mkdir(b'{prefix}' + b'%d' % probe)"),
         " except Exception: pass",
         &format!(" module['{name}_%d' % probe] = False"),
         &format!("module.update(('{name}_%d' % probe, True) for probe in range({load}))"),
