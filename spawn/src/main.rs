@@ -9,6 +9,10 @@ mod stopwatch;
 #[deny(clippy::disallowed_methods, clippy::disallowed_types)]
 mod probes;
 
+mod npm;
+
+mod browse;
+
 mod checkout;
 
 mod sandbox;
@@ -32,6 +36,9 @@ use proofrun_core::cli::{Exit, log};
 use proofrun_core::{OrFail, Result};
 
 fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|role| role == browse::ROLE) {
+        return browse::main();
+    }
     match internal() {
         None => proofrun_core::cli::main::<cli::Cli>(),
         Some(Ok(())) => ExitCode::SUCCESS,

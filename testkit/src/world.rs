@@ -199,6 +199,15 @@ impl World {
         self
     }
 
+    /// Gives `proofrun-browse` Chromium, Node, and the playwright-core that it would have fetched.
+    pub fn add_browser(&self) -> &Self {
+        let version = tools::version("playwright-core").unwrap();
+        let cached =
+            self.mkdir("home/.cache/proofrun/cli").join(format!("playwright-core-{version}"));
+        symlink(tools::package("playwright-core").parent().unwrap(), cached).unwrap();
+        self.add_tool("chromium").add_tool("node")
+    }
+
     /// Puts the Rust toolchain that built the tests on `PATH`, without rustup.
     pub fn add_rust(&self) -> &Self {
         self.add_to_path(Path::new(env!("CARGO")).parent().unwrap())

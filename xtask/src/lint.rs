@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use serde_json::json;
+
 use crate::Result;
 use crate::project::{Run, Tools, cargo, command, root};
 
@@ -15,6 +17,7 @@ pub fn run() -> Result {
         listed.split_terminator('\0').filter(|file| root().join(file).exists()).collect();
     shell(&tools, &files)?;
     python(&tools, &files)?;
+    javascript(&tools, &files)?;
     the_gate_cannot_start_a_worker()?;
     rust_examples(&files)?;
     workflows_and_actions(&tools, &files)?;
@@ -57,6 +60,33 @@ fn python(tools: &Tools, files: &[&str]) -> Result {
         mypy.current_dir(root().join(program)).run()?;
     }
     Ok(())
+}
+
+fn javascript(tools: &Tools, files: &[&str]) -> Result {
+    let scripts = select(files, |file| file.ends_with(".cjs"));
+    println!("biome and tsc: {} files", scripts.len());
+    let style = ["--indent-style=space", "--line-width=100", "--error-on-warnings"];
+    tools.command("biome")?.arg("ci").args(style).args(&scripts).run()?;
+
+    // The packages are in the tools' cache, and only a project file can say where.
+    let package = |name| tools.bin(name).map(|bin| bin.with_file_name("package"));
+    let project = json!({
+        "files": Vec::from_iter(scripts.iter().map(|file| root().join(file))),
+        "compilerOptions": {
+            "checkJs": true,
+            "strict": true,
+            "noEmit": true,
+            "skipLibCheck": true,
+            "target": "es2024",
+            "module": "node16",
+            "paths": {"playwright-core": [package("playwright-core")?.join("index.d.ts")]},
+            "typeRoots": [package("node-types")?.join("node_modules/@types")],
+        },
+    });
+    let file = root().join("target/tsconfig.json");
+    fs::create_dir_all(root().join("target"))?;
+    fs::write(&file, project.to_string())?;
+    command("node").arg(package("typescript")?.join("bin/tsc")).arg("--project").arg(file).run()
 }
 
 /// The Rust examples are outside the workspace, so its own rustfmt and Clippy miss them.

@@ -11,5 +11,5 @@ pub mod report;
 
 pub use app::{App, Exit, Output, SecretInput};
 pub use entry::{exit_on_panic, main};
-pub use inputs::Switch;
+pub use inputs::{Switch, refusal};
 pub use outputs::Outputs;

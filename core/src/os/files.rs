@@ -70,6 +70,11 @@ pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     write().or_fail(format_args!("write {}", path.display()))
 }
 
+/// Whether this user can run the file as a program.
+pub fn is_executable(path: &Path) -> bool {
+    path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
+}
+
 /// Makes a folder, and its parents, that only this user can enter.
 pub fn make_private(path: &Path) -> Result<()> {
     let made = DirBuilder::new().recursive(true).mode(0o700).create(path);

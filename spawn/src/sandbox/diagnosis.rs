@@ -8,6 +8,7 @@ use super::machine::adoption::{self, Adopted};
 use super::refusal;
 use super::store::Store;
 use super::symptoms;
+use crate::browse::Lack;
 
 /// How one run differs from a shell.
 pub struct Conditions<'a> {
@@ -43,6 +44,7 @@ impl Conditions<'_> {
             possible.push(symptoms::ANOTHER_DEVICE);
         }
         diagnosis.refusals.extend(possible.iter().filter_map(|it| it.find(output, command)));
+        diagnosis.refusals.extend(Lack::shown_by(output));
         diagnosis.refusals.dedup();
         diagnosis
     }

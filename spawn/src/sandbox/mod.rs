@@ -5,6 +5,7 @@
 
 pub mod archive;
 pub mod artifacts;
+mod browse_folder;
 mod cache;
 mod capture;
 mod checkouts;

@@ -180,6 +180,7 @@ impl RunContext {
                 let mut grants = store.machine.grants(&self.policy);
                 grants.write.extend(shared.into_iter().map(|(folder, _)| folder));
                 grants.write.extend([store.root.clone(), own.join("base")]);
+                store.browse.grant(&mut grants);
                 copy_in(store, &own, snapshot, options.base)?;
                 (None, Some(grants).filter(|_| self.mode == SandboxMode::Files))
             }
@@ -298,7 +299,7 @@ fn mounts(
         store: store.folder().to_owned(),
         scratch: short(own),
         overlays,
-        binds: image.binds.iter().cloned().chain(shared).collect(),
+        binds: image.binds.iter().cloned().chain(store.browse.binds()).chain(shared).collect(),
         network,
         uid: image.uid,
         gid: image.gid,

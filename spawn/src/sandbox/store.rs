@@ -11,6 +11,7 @@ use proofrun_core::model::policy::Policy;
 use proofrun_core::os::{files, places};
 use proofrun_core::{OrFail, Result};
 
+use super::browse_folder::BrowseFolder;
 use super::folders::{self, relative};
 use super::machine::{Fingerprint, Image, Machine};
 use super::process::ProcessTree;
@@ -28,6 +29,7 @@ pub struct Store {
     /// Where the checkout is, from `root`.
     pub checkout: PathBuf,
     pub variables: BTreeMap<String, String>,
+    pub browse: BrowseFolder,
     /// A sentence for the report.
     pub note: Option<String>,
     /// What every snapshot starts from.
@@ -62,7 +64,7 @@ impl Store {
         let keeper = ProcessTree::inside(&parent, None)?;
         keeper.sweep(runs);
         let layer = keeper.make("0")?;
-        let (image, root, checkout, (variables, note));
+        let (image, root, checkout, (mut variables, note));
         if isolated {
             let made = Image::isolated(&machine, &layer).or_fail("prepare the runs' files")?;
             let workspace = repository.first().map(|root| root.canonicalize()).transpose();
@@ -77,6 +79,8 @@ impl Store {
                 machine.plain_variables(policy, &root.join("home"), &root.join(&checkout))?;
         }
         fs::create_dir_all(layer.join("0").join(&checkout)).or_fail("prepare the runs' files")?;
+        let browse = BrowseFolder::make(keeper.make("browse")?, isolated, repository)?;
+        browse.add_to_path(&mut variables);
         let empty = Snapshot {
             layers: vec![Arc::new(Layer { folder: layer, held: None })],
             checkout: None,
@@ -87,6 +91,7 @@ impl Store {
             root,
             checkout,
             variables,
+            browse,
             note,
             empty,
             digest: OnceLock::new(),

@@ -11,6 +11,7 @@ mod blame;
 mod both_builds;
 mod brief;
 mod brief_room;
+mod browse;
 mod build_histories;
 mod builds;
 mod caches;

@@ -16,6 +16,7 @@ mod timeline;
 
 mod agents;
 mod api;
+mod browse;
 mod builds;
 mod features;
 mod gate;
@@ -57,6 +58,7 @@ const GROUPS: &[Group] = &[
     ("features", "One feature at a time", features::rows),
     ("output", "Checks that print a lot", replay::output_rows),
     ("network", "The relay", network::rows),
+    ("browse", "Pages in a browser", browse::rows),
     ("gate", "The gate", gate::rows),
     ("agents", "Local agents", agents::rows),
     ("murmur", "Murmur", murmur::rows),
