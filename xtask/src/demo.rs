@@ -106,8 +106,11 @@ fn command(spawn: &Path, scratch: &Path) -> Command {
 
 fn create(shop: &Path) -> Result {
     project::command("cp").args(["-R", "examples/shop"]).arg(shop).run()?;
-    if !["chromium", "google-chrome", "chromium-browser"].into_iter().any(on_path) {
-        println!("Chromium is not installed, so the check that drives the page is left out.");
+    let has_browser = ["chromium", "google-chrome", "chromium-browser"].into_iter().any(on_path);
+    if !has_browser || !on_path("npm") {
+        println!(
+            "Chromium or npm is not installed, so the check that drives the page is left out."
+        );
         let policy = fs::read_to_string(shop.join(POLICY))?;
         let (rest, _) = policy.split_once(PAGE_CHECK).ok_or("the policy has no page check")?;
         fs::write(shop.join(POLICY), rest)?;

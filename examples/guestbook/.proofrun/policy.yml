@@ -11,5 +11,5 @@ checks:
   - name: the page shows an entry
     run: |
       curl -s --data "Back soon" "localhost:$PORT/api/entries"
-      scripts/page.sh
-    expect: ["<li>Back soon</li>"]
+      proofrun-browse "localhost:$PORT"
+    expect: ["listitem: Back soon"]

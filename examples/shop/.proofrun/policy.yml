@@ -8,5 +8,12 @@ checks:
     run: curl -s "localhost:$PORT/api/price?item=latte&n=2"
     expect: ['"cents":900']
   - name: the page totals an order
-    run: python3 scripts/order_in_browser.py "http://localhost:$PORT" latte 2
+    run: |
+      proofrun-browse --script - <<'END'
+      await page.goto("/");
+      await page.getByLabel("Item").selectOption("latte");
+      await page.getByLabel("How many").fill("2");
+      await page.getByRole("button", { name: "Order" }).click();
+      await snap("order");
+      END
     expect: ["Total: $9.00"]

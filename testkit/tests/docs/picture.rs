@@ -17,7 +17,7 @@ sub{color:#59636e}</style>";
 const BROWSER: &str = "--headless --no-sandbox --disable-gpu --disable-background-networking --disable-component-update --hide-scrollbars --force-device-scale-factor=2";
 
 fn shop(change: &str) -> Repo {
-    let shop = World::new().add_tool("chromium").example("shop");
+    let shop = World::new().add_browser().example("shop");
     shop.change(change);
     shop
 }
@@ -110,13 +110,14 @@ fn a_pass_with_a_note_is_drawn() {
 
 #[test]
 fn an_agents_regression_with_screenshots_is_drawn() {
-    let shop = World::new().add_tool("chromium").example("shop");
+    let shop = World::new().add_browser().example("shop");
     shop.write(".proofrun/policy.yml", "setup: scripts/up.sh\n")
         .commit("Leave the checks to the agent");
     shop.change("shop-rename-fields");
+    let order = r#"proofrun-browse --script - <<<'await page.goto("/"); await page.click("button"); await snap("order")'"#;
     let check = json!({"name": "the page totals an order", "result": "fail", "at": "shop/api.py:11",
-        "run": "python3 scripts/order_in_browser.py \"http://localhost:$PORT\" latte 2",
-        "expect": ["Total: $9.00"], "saw": ["Total: $NaN"], "detail": "The page still reads `cents`."});
+        "run": order,
+        "expect": ["Total: $3.00"], "saw": ["Total: $NaN"], "detail": "The page still reads `cents`."});
     let mut verdict = verdict(INCORRECT, [check]);
     verdict["summary"] =
         "Renaming `cents` in the API breaks the order page, which shows every price as $NaN."
@@ -129,7 +130,7 @@ fn an_agents_regression_with_screenshots_is_drawn() {
 
 #[test]
 fn a_broken_base_is_drawn_with_no_advice_to_push() {
-    let shop = World::new().add_tool("chromium").example("shop");
+    let shop = World::new().add_browser().example("shop");
     shop.replace("tests/test_shop.py", "900)", "950)").commit("Break a test");
     shop.branch("wording")
         .replace("shop/pricing.py", "is not on the menu", "is unknown")

@@ -19,7 +19,7 @@ fn demo(world: &World) -> Cmd {
 #[test]
 fn the_demo_replays_stored_verdicts_to_pass_one_change_and_block_the_other() {
     let world = World::new();
-    let run = demo(world.add_tool("chromium")).exits(0);
+    let run = demo(world.add_browser()).exits(0);
     let run = run.says("No model is called").says("model-written").says("ten lattes get 10% off");
     run.says("n must be 1 to 99").says("regression").says("The second was blocked");
     world.assert_no_processes();
@@ -30,7 +30,7 @@ fn without_namespaces_the_demo_works_and_says_how() {
     // The limit belongs to the test's own user namespace, so the machine's is unchanged.
     let forbid = r#"echo 0 >/proc/sys/user/max_user_namespaces; exec "$@""#;
     let words = ["--map-root-user", "bash", "-ec", forbid, "-"];
-    let restricted = demo(&World::new()).under(testkit::tools::path("unshare"), words);
+    let restricted = demo(World::new().add_browser()).under(testkit::tools::path("unshare"), words);
     restricted.exits(0).says("The demo uses `--sandbox files`").says("help: ");
 }
 
@@ -39,16 +39,18 @@ fn without_a_browser_the_demo_says_what_it_left_out() {
     let world = World::new();
     world.sh("mkdir few; ln -s /usr/bin/* few; rm -f few/*chrom* few/claude few/codex").exits(0);
     let run = demo(&world).env("PATH", world.path("few")).exits(0);
-    run.says("Chromium is not installed").says("n must be 1 to 99").never_says("the page totals");
+    run.says("Chromium or npm is not installed")
+        .says("n must be 1 to 99")
+        .never_says("the page totals");
 }
 
 #[test]
 fn a_web_app_is_checked_against_postgresql_and_in_a_browser() {
     let world = World::new();
-    let guestbook = world.add_tool("chromium").example("guestbook");
+    let guestbook = world.add_browser().example("guestbook");
     guestbook.branch("title").replace("app.py", "<h1>Guestbook", "<h1>Visitors").commit("Retitle");
     verify(&guestbook).flag("artifacts-dir", world.path("kept")).exits(0);
-    let found = world.sh("find kept -name guestbook.png | head -n 1").exits(0);
+    let found = world.sh("find kept -name index.png | head -n 1").exits(0);
     assert!(fs::read(world.path(found.stdout.trim_end())).unwrap().starts_with(b"\x89PNG"));
 
     // It still answers "stored", but never commits.

@@ -132,7 +132,7 @@ fn a_conflict_is_no_verdict() {
 #[test]
 fn the_example_passes_a_feature_and_blocks_a_rename_in_a_real_browser() {
     let world = World::new();
-    world.add_tool("chromium");
+    world.add_browser();
     let shop = world.example("shop");
     shop.change("shop-discount");
     let run = shop.spawn().flag("agent", "none").in_actions().exits(0);

@@ -118,7 +118,7 @@ fn a_hold_label_delays_the_merge_until_it_is_removed() {
 fn a_screenshot_of_the_broken_page_is_uploaded() {
     let it = Stage::new("verify-and-merge");
     let policy = fs::read(project_root().join("examples/shop/.proofrun/policy.yml")).unwrap();
-    it.world.add_tool("chromium");
+    it.world.add_browser();
     it.shop.write(".proofrun/policy.yml", policy);
     it.push("Check the page too");
     let pull = it.open("shop-rename-fields");

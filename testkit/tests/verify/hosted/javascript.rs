@@ -219,7 +219,7 @@ fn vites_dev_server_optimises_again_what_the_build_had_optimised() {
 
 /// Playwright's own builds are not in any package registry, so the one that it downloads here is a
 /// script that starts the system's Chromium.
-pub fn playwright_job() -> Job {
+fn playwright_job() -> Job {
     let mut job = node_job();
     job.provide(&tools::tarball("playwright-core"), "/opt/playwright.tgz");
     job.export("PLAYWRIGHT_DOWNLOAD_HOST=$MIRROR");

@@ -7,7 +7,7 @@ use rustix::process::Signal;
 use testkit::{Run, World, json, project_root, tools};
 
 use super::compiled::maven_job;
-use super::javascript::{playwright_job, pnpm_job};
+use super::javascript::pnpm_job;
 use super::job::Job;
 use super::python::uv_job;
 
@@ -84,30 +84,21 @@ fn redis() {
 }
 
 #[test]
-#[ignore = "needs Playwright"]
-fn playwright() {
-    let job = playwright_job();
+#[ignore = "starts a browser five times"]
+fn a_web_page() {
+    let job = Job::new();
+    let version = tools::version("playwright-core").unwrap();
+    job.provide(&tools::tarball("playwright-core"), "/opt/playwright.tgz");
+    job.step(&format!(
+        "cached=~/.cache/proofrun/cli/playwright-core-{version}
+        mkdir -p $cached; tar -xzf /opt/playwright.tgz -C $cached"
+    ));
     job.write(
         "server.js",
         r#"const page = `<html><button onclick="this.innerText = 'Total: ' + 2 * 450">Order</button>`;
         require("http").createServer((_, reply) => reply.end(page)).listen(process.env.PORT);"#,
     );
-    job.write(
-        "order.js",
-        r#"(async () => {
-            const browser = await require("playwright-core").chromium.launch({timeout: 0});
-            const page = await browser.newPage();
-            page.setDefaultTimeout(0);
-            await page.goto(process.argv[2]);
-            await page.click("button");
-            console.log(await page.innerText("button"));
-            await page.screenshot({path: process.argv[3]});
-            await browser.close();
-        })()"#,
-    );
-    job.write(".gitignore", "node_modules").write("package.json", "{}");
-    job.step("npm install /opt/playwright.tgz");
-    guards(&job, &recipe("Playwright"), "server.js", "Total: 950");
+    guards(&job, &recipe("A web page"), "server.js", "Total: 950");
 }
 
 #[test]
