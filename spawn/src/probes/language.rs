@@ -108,6 +108,18 @@ impl Site {
     pub fn in_braces(node: Node<'_>) -> Self {
         Self::around(node, "{", ";", "}")
     }
+
+    /// A probe as the first statement in a pair of braces.
+    pub fn inside(block: Node<'_>) -> Option<Self> {
+        block.child_of_kind("{").map(Self::after)
+    }
+
+    /// A probe as a statement that follows a token. It never parts a comment from what is next.
+    pub fn after(token: Node<'_>) -> Self {
+        let is_adjacent = |next: &Node<'_>| token.code(token.end()..next.start()).trim().is_empty();
+        let next = token.later().next().filter(is_adjacent);
+        Self::at(next.map_or(token.end(), Node::start), "", ";")
+    }
 }
 
 #[derive(Default)]
@@ -118,6 +130,14 @@ pub struct Support {
     pub appendix: String,
     /// Whether this text hits the probe for the file's load.
     pub sees_load: bool,
+}
+
+impl Support {
+    /// Nothing but the probe for the file's load, if there is a place for it.
+    pub fn load_at(site: Option<Site>, probe: String) -> Self {
+        let insertions = Vec::from_iter(site.map(|site| (site, probe)));
+        Self { sees_load: !insertions.is_empty(), insertions, ..Self::default() }
+    }
 }
 
 /// The start of the path of each of a file's hits, for a string literal. Every character that
@@ -132,6 +152,11 @@ pub fn hit_prefix(target: Target<'_>, escape: fn(char) -> String) -> String {
         }
     }
     format!("{prefix}/{}-", target.file)
+}
+
+/// A character as the `\x` escapes of its bytes.
+pub fn hex_bytes(character: char) -> String {
+    character.to_string().bytes().map(|byte| format!(r"\x{byte:02x}")).collect()
 }
 
 /// Source text as a part of a name: without its layout, and of a bounded length.

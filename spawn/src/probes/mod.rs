@@ -18,6 +18,9 @@ mod insert;
 #[cfg(test)]
 mod tests;
 
+#[cfg(test)]
+mod samples;
+
 use std::path::Path;
 
 pub use types::*;

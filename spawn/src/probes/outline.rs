@@ -116,7 +116,8 @@ impl Walker<'_> {
         if !matches!(spelling, Spelling::Ignored | Spelling::Directive) {
             self.enter(node, context);
         }
-        if node.is_error() {
+        // A row spells out an error that it knows to be harmless.
+        if node.is_error() && !matches!(spelling, Spelling::Text(_)) {
             context.in_error = true;
             self.note_error(node, context);
         }

@@ -2,8 +2,15 @@
 
 mod component;
 
+mod bash;
+mod c;
+mod go;
+mod java;
 mod javascript;
+mod php;
 mod python;
+mod ruby;
+mod rust;
 
 use std::path::Path;
 
@@ -15,6 +22,13 @@ const TABLE: &[&Language] = &[
     &javascript::TYPESCRIPT,
     &javascript::TSX,
     &javascript::COMPONENT,
+    &go::GO,
+    &rust::RUST,
+    &java::JAVA,
+    &ruby::RUBY,
+    &php::PHP,
+    &c::C,
+    &bash::BASH,
 ];
 
 /// Finds a file's language by its extension or, if it has none, by its shebang.
