@@ -37,6 +37,9 @@ pub struct Script<'a> {
     pub grammar: tree_sitter::Language,
     /// The file, with anything that is not code blanked out, so that offsets and lines still hold.
     pub code: Cow<'a, str>,
+    /// What the parser is given in place of the code, to get round the gaps in its grammar. It has
+    /// the same length, and decides only the shape of the tree.
+    pub simplified: Option<String>,
     /// What was blanked out, less its layout. A change to it is a change with no statement.
     pub markup: String,
 }
@@ -44,7 +47,11 @@ pub struct Script<'a> {
 impl<'a> Script<'a> {
     /// A file that is all code.
     pub fn whole(grammar: impl Into<tree_sitter::Language>, text: &'a str) -> Self {
-        Self { grammar: grammar.into(), code: text.into(), markup: String::new() }
+        Self { grammar: grammar.into(), code: text.into(), simplified: None, markup: String::new() }
+    }
+
+    pub fn parser_input(&self) -> &str {
+        self.simplified.as_deref().unwrap_or(&self.code)
     }
 }
 

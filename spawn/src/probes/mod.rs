@@ -64,15 +64,15 @@ fn place_in(
 ) -> Result<Placement, Unprobed> {
     let text = readable(source.new)?;
     let script = (language.script)(text);
-    let parsed = Parsed::new(&script.grammar, &script.code)?;
-    let syntax = Syntax::new(&parsed)?;
+    let parsed = Parsed::new(&script.grammar, script.parser_input())?;
+    let syntax = Syntax::new(&parsed, &script.code)?;
     let new = Outline::new(language, &syntax, &script.markup);
 
     // If the base's text cannot be read, the whole file counts as changed.
     let old = source.old.and_then(|old| {
         let script = (language.script)(readable(old).ok()?);
-        let parsed = parsed.other_version(&script.grammar, &script.code).ok()?;
-        Some(Outline::new(language, &Syntax::new(&parsed).ok()?, &script.markup))
+        let parsed = parsed.other_version(&script.grammar, script.parser_input()).ok()?;
+        Some(Outline::new(language, &Syntax::new(&parsed, &script.code).ok()?, &script.markup))
     });
     if old.as_ref().is_some_and(|old| old.digest == new.digest) {
         return Ok(Placement::Unchanged);

@@ -92,8 +92,8 @@ struct Entry<'a> {
 }
 
 impl<'a> Syntax<'a> {
-    pub fn new(parsed: &'a Parsed<'a>) -> Result<Self, Unprobed> {
-        let code = parsed.code;
+    /// Nodes take their text from `code`, which has the offsets of what was parsed.
+    pub fn new(parsed: &'a Parsed<'a>, code: &'a str) -> Result<Self, Unprobed> {
         let mut entries = Vec::with_capacity(parsed.tree.root_node().descendant_count());
         let mut cursor = parsed.tree.walk();
         let mut open = Vec::new();

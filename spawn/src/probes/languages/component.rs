@@ -59,7 +59,7 @@ pub fn script(text: &str) -> Script<'_> {
         Dialect::Tsx => tree_sitter_typescript::LANGUAGE_TSX,
     };
     let words: Vec<_> = markup.trim_start_matches('\u{feff}').split_ascii_whitespace().collect();
-    Script { grammar: grammar.into(), code: code.into(), markup: words.join(" ") }
+    Script { grammar: grammar.into(), code: code.into(), simplified: None, markup: words.join(" ") }
 }
 
 /// Extends the code up to an offset of the text, with only that text's line breaks.

@@ -11,13 +11,13 @@ use super::super::syntax::Node;
 use super::super::types::{PAGE_PREFIX, Target};
 use super::component;
 
-/// How many statements on each side of an import are searched for code that runs.
+/// How many siblings are searched for one that runs, from an import or an empty case.
 const MAX_NEARBY: usize = 200;
 
 pub const JAVASCRIPT: Language = Language {
     extensions: &["js", "mjs", "cjs", "jsx"],
     interpreters: &["node", "nodejs"],
-    script: |text| Script::whole(tree_sitter_javascript::LANGUAGE, text),
+    script: |text| simplify(Script::whole(tree_sitter_javascript::LANGUAGE, text)),
     tolerates_errors: false,
     spelling,
     role,
@@ -31,21 +31,23 @@ pub const JAVASCRIPT: Language = Language {
 pub const TYPESCRIPT: Language = Language {
     extensions: &["ts", "mts", "cts"],
     interpreters: &["bun", "deno", "tsx", "ts-node"],
-    script: |text| Script::whole(tree_sitter_typescript::LANGUAGE_TYPESCRIPT, text),
+    script: |text| simplify(Script::whole(tree_sitter_typescript::LANGUAGE_TYPESCRIPT, text)),
+    // The grammar lacks several forms of type.
+    tolerates_errors: true,
     ..JAVASCRIPT
 };
 
 pub const TSX: Language = Language {
     extensions: &["tsx"],
     interpreters: &[],
-    script: |text| Script::whole(tree_sitter_typescript::LANGUAGE_TSX, text),
+    script: |text| simplify(Script::whole(tree_sitter_typescript::LANGUAGE_TSX, text)),
     ..TYPESCRIPT
 };
 
 pub const COMPONENT: Language = Language {
     extensions: &["vue", "svelte"],
     interpreters: &[],
-    script: component::script,
+    script: |text| simplify(component::script(text)),
     ..TYPESCRIPT
 };
 
@@ -53,6 +55,28 @@ pub const COMPONENT: Language = Language {
 pub fn is_declaration_file(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     name.ends_with("ts") && name.contains(".d.")
+}
+
+/// Hides two common things that the grammars refuse. The `&` of `href="?a=1&b=2"` becomes `|`, and
+/// the `import("a")` of a type becomes a name. Each still parses wherever else it matches.
+fn simplify(mut script: Script<'_>) -> Script<'_> {
+    let code = &script.code;
+    let mut bytes = code.as_bytes().to_vec();
+    for (at, _) in code.match_indices('&') {
+        if code[at + 1..].starts_with(char::is_alphabetic) && !code[..at].ends_with(['&', ')']) {
+            bytes[at] = b'|';
+        }
+    }
+    for (at, opening) in code.match_indices("import(") {
+        let Some(path) = code[at + opening.len()..].strip_prefix(['"', '\'']) else { continue };
+        let is_in_path = |it: char| it.is_ascii_alphanumeric() || "@$#~./_-:".contains(it);
+        let rest = path.trim_start_matches(is_in_path);
+        if let Some(rest) = rest.strip_prefix("\")").or(rest.strip_prefix("')")) {
+            bytes[at..code.len() - rest.len()].fill(b'_');
+        }
+    }
+    script.simplified = String::from_utf8(bytes).ok();
+    script
 }
 
 fn spelling(node: Node<'_>) -> Spelling<'_> {
@@ -162,8 +186,18 @@ fn is_scope(node: Node<'_>) -> bool {
     )
 }
 
+/// Whether an expression only groups its first child, or gives it a type.
+fn is_wrapper(node: Node<'_>) -> bool {
+    matches!(node.kind(), "parenthesized_expression" | "as_expression" | "satisfies_expression")
+}
+
+fn is_definition(value: Node<'_>) -> bool {
+    let mut inwards = successors(Some(value), |node| node.named_children().next());
+    inwards.find(|node| !is_wrapper(*node)).is_some_and(|it| is_closure(it) || is_scope(it))
+}
+
 fn closure_role(closure: Node<'_>) -> Role {
-    let holder = closure.parent().unwrap_or(closure);
+    let holder = closure.ancestors().find(|holder| !is_wrapper(*holder)).unwrap_or(closure);
     let name = |field| quoted(holder.child_text(field));
     match holder.kind() {
         "variable_declarator" | "public_field_definition" => Role::Function(name("name")),
@@ -218,7 +252,6 @@ enum Content {
 }
 
 fn content(node: Node<'_>) -> Content {
-    let is_definition = |value: Node<'_>| is_closure(value) || is_scope(value);
     let is_of_types = || node.child_of_kind("type").is_some();
     match node.kind() {
         "hash_bang_line"
@@ -283,6 +316,10 @@ fn site(node: Node<'_>) -> Option<Site> {
         }
         "field_definition" | "public_field_definition" => field_site(node),
         _ if is_lone_body(node) => Some(wrapped(node, "{", ";", "}")),
+        _ if is_prologue(node) => {
+            let next = node.later().take(MAX_NEARBY).find(|next| !is_prologue(*next));
+            Some(next.map_or_else(|| after(node), before))
+        }
         _ => Some(before(node)),
     }
 }
@@ -305,20 +342,29 @@ fn before(statement: Node<'_>) -> Site {
         _ if !statement.code(gap.clone()).contains("/**") => Site::before(statement),
         Some(_) => Site::at(gap.start, ";", ";"),
         // Nothing can go before the comment that starts a file.
-        None if statement.kind() == "function_signature" => Site::before(statement),
-        None => Site::at(end_of(statement), ";", ";"),
+        None if is_overload(statement) => Site::before(statement),
+        None => after(statement),
     }
 }
 
-/// The first site in a block that is after directives such as `"use strict"`.
+fn after(statement: Node<'_>) -> Site {
+    Site::at(end_of(statement), ";", ";")
+}
+
+/// Whether a node can be among those that start a block, and that no probe may precede. A directive
+/// such as `"use strict"` would stop being one, and Vue's type checker would miss an import.
+fn is_prologue(node: Node<'_>) -> bool {
+    let runs_nothing = matches!(content(node), Content::Nothing | Content::Import);
+    node.kind() == "import_statement" || (runs_nothing && !is_overload(node))
+}
+
+/// Nothing can come between an overload and its function.
+fn is_overload(statement: Node<'_>) -> bool {
+    statement.child("declaration").unwrap_or(statement).kind() == "function_signature"
+}
+
 fn first_site(block: Node<'_>) -> Option<Site> {
-    let is_prologue = |node: &Node<'_>| match node.kind() {
-        "hash_bang_line" | "expression_statement" | "statement_block" => {
-            content(*node) == Content::Nothing
-        }
-        _ => false,
-    };
-    block.named_children().find(|node| !is_prologue(node)).map(before)
+    block.named_children().find(|node| !is_prologue(*node)).map(before)
 }
 
 fn entry(function: Node<'_>) -> Option<Site> {

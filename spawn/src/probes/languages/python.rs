@@ -220,7 +220,7 @@ fn support(root: Node<'_>, target: Target<'_>, load: usize) -> Support {
     let globals = "(lambda: 0).__globals__";
     let setup = format!(
         "('{name}' not in {globals} and \
-         __import__('builtins').exec(\"{program}\", {{'module': {globals}}}))"
+         __import__('builtins').exec(\"{program}\", {{'__name__': '{name}', 'module': {globals}}}))"
     );
     match first_site(root) {
         Some(site) => {

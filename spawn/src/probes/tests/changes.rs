@@ -156,6 +156,39 @@ fn some_changes_have_no_statement() {
 }
 
 #[test]
+fn what_the_grammars_lack_does_not_hide_a_change() {
+    let old = "\
+export type * from './types';
+interface Store<in out T> { value: T }
+const link = ((item: import('./a').Item[]) => {
+  load<typeof import('./b')>(mask&bits);
+  return <a href=\"?a=1&b=2\">R&D</a>;
+}) as Link;
+";
+    let link = &["link"][..];
+    assert_changes(
+        "a.tsx",
+        old,
+        &[
+            ("./a", "./c", link, &[]),
+            ("./b", "./c", link, &[4]),
+            ("k&b", "k|b", link, &[4]),
+            ("R&D", "R|D", link, &[5]),
+        ],
+    );
+    assert_eq!(probed(placed("a.tsx", None, old.as_bytes())).functions[0].name, "link");
+}
+
+#[test]
+fn the_probe_for_an_import_stands_after_all_the_imports() {
+    let imports = "import a from 'a'\nimport 'b'\nexport type C = 1\n";
+    let file = probed(placed("a.ts", None, format!("{imports}a()\n").as_bytes()));
+    assert!(file.text.starts_with(imports.as_bytes()));
+    let probes: Vec<_> = file.statements.iter().map(|statement| statement.probe).collect();
+    assert_eq!(probes, [Some(0); 3]);
+}
+
+#[test]
 fn a_function_that_only_moved_has_not_changed() {
     let (first, second) = ("function a() { one() }\n", "function b() { two() }\n");
     let new = format!("{second}{first}b()\n");
