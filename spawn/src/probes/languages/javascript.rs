@@ -252,7 +252,8 @@ enum Content {
 }
 
 fn content(node: Node<'_>) -> Content {
-    let is_of_types = || node.child_of_kind("type").is_some();
+    // The word is found by its text, since in `export type *` it is an error to the grammar.
+    let is_of_types = || node.children().nth(1).is_some_and(|word| word.text() == "type");
     match node.kind() {
         "hash_bang_line"
         | "empty_statement"
