@@ -23,9 +23,12 @@ const START_LIMIT: Duration = Duration::from_secs(120);
 const CLOSE_LIMIT: Duration = Duration::from_secs(5);
 /// More than the largest screenshot takes.
 const MAX_EVENT: u64 = 128 * 1024 * 1024;
+/// Takes the place of accounts.google.com for the browser alone, since a page may need the real one.
+const NO_ACCOUNTS: &str = "accounts.invalid";
 /// The browser calls these by itself. A run that is refused a connection is hindered, so those
 /// calls would hide a real failure.
-const BROWSERS_OWN_HOSTS: [&str; 9] = [
+const BROWSERS_OWN_HOSTS: [&str; 10] = [
+    NO_ACCOUNTS,
     "*.gvt1.com",
     "android.clients.google.com",
     "clients2.google.com",
@@ -54,6 +57,7 @@ impl Driver {
         let node = programs::plain_node(&node)
             .arg(script)
             .arg(serde_json::to_string(&settings).or_fail("write JSON")?)
+            .env("no_proxy", unproxied())
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
             .spawn()
@@ -121,12 +125,21 @@ impl Drop for Driver {
     }
 }
 
+/// A proxy would look the browser's own hosts up itself, so they must go round it.
+fn unproxied() -> String {
+    let given = env("no_proxy").or_else(|| env("NO_PROXY"));
+    Vec::from_iter(given.as_deref().into_iter().chain(BROWSERS_OWN_HOSTS)).join(",")
+}
+
 fn settings(args: &Args) -> Result<Settings, Lack> {
     let unresolved = BROWSERS_OWN_HOSTS.map(|host| format!("MAP {host} ~NOTFOUND"));
     let own_server = || env("PORT").map(|port| format!("http://localhost:{port}"));
     Ok(Settings {
         browser: programs::browser()?,
-        flags: vec![format!("--host-resolver-rules={}", unresolved.join(","))],
+        flags: vec![
+            format!("--host-resolver-rules={}", unresolved.join(",")),
+            format!("--gaia-url=https://{NO_ACCOUNTS}"),
+        ],
         base_url: args.urls.first().map(ToString::to_string).or_else(own_server),
         viewport: args.viewport,
         clock: "2025-01-15T12:00:00Z",
