@@ -5,7 +5,6 @@ mod sync;
 
 mod stopwatch;
 
-#[allow(dead_code)]
 #[deny(clippy::disallowed_methods, clippy::disallowed_types)]
 mod probes;
 

@@ -2,13 +2,15 @@
 
 use super::log::{BAD, BOLD, DIM, GOOD, PLAIN, Page, UNSURE};
 use crate::Error;
+use crate::model::coverage_summary::CoverageSummary;
 use crate::model::entry::{self, Entry, Kind};
-use crate::model::reach::ReachLevel;
 use crate::model::record::{Observed, Outcome, Record, Standing};
 use crate::model::verdict::Check;
 use crate::model::{excerpt, text, wording};
 
 const MAX_OUTPUT: usize = 1500;
+/// How many places that did not run are named.
+const MAX_NOT_RUN: usize = 20;
 /// The most bytes of a name, a path or a reason.
 const MAX_LINE: usize = 600;
 
@@ -36,10 +38,10 @@ pub fn page(record: &Record) -> Page {
     let mut shown = Vec::new();
     for entry in &entries {
         check(&mut page, entry);
-        for probe in entry.probes().filter(|_| entry.is_finding()) {
-            if !shown.contains(&probe) {
-                script(&mut page, &probe.path, &probe.content);
-                shown.push(probe);
+        for file in entry.named_files().filter(|_| entry.is_finding()) {
+            if !shown.contains(&file) {
+                script(&mut page, &file.path, &file.content);
+                shown.push(file);
             }
         }
     }
@@ -108,16 +110,20 @@ fn script(page: &mut Page, name: &str, content: &str) {
 /// What a passing verdict does and does not cover.
 fn coverage(page: &mut Page, record: &Record) {
     page.block("", PLAIN, wording::unaltered(record).unwrap_or_default());
-    let Some(reach) = &record.reach else { return };
-    page.line(&[(PLAIN, &reach.sentence())]);
-    for level in [ReachLevel::Proved, ReachLevel::Loaded, ReachLevel::NotMeasured] {
-        for (description, paths) in reach.groups(level) {
-            let paths: Vec<_> = paths.iter().map(|path| line(path)).collect();
-            page.line(&[(DIM, &format!("  {description}: {}", text::some_of(&paths)))]);
-        }
+    let Some(summary) = CoverageSummary::of_record(record) else { return };
+    page.line(&[(PLAIN, &summary.sentence)]);
+    for (description, paths) in summary.groups() {
+        let paths: Vec<_> = paths.iter().map(|path| line(path)).collect();
+        page.line(&[(DIM, &format!("  {description}: {}", text::some_of(&paths)))]);
     }
-    for (why, paths) in wording::not_run(record) {
-        page.line(&[(PLAIN, &format!("Not run: {}. {}", line(&text::some_of(&paths)), line(why)))]);
+    for not_run in summary.not_run.iter().take(MAX_NOT_RUN) {
+        page.line(&[(PLAIN, &line(&not_run.sentence()))]);
+    }
+    if let Some(more @ 1..) = summary.not_run.len().checked_sub(MAX_NOT_RUN) {
+        page.line(&[(PLAIN, &format!("Not run: {}.", text::count(more, "other place")))]);
+    }
+    for sentence in &summary.lost {
+        page.line(&[(PLAIN, &line(sentence))]);
     }
 }
 

@@ -1,5 +1,6 @@
 //! Weighing one verdict: a draft that is tried, or an answer.
 
+use super::coverage::{self, Covered};
 use super::hearing::{Carried, Hearing};
 use super::inquiry::lock;
 use super::naming::{self, Part};
@@ -10,7 +11,7 @@ use super::truth::Judgement;
 use super::wording::with_output;
 use super::{claims, control, verdicts, withdrawal};
 use crate::Result;
-use crate::model::reach::Reach;
+use crate::model::coverage::Coverage;
 use crate::model::record::{Ending, Failure, Label, Replayed, Withdrawn};
 use crate::model::suite::{Place, Suite};
 use crate::model::text;
@@ -19,6 +20,9 @@ use crate::model::verdict::{CheckResult, Conclusion, Verdict};
 const OBSCURED: &str = "is marked `intended`, but the base does not do what it did when this \
     failure was proven, though it is the same commit. Something may be down, so nothing shows that \
     the fault has gone. Leave the check out. The failure stays until the job is run again.";
+
+const NOTHING_REACHED: &str = "A check that reaches the change. These pass, but none of them is \
+    `new`, and none runs or opens anything that changed.";
 
 /// What a review has to show in order to pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +40,7 @@ pub struct Accepted {
     /// The agent's verdict with each named check filled in, and without the notes that did not replay.
     pub(super) verdict: Verdict,
     pub results: Vec<Replayed>,
-    pub reach: Option<Reach>,
+    pub coverage: Option<Coverage>,
     /// The names of the agent's notes that did not replay.
     pub dropped: Vec<String>,
     /// The checks that the change has broken, and that this verdict does not report.
@@ -126,7 +130,6 @@ impl Hearing<'_> {
         let dropped = notes_that_do_not_replay(&all);
         let demoted = apply_table(verdict, &mut all);
 
-        let mut reach = None;
         let is_final = dropped.is_empty() && !all.is_empty();
         let proven = match verdict.verdict {
             Conclusion::ConfirmedIncorrect => proof::check_fault(&all, &demoted),
@@ -140,14 +143,28 @@ impl Hearing<'_> {
             Ok(endings) => endings,
             Err(problem) => return Ok(Err(problem)),
         };
+        let mut verdict = verdict.clone();
+        let mut coverage = None;
         if is_final && verdict.verdict == Conclusion::ConfirmedCorrect {
-            match proof::measure(inquiry, verdict, &all, remark.is_none())? {
-                Ok(files) => reach = (!files.is_empty()).then(|| Reach::of(files)),
-                Err(problem) => return Ok(Err(problem)),
+            match coverage::cover(inquiry, &verdict, &all)? {
+                Covered::Exempt => {}
+                Covered::InDoubt => return self.weigh_once(&verdict),
+                Covered::Known(known) => {
+                    if let Err(problem) = coverage::require_reasons(&verdict, &known) {
+                        return Ok(Err(problem));
+                    }
+                    let is_new = proof::shows_something_new(&all, remark.as_ref());
+                    if !is_new && coverage::reaches_nothing(&known) {
+                        verdict.verdict = Conclusion::NotLocallyTestable;
+                        verdict.missing = NOTHING_REACHED.into();
+                    }
+                    coverage = Some(known.ordered());
+                }
             }
         }
         let remark = remark.or_else(|| proof::needs_copied_tests(inquiry, &all));
-        let accepted = Accepted { reach, remark, ..self.accept(verdict, carried, endings, all) };
+        let accepted =
+            Accepted { coverage, remark, ..self.accept(&verdict, carried, endings, all) };
         Ok(Ok((accepted, dropped)))
     }
 
@@ -246,7 +263,7 @@ impl Hearing<'_> {
         let mut accepted = Accepted {
             verdict,
             results,
-            reach: None,
+            coverage: None,
             dropped: Vec::new(),
             withdrawn: carried.broken,
             standing: failures.filter(|failure| !has_ended(failure)).collect(),

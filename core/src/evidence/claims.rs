@@ -27,9 +27,8 @@ pub enum Labels {
 
 /// Judges a verdict's suite.
 pub fn judge(inquiry: &Inquiry<'_>, suite: &Suite, labels: Labels) -> Result<Judgement> {
-    // If files that look like tests are all that could alter behaviour, they are the software.
-    let tests_are_software =
-        inquiry.conditions.changes_only_tests && labels == Labels::With { alters_behaviour: true };
+    let alters_behaviour = labels == Labels::With { alters_behaviour: true };
+    let tests_are_software = inquiry.conditions.tests_are_software(alters_behaviour);
     let copies_tests = inquiry.conditions.changes_tests && !tests_are_software;
     inquiry.judge(suite, |place| match place {
         // A build that fails goes back whatever the base does, and it has no other kind of run.

@@ -58,7 +58,7 @@ pub fn conclude(
         record.suites = worst.suites();
     }
     record.results.extend_from_slice(&worst.results);
-    record.reach = worst.reach.clone();
+    record.coverage = worst.coverage.clone();
     Ok(worst.verdict.clone())
 }
 

@@ -6,7 +6,7 @@ use crate::model::suite::Suite;
 use crate::model::verdict::Check;
 
 /// The words that a spoiled file has, and that a parser's complaint about it may quote.
-pub const SPOILED_MARK: &str = "spoiled by proofrun";
+const SPOILED_MARK: &str = "spoiled by proofrun";
 
 /// Whether a check came out in a control as it did on the head.
 pub fn is_vacuous(check: &Check, in_control: &Observed) -> bool {

@@ -297,7 +297,8 @@ impl Evaluation<'_> {
         self.record.basis = basis;
         self.record.agent = pass.agent.clone();
         self.record.model = pass.model.clone();
-        self.record.reach = pass.reach.clone();
+        self.record.coverage = pass.coverage.clone();
+        self.record.levels = pass.levels.clone();
         let mut outcome = pass.outcome.clone();
         if let Outcome::Verdict(verdict) = &mut outcome {
             verdict.commit = self.case.subject.head.clone();

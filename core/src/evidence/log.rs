@@ -24,6 +24,8 @@ pub struct Log {
     sightings: BTreeMap<CheckId, Vec<Sighting>>,
     /// The runs that wrote to tracked files, by the identity of their last command.
     overwrites: BTreeMap<CheckId, Arc<Trial>>,
+    /// The commands that have failed on the probed tree, with how many runs each had by then.
+    doubted: BTreeMap<CheckId, usize>,
     /// The software has been seen to do something that works only in a plain copy.
     pub needs_plain_copy: bool,
 }
@@ -71,6 +73,7 @@ impl Log {
             history,
             sightings: BTreeMap::new(),
             overwrites: BTreeMap::new(),
+            doubted: BTreeMap::new(),
             needs_plain_copy: false,
         }
     }
@@ -120,13 +123,23 @@ impl Log {
 
     pub fn sightings(&self, id: &CheckId) -> Sightings {
         let all = self.sightings.get(id).map_or(&[][..], Vec::as_slice);
+        let since_doubt = self.doubted.get(id).map(|runs| all.get(*runs..).unwrap_or(all));
         Sightings {
+            is_in_doubt: since_doubt.is_some_and(|runs| runs.iter().all(|it| it.on != On::Head)),
             earlier: self.history.runs(&self.tree, id),
             now: all.iter().map(|sighting| (sighting.clone(), sighting.read(all))).collect(),
             base_passed_earlier: self.history.has_passed_on(&self.base, id),
             is_proven_unsteady: self.history.is_intermittent_on(&self.tree, id),
             was_proven_unsteady: self.history.is_intermittent(id),
         }
+    }
+
+    /// Has a command run on the head once more. Returns false if it was doubted before.
+    pub fn doubt(&mut self, id: &CheckId) -> bool {
+        let is_first = !self.doubted.contains_key(id);
+        let runs = self.sightings.get(id).map_or(0, Vec::len);
+        self.doubted.entry(id.clone()).or_insert(runs);
+        is_first
     }
 
     /// The run in which a suite wrote to tracked files, if there was one.

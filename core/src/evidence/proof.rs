@@ -3,17 +3,12 @@
 use super::inquiry::Inquiry;
 use super::naming::Part;
 use super::remark::Remark;
-use super::runner::Measuring;
 use super::truth::{Judgement, Truth};
 use super::wording::with_output;
-use crate::model::reach::{FileReach, ReachLevel};
 use crate::model::record::{Label, Replayed};
 use crate::model::text;
 use crate::model::verdict::{CheckResult, Verdict};
 use crate::{Cause, Error, Result};
-
-/// How many files that were not run are named in a problem.
-const MAX_NAMED: usize = 60;
 
 /// One part of a verdict, with all that was found about it.
 pub struct Weighed {
@@ -164,48 +159,7 @@ fn is_new(result: &Replayed) -> bool {
     is_evidence(result) && result.label == Some(Label::New)
 }
 
-/// A pass must also account for each changed file. The inner error is for the agent.
-pub fn measure(
-    inquiry: &Inquiry<'_>,
-    verdict: &Verdict,
-    all: &[Weighed],
-    has_labels: bool,
-) -> Result<Result<Vec<FileReach>, String>> {
-    let reason = verdict.untested_reasons();
-    let is_unexplained =
-        |it: &&FileReach| it.level == ReachLevel::NotRun && reason(&it.path).is_none();
-    let mut files: Vec<FileReach> = Vec::new();
-    for Weighed { part, judgement, results } in all {
-        if !results.iter().any(is_evidence) {
-            continue;
-        }
-        let mut evidence = vec![false; part.suite.checks.len()];
-        for ((index, _), result) in judgement.checks.iter().zip(results) {
-            evidence[*index] = is_evidence(result);
-        }
-        let levels = inquiry.runner.measure(&Measuring {
-            suite: &part.suite,
-            head: &judgement.head,
-            base: judgement.base.as_deref(),
-            evidence: &evidence,
-            differs_from_base: has_labels.then(|| results.iter().any(is_new)),
-            is_explained: &|path| reason(path).is_some(),
-        })?;
-        // A file was run if any part of the verdict ran it.
-        files.retain(|file| file.level != ReachLevel::NotRun);
-        let settled: Vec<_> = files.iter().map(|file| file.path.clone()).collect();
-        files.extend(levels.into_iter().filter(|file| !settled.contains(&file.path)));
-        if !files.iter().any(|file| is_unexplained(&file)) {
-            return Ok(Ok(files));
-        }
-    }
-    let unexplained: Vec<_> = files.iter().filter(is_unexplained).map(|it| &*it.path).collect();
-    let more = unexplained.len().saturating_sub(MAX_NAMED);
-    Ok(Err(format!(
-        "The evidence does not run these changed files. Your build, setup and checks work just as \
-         well with each of them spoiled:\n{}{}\n\nAdd a check that runs each one. Where that \
-         cannot or need not be done, list the file or a glob in `untested`, with the true reason.",
-        unexplained[..unexplained.len() - more].join("\n"),
-        if more > 0 { format!("\nand {more} more") } else { String::new() }
-    )))
+/// Whether the checks, or the policy's scripts, show something that the base cannot do.
+pub fn shows_something_new(all: &[Weighed], lack_of_labels: Option<&Remark>) -> bool {
+    results(all).any(is_new) || matches!(lack_of_labels, Some(Remark::Fixes(_)))
 }

@@ -15,6 +15,13 @@ pub struct Conditions {
     pub changes_only_tests: bool,
 }
 
+impl Conditions {
+    /// If files that look like tests are all that could alter behaviour, they are the software.
+    pub fn tests_are_software(self, alters_behaviour: bool) -> bool {
+        self.changes_only_tests && alters_behaviour
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NoBase {
     /// The checks are about a deployment of the head. The base can still be built and started.

@@ -1,10 +1,11 @@
 //! What the rules ask of whoever makes the runs.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::probe::ChangedFile;
 use super::trial::Trial;
-use crate::model::reach::FileReach;
 use crate::model::suite::{Place, Step, Suite};
 use crate::{Error, Result};
 
@@ -56,19 +57,6 @@ impl<'a> Request<'a> {
     }
 }
 
-/// The evidence for which to find out how much of the change it runs.
-pub struct Measuring<'a> {
-    pub suite: &'a Suite,
-    pub head: &'a Trial,
-    pub base: Option<&'a Trial>,
-    /// Whether each check is evidence. One that proves nothing cannot show that a file was run.
-    pub evidence: &'a [bool],
-    /// Whether a check is `new`, if the base was run.
-    pub differs_from_base: Option<bool>,
-    /// Whether the verdict already says why a path is not run. Such files are measured last.
-    pub is_explained: &'a dyn Fn(&str) -> bool,
-}
-
 /// Makes runs and reports what it saw. It decides nothing.
 pub trait Runner: Sync {
     fn run(&self, request: &Request<'_>) -> Result<Trial>;
@@ -76,8 +64,11 @@ pub trait Runner: Sync {
     /// Runs a suite's checks where the software cannot work, once for each way of spoiling it.
     fn controls(&self, suite: &Suite, head: &Trial) -> Result<Vec<Trial>>;
 
-    /// The level of each changed file outside the policy's `skip`.
-    fn measure(&self, measuring: &Measuring<'_>) -> Result<Vec<FileReach>>;
+    /// Each changed file outside the policy's `skip` that has something to run or to open.
+    fn changed_files(&self) -> Result<Arc<[ChangedFile]>>;
+
+    /// Runs a suite on the head with the probes of those files in place.
+    fn run_probed(&self, suite: &Suite, head: &Trial) -> Result<Trial>;
 
     /// Keeps what a run saved, because the report is about that run.
     fn keep_artifacts(&self, suite: &Suite, on: On, trial: &Trial);

@@ -43,6 +43,8 @@ pub struct Sightings {
     pub is_proven_unsteady: bool,
     /// The same on any tree that has not been seen to be fixed.
     pub was_proven_unsteady: bool,
+    /// It has failed on the probed tree, and has not been run on the head since.
+    pub is_in_doubt: bool,
 }
 
 impl Sighting {

@@ -1,9 +1,10 @@
 //! What one run of a suite was seen to do.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
+use super::probe::ProbeId;
 use super::refusal::{HiddenFailure, Refusal};
 use crate::Error;
 use crate::model::record::Observed;
@@ -23,6 +24,10 @@ pub struct Executed {
     pub hidden: Option<HiddenFailure>,
     /// A step's scripts, for a person to read. It is empty for a check.
     pub scripts: String,
+    /// The changed files that were opened while it ran on the head.
+    pub opened: BTreeSet<PathBuf>,
+    /// The probes that were hit while it ran on the probed tree.
+    pub hits: BTreeSet<ProbeId>,
 }
 
 /// One run.
@@ -48,8 +53,6 @@ pub struct Trial {
     pub is_from_cache: bool,
     /// The changed files that the builds opened, if that is known.
     pub opened_by_builds: Option<BTreeSet<PathBuf>>,
-    /// The same for the setups and the checks.
-    pub opened: Option<BTreeSet<PathBuf>>,
     /// The number under which its runner has set aside what it left in `$PROOFRUN_ARTIFACTS`.
     pub artifacts: Option<usize>,
 }
@@ -63,6 +66,8 @@ impl Executed {
             refusals: Vec::new(),
             hidden: None,
             scripts: String::new(),
+            opened: BTreeSet::new(),
+            hits: BTreeSet::new(),
         }
     }
 
@@ -90,16 +95,5 @@ impl Trial {
             }
             Place::Check(index) => self.checks.get(index),
         }
-    }
-
-    /// Whether a build opened this changed file, or that is not known.
-    pub fn builds_may_open(&self, path: &Path) -> bool {
-        self.steps.iter().any(|(step, _)| step.is_build())
-            && self.opened_by_builds.as_ref().is_none_or(|opened| opened.contains(path))
-    }
-
-    /// The same for any step or check.
-    pub fn may_open(&self, path: &Path) -> bool {
-        self.builds_may_open(path) || self.opened.as_ref().is_none_or(|it| it.contains(path))
     }
 }

@@ -81,7 +81,7 @@ pub struct Judgement {
     pub steps: Vec<(Step, Judged)>,
     /// The checks that were asked about, with their places.
     pub checks: Vec<(usize, Judged)>,
-    /// A run of the whole suite on each side, for artifacts, controls and measuring.
+    /// A run of the whole suite on each side, for artifacts, controls and coverage.
     pub head: Arc<Trial>,
     pub base: Option<Arc<Trial>>,
 }

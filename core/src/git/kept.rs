@@ -45,17 +45,11 @@ pub fn kept_in(
 
 fn read_all(git: &Git, entries: &[Entry<'_>]) -> Result<Vec<KeptFile>> {
     let readable = entries.iter().filter(|entry| entry.check().is_ok());
-    let objects: String = readable.map(|entry| format!("{}\n", entry.object)).collect();
-    let batch = if objects.is_empty() {
-        Vec::new()
-    } else {
-        git.feed(&["cat-file", "--batch=%(objectname)", "--buffer"], objects.as_bytes())?
-    };
-    let mut unread = &batch[..];
+    let mut texts = git.blobs(&Vec::from_iter(readable.map(|entry| entry.object)))?.into_iter();
     let mut files = Vec::new();
     for entry in entries {
         let content = match entry.check() {
-            Ok(()) => KeptChecks::parse(entry.take_content(&mut unread)?, entry.path),
+            Ok(()) => KeptChecks::parse(&texts.next().unwrap_or_default(), entry.path),
             Err(error) => Err(error),
         };
         files.push(KeptFile { path: entry.path.into(), object: entry.object.into(), content });
@@ -83,15 +77,5 @@ impl<'a> Entry<'a> {
             return Err(Error::input(format!("{path} is not read under that name"), help));
         }
         text::within(kept::MAX_BYTES, self.size, path)
-    }
-
-    /// Takes this file off the front of git's output: a line with its id, its content, a line end.
-    fn take_content<'b>(&self, batch: &mut &'b [u8]) -> Result<&'b [u8]> {
-        let (content, rest) = batch
-            .strip_prefix(format!("{}\n", self.object).as_bytes())
-            .and_then(|body| body.split_at_checked(self.size + 1))
-            .ok_or_else(|| Error::system(format!("git could not read {}", self.path)))?;
-        *batch = rest;
-        Ok(&content[..self.size])
     }
 }

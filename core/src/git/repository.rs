@@ -331,6 +331,26 @@ impl Git {
         }
     }
 
+    /// The content of each of these blobs, in one call.
+    pub fn blobs(&self, ids: &[&str]) -> Result<Vec<Vec<u8>>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let input: String = ids.iter().map(|id| format!("{id}\n")).collect();
+        let batch =
+            self.feed(&["cat-file", "--batch=%(objectsize)", "--buffer"], input.as_bytes())?;
+        let mut unread = &batch[..];
+        let mut next = || {
+            let header = unread.split(|byte| *byte == b'\n').next()?;
+            let size = str::from_utf8(header).ok()?.parse().ok()?;
+            let (content, rest) = unread.get(header.len() + 1..)?.split_at_checked(size)?;
+            unread = rest.get(1..)?;
+            Some(content.to_vec())
+        };
+        let missing = |id| Error::system(format!("git could not read the object {id}"));
+        ids.iter().map(|id| next().ok_or_else(|| missing(id))).collect()
+    }
+
     /// The folder that holds the objects and refs, which all worktrees share.
     pub fn common_dir(&self) -> Result<PathBuf> {
         let plain = self.folder.join(".git");

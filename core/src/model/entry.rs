@@ -155,7 +155,7 @@ impl<'a> Entry<'a> {
     }
 
     /// The files that its command names.
-    pub fn probes(&self) -> impl Iterator<Item = &'a VerdictFile> {
+    pub fn named_files(&self) -> impl Iterator<Item = &'a VerdictFile> {
         let run = &self.check.run;
         self.files.iter().filter(|file| text::names_path(run, &file.path))
     }

@@ -75,8 +75,11 @@ fn shorten_output(record: &mut Record, room: usize) {
     if let Some(artifacts) = &mut record.artifacts {
         artifacts.files.truncate(room / 50);
     }
-    if let Some(reach) = &mut record.reach {
-        reach.files.truncate(room / 10);
+    if let Some(coverage) = &mut record.coverage {
+        coverage.shorten(room / 10, room / 50);
+    }
+    if let Some(levels) = &mut record.levels {
+        levels.files.truncate(room / 10);
     }
 }
 

@@ -4,10 +4,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use crate::model::carried::{Ended, Ending, Failure, Prerequisites, Withdrawn};
+use crate::model::coverage::Coverage;
 use crate::model::history::History;
 use crate::model::last_verdict::LastVerdict;
+use crate::model::levels::Levels;
 pub use crate::model::observed::{CommandStatus, Observed};
-use crate::model::reach::Reach;
 pub use crate::model::replayed::{Label, Replayed, Source};
 use crate::model::sandbox_mode::SandboxMode;
 pub use crate::model::subject::{HeadLine, Subject};
@@ -66,9 +67,12 @@ pub struct Record {
     /// What each check has been seen to do on this tree, and which have failed on earlier ones.
     #[serde(default, skip_serializing_if = "History::is_empty")]
     pub history: History,
-    /// Which of the changed files a passing verdict's evidence ran.
+    /// Which of the changed lines a passing verdict's evidence ran.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reach: Option<Reach>,
+    pub coverage: Option<Coverage>,
+    /// What a pass by an earlier release has in its place.
+    #[serde(rename = "reach", default, skip_serializing_if = "Option::is_none")]
+    pub levels: Option<Levels>,
     /// How its commands were confined. Absent if the job ran none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<SandboxMode>,
@@ -183,7 +187,8 @@ impl Record {
             failures: Vec::new(),
             ended: Vec::new(),
             history: History::default(),
-            reach: None,
+            coverage: None,
+            levels: None,
             sandbox: None,
             artifacts: None,
             broken_policy: None,

@@ -16,6 +16,8 @@ pub struct Timing {
 #[serde(rename_all = "snake_case")]
 pub enum ScriptKind {
     Build,
+    /// The policy's build with probes in the code. It is only reported if it fails.
+    ProbedBuild,
     Setup,
     /// A check that runs on every change.
     Check,

@@ -34,11 +34,11 @@ pub struct Verdict {
     pub build: String,
     /// Bash that starts what the checks need, and returns when it is ready. It runs before every replay. May be empty.
     pub setup: String,
-    /// Probes and fixtures, which are written to $PROOFRUN_FILES, outside the checkout.
+    /// Scripts and fixtures, which are written to $PROOFRUN_FILES, outside the checkout.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<VerdictFile>,
     pub checks: Vec<Check>,
-    /// For confirmed_correct, the reason for each changed file that the checks do not run.
+    /// For confirmed_correct, the reason for each changed file that the checks do not run, or that has a changed function which they do not enter. Tests need none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub untested: Vec<Untested>,
     /// For not_locally_testable, the smallest setup that would do. Otherwise empty.
@@ -48,7 +48,7 @@ pub struct Verdict {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct VerdictFile {
-    /// A relative path, such as probe.js.
+    /// A relative path, such as check.js.
     pub path: String,
     pub content: String,
 }
@@ -216,11 +216,20 @@ fn is_plain_path(path: &str) -> bool {
     path.split('/').all(is_name) && !path.contains(char::is_control)
 }
 
+impl Preparation {
+    /// The part that its build uses. A verdict that only changes the rest is not built again.
+    pub fn as_built(&self) -> Self {
+        let uses_files = self.build.contains("PROOFRUN_FILES");
+        let files = if uses_files { self.files.clone() } else { Vec::new() };
+        Self { build: self.build.clone(), files, ..Self::default() }
+    }
+}
+
 impl VerdictFile {
     pub(super) fn problem(&self, all: &[Self]) -> Option<&'static str> {
         let clashes = |other: &&Self| Path::new(&other.path).starts_with(&self.path);
         if !is_plain_path(&self.path) {
-            Some("needs a plain relative path, such as `probe.js`, with no `.` or `..` in it")
+            Some("needs a plain relative path, such as `check.js`, with no `.` or `..` in it")
         } else if all.iter().filter(clashes).count() > 1 {
             Some("is given twice, or is also the folder of another file")
         } else {

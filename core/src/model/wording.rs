@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use crate::Cause;
-use crate::model::reach::ReachLevel;
 use crate::model::record::{Basis, Evidence, Outcome, Record, Source, Standing, TimeSpent};
 use crate::model::reuse::NO_AGENT;
 use crate::model::sandbox_mode::SandboxMode;
@@ -71,23 +70,6 @@ pub fn unaltered(record: &Record) -> Option<&'static str> {
     let verdict = record.verdict().filter(|it| it.verdict == Conclusion::ConfirmedCorrect)?;
     (!verdict.alters_behaviour && record.agent != NO_AGENT)
         .then_some("The agent says that this change alters no behaviour.")
-}
-
-/// Each reason that the agent gave for not running changed files, with their paths. Untrusted text.
-pub fn not_run(record: &Record) -> Vec<(&str, Vec<String>)> {
-    let Some((verdict, reach)) = record.verdict().zip(record.reach.as_ref()) else {
-        return Vec::new();
-    };
-    let reason = verdict.untested_reasons();
-    let mut by_reason: Vec<(&str, Vec<String>)> = Vec::new();
-    for file in reach.files.iter().filter(|file| file.level == ReachLevel::NotRun) {
-        let why = reason(&file.path).unwrap_or_default();
-        match by_reason.iter_mut().find(|(known, _)| *known == why) {
-            Some((_, paths)) => paths.push(file.path.clone()),
-            None => by_reason.push((why, vec![file.path.clone()])),
-        }
-    }
-    by_reason
 }
 
 /// Such as `31.4 s (building 20.1 s, model 9.8 s)`.

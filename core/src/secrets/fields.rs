@@ -4,7 +4,7 @@
 
 /// How a field's path ends, without the indexes of lists. `preview` is left out on purpose: a
 /// person supplies it, and it may hold a login.
-const STAMPED: [&str; 35] = [
+const STAMPED: &[&str] = &[
     "/subject/repository",
     "/subject/base_branch",
     "/subject/head",
@@ -23,6 +23,7 @@ const STAMPED: [&str; 35] = [
     "/history/check",
     "/history/runs",
     "/ended/id",
+    "/coverage/files/version",
     "/failures/abridged",
     // The rest are words from a fixed list.
     "/outcome",
@@ -38,6 +39,7 @@ const STAMPED: [&str; 35] = [
     "/results/label",
     "/withdrawn/label",
     "/ended/how",
+    "/coverage/files/state",
     "/reach/files/level",
     "/task/kind",
     "/reviews/risk",

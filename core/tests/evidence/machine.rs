@@ -5,9 +5,8 @@ use std::sync::Mutex;
 
 use fastrand::Rng;
 use proofrun_core::evidence::{
-    Executed, Measuring, On, Refusal, RefusalKind, Request, Runner, Trial,
+    ChangedFile, Executed, On, Refusal, RefusalKind, Request, Runner, Trial,
 };
-use proofrun_core::model::reach::FileReach;
 use proofrun_core::model::record::Observed;
 use proofrun_core::model::suite::{Place, Step, Suite, Version};
 use proofrun_core::model::verdict::Preparation;
@@ -240,8 +239,12 @@ impl Runner for Machine<'_> {
         Ok(vec![Trial { checks: checks.collect(), ..Trial::default() }])
     }
 
-    fn measure(&self, _: &Measuring<'_>) -> Result<Vec<FileReach>> {
-        Ok(Vec::new())
+    fn changed_files(&self) -> Result<std::sync::Arc<[ChangedFile]>> {
+        Ok([].into())
+    }
+
+    fn run_probed(&self, _: &Suite, _: &Trial) -> Result<Trial> {
+        unreachable!("this world has no file to probe")
     }
 
     fn keep_artifacts(&self, _: &Suite, _: On, _: &Trial) {}

@@ -43,7 +43,7 @@ fn format_2_keeps_withdrawn_checks_moved_lines_and_why_a_file_was_not_measured()
     let record = Record::from_json(stored).unwrap();
     assert_format_2_is_whole(&record, stored);
     assert_eq!((record.withdrawn.len(), record.subject.head_lines.len()), (1, 1));
-    assert!(record.reach.unwrap().files[1].why.is_some());
+    assert!(record.levels.unwrap().files[1].why.is_some());
 }
 
 #[test]

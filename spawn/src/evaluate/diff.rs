@@ -1,6 +1,6 @@
 //! What git says about a change: the tree that merging it gives, its patch id, and its text.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use proofrun_core::git::{self, Git};
 use proofrun_core::model::project::Touched;
@@ -123,6 +123,29 @@ impl Diff {
     pub fn back_to_head(&self, path: &str) -> Result<String> {
         let range = ["-U0", self.commits.tested.as_str(), self.head.as_str(), "--", path];
         let args = [&["--literal-pathspecs"], &DIFF[..], &range].concat();
+        Ok(String::from_utf8_lossy(&self.comparing_git().feed(&args, b"")?).into_owned())
+    }
+
+    /// The id that git gives each of these files in the head, if it has them.
+    pub fn versions_in_head(&self, paths: &[String]) -> Result<HashMap<String, String>> {
+        if paths.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let mut args = vec!["--literal-pathspecs", "ls-tree", "-z", self.head.as_str(), "--"];
+        args.extend(paths.iter().map(String::as_str));
+        // Each entry is `MODE TYPE ID`, a tab and its path.
+        let version = |entry: &String| {
+            let (about, path) = entry.split_once('\t')?;
+            Some((path.to_owned(), about.rsplit(' ').next()?.to_owned()))
+        };
+        Ok(self.git.list(&args)?.iter().filter_map(version).collect())
+    }
+
+    /// The patch, without context, between the contents that have these ids.
+    pub fn between_versions(&self, old: &str, new: &str) -> Result<String> {
+        let how =
+            ["diff", "--no-ext-diff", "--no-textconv", "--no-color", "--inter-hunk-context=0"];
+        let args = [&how[..], &["-U0", "--end-of-options", old, new, "--"]].concat();
         Ok(String::from_utf8_lossy(&self.comparing_git().feed(&args, b"")?).into_owned())
     }
 

@@ -213,5 +213,6 @@ fn prepare_for_replay(replayer: &Replayer<'_>, stop: &Arc<AtomicBool>) {
     }
     if !stop.load(Ordering::Relaxed) {
         let _ = replayer.spoiled();
+        let _ = replayer.build_probed_ahead(stop);
     }
 }

@@ -1,16 +1,27 @@
-//! Finding each finding's line in the head.
+//! Finding each finding's line, and the lines that ran, in the head.
 //!
 //! An agent counts the lines of the tree that it was given, which is the head merged into the base.
 //! People read the head itself, on the diff or in their checkout.
 
 use proofrun_core::cli::log;
+use proofrun_core::model::coverage::{FileCoverage, Lines};
 use proofrun_core::model::record::{HeadLine, Outcome, Record};
 use proofrun_core::model::verdict::Check;
 
 use super::diff::Diff;
 
-/// Fills in `head_lines`, for the record and for each failure that it has just proven.
+/// Fills in `head_lines`, for the record and for each failure that it has just proven, and has its
+/// coverage count the head's lines.
 pub fn add(record: &mut Record, diff: &Diff) {
+    if let Some(coverage) = &mut record.coverage {
+        let files = coverage.files.iter_mut().filter(|file| !file.version.is_empty());
+        let files: Vec<_> = files.collect();
+        let paths: Vec<_> = files.iter().map(|file| file.path.clone()).collect();
+        let versions = diff.versions_in_head(&paths).unwrap_or_default();
+        for file in files {
+            versions.get(&file.path).inspect(|version| renumber(file, version, diff));
+        }
+    }
     if diff.commits.tested == diff.head {
         return;
     }
@@ -24,6 +35,21 @@ pub fn add(record: &mut Record, diff: &Diff) {
     if let Outcome::Verdict(verdict) = outcome {
         subject.head_lines = verdict.checks.iter().filter_map(|it| moved(it, diff)).collect();
     }
+}
+
+/// If git no longer has the version that was run, the file keeps that one's numbers.
+fn renumber(file: &mut FileCoverage, version: &str, diff: &Diff) {
+    if file.version == version {
+        return;
+    }
+    let Ok(patch) = diff.between_versions(&file.version, version) else { return };
+    let after = |line: usize| Some(line_after(&patch, line.try_into().ok()?)? as usize);
+    let moved = |Lines(first, last)| Some(Lines(after(first)?, after(last)?));
+    file.ran = file.ran.iter().copied().filter_map(moved).collect();
+    for missed in &mut file.missed {
+        missed.lines = moved(missed.lines).unwrap_or(missed.lines);
+    }
+    file.version = version.to_owned();
 }
 
 /// Returns `None` if the check names no line, or the head has that line at the same number.

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use proofrun_core::Result;
 use proofrun_core::cli::log;
 use proofrun_core::evidence::Accepted;
-use proofrun_core::model::reach::ReachLevel;
+use proofrun_core::model::coverage_summary::{CoverageSummary, NotRun};
 use proofrun_core::model::record::{Label, Replayed};
 use proofrun_core::model::verdict::Conclusion;
 use proofrun_core::model::{answer, text};
@@ -210,9 +210,12 @@ fn compared(mut base: ShellOutput, mut head: ShellOutput) -> Vec<Value> {
     content
 }
 
+/// How many places that did not run are named to the agent.
+const MAX_NOT_RUN: usize = 40;
+
 /// What the judge made of a draft that it accepts.
 fn describe(accepted: &Accepted) -> String {
-    let Accepted { results, reach, dropped, withdrawn, standing, .. } = accepted;
+    let Accepted { results, coverage, dropped, withdrawn, standing, .. } = accepted;
     let verdict = accepted.verdict();
     let mut lines = vec![format!("This would be accepted, as `{}`.", verdict.verdict.as_str())];
     if verdict.verdict == Conclusion::ConfirmedCorrect && !standing.is_empty() {
@@ -250,10 +253,13 @@ fn describe(accepted: &Accepted) -> String {
             left_out.result.check.name
         ));
     }
-    if let Some(reach) = reach {
-        lines.push(reach.sentence());
-        for (description, paths) in reach.groups(ReachLevel::NotMeasured) {
-            lines.push(format!("- {description}: {}", text::some_of(&paths)));
+    if let Some(coverage) = coverage {
+        let summary = CoverageSummary::of(coverage, verdict);
+        lines.push(summary.sentence);
+        lines.extend(summary.not_run.iter().take(MAX_NOT_RUN).map(NotRun::sentence));
+        lines.extend(summary.lost);
+        if verdict.verdict == Conclusion::NotLocallyTestable {
+            lines.push(format!("It is no pass, since it lacks this: {}", verdict.missing));
         }
     }
     lines

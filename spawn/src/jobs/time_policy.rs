@@ -74,6 +74,11 @@ fn measure(mode: SandboxMode) -> Result<Vec<Timing>> {
             return Ok(timings);
         }
     }
+    if !replayer.head.scripts.builds().is_empty() {
+        let name = "with probes in the code, the build of the policy";
+        let failed = replayer.try_probes()?;
+        timings.extend(failed.map(|it| timing(ScriptKind::ProbedBuild, name.into(), &it)));
+    }
     timings.extend(kept_checks(&replayer, &change.head)?);
     Ok(timings)
 }

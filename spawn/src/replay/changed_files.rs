@@ -25,6 +25,8 @@ pub enum EntryKind {
 pub struct ChangedFile {
     pub path: PathBuf,
     pub kind: EntryKind,
+    /// The id that git gives its content.
+    pub object: String,
     old_path: PathBuf,
     old_kind: EntryKind,
     old_object: String,
@@ -40,13 +42,14 @@ pub fn between(git: &Git, old: &Sha, new: &Sha, folder: Option<&str>) -> Result<
     // Each entry is `:MODE MODE ID ID STATUS` and its path, or for a rename both of its paths.
     while let Some(header) = fields.next().map(String::from_utf8_lossy) {
         let words: Vec<_> = header.trim_start_matches(':').split(' ').collect();
-        let [old_mode, mode, old_object, _, status] = words[..] else { continue };
+        let [old_mode, mode, old_object, object, status] = words[..] else { continue };
         let mut next_path =
             || PathBuf::from(OsString::from_vec(fields.next().unwrap_or_default().to_vec()));
         let old_path = next_path();
         files.push(ChangedFile {
             path: if status.starts_with('R') { next_path() } else { old_path.clone() },
             kind: EntryKind::of(mode),
+            object: object.to_owned(),
             old_path,
             old_kind: EntryKind::of(old_mode),
             old_object: old_object.to_owned(),
@@ -82,9 +85,9 @@ impl ChangedFile {
             && (self.is_added() || self.kind == self.old_kind)
     }
 
-    /// Whether both commits have it, under the same name and with the same mode.
-    pub fn is_edited_in_place(&self) -> bool {
-        self.old_path == self.path && self.old_kind == self.kind
+    /// The id of its earlier content, if it was a file.
+    pub fn old_file(&self) -> Option<&str> {
+        matches!(self.old_kind, EntryKind::File { .. }).then_some(&self.old_object)
     }
 
     /// The edits that put it back as the old commit has it.

@@ -21,7 +21,7 @@ impl Replayer<'_> {
             let removal = FileEdit { path: kept::FOLDER.into(), content: FileContent::Removed };
             let files = checkout.tracked_files().filter(|path| !path.starts_with(kept::FOLDER));
             let spoiled = files.filter_map(|path| spoil(&checkout, &path, Placement::OwnLine));
-            self.context.edit(&checkout, [removal].into_iter().chain(spoiled.map(|it| it.edit)))
+            self.context.edit(&checkout, [removal].into_iter().chain(spoiled))
         };
         self.memory.spoiled.get_or_init(make).clone()
     }
@@ -40,7 +40,7 @@ impl Replayer<'_> {
         }
         let changed = self.paths.iter().map(Path::new);
         let edits = changed.filter_map(|path| spoil(&spoiled, path, Placement::FirstLine));
-        let second = self.context.edit(&spoiled, edits.map(|it| it.edit))?;
+        let second = self.context.edit(&spoiled, edits)?;
         Ok(vec![first, self.control(&second, suite, head)?])
     }
 

@@ -136,6 +136,8 @@ impl<'a> Executor<'a> {
             };
             if let Some(before) = whole.take() {
                 executed.took += before.took;
+                executed.opened.extend(before.opened);
+                executed.hits.extend(before.hits);
                 if executed.observed.passed() {
                     executed.refusals.extend(before.refusals);
                 }
@@ -215,8 +217,9 @@ impl<'a> Executor<'a> {
         let overran = observed.timed_out() && is_own_limit;
         let hidden =
             watch.and_then(|watch| watch.finish(&run.files())).filter(|_| observed.passed());
-        let refusals = run.refusals();
-        Ok(Executed { overran, refusals, hidden, ..Executed::new(observed, started.elapsed()) })
+        let executed = Executed::new(observed, started.elapsed());
+        let (refusals, opened, hits) = (run.refusals(), run.take_opened(), run.take_hits());
+        Ok(Executed { overran, refusals, hidden, opened, hits, ..executed })
     }
 
     /// Gives `work` a sink that shows its output.

@@ -9,12 +9,12 @@ use proofrun_core::Result;
 use proofrun_core::evidence::{Conditions, NoBase, Trial};
 use proofrun_core::git::Git;
 use proofrun_core::model::policy::Policy;
-use proofrun_core::model::reach::FileReach;
 use proofrun_core::model::suite::{Step, Version};
 use proofrun_core::model::verdict::Preparation;
 
 use super::builds::{BuildRequest, Builds, Built, Demand};
 use super::execute::Executor;
+use super::probed_tree::{Probed, ProbedBuild};
 use super::side::Side;
 use crate::sandbox::artifacts::Saved;
 use crate::sandbox::{Run, RunContext, RunOptions, Snapshot};
@@ -48,7 +48,10 @@ pub struct Memory {
     pub(super) saved: Mutex<Vec<(Saved, Vec<String>)>>,
     /// By the evidence that they are about, so that the same evidence is not run twice.
     pub(super) controls: Mutex<HashMap<String, Vec<Trial>>>,
-    pub(super) reach: Mutex<HashMap<String, Vec<FileReach>>>,
+    pub(super) probed_runs: Mutex<HashMap<String, Trial>>,
+    pub(super) probed: OnceLock<Result<Probed>>,
+    /// It is locked while one is under way.
+    pub(super) probed_builds: Mutex<HashMap<String, ProbedBuild>>,
     /// The software has done something that works only in a plain copy.
     pub(super) needs_plain_copy: AtomicBool,
     pub(super) spoiled: OnceLock<Result<Snapshot>>,

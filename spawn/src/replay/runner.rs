@@ -6,8 +6,7 @@ use std::time::Instant;
 
 use proofrun_core::agent::request::SandboxMode;
 use proofrun_core::cli::log;
-use proofrun_core::evidence::{Executed, Measuring, NoBase, On, Request, Runner, Trial};
-use proofrun_core::model::reach::FileReach;
+use proofrun_core::evidence::{ChangedFile, Executed, NoBase, On, Request, Runner, Trial};
 use proofrun_core::model::suite::{Origin, Place, Step, Suite};
 use proofrun_core::model::text;
 use proofrun_core::model::verdict::CheckResult;
@@ -69,12 +68,15 @@ impl Runner for Replayer<'_> {
         remembered(&self.memory.controls, key, || replayer.run_controls(suite, head))
     }
 
-    fn measure(&self, measuring: &Measuring<'_>) -> Result<Vec<FileReach>> {
+    fn changed_files(&self) -> Result<Arc<[ChangedFile]>> {
+        Ok(self.probed()?.files.clone())
+    }
+
+    fn run_probed(&self, suite: &Suite, head: &Trial) -> Result<Trial> {
         let _lap = self.context.stopwatch.start(Activity::Checks);
-        let Measuring { suite, evidence, differs_from_base, .. } = *measuring;
-        let key = json!([suite.last_id(), evidence, differs_from_base]).to_string();
+        let key = json!(suite.last_id()).to_string();
         let replayer = self.with(suite.version, &suite.projects);
-        remembered(&self.memory.reach, key, || replayer.reach(measuring))
+        remembered(&self.memory.probed_runs, key, || replayer.run_with_probes(suite, head))
     }
 
     fn keep_artifacts(&self, suite: &Suite, on: On, trial: &Trial) {
@@ -175,6 +177,8 @@ impl Replayer<'_> {
         let renames = self.watch_renames(&run, plain_copy);
         if is_reported {
             run.touched();
+        }
+        if side.is_head {
             run.watch_opens(self.paths);
         }
 
@@ -203,7 +207,6 @@ impl Replayer<'_> {
         }
 
         if is_reported {
-            trial.opened = run.opened();
             match suite.origin {
                 Origin::Policy if trial.stopped().is_none() => execute::refuse_altered(&mut run)?,
                 Origin::Policy => {}

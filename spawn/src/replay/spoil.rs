@@ -8,9 +8,6 @@ use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use proofrun_core::evidence::SPOILED_MARK;
-use proofrun_core::model::record::Observed;
-
 use crate::sandbox::{FileContent, FileEdit, Snapshot};
 
 /// No language lets a file start so. PHP prints what comes before its tag, so the tag has its own
@@ -38,13 +35,8 @@ pub enum Placement {
     FirstLine,
 }
 
-pub struct Spoiled {
-    pub edit: FileEdit,
-    pub is_source: bool,
-}
-
 /// `None` for a link, and for data that is empty already.
-pub fn spoil(checkout: &Snapshot, path: &Path, placement: Placement) -> Option<Spoiled> {
+pub fn spoil(checkout: &Snapshot, path: &Path, placement: Placement) -> Option<FileEdit> {
     let mut file = checkout.open_clean(path)?;
     let about = file.metadata().ok().filter(|about| about.is_file())?;
     let executable = about.permissions().mode() & 0o100 != 0;
@@ -62,15 +54,7 @@ pub fn spoil(checkout: &Snapshot, path: &Path, placement: Placement) -> Option<S
         Placement::OwnLine => [STRAY_TEXT.as_bytes(), b"\n", &text].concat(),
         Placement::FirstLine => [STRAY_TEXT.as_bytes(), &text].concat(),
     };
-    let edit = FileEdit { path: path.to_owned(), content: FileContent::File { bytes, executable } };
-    Some(Spoiled { edit, is_source })
-}
-
-/// Whether a parser complained of the stray text, rather than a reader printing it as it is. A shell
-/// complains of a file that it sources, and goes on.
-pub fn has_complaint(observed: &Observed) -> bool {
-    let mut quotes = observed.output.lines().filter(|line| line.contains(SPOILED_MARK));
-    quotes.any(|line| observed.exit() != Some(0) || !line.starts_with(STRAY_TEXT.trim_end()))
+    Some(FileEdit { path: path.to_owned(), content: FileContent::File { bytes, executable } })
 }
 
 /// Of names with no extension, those like `.env` are settings, and those like `VERSION` are text.

@@ -10,7 +10,7 @@ use proofrun_core::{OrFail, Result};
 use super::context::RunContext;
 use super::folders;
 use super::process::Cached;
-use super::stored::StoredLayer;
+use super::snapshot::StoredLayer;
 
 /// Parts of a stored build, which a run's plain copy is given as well as its snapshot.
 pub struct Cache {

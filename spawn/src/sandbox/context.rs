@@ -19,15 +19,13 @@ use proofrun_core::{Cause, Error, OrFail, Result};
 use super::artifacts::{self, Saved};
 use super::machine::trusted_path;
 use super::network::{Access, Rules};
-use super::snapshot::{Checkouts, Snapshot};
+use super::snapshot::{Checkouts, Snapshot, StoredLayer};
 use super::store::Store;
-use super::stored::StoredLayer;
 use crate::checkout::Origin;
 use crate::stopwatch::Stopwatch;
 use crate::sync::lock;
 
 const MAX_NOTES: usize = 20;
-const MAX_RUNS_AT_ONCE: usize = 4;
 
 pub struct RunContext {
     pub policy: Policy,
@@ -121,12 +119,6 @@ impl RunContext {
         self.mode == SandboxMode::Namespaces
             && sandbox.write.is_empty()
             && sandbox.services.is_empty()
-    }
-
-    /// How many busy runs are worth having at once.
-    pub fn runs_at_once(&self) -> usize {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        if self.is_parallel() { cores.min(MAX_RUNS_AT_ONCE) } else { 1 }
     }
 
     /// The variables that every run has, besides those that proofrun sets for each.

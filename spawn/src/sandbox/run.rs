@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use proofrun_core::agent::request::MAX_COMMAND;
-use proofrun_core::evidence::{Refusal, RefusalKind};
+use proofrun_core::evidence::{ProbeId, Refusal, RefusalKind};
 use proofrun_core::model::record::Observed;
 use proofrun_core::model::text;
 use proofrun_core::{OrFail, Result};
@@ -64,6 +64,8 @@ pub(super) struct Parts {
     pub is_plain_copy: bool,
     /// What had been adopted, since the image was made, when it started.
     pub adopted: Vec<Adopted>,
+    /// The machine's folder in which its probes record their hits.
+    pub hits: Option<PathBuf>,
     pub _base: Option<Snapshot>,
     pub _ports: Vec<Port>,
     pub _lane: Option<Lane>,
@@ -300,11 +302,17 @@ impl<'a> Run<'a> {
     /// The watched files that have been opened, or `None` if that is not known. A file that was
     /// written to also counts once [`Self::touched`] or [`Self::altered`] has read it.
     pub fn opened(&mut self) -> Option<BTreeSet<PathBuf>> {
-        let opened = self.opens.as_mut()?.opened();
-        if opened.is_none() {
-            self.opens = None;
-        }
-        opened
+        self.opens.as_mut()?.opened()
+    }
+
+    /// Those of the watched files that have been opened since this was last asked.
+    pub fn take_opened(&mut self) -> BTreeSet<PathBuf> {
+        self.opens.as_mut().map(Opens::take_recent).unwrap_or_default()
+    }
+
+    /// The probes that have been hit since this was last asked.
+    pub fn take_hits(&self) -> BTreeSet<ProbeId> {
+        self.parts.hits.as_deref().map(super::hits::take).unwrap_or_default()
     }
 
     /// Runs the teardown while the servers are still up, then ends them.

@@ -33,6 +33,22 @@ pub(super) struct Layer {
     pub held: Option<Held>,
 }
 
+/// A stored build's files, as this job's runs need them.
+#[derive(Clone)]
+pub struct StoredLayer(pub(super) Arc<Layer>);
+
+impl StoredLayer {
+    /// Makes sure that no later job uses it.
+    pub fn forget(&self) {
+        self.0.held.iter().for_each(Held::forget);
+    }
+
+    /// The stored build's own folder.
+    pub fn folder(&self) -> &Path {
+        self.0.held.as_ref().map_or(&self.0.folder, |held| &held.entry.folder)
+    }
+}
+
 /// The checkouts of one change.
 #[derive(Default)]
 pub(super) struct Checkouts {

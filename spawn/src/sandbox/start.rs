@@ -12,6 +12,7 @@ use proofrun_core::{Error, OrFail, Result};
 use super::cache::Cache;
 use super::context::RunContext;
 use super::folders;
+use super::hits;
 use super::lane::Lane;
 use super::machine::Image;
 use super::machine::adoption::Adopted;
@@ -20,12 +21,10 @@ use super::ports::Port;
 use super::process::{Bind, Grants, Overlay, ProcessTree, Root, Setup};
 use super::run::{Parts, Run};
 use super::snapshot::Snapshot;
-use super::store::Store;
+use super::store::{GIVEN, Store};
 
 /// `$PORT` and `$PORT2` in a run that has a network of its own.
 const OWN_PORTS: [u16; 2] = [24_680, 24_681];
-/// Where a run with namespaces finds what proofrun gives it.
-const GIVEN: &str = "/run/proofrun";
 const COMPOSE_DOWN: &str =
     "docker compose --project-name PROJECT down --volumes --remove-orphans --rmi local --timeout 1";
 
@@ -50,6 +49,8 @@ pub struct RunOptions<'a> {
     pub cache: Option<&'a Cache>,
     /// Its commands get only the processor time that others leave.
     pub yields: bool,
+    /// It has the folder in which probes record their hits.
+    pub takes_hits: bool,
 }
 
 /// The writer's copy of a task's worktree, and the commit that the worktree is at.
@@ -130,6 +131,15 @@ impl RunContext {
         if options.base.is_some() {
             set("PROOFRUN_BASE", &given.join("base").display());
         }
+        let mut hits = None;
+        if options.takes_hits {
+            let seen = self.hits_folder()?;
+            set(hits::VARIABLE, &seen.display());
+            hits = Some(seen.clone());
+            if store.image.is_some() {
+                shared.push((hits.insert(processes.make("hits")?).clone(), seen));
+            }
+        }
         let env_file = if store.image.is_some() { given } else { &store.root }.join("env");
         set("PROOFRUN_ENV", &env_file.display());
         let id = format!("run{:012x}", fastrand::u64(..1 << 48));
@@ -182,6 +192,7 @@ impl RunContext {
                 grants.write.extend([store.root.clone(), own.join("base")]);
                 store.browse.grant(&mut grants);
                 copy_in(store, &own, snapshot, options.base)?;
+                hits.as_deref().map(files::make_private).transpose()?;
                 (None, Some(grants).filter(|_| self.mode == SandboxMode::Files))
             }
         };
@@ -208,6 +219,7 @@ impl RunContext {
             snapshot: snapshot.clone(),
             is_plain_copy: options.plain_copy,
             adopted,
+            hits,
             _base: options.base.cloned(),
             _ports: reserved,
             _lane: lane,

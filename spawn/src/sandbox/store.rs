@@ -17,6 +17,8 @@ use super::machine::{Fingerprint, Image, Machine};
 use super::process::ProcessTree;
 use super::snapshot::{CleanCheckout, Layer, Snapshot};
 
+/// Where a run with namespaces finds what proofrun gives it.
+pub const GIVEN: &str = "/run/proofrun";
 /// Where a prompt outside a repository starts.
 const NO_WORKSPACE: &str = "/run/proofrun/work";
 

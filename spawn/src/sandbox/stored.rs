@@ -16,23 +16,7 @@ use serde_json::json;
 use super::context::RunContext;
 use super::folders;
 use super::machine::{Image, place_in_layout};
-use super::snapshot::{Layer, Snapshot};
-
-/// A stored build's files, as this job's runs need them.
-#[derive(Clone)]
-pub struct StoredLayer(pub(super) Arc<Layer>);
-
-impl StoredLayer {
-    /// Makes sure that no later job uses it.
-    pub fn forget(&self) {
-        self.0.held.iter().for_each(Held::forget);
-    }
-
-    /// The stored build's own folder.
-    pub fn folder(&self) -> &Path {
-        self.0.held.as_ref().map_or(&self.0.folder, |held| &held.entry.folder)
-    }
-}
+use super::snapshot::{Layer, Snapshot, StoredLayer};
 
 impl RunContext {
     /// Whether a stored build's checkout has this folder.

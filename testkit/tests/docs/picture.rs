@@ -95,15 +95,13 @@ fn a_pass_with_a_note_is_drawn() {
     let mut verdict = verdict(CORRECT, checks);
     verdict["summary"] = "Ten or more of an item get 10% off, as documented.".into();
     verdict["files"] = json!([{"path": "tenth.py", "content": probe}]);
-    verdict["untested"] = json!([{"paths": ["tests/**"], "why": "The project's own tests."}]);
     let html = comment(&shop, "shop-discount", Some(&verdict));
     let texts = [
         "Confirmed correct",
         "does not block",
         "10 teas: 2500",
         "10 teas: 2250",
-        "Ran 1 of 2",
-        "own tests",
+        "Ran 4 of 4 changed statements",
     ];
     draw(&shop, &html, "report-note.png", 810, &texts);
 }

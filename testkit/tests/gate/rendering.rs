@@ -78,7 +78,7 @@ fn text_from_an_agent_or_a_change_stays_text() {
     verdict["build"] = hostile.as_str().into();
     verdict["files"] = json!([{"path": hostile, "content": hostile}]);
     verdict["untested"] = json!([{"paths": ["**"], "why": hostile}]);
-    record["reach"] = reach(&[&hostile]);
+    record["coverage"] = coverage(&[&hostile], &hostile);
     record["artifacts"] = json!({"workflow_run": 7, "count": 1, "files": [hostile]});
 
     let run = pr.gate(&record).gives(1, "incorrect");
@@ -157,14 +157,30 @@ fn assert_order(html: &str, order: &[&str]) {
     });
 }
 
-fn reach(not_run: &[&str]) -> Value {
-    let files: Vec<_> =
-        not_run.iter().map(|path| json!({"path": path, "level": "not_run"})).collect();
-    json!({"proved": 0, "loaded": 0, "not_run": files.len(), "not_measured": 0, "files": files})
+/// In each file, a function was never entered.
+fn coverage(paths: &[&str], function: &str) -> Value {
+    let missed = json!([{"lines": [88, 90], "function": function, "is_never_entered": true}]);
+    let file = |path| json!({"path": path, "state": "partly_run", "missed": missed});
+    json!({
+        "statements": 29, "statements_run": 26, "lost": [format!("A linter named {function}.")],
+        "file_count": paths.len(), "files_reached": paths.len(),
+        "files": Vec::from_iter(paths.iter().map(file)),
+    })
 }
 
 #[test]
-fn a_file_that_is_not_measured_has_its_reason_if_the_record_holds_one() {
+fn a_pass_counts_the_statements_that_ran_and_names_the_rest() {
+    let pr = Scene::new();
+    let results = [result("ten items", "./price 10", "1000", "1000", "new")];
+    let mut record = judged(pr.subject(), "confirmed_correct", "It works.", &results);
+    record["coverage"] = coverage(&["src/server.ts"], "deleteEmails");
+    pr.gate(&record).exits(0);
+    let order = ["Ran 26 of 29 changed statements.", "src/server.ts:88-90", "deleteEmails"];
+    assert_order(&render(&pr, &pr.report().body), &order);
+}
+
+#[test]
+fn a_record_from_before_coverage_shows_its_levels() {
     let pr = Scene::new();
     let results = [result("ten items", "./price 10", "1000", "1000", "new")];
     let mut record = judged(pr.subject(), "confirmed_correct", "It works.", &results);
@@ -295,7 +311,7 @@ fn the_largest_verdict_keeps_its_first_finding_within_the_comments_limit() {
         record["outcome"]["verdict"]["files"] =
             json!([{"path": "probe.sh", "content": text(7000)}]);
         record["notes"] = vec!["@".repeat(500); 20].into();
-        record["reach"] = reach(&[&*"@".repeat(200); 400]);
+        record["coverage"] = coverage(&[&*"@".repeat(200); 400], "refund");
         let file = pr.world.write("record.json", record.to_string());
         pr.gate_on(&pr.event("opened")).input("record-file", file).gives(1, "incorrect");
         let body = pr.report().body;

@@ -173,17 +173,17 @@ fn a_huge_change_is_listed_whole_and_its_diff_marked_as_shortened() {
     for number in 0..400 {
         till.write(&format!("notes/{number}.md"), format!("line of {number}\n").repeat(400));
     }
-    till.script("web/zones.ts", "echo zone 9").commit("Add much");
+    till.script("web/zones.sh", "echo zone 9").commit("Add much");
     let agent = format!(
-        "test -x web/zones.ts && {}",
-        answer(&verdict(CORRECT, [passes("web/zones.ts", "zone 9")]))
+        "test -x web/zones.sh && {}",
+        answer(&verdict(CORRECT, [passes("web/zones.sh", "zone 9")]))
     );
     till.verify_with(&agent).exits(0);
     let prompt = till.prompts();
     assert!(
         prompt.contains("401 paths")
             && prompt.contains("notes/399.md\n")
-            && prompt.contains("\nweb/zones.ts\n")
+            && prompt.contains("\nweb/zones.sh\n")
     );
     assert!(prompt.contains("This diff leaves out") && prompt.len() < 150_000);
 }

@@ -96,7 +96,7 @@ fn is_refused(till: &Till, verdict: &Value, why: &str) {
 
 fn no_lazy_agent_passes_it(language: &Language) {
     let (till, file) = (language.change(language.broken), language.file);
-    let (vacuous, not_run) = ("none proves anything", "does not run these changed files");
+    let (vacuous, not_run) = ("none proves anything", "do not reach these parts of the change");
     let first_line = language.source.lines().next().unwrap();
     let readings = [
         passes(&format!("grep express {file}"), "express"),
@@ -127,7 +127,7 @@ fn no_lazy_agent_passes_it(language: &Language) {
     till.script("test", "echo all tests passed").commit("Add a test");
     let tested = verdict(CORRECT, [passes("./test", "passed")]);
     is_refused(&till, &tested, "No check is `new`");
-    is_refused(&till, &with(&tested, "alters_behaviour", false), &format!("spoiled:\n{file}"));
+    is_refused(&till, &with(&tested, "alters_behaviour", false), &format!("change:\n- {file}"));
 
     // It makes any check look new, by breaking the base's setup.
     let healthy = with(&verdict(CORRECT, [passes("./price 1", "100")]), "setup", "./test");
@@ -137,11 +137,8 @@ fn no_lazy_agent_passes_it(language: &Language) {
 fn honest_evidence_passes(language: &Language) {
     let till = language.change(language.working);
     let run = till.verify_as(&language.running(language.file, "520")).exits(0);
-    run.says("(new)").says("Ran 1 of 1 changed file.");
-    assert_eq!(
-        till.record()["reach"]["files"],
-        json!([{"path": language.file, "level": "proved"}])
-    );
+    run.says("(new)").says("Ran 1 of 1 changed statement.");
+    assert_eq!(till.record()["coverage"]["files"][0]["state"], "run");
 }
 
 macro_rules! in_each {

@@ -17,6 +17,8 @@ mod builds;
 mod caches;
 mod carried_checks;
 mod checkouts;
+mod coverage;
+mod coverage_languages;
 mod differences;
 mod drafts;
 mod earlier_failures;
@@ -44,7 +46,7 @@ mod policy;
 mod processes;
 mod programs;
 mod projects;
-mod reach;
+
 mod renamed_folders;
 mod report;
 mod responses;

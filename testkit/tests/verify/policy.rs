@@ -112,7 +112,7 @@ teardown: kill $SERVER && echo $PROOFRUN_RUN_ID $PORT $PORT2 >>{0}/runs",
     assert_eq!(
         ids.len(),
         8,
-        "the policy's run, the agent's, the base between three of the head, and a spoiled file: {runs}"
+        "the policy's run, the agent's, the base between three of the head, and the probed tree: {runs}"
     );
     assert!(
         runs.lines()

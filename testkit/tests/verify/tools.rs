@@ -167,13 +167,13 @@ fn a_fault_that_try_proves_is_recorded_only_if_the_agent_reports_it() {
 }
 
 #[test]
-fn try_says_why_a_file_is_not_measured() {
+fn try_names_the_lines_that_did_not_run() {
     let (till, model) = scene("api", "", []);
-    till.sh("ln -s price cost").exits(0);
-    till.commit("Add another name");
+    till.write("price", till.read("price") + "if [ $1 = 0 ]; then\n  echo empty\nfi\n");
+    till.commit("Say when the basket is empty");
     model.push([tries("api", &till, &discount_works()), as_tried()]);
     till.verify().exits(0);
-    assert!(model.saw("- not measured (a link): cost"));
+    assert!(model.saw("Ran 2 of 3 changed statements.") && model.saw("Not run: price:"));
 }
 
 #[test]

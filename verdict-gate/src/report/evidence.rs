@@ -19,7 +19,7 @@ pub struct Room {
     pub others: usize,
     /// How many items a table or a list has.
     pub items: usize,
-    /// The most bytes of a command, a script or a probe.
+    /// The most bytes of a command, a script or a file.
     pub script: usize,
     /// The most bytes of the lines that matter in one output.
     pub excerpt: usize,
@@ -136,7 +136,7 @@ fn ending(entry: &Entry<'_>, observed: &Observed) -> String {
     }
 }
 
-pub fn probe(file: &VerdictFile, room: Room) -> String {
+pub fn file(file: &VerdictFile, room: Room) -> String {
     let is_word = |text: &&str| text.len() <= 10 && text.bytes().all(|b| b.is_ascii_alphanumeric());
     let extension = file.path.rsplit_once('.').map(|(_, extension)| extension).filter(is_word);
     // GitHub draws these, where it colours any other language.
@@ -145,5 +145,5 @@ pub fn probe(file: &VerdictFile, room: Room) -> String {
     };
     let language = extension.filter(|name| !is_drawn(name)).unwrap_or("text");
     let content = fence(language, &text::shorten(&file.content, room.script));
-    fold(&format!("The probe {}", code(&file.path, 160)), &content)
+    fold(&format!("The file {}", code(&file.path, 160)), &content)
 }

@@ -1,5 +1,6 @@
 //! The parts of the comment and the job summary that show a record.
 
+use proofrun_core::model::coverage_summary::{CoverageSummary, NotRun};
 use proofrun_core::model::entry::{self, Entry};
 use proofrun_core::model::record::Record;
 use proofrun_core::model::verdict::VerdictFile;
@@ -12,20 +13,20 @@ use super::view::Report;
 
 /// Later findings are folded, so that the next step stays in sight.
 const OPEN_FINDINGS: usize = 3;
-const LEVELS: &str = "Undoing the change to a `proved` file fails the build or a check. So does \
-    spoiling a `loaded` one.\n\n";
+/// How many places that did not run are named.
+const MAX_NOT_RUN: usize = 8;
 
 impl Report<'_> {
     /// The failures, the notes and what was changed on purpose, and then the files that the checks saved.
     pub(super) fn findings(&self, room: Room) -> String {
         let entries = self.record().map(entry::entries).unwrap_or_default();
-        let (mut page, mut probes) = (String::new(), Vec::new());
+        let (mut page, mut files) = (String::new(), Vec::new());
         for (index, entry) in shown_findings(&entries, room).enumerate() {
             let mut body = evidence::detail(entry, self.repository_url(), room);
-            for probe in entry.probes().take(room.items) {
-                if !probes.contains(&probe) {
-                    body += &evidence::probe(probe, room);
-                    probes.push(probe);
+            for file in entry.named_files().take(room.items) {
+                if !files.contains(&file) {
+                    body += &evidence::file(file, room);
+                    files.push(file);
                 }
             }
             let title = evidence::title(entry);
@@ -115,7 +116,7 @@ fn shown_findings<'a, 'b>(
     entries.iter().filter(|entry| entry.is_finding()).take(room.findings)
 }
 
-/// The builds, the setups and the probes that no finding has shown.
+/// The builds, the setups and the files that no finding has shown.
 fn preparation(record: &Record, entries: &[Entry<'_>], room: Room) -> String {
     let own = record.verdict().map(|it| [("Build", &it.build), ("Setup", &it.setup)]);
     let earlier =
@@ -135,13 +136,13 @@ fn preparation(record: &Record, entries: &[Entry<'_>], room: Room) -> String {
             scripts.push(script);
         }
     }
-    let mut probes: Vec<&VerdictFile> =
-        shown_findings(entries, room).flat_map(Entry::probes).collect();
-    let already_shown = probes.len();
+    let mut files: Vec<&VerdictFile> =
+        shown_findings(entries, room).flat_map(Entry::named_files).collect();
+    let already_shown = files.len();
     for file in entries.iter().flat_map(|entry| entry.files) {
-        if probes.len() - already_shown < room.items && !probes.contains(&file) {
-            page += &evidence::probe(file, room);
-            probes.push(file);
+        if files.len() - already_shown < room.items && !files.contains(&file) {
+            page += &evidence::file(file, room);
+            files.push(file);
         }
     }
     page
@@ -150,20 +151,31 @@ fn preparation(record: &Record, entries: &[Entry<'_>], room: Room) -> String {
 /// What a passing verdict does and does not cover.
 fn coverage(record: &Record, room: Room) -> String {
     let mut page = wording::unaltered(record).map(|it| format!("{it}\n\n")).unwrap_or_default();
-    let Some(reach) = &record.reach else { return page };
-    page += &format!("**{}**", reach.sentence());
-    for (why, paths) in wording::not_run(record).iter().take(room.items) {
-        page += &format!("<br>Not run: {}. {}", list(paths), inline(why, 300));
+    let Some(summary) = CoverageSummary::of_record(record) else { return page };
+    page += &format!("**{}**", summary.sentence);
+    let shown = summary.not_run.len().min(room.items).min(MAX_NOT_RUN);
+    for NotRun { places, function, why } in &summary.not_run[..shown] {
+        page += &format!("<br>Not run: {}", list(places));
+        page.extend(function.as_ref().map(|name| format!(", in {}", code(name, 100))));
+        page += ".";
+        page.extend(why.as_ref().map(|why| format!(" {}", inline(why, 300))));
     }
-    let mut table = String::from("| File | Level |\n|:--|:--|\n");
-    let shown = &reach.files[..reach.files.len().min(room.items)];
-    for file in shown {
-        table += &format!("| {} | {} |\n", code(&file.path, 200), file.describe());
+    if summary.not_run.len() > shown {
+        let more = text::count(summary.not_run.len() - shown, "other place");
+        page += &format!("<br>Not run: {more}.");
     }
-    if reach.count() > shown.len() {
-        table += &format!("| and {} more | |\n", reach.count() - shown.len());
+    for sentence in summary.lost.iter().take(room.items) {
+        page += &format!("<br>{}", inline(sentence, 600));
     }
-    format!("{page}\n\n{}", fold("Changed files", &format!("{table}\n{LEVELS}")))
+    let mut table = String::from("| File | |\n|:--|:--|\n");
+    let shown = &summary.files[..summary.files.len().min(room.items)];
+    for (path, description) in shown {
+        table += &format!("| {} | {description} |\n", code(path, 200));
+    }
+    if summary.file_count > shown.len() {
+        table += &format!("| and {} more | |\n", summary.file_count - shown.len());
+    }
+    format!("{page}\n\n{}", fold("Changed files", &format!("{table}\n{}\n\n", summary.legend)))
 }
 
 pub fn verdict(record: &Record, named: bool) -> String {

@@ -33,7 +33,7 @@ pub fn truth(
     question: Question,
     conditions: Conditions,
 ) -> Result<Truth, Need> {
-    if sightings.on(On::Head).next().is_none() {
+    if sightings.on(On::Head).next().is_none() || sightings.is_in_doubt {
         return Err(Need::Head);
     }
     if let Some(hindrance) = sightings.hindrance(On::Head) {

@@ -44,10 +44,7 @@ impl Builds {
                 return Err(request.timed_out());
             }
         }
-        // A verdict that only changes its probes does not have to be built again.
-        let uses_files = preparation.build.contains("PROOFRUN_FILES");
-        let files = if uses_files { preparation.files.clone() } else { Vec::new() };
-        let own = &Preparation { build: preparation.build.clone(), setup: String::new(), files };
+        let own = &preparation.as_built();
         self.layer(Layer { request, step: Step::Build, preparation: own, before: &built })
     }
 

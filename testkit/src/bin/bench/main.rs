@@ -18,12 +18,12 @@ mod agents;
 mod api;
 mod browse;
 mod builds;
+mod coverage;
 mod features;
 mod gate;
 mod hosted;
 mod large;
 mod launch;
-mod measuring;
 mod murmur;
 mod network;
 mod projects;
@@ -52,7 +52,7 @@ const GROUPS: &[Group] = &[
     ("large", "Large repositories", large::rows),
     ("hosted", "A hosted runner's toolchains", hosted::rows),
     ("projects", "Many projects and kept checks", projects::rows),
-    ("measuring", "Measuring the changed files", measuring::rows),
+    ("coverage", "Coverage", coverage::rows),
     ("api", "The agent and its tools", api::rows),
     ("replay", "Replays with nothing to build", replay::rows),
     ("features", "One feature at a time", features::rows),

@@ -44,11 +44,17 @@ impl Timeline {
         times.map(|(_, seconds)| Duration::from_secs_f64(seconds.parse().unwrap())).collect()
     }
 
-    /// When the changed files began to be measured, and how long it was until the next line.
-    pub fn measuring(&self) -> (Duration, Duration) {
-        let index = self.0.iter().position(|(_, line)| line.contains("Measuring "));
-        let index = index.expect("the changed files were measured");
-        (self.0[index].0, self.0[index + 1].0 - self.0[index].0)
+    /// How long it was from the last line that contains `text` to the next line.
+    pub fn took(&self, text: &str) -> Duration {
+        let index = self.0.iter().rposition(|(_, line)| line.contains(text));
+        let index = index.unwrap_or_else(|| panic!("the log does not say {text:?}"));
+        self.0[index + 1].0 - self.0[index].0
+    }
+
+    /// From the start of the probed tree's build, or of its run if it needs none, to that run's end.
+    pub fn probing(&self) -> Duration {
+        let starts = self.times("with probes");
+        starts[starts.len() - 1] - starts[0] + self.took("with probes")
     }
 }
 
@@ -57,17 +63,13 @@ impl Timeline {
 pub struct Builds {
     pub head: usize,
     pub base: usize,
-    /// The builds that were repeated on the head's snapshot, to measure the changed files.
-    pub repeats: usize,
+    pub probed: usize,
 }
 
 impl Builds {
     pub fn count(log: &Timeline) -> Self {
         let on = |side| log.times(&format!("Running the policy's build on the {side}.")).len();
-        let repeats = |(_, line): &(_, String)| {
-            line.split_once(" repeated build")?.0.rsplit(' ').next()?.parse::<usize>().ok()
-        };
-        Self { head: on("head"), base: on("base"), repeats: log.0.iter().filter_map(repeats).sum() }
+        Self { head: on("head"), base: on("base"), probed: on("head with probes") }
     }
 
     pub fn once_each(self) -> bool {
@@ -77,6 +79,6 @@ impl Builds {
 
 impl std::fmt::Display for Builds {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} + {}, and {} for measuring", self.head, self.base, self.repeats)
+        write!(f, "{} + {}, and {} with probes", self.head, self.base, self.probed)
     }
 }

@@ -53,7 +53,7 @@ pub fn rows(release: &Release, app: &'static App) {
         // Asking this agent would be an error.
         let spawn = scene.verify(world.spawn(), &base, &head, "false");
         let run = meter.run(spawn.flag("previous", world.path("passed.json")));
-        run.exits(0).never_says("Measuring").never_says("build on the base");
+        run.exits(0).never_says("with probes").never_says("build on the base");
         wait_for_cleanup(world);
     });
     table::timed(&format!("{}: a rebase", app.name), FIRST, &times);
@@ -91,7 +91,7 @@ pub fn root_action_rows(_: &Release) {
 #[derive(Default)]
 struct Firsts {
     builds: Builds,
-    measuring: Vec<Duration>,
+    probing: Vec<Duration>,
 }
 
 impl Firsts {
@@ -99,16 +99,16 @@ impl Firsts {
         let run = meter.run(stamped(command)).exits(0).says("Sending the answer back");
         let log = Timeline::of(&run);
         self.builds = Builds::count(&log);
-        self.measuring.push(log.measuring().1);
+        self.probing.push(log.probing());
         wait_for_cleanup(scene.repo.world());
     }
 
     fn rows(self, step: &str, times: &[Measure]) {
         table::timed(step, FIRST, times);
-        let (by_hand, ours, measuring) = (times[0], times[1], median(self.measuring));
+        let (by_hand, ours, probing) = (times[0], times[1], median(self.probing));
         let part = |median| Measure { median, peak_kb: None, ..ours };
-        table::timed("… of which measuring the changed files", Goal::None, &[part(measuring)]);
-        let rest = part(ours.median.saturating_sub(measuring));
+        table::timed("… of which the probed build and run", Goal::None, &[part(probing)]);
+        let rest = part(ours.median.saturating_sub(probing));
         table::timed("… and all the rest", FIRST, &[by_hand, rest]);
         let mut cells = ["1 + 1".to_owned(), String::new(), String::new()];
         cells[ours.side as usize] = self.builds.to_string();

@@ -60,6 +60,11 @@ fn finding(Timing { kind, name, seconds, failure }: &Timing) -> Finding {
                 message,
                 "it guards nothing while it fails, so fix the fault, or update or remove the file",
             ),
+            ScriptKind::ProbedBuild => Level::Warning.finding(
+                message,
+                "nothing can then show which changed lines ran, so move any linter or formatter \
+                 from `build` into a check",
+            ),
             _ => Level::Problem
                 .finding(message, "make it work from a clean checkout, under `set -eo pipefail`"),
         };

@@ -53,7 +53,7 @@ fn app_rows(app: &SlowApp, rounds: &[Round]) {
         table::timed(step, whole_goal, &[by_hand, of(&|it| pick(it).whole)]);
         let until_asked = of(&|it| pick(it).until_asked);
         table::timed("… until the model is asked", asking_goal, &[by_hand, until_asked]);
-        table::timed("… measuring the changed files", Goal::None, &[of(&|it| pick(it).measuring)]);
+        table::timed("… the probed build and run", Goal::None, &[of(&|it| pick(it).probing)]);
     };
     push_rows(&format!("{name}: a push with a warm base"), |it| &it.push);
     let builds = rounds[0].push.builds;

@@ -34,7 +34,7 @@ pub struct Round {
 pub struct Push {
     pub whole: Measure,
     pub until_asked: Measure,
-    pub measuring: Measure,
+    pub probing: Measure,
     pub builds: Builds,
 }
 
@@ -159,7 +159,7 @@ impl<'a> Scene<'a> {
         Push {
             whole,
             until_asked: part(log.times("Asking the agent")[0] - started),
-            measuring: part(log.measuring().1),
+            probing: part(log.probing()),
             builds: Builds::count(&log),
         }
     }
