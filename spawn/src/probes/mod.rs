@@ -18,9 +18,6 @@ mod insert;
 #[cfg(test)]
 mod tests;
 
-#[cfg(test)]
-mod samples;
-
 use std::path::Path;
 
 pub use types::*;

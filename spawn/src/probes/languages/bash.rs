@@ -8,7 +8,7 @@ use super::super::types::Target;
 pub const BASH: Language = Language {
     extensions: &["sh", "bash"],
     interpreters: &["sh", "bash", "dash", "ash"],
-    script: |text| Script::whole(tree_sitter_bash::LANGUAGE, text),
+    script,
     tolerates_errors: false,
     spelling,
     role,
@@ -18,6 +18,18 @@ pub const BASH: Language = Language {
     probe,
     support,
 };
+
+/// The grammar does not know `for name do`, so it is shown `for name;do`.
+fn script(text: &str) -> Script<'_> {
+    let mend = |line: &str| match Vec::from_iter(line.split_whitespace().take(3))[..] {
+        ["for", name, "do"] if !name.ends_with(';') => {
+            line.replacen(&format!("{name} do"), &format!("{name};do"), 1)
+        }
+        _ => line.into(),
+    };
+    let code = text.split_inclusive('\n').map(mend).collect::<String>().into();
+    Script { code, ..Script::whole(tree_sitter_bash::LANGUAGE, text) }
+}
 
 fn spelling(node: Node<'_>) -> Spelling<'_> {
     match node.kind() {

@@ -28,6 +28,7 @@ fn spelling(node: Node<'_>) -> Spelling<'_> {
         "," if node.is_trailing_comma() => Spelling::Ignored,
         "string_literal" => Spelling::Text(node.text().into()),
         "preproc_arg" => Spelling::Text(node.text().trim_end().into()),
+        _ if is_an_unreadable_body(node) => Spelling::Text(node.text().into()),
         _ if node.is_error() && comes_from_a_macro(node) => Spelling::Text(node.text().into()),
         _ => Spelling::Plain,
     }
@@ -36,12 +37,27 @@ fn spelling(node: Node<'_>) -> Spelling<'_> {
 /// Whether an error leaves the bounds of the statements around it clear, as those of
 /// `int EXPORT f()`, `va_arg(list, char *)` and `FOR_EACH(item, list) {}` do.
 fn comes_from_a_macro(error: Node<'_>) -> bool {
-    !error.subtree().any(|part| {
-        matches!(part.kind(), "{" | "}" | "if" | "else" | "for" | "while" | "do")
-            || part.kind().starts_with('#')
-            || part.kind() == "preproc_directive"
-            || part.text() == ";"
-    })
+    let is_a_whole_statement = error.kind() == ";" && error.earlier().next().is_none();
+    !is_a_whole_statement
+        && !error.subtree().any(|part| {
+            matches!(part.kind(), "{" | "}" | "if" | "else" | "for" | "while" | "do")
+                || part.kind().starts_with('#')
+                || part.kind() == "preproc_directive"
+                || part.text() == ";"
+        })
+}
+
+/// Whether a node is a function's body whose statements cannot be told apart, as when an `#if`
+/// divides one. It counts as a single statement, if a brace in the first column confirms its end.
+fn is_an_unreadable_body(node: Node<'_>) -> bool {
+    let misleads = |part: Node<'_>| match part.kind() {
+        "type_identifier" => part.text() == "else",
+        _ => part.is_error() && !comes_from_a_macro(part),
+    };
+    node.kind() == "compound_statement"
+        && node.parent().is_some_and(|parent| function_name(parent).is_some())
+        && node.text().find("\n}").is_some_and(|at| at + 2 == node.text().len())
+        && node.subtree().any(misleads)
 }
 
 fn role(node: Node<'_>) -> Role {
@@ -74,7 +90,8 @@ fn in_a_function(node: Node<'_>) -> bool {
 
 fn is_statement(node: Node<'_>) -> bool {
     let is_code = match node.kind() {
-        "compound_statement" | "labeled_statement" | "case_statement" => false,
+        "compound_statement" => return is_an_unreadable_body(node),
+        "labeled_statement" | "case_statement" => false,
         "expression_statement" => node.text() != ";",
         "declaration" => is_initialised(node) && is_in_a_block(node),
         kind => kind.ends_with("_statement") && node.parent_kind() != "attributed_statement",
@@ -95,7 +112,8 @@ fn is_in_a_block(node: Node<'_>) -> bool {
 
 fn site(node: Node<'_>) -> Option<Site> {
     let function = node.ancestors().filter(|up| up.kind() == "function_definition").last()?;
-    if entry(function).is_none() || continues_something(node) {
+    if entry(function).is_none() || node.kind() == "compound_statement" || continues_something(node)
+    {
         return None;
     }
     if !is_in_a_block(node) {
@@ -118,8 +136,7 @@ fn is_a_macro_call(statement: Node<'_>) -> bool {
         && name.chars().any(|it| it.is_ascii_uppercase())
 }
 
-/// Whether a statement is bound to the text before it: a loop's macro or pragma, or an `if` on the
-/// other side of an `#endif`.
+/// Whether a statement is bound to the text before it, as to a loop's macro or pragma.
 fn continues_something(statement: Node<'_>) -> bool {
     let is_bound = |before: Node<'_>| match before.kind() {
         "preproc_call" => {
@@ -128,8 +145,7 @@ fn continues_something(statement: Node<'_>) -> bool {
         }
         _ => is_cut_short(before),
     };
-    statement.child_text("type") == "else"
-        || (is_in_a_block(statement) && statement.earlier().next().is_some_and(is_bound))
+    is_in_a_block(statement) && statement.earlier().next().is_some_and(is_bound)
 }
 
 /// Whether a node ends in an error, so that its true end is further on.

@@ -21,6 +21,9 @@ pub const GO: Language = Language {
     support,
 };
 
+/// How many line comments are looked past, to find an `import "C"`.
+const MAX_PREAMBLE_LINES: usize = 100;
+
 fn spelling(node: Node<'_>) -> Spelling<'_> {
     match node.kind() {
         "comment" if is_directive(node) => Spelling::Directive,
@@ -34,7 +37,11 @@ fn spelling(node: Node<'_>) -> Spelling<'_> {
 
 /// An instruction to the compiler, or the C code that precedes `import "C"`.
 fn is_directive(comment: Node<'_>) -> bool {
-    let is_preamble = || comment.later().next().is_some_and(|next| next.text() == "import \"C\"");
+    let is_preamble = || {
+        let rest = comment.code(comment.end()..comment.parent().map_or(0, Node::end));
+        let mut lines = rest.lines().skip(1).take(MAX_PREAMBLE_LINES);
+        lines.find(|line| !line.starts_with("//")).is_some_and(|line| line == "import \"C\"")
+    };
     ["//go:", "// +build", "//export "].iter().any(|start| comment.text().starts_with(start))
         || (comment.parent_kind() == "source_file" && is_preamble())
 }

@@ -1,7 +1,9 @@
 //! Java. A probe calls a class at the end of the file, which classes, interfaces, enums and records
 //! can all reach, and which adds no member to any of them.
 
-use super::super::language::{Language, Role, Script, Site, Spelling, Support, hit_prefix};
+use super::super::language::{
+    Language, Role, Script, Site, Spelling, Support, hex_bytes, hit_prefix,
+};
 use super::super::syntax::Node;
 use super::super::types::Target;
 
@@ -128,14 +130,8 @@ fn start_of(body: Node<'_>) -> Option<Site> {
 }
 
 fn support(_: Node<'_>, target: Target<'_>, load: usize) -> Support {
-    // A Unicode escape is replaced before the string is read, so it cannot stand for a quote.
-    let prefix = hit_prefix(target, |character| match u8::try_from(character) {
-        Ok(byte) => format!(r"\{byte:03o}"),
-        Err(_) => {
-            let mut units = [0; 2];
-            character.encode_utf16(&mut units).iter().map(|unit| format!(r"\u{unit:04x}")).collect()
-        }
-    });
+    // A URI gives the bytes of a path, whatever the locale is.
+    let prefix = hit_prefix(target, |character| hex_bytes(character).replace(r"\x", "%"));
     let class = format!("Proofrun{}", target.file);
     let appendix = format!(
         "
@@ -148,9 +144,10 @@ final class {class} {{
 
     private static void hit(int probe) {{
         try {{
-            new java.io.File(\"{prefix}\".concat(java.lang.Integer.toString(probe))).mkdir();
-        }} catch (java.lang.RuntimeException refused) {{
-            // A security manager can forbid it.
+            java.lang.String uri = \"file://{prefix}\".concat(java.lang.Integer.toString(probe));
+            java.nio.file.Files.createDirectory(java.nio.file.Paths.get(java.net.URI.create(uri)));
+        }} catch (java.lang.Exception ignored) {{
+            // The folder is there already, or its parent is not.
         }}
         FLAGS[probe] = true;
     }}

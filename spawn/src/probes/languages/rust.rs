@@ -22,6 +22,9 @@ pub const RUST: Language = Language {
     support: |_, _, _| Support::default(),
 };
 
+/// How many attributes are looked past, to find what they belong to.
+const MAX_ATTRIBUTES: usize = 100;
+
 fn spelling(node: Node<'_>) -> Spelling<'_> {
     match node.kind() {
         "line_comment" | "block_comment" | "empty_statement" => Spelling::Ignored,
@@ -46,7 +49,8 @@ fn role(node: Node<'_>) -> Role {
         }
         "trait_item" | "mod_item" => Role::Scope(node.child_text("name").into()),
         "attribute_item" => {
-            let owner = node.later().find(|next| next.kind() != "attribute_item");
+            let owner =
+                node.later().take(MAX_ATTRIBUTES).find(|next| next.kind() != "attribute_item");
             let takes_it = owner.is_some_and(|it| it.kind() == "function_item" || is_statement(it));
             if takes_it { Role::Attribute } else { Role::Part }
         }

@@ -1,13 +1,20 @@
 use super::super::syntax::MAX_DEPTH;
 use super::super::{MAX_BYTES, MAX_CHANGES, Placement, Unprobed};
-use super::{javascript, placed, probed, python};
+use super::{bash, c, go, java, javascript, php, placed, probed, python, ruby, rust};
 
-const SAMPLES: [(&str, &str); 5] = [
+const SAMPLES: [(&str, &str); 12] = [
     ("a.py", python::SAMPLE),
     ("a.js", javascript::SAMPLE),
     ("a.ts", javascript::TYPESCRIPT),
     ("a.tsx", javascript::SAMPLE),
     ("a.vue", javascript::COMPONENT),
+    ("a.sh", bash::SAMPLE),
+    ("a.c", c::SAMPLE),
+    ("a.go", go::SAMPLE),
+    ("a.java", java::SAMPLE),
+    ("a.php", php::SAMPLE),
+    ("a.rb", ruby::SAMPLE),
+    ("a.rs", rust::SAMPLE),
 ];
 
 #[test]
@@ -57,7 +64,7 @@ fn an_old_syntax_error_matters_only_in_what_changed() {
 #[test]
 fn crlf_and_a_byte_order_mark_change_nothing() {
     for (path, text) in SAMPLES {
-        let text = text.replace("#!", if path == "a.py" { "# " } else { "//" });
+        let text = text.replace("#!/", if text.contains("# ~~") { "# " } else { "//" });
         let clean = probed(placed(path, None, text.as_bytes()));
         for other in [text.replace('\n', "\r\n"), format!("\u{feff}{text}")] {
             let placement = placed(path, Some(text.as_bytes()), other.as_bytes());

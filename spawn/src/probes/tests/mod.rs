@@ -1,7 +1,14 @@
 mod bad_input;
+mod bash;
+mod c;
 mod changes;
+mod go;
+mod java;
 mod javascript;
+mod php;
 mod python;
+mod ruby;
+mod rust;
 
 #[allow(clippy::disallowed_methods, clippy::disallowed_types)]
 mod sample;
@@ -22,4 +29,16 @@ fn probed(placement: Placement) -> ProbedFile {
         Placement::Probed(file) => file,
         other => panic!("it was not probed: {other:?}"),
     }
+}
+
+/// The first lines of the statements that change when one piece of a text is replaced.
+#[track_caller]
+fn changed_lines(path: &str, old: &str, from: &str, to: &str) -> Vec<usize> {
+    let file = probed(placed(path, Some(old.as_bytes()), old.replace(from, to).as_bytes()));
+    file.statements.iter().map(|statement| *statement.lines.start()).collect()
+}
+
+#[track_caller]
+fn assert_unchanged(path: &str, old: &str, new: &str) {
+    assert_eq!(placed(path, Some(old.as_bytes()), new.as_bytes()), Placement::Unchanged);
 }

@@ -53,6 +53,17 @@ impl Sample {
         String::from_utf8(plain.stdout).unwrap()
     }
 
+    /// Checks the hits of a shell command that prints `done`, and that it also runs alike
+    /// with no folder for them.
+    #[track_caller]
+    pub fn check(&self, command: &str, entered: &[&str], missed: &[&str]) {
+        let output = self.run("sh", &["-c", command]);
+        assert!(output.contains("done\n"), "{output}");
+        self.assert_hits(entered, missed);
+        self.remove_hits();
+        self.run("sh", &["-c", command]);
+    }
+
     /// Runs a command that prints a page's console, and counts the hits in that.
     pub fn run_page(&self, program: &str, arguments: &[&str]) -> String {
         let console = String::from_utf8(self.output("probed", program, arguments).stdout).unwrap();
@@ -84,6 +95,7 @@ impl Sample {
     pub fn assert_hits(&self, entered: &[&str], missed: &[&str]) {
         for (text, line) in self.text.lines().zip(1..) {
             let words = text.split_once("~~").map_or("", |(_, words)| words);
+            let words = words.split("*/").next().unwrap_or_default();
             let here = self.probed.statements.iter().filter(|it| *it.lines.start() == line);
             let found = here.map(|statement| match statement.probe {
                 Some(probe) if self.is_hit(probe) => "hit",
@@ -99,7 +111,7 @@ impl Sample {
         };
         assert_eq!(names(true), entered);
         assert_eq!(names(false), missed);
-        assert!(self.is_hit(self.probed.load.unwrap()), "the load was not seen");
+        assert!(self.probed.load.is_none_or(|load| self.is_hit(load)), "the load was not seen");
     }
 }
 

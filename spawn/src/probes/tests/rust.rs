@@ -1,16 +1,17 @@
-use super::harness::{Sample, assert_unchanged, changed_lines, probed};
+use super::sample::Sample;
+use super::{assert_unchanged, changed_lines, placed, probed};
 
-const LIBRARY: &str = r#"//! A library.
+pub const SAMPLE: &str = r#"//! A library.
 #![no_std]
 #![forbid(unsafe_code, unused, missing_docs, unreachable_pub, unused_qualifications)]
 #![forbid(unused_results, unused_extern_crates, let_underscore_drop)]
 
 const fn double(n: usize) -> usize {
-    n * 2 // bare
+    n * 2 // ~~ unprobed
 }
 
-const SIZE: usize = { let half = 1; double(half) }; // bare bare
-static NEXT: fn(u8) -> u8 = |n| n + 1; // ran
+const SIZE: usize = { let half = 1; double(half) }; // ~~ unprobed unprobed
+static NEXT: fn(u8) -> u8 = |n| n + 1; // ~~ hit
 
 /// A list.
 pub struct List<T>(pub [T; SIZE]);
@@ -21,7 +22,7 @@ impl<T: Copy> List<T> {
     pub fn first(&self) -> T {
         #![doc = "More."]
         //! And more.
-        self.0[0] // ran
+        self.0[0] // ~~ hit
     }
 
     /// Nothing.
@@ -31,23 +32,23 @@ impl<T: Copy> List<T> {
 /// Some sums.
 pub fn sums(n: u8) -> u8 {
     /// An item.
-    const ZEROS: [u8; 2] = [0; { let n = 2; n }]; // bare bare
+    const ZEROS: [u8; 2] = [0; { let n = 2; n }]; // ~~ unprobed unprobed
     #[cfg(target_os = /* Why. */ "none")]
-    let n = 0; // missed
+    let n = 0; // ~~ missed
     #[cfg(not(target_os = "none"))]
-    let n = NEXT(n); // ran
-    let add = |m: u8| match m { 0 => 1, _ => m } + 1; // ran ran missed ran
-    let kind = match n { // ran
-        0 => return 0, // missed
-        m if m > 9 => { m } // missed missed
-        _ => ZEROS[1], // ran
+    let n = NEXT(n); // ~~ hit
+    let add = |m: u8| match m { 0 => 1, _ => m } + 1; // ~~ hit hit missed hit
+    let kind = match n { // ~~ hit
+        0 => return 0, // ~~ missed
+        m if m > 9 => { m } // ~~ missed missed
+        _ => ZEROS[1], // ~~ hit
     };
-    if kind == 1 { // ran
-        0 // missed
-    } else if kind == 0 { // ran
-        add(n) // ran
+    if kind == 1 { // ~~ hit
+        0 // ~~ missed
+    } else if kind == 0 { // ~~ hit
+        add(n) // ~~ hit
     } else {
-        unreachable!() // missed
+        unreachable!() // ~~ missed
     }
 }
 
@@ -61,7 +62,6 @@ const MAIN: &str = r#"fn main() {
     sample::between();
     println!("{}", std::io::Error::last_os_error().kind() == std::io::ErrorKind::AlreadyExists);
     println!("done");
-    std::process::abort();
 }
 "#;
 
@@ -69,18 +69,12 @@ const MAIN: &str = r#"fn main() {
 fn a_strict_library_builds_in_the_oldest_and_newest_editions() {
     for edition in [2015, 2024] {
         let command = format!(
-            "ulimit -c 0; rustc -D warnings --edition {edition} --crate-type lib sample.rs && \
-             rustc --edition 2024 --extern sample=libsample.rlib main.rs && exec ./main"
+            "rustc -D warnings --edition {edition} --crate-type lib sample.rs && \
+             rustc --edition 2024 --extern sample=libsample.rlib main.rs && ./main && exec ./main"
         );
-        Sample {
-            path: "sample.rs",
-            text: LIBRARY,
-            beside: &[("main.rs", MAIN)],
-            command: &command,
-            entered: &["NEXT", "List.first", "sums", "between"],
-            not_entered: &["List.unused"],
-        }
-        .check();
+        let sample = Sample::new("sample.rs", SAMPLE);
+        sample.add("main.rs", MAIN);
+        sample.check(&command, &["NEXT", "List.first", "sums", "between"], &["List.unused"]);
     }
 }
 
@@ -88,7 +82,7 @@ fn a_strict_library_builds_in_the_oldest_and_newest_editions() {
 fn test_code_is_told_from_the_rest() {
     let text = "#[cfg(not(test))] fn a() {}\n#[cfg(feature = \"test\")] fn b() {}\n\
                 #[tokio::test] async fn c() {}\n#[cfg(test)] mod tests { fn d() {} }\n";
-    let functions = probed("a.rs", None, text, "/hits").functions;
+    let functions = probed(placed("a.rs", None, text.as_bytes())).functions;
     assert_eq!(Vec::from_iter(functions.iter().map(|it| it.is_test)), [false, false, true, true]);
 }
 
