@@ -16,6 +16,8 @@ mod checkout;
 
 mod sandbox;
 
+mod difference;
+
 mod replay;
 
 mod driver;

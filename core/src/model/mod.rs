@@ -7,6 +7,7 @@ mod any_case;
 mod carried;
 pub mod coverage;
 pub mod coverage_summary;
+pub mod difference;
 pub mod entry;
 pub mod excerpt;
 pub mod history;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::difference::Difference;
 use crate::model::verdict::Check;
 use crate::model::{excerpt, sha256, text};
 
@@ -30,6 +31,8 @@ pub struct Observed {
     pub missing: Vec<String>,
     /// Each `saw` that it did not print.
     pub unseen: Vec<String>,
+    /// How it differs from the base, if it is a comparison's run on the head and does.
+    pub difference: Option<Box<Difference>>,
 }
 
 impl Observed {
@@ -45,7 +48,7 @@ impl Observed {
             Some(exit) => CommandStatus::Failed { exit },
             None => CommandStatus::TimedOut,
         };
-        Self { status, output, missing, unseen }
+        Self { status, output, missing, unseen, difference: None }
     }
 
     /// A short hash that tells whether a later run ended in the same way and printed the same.
@@ -67,7 +70,7 @@ impl Observed {
 
     pub fn could_not_run(why: String) -> Self {
         let status = CommandStatus::CouldNotRun;
-        Self { status, output: why, missing: Vec::new(), unseen: Vec::new() }
+        Self { status, output: why, missing: Vec::new(), unseen: Vec::new(), difference: None }
     }
 
     pub fn passed(&self) -> bool {
@@ -114,7 +117,9 @@ impl Observed {
 
     /// A copy with at most `limit` bytes of output, which keeps the lines that `check` looks for.
     pub fn shortened(&self, check: &Check, limit: usize) -> Self {
-        Self { output: excerpt::fit(&self.output, &check.marks(), limit).into(), ..self.clone() }
+        let output = excerpt::fit(&self.output, &check.marks(), limit).into();
+        let difference = self.difference.as_ref().map(|it| it.shortened(limit).into());
+        Self { output, difference, ..self.clone() }
     }
 }
 
@@ -128,6 +133,8 @@ struct Stored {
     output: String,
     missing: Vec<String>,
     unseen: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    difference: Option<Box<Difference>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -161,21 +168,22 @@ impl From<Stored> for Observed {
             (StoredStatus::TimedOut, _) => CommandStatus::TimedOut,
             _ => CommandStatus::CouldNotRun,
         };
-        Self { status, output: stored.output, missing: stored.missing, unseen: stored.unseen }
+        let Stored { output, missing, unseen, difference, .. } = stored;
+        Self { status, output, missing, unseen, difference }
     }
 }
 
 impl From<Observed> for Stored {
     fn from(observed: Observed) -> Self {
         let exit = observed.exit();
-        let Observed { status, output, missing, unseen } = observed;
+        let Observed { status, output, missing, unseen, difference } = observed;
         let status = match status {
             CommandStatus::Passed { .. } => StoredStatus::Passed,
             CommandStatus::Failed { .. } => StoredStatus::Failed,
             CommandStatus::TimedOut => StoredStatus::TimedOut,
             CommandStatus::CouldNotRun => StoredStatus::CouldNotRun,
         };
-        let stored = Self { status: None, exit, output, missing, unseen };
+        let stored = Self { status: None, exit, output, missing, unseen, difference };
         Self { status: Some(status).filter(|it| *it != stored.implied_status()), ..stored }
     }
 }

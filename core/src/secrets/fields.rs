@@ -24,6 +24,7 @@ const STAMPED: &[&str] = &[
     "/history/runs",
     "/ended/id",
     "/coverage/files/version",
+    "/difference/digest",
     "/failures/abridged",
     // The rest are words from a fixed list.
     "/outcome",

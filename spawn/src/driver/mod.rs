@@ -10,6 +10,7 @@ mod cli_process;
 mod codex;
 mod command;
 mod errors;
+pub mod images;
 mod install;
 mod interface;
 mod json_lines;
@@ -24,7 +25,8 @@ mod vendor;
 
 pub use budget::{Budget, Payer};
 pub use choice::{calls_tools, check_available, forget_conversation};
+pub use images::words;
 pub use interface::{Limits, Question, Role};
 pub use run_tool::{RunTool, Toolset};
 pub use session::Session;
-pub use shell::{MAX_IMAGES, ShellCommand, ShellOutput, words};
+pub use shell::{ShellCommand, ShellOutput};

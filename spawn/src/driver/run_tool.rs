@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 use proofrun_core::Result;
 use serde_json::Value;
 
-use super::shell::{ShellCommand, words};
+use super::images::words;
+use super::shell::ShellCommand;
 use crate::sandbox::{Run, RunContext};
 use crate::stopwatch::Activity;
 use crate::sync::lock;
@@ -105,7 +106,7 @@ impl<'a> RunTool<'a> {
         match ShellCommand::from_arguments(arguments) {
             Ok(command) => {
                 command.log("");
-                Ok(self.with_run(|run| command.execute(run))?.into_content())
+                self.with_run(|run| command.execute(run))
             }
             Err(mistake) => Ok(vec![words(&mistake)]),
         }

@@ -1,12 +1,8 @@
 //! One command of an agent's: reading it from a tool call, running it, and saying what it did.
 
-use std::hash::{DefaultHasher, Hasher};
-use std::path::Path;
-use std::sync::Mutex;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use proofrun_core::Result;
 use proofrun_core::agent::request::MAX_COMMAND;
 use proofrun_core::cli::log;
@@ -14,14 +10,11 @@ use proofrun_core::model::text;
 use proofrun_core::secrets::redact;
 use serde_json::{Value, json};
 
-use crate::sandbox::artifacts::{self, Artifact};
-use crate::sandbox::{Run, Script};
-use crate::sync::lock;
+use super::images::{self, Image, words};
+use crate::difference::{Recorder, Recording};
+use crate::sandbox::{Run, Script, artifacts};
 
 const DEFAULT_SECONDS: u64 = 300;
-/// The vendors take images of up to 5 MB in base64.
-const MAX_IMAGE: u64 = 3_500_000;
-pub const MAX_IMAGES: usize = 4;
 
 pub struct ShellCommand<'a> {
     pub script: &'a str,
@@ -29,13 +22,14 @@ pub struct ShellCommand<'a> {
 }
 
 pub struct ShellOutput {
-    /// How the command ended, what it printed, and what the sandbox refused it.
-    pub text: String,
-    /// A hash of all that it printed, which tells apart outputs that `text` shows alike.
-    pub fingerprint: u64,
-    /// The images that it saved, as MCP content.
-    pub images: Vec<Value>,
+    /// How the command ended, such as `exit 0`.
+    pub status: String,
+    /// The two ends of what it printed.
+    pub printed: String,
+    /// What the sandbox refused it.
+    pub refusals: Vec<String>,
     pub took: Duration,
+    exit: Option<i32>,
 }
 
 impl<'a> ShellCommand<'a> {
@@ -72,62 +66,34 @@ impl<'a> ShellCommand<'a> {
         log::say(&format!("  {prefix}$ {}", text::one_line(&redact::text(self.script), 160)));
     }
 
-    pub fn execute(&self, run: &mut Run<'_>) -> Result<ShellOutput> {
+    /// Returns what it did as MCP content, with the images that it saved.
+    pub fn execute(&self, run: &mut Run<'_>) -> Result<Vec<Value>> {
         let folder = run.artifacts();
         let saved_before = artifacts::list(&folder);
-        let hasher = Mutex::new(DefaultHasher::new());
-        let sink = |bytes: &[u8]| lock(&hasher).write(bytes);
+        let ShellOutput { status, printed, refusals, .. } = self.run(run, &|_| ())?;
+        let text = format!("{status}\n{printed}\n{}", refusals.join("\n"));
+        let images = images::show(Image::new_in(&folder, &saved_before));
+        Ok([words(text.trim_end())].into_iter().chain(images).collect())
+    }
+
+    /// Keeps all that it prints and saves in `folder`, which is empty.
+    pub fn record(&self, run: &mut Run<'_>, folder: PathBuf) -> Result<(ShellOutput, Recording)> {
+        let recorder = Recorder::start(folder, run.artifacts());
+        let output = self.run(run, &|bytes| recorder.feed(bytes))?;
+        let recording = recorder.finish(output.exit, &[])?;
+        Ok((output, recording))
+    }
+
+    fn run(&self, run: &mut Run<'_>, sink: &(dyn Fn(&[u8]) + Sync)) -> Result<ShellOutput> {
         let limit = Some(Duration::from_secs(self.seconds));
         let started = Instant::now();
-        let observed = run.execute(Script { limit, sink: Some(&sink), ..self.script.into() })?;
-        let took = started.elapsed();
-        let status = match observed.exit() {
+        let observed = run.execute(Script { limit, sink: Some(sink), ..self.script.into() })?;
+        let (took, exit) = (started.elapsed(), observed.exit());
+        let status = match exit {
             Some(code) => format!("exit {code}"),
             None => format!("killed after its time limit of {} s", self.seconds),
         };
-        let refusals: Vec<_> = run.refusals().into_iter().map(|it| it.sentence).collect();
-        let text = format!("{status}\n{}\n{}", observed.output, refusals.join("\n"));
-        let mut text = text.trim_end().to_owned();
-        let mut images = Vec::new();
-        for (kind, bytes) in new_images(&folder, &saved_before) {
-            match artifacts::cleaned(bytes) {
-                Some(bytes) => images.push(
-                    json!({"type": "image", "mimeType": kind, "data": STANDARD.encode(bytes)}),
-                ),
-                None => text += "\nAn image was left out, because its file holds a secret.",
-            }
-        }
-        let fingerprint = lock(&hasher).finish();
-        Ok(ShellOutput { text, fingerprint, images, took })
-    }
-}
-
-impl ShellOutput {
-    pub fn into_content(self) -> Vec<Value> {
-        [words(&self.text)].into_iter().chain(self.images).collect()
-    }
-}
-
-/// Text, as MCP content.
-pub fn words(text: &str) -> Value {
-    json!({"type": "text", "text": text})
-}
-
-/// The media type and content of the first few images in `folder` that were not there `before`.
-fn new_images(folder: &Path, before: &[Artifact]) -> Vec<(&'static str, Vec<u8>)> {
-    let saved = artifacts::list(folder).into_iter();
-    let new = saved.filter(|file| file.size <= MAX_IMAGE && before.binary_search(file).is_err());
-    let images = new.filter_map(|file| {
-        let bytes = artifacts::read(folder, &file)?;
-        Some((image_type(&bytes)?, bytes))
-    });
-    images.take(MAX_IMAGES).collect()
-}
-
-fn image_type(bytes: &[u8]) -> Option<&'static str> {
-    match bytes {
-        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
-        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
-        _ => None,
+        let refusals = run.refusals().into_iter().map(|it| it.sentence).collect();
+        Ok(ShellOutput { status, printed: observed.output, refusals, took, exit })
     }
 }

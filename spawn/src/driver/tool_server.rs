@@ -10,7 +10,7 @@ use proofrun_core::{Error, OrFail, Result};
 use serde_json::Value;
 
 use super::run_tool::RunTool;
-use super::{errors, mcp, shell};
+use super::{errors, images, mcp};
 
 const MAX_CONNECTIONS: usize = 64;
 
@@ -78,7 +78,7 @@ impl<'a, 'run> ToolServer<'a, 'run> {
             Ok(content) => content,
             Err(error) => {
                 let first = self.failure.get_or_init(|| error);
-                vec![shell::words(&first.message)]
+                vec![images::words(&first.message)]
             }
         }
     }

@@ -8,10 +8,13 @@ use proofrun_core::evidence::account;
 use proofrun_core::model::record::Observed;
 use proofrun_core::model::verdict::{MAX_BYTES, Preparation, VerdictFile};
 use proofrun_core::{Cause, Error, Result};
+use serde_json::Value;
 
-use crate::driver::{ShellCommand, ShellOutput};
+use super::both_sides;
+use crate::driver::{ShellCommand, words};
 use crate::replay::{Replayer, Side};
 use crate::sandbox::{Run, RunContext, RunOptions, artifacts};
+use crate::sync::both;
 
 pub struct Exploration<'a> {
     replayer: &'a Replayer<'a>,
@@ -81,21 +84,63 @@ impl<'a> Exploration<'a> {
         Ok(format!("{outcome} Your next command starts in a new run."))
     }
 
-    /// Also returns what the agent must know of the run, if it had to be started.
+    /// Runs a command on one side, and returns MCP content.
     pub fn execute(
         &mut self,
         side: &Side,
         command: &ShellCommand<'_>,
         stop: &Arc<AtomicBool>,
-    ) -> Result<(ShellOutput, Option<String>)> {
+    ) -> Result<Vec<Value>> {
+        let mut content = Vec::new();
+        let done = command.execute(self.open(side, stop, &mut content)?)?;
+        Ok([content, done].concat())
+    }
+
+    /// The same on both sides, and at once unless their runs share something.
+    pub fn execute_on_both(
+        &mut self,
+        command: &ShellCommand<'_>,
+        stop: &Arc<AtomicBool>,
+    ) -> Result<Vec<Value>> {
+        let Replayer { context, head, base, .. } = self.replayer;
+        let record = |run: &mut Run<'_>| command.record(run, context.make_folder()?);
+        let mut content = Vec::new();
+        let (on_base, on_head) = if context.is_parallel() {
+            for side in [base, head] {
+                self.open(side, stop, &mut content)?;
+            }
+            let [Some(base), Some(head)] = &mut self.runs else {
+                return Err(Error::system("a run ended before its command"));
+            };
+            both(|| record(base), || record(head))
+        } else if self.is_open(head) {
+            // Only one run can exist, so the one that does is used before it is ended.
+            let on_head = record(self.open(head, stop, &mut content)?);
+            (record(self.open(base, stop, &mut content)?), on_head)
+        } else {
+            let on_base = record(self.open(base, stop, &mut content)?);
+            (on_base, record(self.open(head, stop, &mut content)?))
+        };
+        content.extend(both_sides::describe(&on_base?, &on_head?, context.is_parallel())?);
+        Ok(content)
+    }
+
+    /// If the run has to be started, what the agent must know of that is added to `content`.
+    fn open(
+        &mut self,
+        side: &Side,
+        stop: &Arc<AtomicBool>,
+        content: &mut Vec<Value>,
+    ) -> Result<&mut Run<'a>> {
         let slot = usize::from(side.is_head);
         let (run, warning) = match self.runs[slot].take() {
             Some(run) => (run, None),
             None => self.start(side)?,
         };
+        content.extend(warning.as_deref().map(words));
         let run = self.runs[slot].insert(run);
         run.stop = stop.clone();
-        Ok((command.execute(run)?, warning))
+        Ok(run)
     }
 
     fn start(&mut self, side: &Side) -> Result<(Run<'a>, Option<String>)> {
@@ -111,7 +156,7 @@ impl<'a> Exploration<'a> {
     }
 
     /// Whether a command on this side would go to a run that exists.
-    pub fn is_open(&self, side: &Side) -> bool {
+    fn is_open(&self, side: &Side) -> bool {
         self.runs[usize::from(side.is_head)].is_some()
     }
 

@@ -2,6 +2,7 @@
 //!
 //! A verification evaluates once. A task evaluates each attempt that its writer makes.
 
+mod both_sides;
 mod brief;
 mod candidate;
 mod contract;

@@ -12,18 +12,15 @@ use proofrun_core::model::verdict::Conclusion;
 use proofrun_core::model::{answer, text};
 use proofrun_core::secrets::redact;
 use serde_json::{Value, json};
-use similar::TextDiff;
 
 use super::draft;
 use super::exploration::Exploration;
-use crate::driver::{MAX_IMAGES, ShellCommand, ShellOutput, Toolset, words};
+use crate::driver::{ShellCommand, Toolset, words};
 use crate::replay::Replayer;
 use crate::sync::lock;
 
 /// Both agent CLIs pass a tool's result whole up to about 45 KB.
 const MAX_RESULT: usize = 38_000;
-/// When two outputs are longer than this together, only the lines around a difference are shown.
-const MAX_WHOLE: usize = 16_000;
 
 /// Reads and replays a whole verdict. The inner error is for the agent.
 pub type TryDraft<'a> = &'a (dyn Fn(&str) -> Result<Result<Accepted, String>> + Sync);
@@ -74,30 +71,24 @@ impl<'a> ReviewTools<'a> {
         };
         let on = if arguments["on"].is_null() { Some("head") } else { arguments["on"].as_str() };
         let exploration = &mut self.state().exploration;
-        let (sides, prefix) = match (on, no_base) {
-            (Some("head"), _) => (vec![head], ""),
-            (Some("base" | "both"), Some(why)) => {
-                return Ok(vec![words(&format!("Nothing is run on the base: {}.", why.reason()))]);
+        match (on, no_base) {
+            (Some("head"), _) => {
+                command.log("");
+                exploration.execute(head, &command, stop)
             }
-            (Some("base"), None) => (vec![base], "base "),
-            // Where only one run can exist, the one that does is used before it is ended.
-            (Some("both"), None) if exploration.is_open(head) => (vec![head, base], "both "),
-            (Some("both"), None) => (vec![base, head], "both "),
-            _ => return Ok(vec![words("`on` is `head`, `base` or `both`.")]),
-        };
-        command.log(prefix);
-        let (mut content, mut on_head, mut on_base) = (Vec::new(), None, None);
-        // The sides take turns, so that neither slows the other.
-        for side in sides {
-            let (output, warning) = exploration.execute(side, &command, stop)?;
-            content.extend(warning.as_deref().map(words));
-            *(if side.is_head { &mut on_head } else { &mut on_base }) = Some(output);
+            (Some("base" | "both"), Some(why)) => {
+                Ok(vec![words(&format!("Nothing is run on the base: {}.", why.reason()))])
+            }
+            (Some("base"), None) => {
+                command.log("base ");
+                exploration.execute(base, &command, stop)
+            }
+            (Some("both"), None) => {
+                command.log("both ");
+                exploration.execute_on_both(&command, stop)
+            }
+            _ => Ok(vec![words("`on` is `head`, `base` or `both`.")]),
         }
-        content.extend(match (on_base, on_head) {
-            (Some(on_base), Some(on_head)) => compared(on_base, on_head),
-            (one, other) => one.or(other).map(ShellOutput::into_content).unwrap_or_default(),
-        });
-        Ok(content)
     }
 
     fn try_draft(&self, arguments: &Value) -> Result<String> {
@@ -133,7 +124,7 @@ impl Toolset for ReviewTools<'_> {
     fn tools(&self) -> Vec<Value> {
         let mut run = ShellCommand::tool();
         let mut on =
-            "The side to run it on. Default: head. `both` marks the differences.".to_owned();
+            "The side to run it on. Default: head. `both` shows only what differs.".to_owned();
         if !self.replayer.context.is_parallel() {
             on += " Only one run can exist here. A change of side, `build` and `try` each end it, \
                 and only $PROOFRUN_FILES is kept.";
@@ -174,40 +165,6 @@ impl Toolset for ReviewTools<'_> {
     fn close(&self) {
         self.state().exploration.close();
     }
-}
-
-/// One command's results on both sides, as MCP content.
-fn compared(mut base: ShellOutput, mut head: ShellOutput) -> Vec<Value> {
-    let (base_time, head_time) = (base.took.as_secs_f64(), head.took.as_secs_f64());
-    let mut said =
-        format!("It took {base_time:.2} s on the base and {head_time:.2} s on the head. ");
-    if base.text == head.text && base.fingerprint == head.fingerprint {
-        said += &format!("Both gave this:\n{}", head.text);
-    } else if base.text == head.text {
-        said += "They differ, but only in what is not shown: the middle of a long output, terminal \
-            escapes, line ends or a secret. Print less, or use `cat -v`, to see how. Both show:\n";
-        said += &head.text;
-    } else {
-        let (old, new) = (base.text + "\n", head.text + "\n");
-        let radius = if old.len() + new.len() <= MAX_WHOLE { MAX_WHOLE } else { 3 };
-        let diff =
-            TextDiff::from_lines(&old, &new).unified_diff().context_radius(radius).to_string();
-        if radius != MAX_WHOLE {
-            said += "Where an output lost its middle, only its two ends are compared. ";
-        }
-        said += "They differ. Lines with `-` are the base's, and lines with `+` the head's:\n";
-        said += &text::shorten(&diff, MAX_RESULT);
-    }
-    let mut content = vec![words(&said)];
-    for (side, images) in [("base", &mut base.images), ("head", &mut head.images)] {
-        images.truncate(MAX_IMAGES / 2);
-        if !images.is_empty() {
-            content
-                .push(words(&format!("{} from the {side}:", text::count(images.len(), "image"))));
-            content.append(images);
-        }
-    }
-    content
 }
 
 /// How many places that did not run are named to the agent.

@@ -109,13 +109,17 @@ pub fn list(folder: &Path) -> Vec<Artifact> {
 }
 
 /// Follows no link: a command could point one at a file that it may not read itself.
-pub fn read(folder: &Path, artifact: &Artifact) -> Option<Vec<u8>> {
+pub fn open(folder: &Path, artifact: &Artifact) -> Option<impl Read + use<>> {
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let folder = File::open(folder).ok()?;
     let rule = ResolveFlags::NO_SYMLINKS;
     let file = rustix::fs::openat2(folder, &artifact.name, flags, Mode::empty(), rule).ok()?;
+    Some(File::from(file).take(artifact.size))
+}
+
+pub fn read(folder: &Path, artifact: &Artifact) -> Option<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::from(file).take(artifact.size).read_to_end(&mut bytes).ok()?;
+    open(folder, artifact)?.read_to_end(&mut bytes).ok()?;
     Some(bytes)
 }
 

@@ -46,7 +46,7 @@ pub fn builds_compares_and_tries_and_nothing_is_done_twice(vendor: &str) {
     let calls = model.requests();
     assert!(calls[1].latest().contains("The head and the base are built."));
     let compared = calls[3].latest();
-    assert!(compared.contains(" exit 0\n ready\n-cents 2000\n+cents 1900"), "{compared}");
+    assert!(compared.contains(" ready\n-cents 2000\n+cents 1900"), "{compared}");
     assert!(calls[4].latest().contains("exit 0\ncents 100"));
     assert!(calls[5].latest().contains("fails on the base and passes on the head"));
     for once in ["verdict's build on the head", "verdict's build on the base", "Replaying 1 check"]
@@ -208,13 +208,42 @@ fn what_a_command_saves_as_an_artifact_is_kept() {
 }
 
 #[test]
-fn outputs_that_differ_only_where_they_are_cut_are_not_called_the_same() {
+fn whole_outputs_are_compared_and_only_what_differs_is_shown() {
     let long = |count: u32| run_on("both", &format!("seq 30000; ./price {count}; seq 30000"));
     let (till, model) = scene("api", "", [long(20), long(1), concludes(&discount_works())]);
     till.verify().exits(0);
     let calls = model.requests();
-    assert!(calls[1].latest().contains("They differ, but only in what is not shown"));
+    let differing = calls[1].latest();
+    assert!(
+        differing.contains("@@ line 30001 @@\n 29999\n 30000\n-cents 2000\n+cents 1900\n 1\n 2")
+    );
+    assert!(differing.len() < 500, "{differing}");
     assert!(calls[2].latest().contains("Both gave this"));
+}
+
+#[test]
+fn both_sides_run_at_once_and_every_image_is_named() {
+    let meet = "touch $PROOFRUN_FILES/$(./price 20 | tr -dc 0-9); \
+        until [ -e $PROOFRUN_FILES/1900 -a -e $PROOFRUN_FILES/2000 ]; do sleep 0.02; done";
+    let save = format!(
+        "for name in a b c; do echo {PNG} | base64 -d >$PROOFRUN_ARTIFACTS/$name.png; done; \
+         printf '\\377\\330\\377\\0%s' \"$(./price 20)\" >$PROOFRUN_ARTIFACTS/d.jpg"
+    );
+    let steps = [run_on("both", meet), run_on("both", &save), concludes(&discount_works())];
+    let (till, model) = scene("api", "", steps);
+    till.verify().exits(0);
+    let calls = model.requests();
+    assert!(calls[1].latest().contains("Both gave this:\nexit 0"));
+    let sent = calls[2].body.to_string();
+    for said in [
+        "Image 1: d.jpg, on the base",
+        "Image 2: d.jpg, on the head",
+        "Image 4: b.png, the same on both",
+        "left out: c.png, the same on both.",
+    ] {
+        assert!(sent.contains(said), "{said}");
+    }
+    assert_eq!(sent.matches("data:image/").count(), 4);
 }
 
 #[test]
@@ -224,7 +253,7 @@ fn an_image_whose_file_holds_a_secret_is_not_sent_to_the_model() {
     let save = format!("(echo {PNG} | base64 -d; echo $SHOP_TOKEN) >$PROOFRUN_ARTIFACTS/a.png");
     model.push([Step::run(save), concludes(&discount_works())]);
     till.verify().exits(0);
-    assert!(model.saw("An image was left out"));
+    assert!(model.saw("a.png (its file holds a secret)"));
     assert!(!model.last_request().body.to_string().contains("data:image"));
 }
 
