@@ -8,7 +8,7 @@ use super::super::types::Target;
 pub const C: Language = Language {
     extensions: &["c", "h"],
     interpreters: &[],
-    script: |text| Script::whole(tree_sitter_c::LANGUAGE, text),
+    script,
     tolerates_errors: true,
     spelling,
     role,
@@ -21,6 +21,19 @@ pub const C: Language = Language {
 
 /// How many macros that declare something are looked past, to find a plain declaration.
 const MAX_DECLARING_MACROS: usize = 8;
+
+/// C++ shares the extension `.h`, and the grammar misreads it. Such a file is taken to hold no code.
+fn script(text: &str) -> Script<'_> {
+    let lines = || text.lines().map(str::trim);
+    let is_cpp = lines().zip(lines().skip(1).chain([""])).any(|(line, next)| {
+        let starts_with = |starts: &[&str]| starts.iter().any(|start| line.starts_with(start));
+        let opens_a_block = line.ends_with('{') || next == "{";
+        starts_with(&["template <", "template<"])
+            || (starts_with(&["namespace ", "class "]) && opens_a_block)
+    });
+    let whole = Script::whole(tree_sitter_c::LANGUAGE, text);
+    if is_cpp { Script { code: "".into(), markup: lines().collect(), ..whole } } else { whole }
+}
 
 fn spelling(node: Node<'_>) -> Spelling<'_> {
     match node.kind() {
@@ -165,8 +178,10 @@ fn declaration_at(at: usize) -> Site {
 
 fn entry(function: Node<'_>) -> Option<Site> {
     let body = function.child("body")?;
-    let signature = function.code(function.start()..body.start());
-    let takes_none = signature.contains("constexpr") || signature.contains("naked");
+    let signature = function.code(function.start()..body.start()).to_ascii_lowercase();
+    let takes_none = signature.contains("constexpr")
+        || signature.contains("naked)")
+        || signature.contains("naked__");
     (!takes_none && function_name(function).is_some()).then(|| declaration_at(body.start() + 1))
 }
 

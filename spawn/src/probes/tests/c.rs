@@ -1,5 +1,5 @@
 use super::sample::Sample;
-use super::{assert_unchanged, changed_lines};
+use super::{Placement, assert_unchanged, changed_lines, placed};
 
 const STRICT: &str = "-O2 -Wall -Wextra -Werror -pedantic -Wshadow -Wredundant-decls -Wundef";
 
@@ -109,4 +109,11 @@ fn layout_is_no_change_and_a_string_is_one() {
     let old = "void f(void) {\n  a();\n  b(\"c d\");\n}\n";
     assert_eq!(changed_lines("a.c", old, "c d", "c  d"), [3]);
     assert_unchanged("a.c", old, &old.replace("  ", "/* Why. */\r\n"));
+}
+
+#[test]
+fn a_cpp_header_is_in_an_unknown_language() {
+    let old = "namespace shapes\n{\ninline int sides() { return 3; }\n}\n";
+    let new = old.replace('3', "4");
+    assert_eq!(placed("a.h", Some(old.as_bytes()), new.as_bytes()), Placement::NoStatement);
 }
