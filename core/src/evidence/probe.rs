@@ -14,6 +14,8 @@ pub struct ChangedFile {
     /// The id that git gives its content.
     pub version: String,
     pub content: Content,
+    /// The probe that is hit when it is loaded, in the languages that can show that.
+    pub load: Option<ProbeId>,
 }
 
 #[derive(Clone, Debug)]
@@ -72,7 +74,10 @@ impl ChangedFile {
         let state = match self.content {
             Content::NoStatement => if_no_statement,
             Content::Unprobed(why) => why,
-            Content::Probes(_) if !self.telling_probes().any(is_hit) => FileState::NotRun,
+            Content::Probes(_) if !self.telling_probes().any(is_hit) => {
+                let is_loaded = self.load.is_some_and(|load| hits.contains(&load));
+                if is_loaded { FileState::OnlyLoaded } else { FileState::NotRun }
+            }
             Content::Probes(_) if missed.iter().any(|it| it.is_never_entered) => {
                 FileState::PartlyRun
             }

@@ -47,6 +47,8 @@ pub struct FileCoverage {
 pub enum FileState {
     /// It has probes, and none that counts was hit.
     NotRun,
+    /// The same, but it was seen to be loaded, so its hits were not lost.
+    OnlyLoaded,
     /// These four are source code in which no probe could be placed.
     DoesNotParse,
     TooLarge,
@@ -85,6 +87,7 @@ impl FileState {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::NotRun => "not run",
+            Self::OnlyLoaded => "loaded, but not run",
             Self::DoesNotParse => "not probed, since it does not parse",
             Self::TooLarge => "not probed, since it is too large",
             Self::Minified => "not probed, since it is minified",

@@ -67,6 +67,21 @@ fn a_function_that_is_never_entered_goes_back_until_it_has_a_reason() {
 }
 
 #[test]
+fn only_a_file_that_was_never_loaded_may_have_lost_its_hits() {
+    let till = billing_till(&json!({}));
+    till.replace("billing.py", "items * 100", "items * 1000");
+    till.discount();
+    let unseen = "It is not seen in a build, in a container";
+    till.verify_as(&discount_works()).exits(2).says(unseen);
+
+    let checks = [passes("./price 20", "1900"), passes("python3 billing.py 1", "fee 0")];
+    let loads = verdict(CORRECT, checks);
+    till.verify_as(&loads).exits(2).says("`refund` is never entered").never_says(unseen);
+    till.verify_as(&leaving_out(&loads, &["billing.py"])).exits(0);
+    assert_eq!(states(&till)["billing.py"], "only_loaded");
+}
+
+#[test]
 fn a_function_that_only_lost_lines_must_be_entered() {
     let till = billing_till(&json!({}));
     let guarded = BILLING.replace("    return items", "    assert items > 0\n    return items");
@@ -331,4 +346,24 @@ fn lines_are_those_of_the_head_and_follow_a_rebase_with_no_probes() {
     till.rebase_on("billing.py", &format!("# Billing.\n# In cents.\n{BILLING}"));
     let run = till.verify_again_with_no_answer().exits(0).never_says("with probes");
     run.says("Ran 2 of 3 changed statements.").says("Not run: billing.py:7, in fee.");
+}
+
+#[test]
+fn a_page_has_its_hits_under_a_strict_content_security_policy() {
+    let till = crate::till("");
+    till.world().add_browser().add_tool("python3");
+    let page = "<meta http-equiv=Content-Security-Policy content=\"default-src 'self'\">\
+        <body><script src=app.js></script>";
+    let script = "function fee() {\n  return 0;\n}\nfunction refund() {\n  return 1;\n}\n\
+        document.body.append(`fee ${fee()}`);\n";
+    till.rebase_on("index.html", page);
+    till.rebase_on("app.js", script);
+    till.replace("app.js", "return 0", "return 20").replace("app.js", "return 1", "return nothing");
+    till.commit("Add a fee");
+
+    let setup = "python3 -m http.server --bind 127.0.0.1 $PORT &>/dev/null &
+        until (: </dev/tcp/127.0.0.1/$PORT) 2>/dev/null; do sleep 0.05; done";
+    let shown = verdict(CORRECT, [passes("proofrun-browse http://127.0.0.1:$PORT", "fee 20")]);
+    let run = till.verify_as(&with(&shown, "setup", setup)).exits(2);
+    run.says("app.js:4-5: `refund` is never entered").never_says("`fee` is never entered");
 }

@@ -82,6 +82,7 @@ impl Replayer<'_> {
                         probes::place(Source { path: &file.path, old: old.as_deref(), new }, target)
                     }
                 };
+                let mut load = None;
                 let content = match placement {
                     Placement::Unchanged => continue,
                     Placement::NoStatement => Content::NoStatement,
@@ -91,6 +92,7 @@ impl Replayer<'_> {
                     }
                     Placement::Probed(probed) => {
                         room -= probed.text.len();
+                        load = probed.load.map(|probe| (files.len(), probe));
                         let content = Content::Probes(probes_of(&probed, files.len()));
                         let text =
                             FileContent::File { bytes: probed.text, executable: file.executable };
@@ -99,7 +101,7 @@ impl Replayer<'_> {
                     }
                 };
                 let path = file.path.to_string_lossy().into_owned();
-                files.push(ChangedFile { path, version: file.object.clone(), content });
+                files.push(ChangedFile { path, version: file.object.clone(), content, load });
             }
         }
         Ok(Probed { files: files.into(), edits })
