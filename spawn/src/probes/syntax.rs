@@ -15,6 +15,14 @@ pub const MAX_DEPTH: usize = 2_000;
 const BYTES_PER_REPORT: usize = 5;
 const SPARE_REPORTS: usize = 1_000;
 
+/// Steps that recover from an error are slow, so a report among them counts as this many.
+const REPORTS_PER_RECOVERY: usize = 50;
+
+/// One step can scan to the end of the file, as in a comment that is never closed. So the code is
+/// handed over in pieces, and those are counted too.
+const BYTES_PER_READ: usize = 1 << 10;
+const MAX_READS: usize = 50_000;
+
 /// Some code, with the parser's own tree of it.
 pub struct Parsed<'a> {
     code: &'a str,
@@ -55,13 +63,21 @@ impl<'a> Parsed<'a> {
         let mut parser = Parser::new();
         parser.set_language(grammar).map_err(|_| Unprobed::DoesNotParse)?;
         let mut reports = 0..SPARE_REPORTS + code.len() / BYTES_PER_REPORT;
-        let mut report = |_: &ParseState| match reports.next() {
-            Some(_) => ControlFlow::Continue(()),
-            None => ControlFlow::Break(()),
+        let mut report = |state: &ParseState| {
+            let cost = if state.has_error() { REPORTS_PER_RECOVERY } else { 1 };
+            reports.nth(cost - 1).map_or(ControlFlow::Break(()), |_| ControlFlow::Continue(()))
         };
         let options = ParseOptions::new().progress_callback(&mut report);
-        let mut read = |offset: usize, _| code.as_bytes().get(offset..).unwrap_or_default();
+        let mut reads = 0;
+        let mut read = |offset: usize, _| {
+            reads += 1;
+            let rest = code.as_bytes().get(offset..).filter(|_| reads <= MAX_READS);
+            rest.map_or(&[][..], |rest| &rest[..rest.len().min(BYTES_PER_READ)])
+        };
         let tree = parser.parse_with_options(&mut read, tree, Some(options));
+        if reads > MAX_READS {
+            return Err(Unprobed::TooLarge);
+        }
         Ok(Self { code, tree: tree.ok_or(Unprobed::DoesNotParse)? })
     }
 }

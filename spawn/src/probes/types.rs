@@ -37,7 +37,7 @@ pub enum Placement {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unprobed {
     DoesNotParse,
-    /// It has too many bytes or changes, or is nested too deeply.
+    /// It has too many bytes or changes, is nested too deeply, or takes too much scanning.
     TooLarge,
     Minified,
     /// It has another encoding, or holds a NUL.

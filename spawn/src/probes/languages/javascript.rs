@@ -14,6 +14,9 @@ use super::component;
 /// How many siblings are searched for one that runs, from an import or an empty case.
 const MAX_NEARBY: usize = 200;
 
+/// How many levels above a node are searched for a decorator or a `declare`.
+const MAX_HOLDERS: usize = 30;
+
 pub const JAVASCRIPT: Language = Language {
     extensions: &["js", "mjs", "cjs", "jsx"],
     interpreters: &["node", "nodejs"],
@@ -213,7 +216,7 @@ fn closure_role(closure: Node<'_>) -> Role {
 }
 
 fn is_inside(node: Node<'_>, kind: &str) -> bool {
-    node.ancestors().any(|holder| holder.kind() == kind)
+    node.ancestors().take(MAX_HOLDERS).any(|holder| holder.kind() == kind)
 }
 
 fn is_arrow_body(node: Node<'_>) -> bool {
@@ -404,7 +407,5 @@ fn probe(target: Target<'_>, probe: usize) -> String {
 }
 
 fn support(root: Node<'_>, target: Target<'_>, load: usize) -> Support {
-    let insertions: Vec<_> =
-        first_site(root).map(|site| (site, probe(target, load))).into_iter().collect();
-    Support { sees_load: !insertions.is_empty(), insertions, ..Support::default() }
+    Support::load_at(first_site(root), probe(target, load))
 }

@@ -2,7 +2,7 @@
 //! on its line, so there the probe joins the first expression, as in `if (probe or (condition)):`.
 
 use super::super::language::{
-    Language, Role, Script, Site, Spelling, Support, callback_name, hit_prefix, quoted,
+    Language, Role, Script, Site, Spelling, Support, callback_name, hex_bytes, hit_prefix, quoted,
 };
 use super::super::syntax::Node;
 use super::super::types::Target;
@@ -203,9 +203,8 @@ fn probe(target: Target<'_>, probe: usize) -> String {
 /// It is one expression, and uses no name that the file could have given another meaning.
 fn support(root: Node<'_>, target: Target<'_>, load: usize) -> Support {
     let name = format!("_proofrun{}", target.file);
-    let prefix = hit_prefix(target, |character| {
-        character.to_string().bytes().map(|byte| format!(r"\\x{byte:02x}")).collect()
-    });
+    // The path is in a string inside a string, so it is escaped twice.
+    let prefix = hit_prefix(target, hex_bytes).replace('\\', r"\\");
     let program = [
         "from posix import mkdir",
         "def hit(probe):",

@@ -42,6 +42,18 @@ fn a_file_that_cannot_be_probed_says_why() {
 }
 
 #[test]
+fn the_parser_is_stopped_if_it_scans_the_same_text_over_and_over() {
+    let unclosed = "/*\n".repeat(10_000);
+    assert_eq!(placed("a.js", None, unclosed.as_bytes()), Placement::Unprobed(Unprobed::TooLarge));
+}
+
+#[test]
+fn a_character_can_straddle_two_of_the_parsers_reads() {
+    let text = "größe😀 = 'é'\n".repeat(1_000);
+    assert_eq!(probed(placed("a.js", None, text.as_bytes())).statements.len(), 1_000);
+}
+
+#[test]
 fn a_short_file_with_a_long_line_is_not_minified() {
     let icon = format!("draw('{}')\n", "M0 0".repeat(1_000));
     assert_eq!(probed(placed("a.js", None, icon.as_bytes())).statements.len(), 1);
