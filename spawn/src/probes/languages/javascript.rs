@@ -10,6 +10,7 @@ use super::super::language::{
 use super::super::syntax::Node;
 use super::super::types::{PAGE_PREFIX, Target};
 use super::component;
+use super::simplify::simplify;
 
 /// How many siblings are searched for one that runs, from an import or an empty case.
 const MAX_NEARBY: usize = 200;
@@ -58,28 +59,6 @@ pub const COMPONENT: Language = Language {
 pub fn is_declaration_file(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     name.ends_with("ts") && name.contains(".d.")
-}
-
-/// Hides two common things that the grammars refuse. The `&` of `href="?a=1&b=2"` becomes `|`, and
-/// the `import("a")` of a type becomes a name. Each still parses wherever else it matches.
-fn simplify(mut script: Script<'_>) -> Script<'_> {
-    let code = &script.code;
-    let mut bytes = code.as_bytes().to_vec();
-    for (at, _) in code.match_indices('&') {
-        if code[at + 1..].starts_with(char::is_alphabetic) && !code[..at].ends_with(['&', ')']) {
-            bytes[at] = b'|';
-        }
-    }
-    for (at, opening) in code.match_indices("import(") {
-        let Some(path) = code[at + opening.len()..].strip_prefix(['"', '\'']) else { continue };
-        let is_in_path = |it: char| it.is_ascii_alphanumeric() || "@$#~./_-:".contains(it);
-        let rest = path.trim_start_matches(is_in_path);
-        if let Some(rest) = rest.strip_prefix("\")").or(rest.strip_prefix("')")) {
-            bytes[at..code.len() - rest.len()].fill(b'_');
-        }
-    }
-    script.simplified = String::from_utf8(bytes).ok();
-    script
 }
 
 fn spelling(node: Node<'_>) -> Spelling<'_> {
@@ -255,8 +234,7 @@ enum Content {
 }
 
 fn content(node: Node<'_>) -> Content {
-    // The word is found by its text, since in `export type *` it is an error to the grammar.
-    let is_of_types = || node.children().nth(1).is_some_and(|word| word.text() == "type");
+    let is_of_types = || node.child_of_kind("type").is_some();
     match node.kind() {
         "hash_bang_line"
         | "empty_statement"

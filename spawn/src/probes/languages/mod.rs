@@ -1,6 +1,7 @@
 //! The table of languages.
 
 mod component;
+mod simplify;
 
 mod bash;
 mod c;

@@ -180,6 +180,45 @@ const link = ((item: import('./a').Item[]) => {
 }
 
 #[test]
+fn a_file_that_only_exports_all_types_of_others_has_no_statement() {
+    let old = "export type * from './a'\nexport type * as shapes from './b'\n";
+    assert_eq!(placed("index.ts", None, old.as_bytes()), Placement::NoStatement);
+    for (from, to) in [("type * from", "* from"), ("shapes", "forms"), ("./b", "./c")] {
+        assert_eq!(edited("index.ts", old, from, to), Placement::NoStatement, "{from}");
+    }
+}
+
+#[test]
+fn generic_call_signatures_need_no_semicolons() {
+    let old = "\
+interface Choose {
+  <Item>(items: Item[]): Item
+  /** It takes the first that fits. */
+  <Item, Test extends (item: Item) => boolean>(
+    items: Item[],
+    test: Test
+  ): (fallback: Item) => Box<Item>
+  <Größe>(): Größe
+}
+const first =
+  <Kept>(items: Kept[]) => items[0]
+const page = `
+  <b ${first([1])}>(bold)</b>`
+";
+    let types = &old[..old.find("const").unwrap()];
+    assert_eq!(placed("a.ts", None, types.as_bytes()), Placement::NoStatement);
+    assert_changes(
+        "a.ts",
+        old,
+        &[
+            ("<Kept>", "<const Kept>", &["first"], &[]),
+            ("items[0]", "items[1]", &["first"], &[11]),
+            ("[1]", "[2]", &[], &[12]),
+        ],
+    );
+}
+
+#[test]
 fn the_probe_for_an_import_stands_after_all_the_imports() {
     let imports = "import a from 'a'\nimport 'b'\nexport type C = 1\n";
     let file = probed(placed("a.ts", None, format!("{imports}a()\n").as_bytes()));
