@@ -18,6 +18,10 @@ const MAX_NEARBY: usize = 200;
 /// How many levels above a node are searched for a decorator or a `declare`.
 const MAX_HOLDERS: usize = 30;
 
+/// How many flags one object holds. V8 makes an object of over 1,020 properties into a hash table,
+/// and a hot loop that reads from one is ten times slower.
+const FLAGS_PER_GROUP: usize = 500;
+
 pub const JAVASCRIPT: Language = Language {
     extensions: &["js", "mjs", "cjs", "jsx"],
     interpreters: &["node", "nodejs"],
@@ -359,23 +363,25 @@ fn entry(function: Node<'_>) -> Option<Site> {
 
 /// A probe uses no name from around it, so it survives minifying and `toString()`.
 ///
-/// Its flag is a hidden property of `Boolean.prototype`. An engine folds that into a constant, and
-/// reaches it without a global, which is slow under Jest. The way there also has the type `any`,
-/// so one text passes a strict compiler as both JavaScript and TypeScript.
+/// Its flag is in a group, which is a hidden property of `Boolean.prototype`. An engine folds that
+/// into a constant, and reaches it without a global, which is slow under Jest. The way there also
+/// has the type `any`, so one text passes a strict compiler as both JavaScript and TypeScript. It
+/// must not start with a bracket, which would continue a line that has no semicolon.
 ///
 /// The first hit keeps `mkdirSync`, so that a test that later replaces it sees no probe. Before
 /// 20.16, Node can reach its file system from a module only through `binding`.
 fn probe(target: Target<'_>, probe: usize) -> String {
-    let flags = "true.constructor.prototype";
+    let groups = "true.constructor.prototype";
     let file = target.file;
+    let group = format!("proofrun{file}_{}", probe / FLAGS_PER_GROUP);
     let prefix = hit_prefix(target, |character| {
         character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!(r"\u{unit:04x}")).collect()
     });
     format!(
-        "{flags}.proofrun{file}_{probe}||function(){{try{{\
-         var f={flags},g=f;g=globalThis;\
+        "{groups}.{group}&&{groups}.{group}.hit{probe}||function(){{try{{\
+         var f={groups},g=f;g=globalThis;\
          var d=g.Object.defineProperty,p=g.process||{{}},h='{prefix}{probe}';\
-         d(f,'proofrun{file}_{probe}',{{value:true}});\
+         d(d(f,'{group}',{{value:f.{group}||{{}}}}).{group},'hit{probe}',{{value:true}});\
          if(p.getBuiltinModule)\
          d(f,'proofrun',{{value:f.proofrun||p.getBuiltinModule('fs').mkdirSync}}).proofrun(h);\
          else if(p.pid)(p=p.binding('fs')).mkdir(h,511,false,p.kUsePromises).catch(g.Object);\

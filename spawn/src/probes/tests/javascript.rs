@@ -117,6 +117,18 @@ fs.writeSync(1, 'after') // ~~ missed
 }
 
 #[test]
+fn no_object_gets_so_many_flags_that_it_becomes_a_hash_table() {
+    let sample = Sample::new("a.cjs", &"Math.abs(1) // ~~ hit\n".repeat(1_100));
+    let runner = "\
+require('./a.cjs');
+const names = Object.getOwnPropertyNames;
+const holders = [Boolean.prototype, ...names(Boolean.prototype).map(name => true[name])];
+console.log(holders.every(holder => names(holder).length < 1000));";
+    assert_eq!(sample.run("node", &["--eval", runner]), "true\n");
+    sample.assert_hits(&[], &[]);
+}
+
+#[test]
 fn a_function_that_is_serialised_into_a_page_reports_each_hit_once() {
     let text = "\
 function total(count) {
