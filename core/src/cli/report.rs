@@ -48,6 +48,7 @@ pub fn page(record: &Record) -> Page {
     if let Some(verdict) = record.verdict().filter(|_| entries.iter().any(Entry::is_finding)) {
         script(&mut page, "the verdict's build", &verdict.build);
         script(&mut page, "the verdict's setup", &verdict.setup);
+        script(&mut page, "the verdict's seed", &verdict.seed);
     }
     coverage(&mut page, record);
     for note in &record.notes {

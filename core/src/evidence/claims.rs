@@ -2,6 +2,7 @@
 
 use super::inquiry::Inquiry;
 use super::question::{Depth, Question};
+use super::remark::Remark;
 use super::table::{Column, Consequence, consequence};
 use super::truth::{Hindrance, Judged, Judgement, Truth};
 use super::wording::{self, BACKGROUND_HINT, SHARED_STATE, UNSTEADY_BASE, with_output};
@@ -9,6 +10,13 @@ use crate::Result;
 use crate::model::suite::{Place, Step, Suite};
 use crate::model::text;
 use crate::model::verdict::{Check, CheckResult};
+
+const SEED_ADVICE: &str = "It runs on the base, after `build` and `setup`, so all three must work \
+    there. It must change what is in $PROOFRUN_DATA, since nothing else of it is kept.";
+
+const UPGRADE_ADVICE: &str = "It works on the base with your seed's data, so this may be a fault. \
+    To show it, move the step that fails into a check. If that step is the policy's, have your seed \
+    set the data aside within $PROOFRUN_DATA, as with a dump, and have a check start the software on it.";
 
 pub fn column(check: &Check, alters_behaviour: bool) -> Column {
     if check.is_claimed_to_pass() {
@@ -64,7 +72,11 @@ pub fn problems(
         if !suite.may_have_broken(step) {
             return Err(inquiry.no_verdict(suite, Place::Step(step), judged));
         }
-        return Ok(vec![step_problem(step, judged)]);
+        if breaks_on_data(suite, step, judged) {
+            let account = wording::account(&judged.head.observed);
+            inquiry.remark(Remark::BreaksOnDraftsData { step, account });
+        }
+        return Ok(vec![step_problem(suite, step, judged)]);
     }
     let mut problems = Vec::new();
     for (index, judged) in &judgement.checks {
@@ -89,11 +101,25 @@ pub fn problems(
     Ok(problems)
 }
 
-fn step_problem(step: Step, judged: &Judged) -> String {
+/// Whether a setup works on the base with the data of a suite's own seed, and not on the head.
+fn breaks_on_data(suite: &Suite, step: Step, judged: &Judged) -> bool {
+    matches!(step, Step::PolicySetup | Step::Setup)
+        && !suite.preparation.seed.trim().is_empty()
+        && judged.truth == Truth::Regression
+        && judged.base.is_some()
+}
+
+fn step_problem(suite: &Suite, step: Step, judged: &Judged) -> String {
     let observed = &judged.head.observed;
+    let is_seeded = !suite.preparation.seed.trim().is_empty();
     let advice = match step {
         _ if judged.tally.is_some() => "It worked in another run. Make it dependable.",
         Step::Setup if observed.timed_out() => BACKGROUND_HINT,
+        Step::Seed => SEED_ADVICE,
+        _ if breaks_on_data(suite, step, judged) => UPGRADE_ADVICE,
+        Step::PolicySetup if is_seeded => {
+            "It works without your scripts, so take out whatever breaks it."
+        }
         Step::PolicySetup => {
             "It works without your `build`, so take out of that whatever breaks it."
         }
@@ -101,7 +127,11 @@ fn step_problem(step: Step, judged: &Judged) -> String {
             "Make it work. If the fault is that the software does not build or start, show that in a check."
         }
     };
-    let sentence = format!("On the head, {} {}. {advice}", step.name(), observed.describe());
+    let what = match step {
+        Step::Seed => "The verdict's seed".into(),
+        _ => format!("On the head, {}", step.name()),
+    };
+    let sentence = format!("{what} {}. {advice}", observed.describe());
     let refusals = judged.head.refusals.iter().map(|refusal| format!("\n{}", refusal.sentence));
     with_output(&sentence, observed) + &refusals.collect::<String>()
 }

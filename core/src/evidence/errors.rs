@@ -22,6 +22,9 @@ impl Inquiry<'_> {
                 Error::new(Cause::Sandbox, message, &refusal.sentence)
             }
             Truth::Hindered(Hindrance::Unfetched(error)) => error.clone(),
+            Truth::Hindered(Hindrance::BadData(bad)) => {
+                Error::new(Cause::Setup, format!("{what} {}", bad.describe()), bad.help())
+            }
             Truth::Hindered(Hindrance::Overwrote { files, .. }) => Error::new(
                 Cause::Setup,
                 format!("the run of {what} wrote to tracked files: {}", text::some_of(files)),

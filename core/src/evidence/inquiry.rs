@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::judge::judge;
 use super::log::{Inquest, Log};
-use super::question::{self, Conditions, Depth, NoBase, Question};
+use super::question::{self, Conditions, Depth, Question};
 use super::remark::Remark;
 use super::runner::{On, Runner};
 use super::truth::{Judgement, Truth};
@@ -46,8 +46,8 @@ impl<'a> Inquiry<'a> {
     pub fn question(&self, place: Place, depth: Depth) -> Question {
         let has_base = match (self.conditions.no_base, place) {
             (None, _) => true,
-            (Some(NoBase::Preview), Place::Step(step)) => step.is_policys(),
-            (Some(_), _) => false,
+            (Some(why), Place::Step(step)) => why.spares(step),
+            (Some(_), Place::Check(_)) => false,
         };
         Question { depth, is_new: false, copies_tests: false, has_base }
     }
@@ -69,6 +69,9 @@ impl<'a> Inquiry<'a> {
                 Ok(judgement) => break judgement,
                 Err(request) => {
                     let trial = self.runner.run(&request)?;
+                    if let Some(why) = trial.seeded_on_head {
+                        self.remark(Remark::SeededOnHead(why));
+                    }
                     self.log().add(&inquest, &request, trial);
                 }
             }

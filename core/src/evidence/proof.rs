@@ -3,6 +3,7 @@
 use super::inquiry::Inquiry;
 use super::naming::Part;
 use super::remark::Remark;
+use super::seeding::SeededOnHead;
 use super::truth::{Judgement, Truth};
 use super::wording::with_output;
 use crate::model::record::{Label, Replayed};
@@ -37,7 +38,8 @@ pub fn lack_of_labels(
     for Weighed { part, judgement, .. } in all {
         let mut stops = judgement.checks.iter().filter_map(|(_, it)| it.base_stopped.as_ref());
         let Some((step, failure)) = stops.next() else { continue };
-        if part.suite.may_have_broken(*step) {
+        let is_bases_own = judgement.head.seeded_on_head == Some(SeededOnHead::BaseFails(*step));
+        if part.suite.may_have_broken(*step) && !is_bases_own {
             let sentence = format!(
                 "On the base, {} {}, so no check could be compared there. Your `build` and `setup` \
                  must work on the base too. Guard a step that needs the change, as in `[ ! -e new.sh \

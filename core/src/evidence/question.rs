@@ -31,6 +31,11 @@ pub enum NoBase {
 }
 
 impl NoBase {
+    /// Whether this step is run on the base all the same.
+    pub fn spares(self, step: Step) -> bool {
+        self == Self::Preview && step.is_policys()
+    }
+
     /// Completes "nothing is run on the base:".
     pub fn reason(self) -> &'static str {
         match self {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::question::NoBase;
+use super::seeding::SeededOnHead;
 use super::selection::Replacement;
 use super::truth::Tally;
 use super::wording::{self, SHARED_STATE};
@@ -34,6 +35,12 @@ pub enum Remark {
     },
     SharedState,
     NoLabels(NoBase),
+    SeededOnHead(SeededOnHead),
+    /// This setup was a regression with a draft's seed, which the verdict may leave out.
+    BreaksOnDraftsData {
+        step: Step,
+        account: String,
+    },
     /// This step of the policy's fails only on the base.
     Fixes(Step),
     /// These checks, whose names are quoted, pass on the base only with these files of the change's.
@@ -121,6 +128,12 @@ impl fmt::Display for Remark {
                 "The checks were not compared with the base, so they have no labels: {}.",
                 why.reason()
             ),
+            Self::SeededOnHead(why) => why.fmt(f),
+            Self::BreaksOnDraftsData { step, account } => write!(
+                f,
+                "With a seed that the agent tried, {} failed on the head, and worked on the base. {account}",
+                step.name()
+            ),
             Self::Fixes(step) => write!(
                 f,
                 "The change fixes {}, which fails on the base, so the checks have no labels.",
@@ -147,16 +160,16 @@ impl fmt::Display for Remark {
             Self::Advice(sentence) => f.write_str(sentence),
             Self::OwnScripts => write!(
                 f,
-                "The policy's build, setup or `env` does not work for this change, {OWN_VERSION}"
+                "The policy's build, setup, seed or `env` does not work for this change, {OWN_VERSION}"
             ),
             Self::FailsUnderBothScripts(what) => write!(
                 f,
-                "{} fails with the default branch's build, setup and `env`, and with this change's \
+                "{} fails with the default branch's build, setup, seed and `env`, and with this change's \
                  too. The report is about the change's own version of those, which a person must accept.",
                 wording::capitalised(what)
             ),
             Self::UntriedScripts => f.write_str(
-                "This change edits the policy's build, setup or `env`. Runs use the default branch's, \
+                "This change edits the policy's build, setup, seed or `env`. Runs use the default branch's, \
                  so the change's own have not been tried. A check that needs them must include them.",
             ),
             Self::ReplacedCheck { name, how: Replacement::Removed } => write!(

@@ -10,7 +10,7 @@ use super::table::Column;
 use super::truth::{Judged, Judgement, Truth};
 use crate::Result;
 use crate::model::record::{Failure, Observed, Subject};
-use crate::model::suite::{CheckId, Origin, Place, Suite, Version};
+use crate::model::suite::{CheckId, Origin, Place, Step, Suite, Version};
 use crate::model::text;
 use crate::model::verdict::{Check, Preparation};
 
@@ -89,7 +89,13 @@ impl<'a> Setting<'a> {
         if let Some(verdicts) = verdicts
             && self.has_lost_its_scripts(&suite, &judgement, worked_on)?
         {
+            let has_lost_seed = judgement.stopped().is_some_and(|(step, _)| step == Step::Seed);
+            let seed = std::mem::take(&mut suite.preparation.seed);
             suite.preparation = under(verdicts, &suite);
+            // A fault that needs its data would seem to have gone without it.
+            if !has_lost_seed && !seed.trim().is_empty() {
+                suite.preparation.seed = seed;
+            }
             judgement = self.inquiry.judge_to(&suite, depth)?;
         }
         self.inquiry.runner.keep_artifacts(&suite, On::Head, &judgement.head);

@@ -97,6 +97,9 @@ impl Sighting {
         if executed.observed.passed() && !self.hides_a_failure_of_its_own(all) {
             return Reading::Passed;
         }
+        if let Some(bad) = executed.bad_data {
+            return Reading::Hindered(Hindrance::BadData(bad));
+        }
         let refusal = executed.refusals.iter().find(|refusal| self.is_hindered_by(refusal, all));
         match (refusal, &self.trial.unfetched) {
             _ if executed.was_cut_short() => Reading::Hindered(Hindrance::OutOfTime),

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::probe::ProbeId;
 use super::refusal::{HiddenFailure, Refusal};
+use super::seeding::{BadData, SeededOnHead};
 use crate::Error;
 use crate::model::record::Observed;
 use crate::model::suite::{Place, Step};
@@ -22,6 +23,8 @@ pub struct Executed {
     pub refusals: Vec<Refusal>,
     /// It passed, but a pipe hid a failure in it.
     pub hidden: Option<HiddenFailure>,
+    /// It is a seed that ran to its end, and failed only by what it left.
+    pub bad_data: Option<BadData>,
     /// A step's scripts, for a person to read. It is empty for a check.
     pub scripts: String,
     /// The changed files that were opened while it ran on the head.
@@ -51,6 +54,8 @@ pub struct Trial {
     pub needs_plain_copy: bool,
     /// Its build started from another commit's cache, which may be the cause of a failure.
     pub is_from_cache: bool,
+    /// Present if its data is not the base's.
+    pub seeded_on_head: Option<SeededOnHead>,
     /// The changed files that the builds opened, if that is known.
     pub opened_by_builds: Option<BTreeSet<PathBuf>>,
     /// The number under which its runner has set aside what it left in `$PROOFRUN_ARTIFACTS`.
@@ -65,6 +70,7 @@ impl Executed {
             overran: false,
             refusals: Vec::new(),
             hidden: None,
+            bad_data: None,
             scripts: String::new(),
             opened: BTreeSet::new(),
             hits: BTreeSet::new(),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::refusal::{HiddenFailure, Refusal};
+use super::seeding::BadData;
 use super::trial::{Executed, Trial};
 use crate::Error;
 use crate::model::suite::{Place, Step};
@@ -39,6 +40,8 @@ pub enum Hindrance {
         files: Vec<String>,
         advice: Option<String>,
     },
+    /// It is a seed, and what it left cannot be used.
+    BadData(BadData),
     /// A step or an earlier check kept it from running.
     NotReached,
 }

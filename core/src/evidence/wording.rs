@@ -22,8 +22,9 @@ pub const UNSTEADY_BASE: &str =
 /// Such as `the policy's check "unit"`.
 pub fn command(suite: &Suite, place: Place) -> String {
     match (place, &suite.origin) {
-        (Place::Step(Step::Build), Origin::Kept(path)) => format!("the build in {path}"),
-        (Place::Step(Step::Setup), Origin::Kept(path)) => format!("the setup in {path}"),
+        (Place::Step(step), Origin::Kept(path)) if !step.is_policys() => {
+            format!("the {} in {path}", step.kind())
+        }
         (Place::Step(step), _) => step.name().to_owned(),
         (Place::Check(index), origin) => {
             let name = &suite.checks[index].name;

@@ -35,6 +35,8 @@ pub struct KeptChecks {
     #[serde(deserialize_with = "yaml::or_default")]
     pub setup: String,
     #[serde(deserialize_with = "yaml::or_default")]
+    pub seed: String,
+    #[serde(deserialize_with = "yaml::or_default")]
     pub files: Vec<VerdictFile>,
     #[serde(deserialize_with = "yaml::or_default")]
     pub checks: Vec<PolicyCheck>,
@@ -58,8 +60,8 @@ impl KeptChecks {
 
     /// Some of the checks of the file at `path`, with what they run after.
     pub fn suite(&self, path: &str, checks: Vec<Check>) -> Suite {
-        let Self { projects, build, setup, files, .. } = self.clone();
-        let preparation = Preparation { build, setup, files };
+        let Self { projects, build, setup, seed, files, .. } = self.clone();
+        let preparation = Preparation { build, setup, seed, files };
         Suite {
             origin: Origin::Kept(path.into()),
             projects,
@@ -108,7 +110,8 @@ impl KeptChecks {
         if self.whole_projects {
             yaml += "whole-projects: true\n";
         }
-        for (key, script) in [("build", &self.build), ("setup", &self.setup)] {
+        for (key, script) in [("build", &self.build), ("setup", &self.setup), ("seed", &self.seed)]
+        {
             if !script.is_empty() {
                 yaml += &entry(key, script, 0);
             }

@@ -33,6 +33,8 @@ pub struct Policy {
     pub build: Option<String>,
     /// Bash that starts the software in each run, and returns when it is ready.
     pub setup: Option<String>,
+    /// Bash that fills $PROOFRUN_DATA on the base, after `setup`. Every run of both sides starts with a copy of that folder.
+    pub seed: Option<String>,
     /// Bash that removes what `setup` made outside the checkout.
     pub teardown: Option<String>,
     /// Environment variables for every command.
@@ -215,6 +217,7 @@ impl Default for Policy {
         Self {
             build: None,
             setup: None,
+            seed: None,
             teardown: None,
             env: BTreeMap::new(),
             cache: Vec::new(),

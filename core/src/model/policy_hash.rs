@@ -42,6 +42,7 @@ fn evidence_keys(policy: &Policy) -> Value {
     let Policy {
         build,
         setup,
+        seed,
         teardown,
         env,
         cache,
@@ -76,6 +77,7 @@ fn evidence_keys(policy: &Policy) -> Value {
     json!({
         "build": build,
         "setup": setup,
+        "seed": seed,
         "teardown": teardown,
         "env": env,
         "cache": cache,
@@ -112,9 +114,9 @@ fn check_settings(check: &PolicyCheck) -> Value {
 #[deny(unused_variables)]
 fn project_settings(project: &Project) -> Value {
     let keys = |project: &Project| {
-        let Project { paths, build, setup, checks, contract } = project;
+        let Project { paths, build, setup, seed, checks, contract } = project;
         let checks: Vec<_> = checks.iter().map(check_settings).collect();
-        json!({"paths": paths, "build": build, "setup": setup, "checks": checks, "contract": contract})
+        json!({"paths": paths, "build": build, "setup": setup, "seed": seed, "checks": checks, "contract": contract})
     };
     without_defaults(keys(project), &keys(&Project::default()))
 }

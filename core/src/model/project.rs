@@ -48,6 +48,8 @@ pub struct Project {
     pub build: Option<String>,
     /// Bash that starts it, after the policy's own `setup`.
     pub setup: Option<String>,
+    /// Bash that adds its data to $PROOFRUN_DATA on the base, after its `setup` and the policy's own `seed`.
+    pub seed: Option<String>,
     /// Checks that run once it has started.
     #[serde(default, deserialize_with = "yaml::or_default")]
     pub checks: Vec<PolicyCheck>,

@@ -55,6 +55,9 @@ pub enum Version {
 pub enum Step {
     PolicyBuild,
     Build,
+    /// A seed has a run of its own, before those that start with its data.
+    PolicySeed,
+    Seed,
     PolicySetup,
     Setup,
 }
@@ -99,9 +102,12 @@ impl Suite {
         self.judged().all(|(_, check)| check.result == CheckResult::Intended)
     }
 
-    /// Whether its own scripts could be why a step fails. Its build runs before the policy's setup.
+    /// Whether its own scripts could be why a step fails. Its build and its seed run before the
+    /// policy's setup.
     pub fn may_have_broken(&self, step: Step) -> bool {
-        !step.is_policys() || step == Step::PolicySetup && !self.preparation.build.trim().is_empty()
+        let Preparation { build, seed, .. } = &self.preparation;
+        let comes_first = !build.trim().is_empty() || !seed.trim().is_empty();
+        !step.is_policys() || step == Step::PolicySetup && comes_first
     }
 
     /// The identity of the last check, if there is one.
@@ -135,12 +141,13 @@ impl Suite {
 
     /// The suite's own scripts as far as `step`, with its files if any script could use them.
     fn scripts_through(&self, step: Step) -> Preparation {
-        let Preparation { build, setup, files } = &self.preparation;
+        let Preparation { build, setup, seed, files } = &self.preparation;
         let build = if step >= Step::Build { build.trim() } else { "" };
-        let setup = if step >= Step::Setup { setup.trim() } else { "" };
-        let has_script = !build.is_empty() || !setup.is_empty();
+        let seed = if step >= Step::Seed { seed.trim() } else { "" };
+        let setup = if step >= Step::Setup || !seed.is_empty() { setup.trim() } else { "" };
+        let has_script = !build.is_empty() || !setup.is_empty() || !seed.is_empty();
         let files = if has_script { files.clone() } else { Vec::new() };
-        Preparation { build: build.into(), setup: setup.into(), files }
+        Preparation { build: build.into(), setup: setup.into(), seed: seed.into(), files }
     }
 }
 
@@ -149,20 +156,42 @@ pub fn short_hash(value: &serde_json::Value) -> String {
 }
 
 impl Step {
-    pub const ALL: [Self; 4] = [Self::PolicyBuild, Self::Build, Self::PolicySetup, Self::Setup];
+    pub const ALL: [Self; 6] = [
+        Self::PolicyBuild,
+        Self::Build,
+        Self::PolicySeed,
+        Self::Seed,
+        Self::PolicySetup,
+        Self::Setup,
+    ];
 
     pub fn is_policys(self) -> bool {
-        matches!(self, Self::PolicyBuild | Self::PolicySetup)
+        matches!(self, Self::PolicyBuild | Self::PolicySeed | Self::PolicySetup)
     }
 
     pub fn is_build(self) -> bool {
         matches!(self, Self::PolicyBuild | Self::Build)
     }
 
+    pub fn is_seed(self) -> bool {
+        matches!(self, Self::PolicySeed | Self::Seed)
+    }
+
+    /// The key that has its script.
+    pub fn kind(self) -> &'static str {
+        match self {
+            Self::PolicyBuild | Self::Build => "build",
+            Self::PolicySeed | Self::Seed => "seed",
+            Self::PolicySetup | Self::Setup => "setup",
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::PolicyBuild => "the policy's build",
             Self::Build => "the verdict's build",
+            Self::PolicySeed => "the policy's seed",
+            Self::Seed => "the verdict's seed",
             Self::PolicySetup => "the policy's setup",
             Self::Setup => "the verdict's setup",
         }

@@ -18,6 +18,7 @@ pub enum ScriptKind {
     Build,
     /// The policy's build with probes in the code. It is only reported if it fails.
     ProbedBuild,
+    Seed,
     Setup,
     /// A check that runs on every change.
     Check,

@@ -34,6 +34,9 @@ pub struct Verdict {
     pub build: String,
     /// Bash that starts what the checks need, and returns when it is ready. It runs before every replay. May be empty.
     pub setup: String,
+    /// Bash that stores data in $PROOFRUN_DATA. It runs on the base, after `setup`, and every replay of both sides starts with a copy of that folder. Usually empty.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub seed: String,
     /// Scripts and fixtures, which are written to $PROOFRUN_FILES, outside the checkout.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<VerdictFile>,
@@ -68,6 +71,8 @@ pub struct Preparation {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub build: String,
     pub setup: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub seed: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<VerdictFile>,
 }
@@ -248,6 +253,7 @@ impl Verdict {
             alters_behaviour: false,
             build: String::new(),
             setup: String::new(),
+            seed: String::new(),
             files: Vec::new(),
             checks: Vec::new(),
             untested: Vec::new(),
@@ -259,12 +265,14 @@ impl Verdict {
         Preparation {
             build: self.build.clone(),
             setup: self.setup.clone(),
+            seed: self.seed.clone(),
             files: self.files.clone(),
         }
     }
 
-    pub fn with_preparation(self, Preparation { build, setup, files }: Preparation) -> Self {
-        Self { build, setup, files, ..self }
+    pub fn with_preparation(self, preparation: Preparation) -> Self {
+        let Preparation { build, setup, seed, files } = preparation;
+        Self { build, setup, seed, files, ..self }
     }
 
     /// Gives the reason that `untested` has for a path, if it has one.

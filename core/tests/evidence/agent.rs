@@ -99,10 +99,11 @@ impl Agent<'_> {
                 Preparation {
                     build,
                     setup,
+                    seed: String::new(),
                     files: vec![VerdictFile { path: "data".into(), content }],
                 }
             }
-            _ => Preparation { build, setup, files: Vec::new() },
+            _ => Preparation { build, setup, ..Preparation::default() },
         }
     }
 

@@ -100,6 +100,7 @@ impl<'a> Machine<'a> {
             Step::PolicyBuild if version == Version::Own => Part::OwnBuild,
             Step::PolicyBuild => Part::Build,
             Step::Build => Part::of(build)?,
+            Step::PolicySeed | Step::Seed => return None,
             Step::PolicySetup => Part::Setup,
             Step::Setup => Part::of(setup)?,
         };

@@ -81,7 +81,7 @@ fn kept_file(part: Part) -> Suite {
         preparation: Preparation {
             build: Part::KeptBuild.command(),
             setup: Part::KeptSetup.command(),
-            files: Vec::new(),
+            ..Preparation::default()
         },
         checks: vec![check(part)],
         ..Suite::default()

@@ -160,6 +160,13 @@ impl Brief<'_> {
                 fenced(setup)
             ));
         }
+        if let Some(seed) = &self.context.policy.seed {
+            parts.push(format!(
+                "Its `seed` has made the data that every run starts with. A verdict is replayed on \
+                 data that is seeded afresh, so rely on no id or date that is not fixed here.\n{}",
+                fenced(seed)
+            ));
+        }
         if !self.hearing.policy_results().is_empty() {
             let checks = self
                 .hearing
@@ -191,8 +198,8 @@ impl Brief<'_> {
         }
         let mut parts = vec![format!("# Earlier checks, run again on this commit\n\n{BY_NAME}")];
         for preparation in preparations {
-            let Preparation { build, setup, files } = preparation;
-            for (name, script) in [("build", build), ("setup", setup)] {
+            let Preparation { build, setup, seed, files } = preparation;
+            for (name, script) in [("build", build), ("setup", setup), ("seed", seed)] {
                 if !script.trim().is_empty() {
                     parts.push(format!("With this {name}:\n{}", fenced(script)));
                 }

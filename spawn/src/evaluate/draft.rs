@@ -18,7 +18,7 @@ pub fn schema() -> Value {
     properties[FROM_TRY] = json!({
         "type": "boolean",
         "description": "If true, each field that is left out is as in your last `try`. Otherwise \
-            only `build`, `files` and `untested` may be left out.",
+            only `build`, `seed`, `files` and `untested` may be left out.",
     });
     properties["files"]["items"]["required"] = json!(["path"]);
     properties["files"]["items"]["properties"]["content"]["description"] =

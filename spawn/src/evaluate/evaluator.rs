@@ -109,10 +109,11 @@ impl Evaluator<'_> {
             if may_ask && context.is_parallel() && !candidate.selection.groups.is_empty() {
                 scope.spawn(|| machine.get_or_init(|| machine::describe(context, diff)));
             }
-            // An agent's verdict needs the base. After an error the builds take turns, so that
+            // An agent's verdict needs the base, and so does a seed. After an error the builds take turns, so that
             // running the job again helps if building both at once was the cause.
             let follows_error = previous.is_some_and(|it| matches!(it.outcome, Outcome::Error(_)));
-            if (may_ask || fills_cache) && !follows_error {
+            let is_seeded = suites.required.iter().any(|it| replayer.has_seed(&it.suite));
+            if (may_ask || fills_cache || runs_head && is_seeded) && !follows_error {
                 replayer.build_base_meanwhile(scope);
             }
             let record = evidence::evaluate(replayer, &case, &mut |hearing| panel.ask(hearing));

@@ -44,7 +44,7 @@ impl<'a> Exploration<'a> {
     pub fn build(&mut self, script: &str, stop: &Arc<AtomicBool>) -> Result<String> {
         let Replayer { context, head, base, no_base, .. } = self.replayer;
         let files = self.files_for(script);
-        let preparation = Preparation { build: script.into(), setup: String::new(), files };
+        let preparation = Preparation { build: script.into(), files, ..Preparation::default() };
         self.make_room();
         let replayer = self.replayer;
         let failure_on = |side: &Side| -> Result<Option<String>> {

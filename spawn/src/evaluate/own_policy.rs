@@ -75,7 +75,7 @@ impl Versions<'_> {
         self.has_trusted_folder && self.edited_files().any(|path| text::names_path(script, path))
     }
 
-    /// Whether the change has another build, setup or `env` for a run with these projects.
+    /// Whether the change has another build, setup, seed or `env` for a run with these projects.
     fn edits_scripts(&self, projects: &[String]) -> bool {
         if self.edited_files().next().is_none() {
             return false;
@@ -103,11 +103,12 @@ impl Versions<'_> {
 
     /// What becomes of each check of a kept file that the change edits or removes.
     fn replaced_kept(&self, suite: &Suite) -> BTreeMap<usize, Replacement> {
-        let Preparation { build, setup, .. } = &suite.preparation;
+        let Preparation { build, setup, seed, .. } = &suite.preparation;
         let has_same_scripts = |own: &&Suite| {
             (&own.preparation, &own.projects) == (&suite.preparation, &suite.projects)
                 && !self.names_edited_file(build)
                 && !self.names_edited_file(setup)
+                && !self.names_edited_file(seed)
         };
         let own = self.selection.own_kept.iter().find(|own| own.origin == suite.origin);
         let repeated = own.filter(has_same_scripts).map_or(&[][..], |own| &own.checks);
@@ -150,7 +151,8 @@ impl Versions<'_> {
 
     /// A kept file that the change adds or edits may need whatever else the change does to the folder.
     fn own_kept(&self, suite: &Suite) -> Suite {
-        let scripts = [&suite.preparation.build, &suite.preparation.setup];
+        let Preparation { build, setup, seed, .. } = &suite.preparation;
+        let scripts = [build, setup, seed];
         let mut scripts = scripts.into_iter().chain(suite.checks.iter().map(|check| &check.run));
         let needs_own_version = self.edits_scripts(&suite.projects)
             || suite.projects.iter().any(|name| !self.trusted.projects.contains_key(name))

@@ -133,7 +133,7 @@ impl<'a> VerdictRequest<'a> {
         }
         let mut draft =
             json!(Verdict::new(Conclusion::ConfirmedCorrect, self.head, "Draft".into()));
-        copy_fields(&given, &mut draft, &["build", "setup", "files"]);
+        copy_fields(&given, &mut draft, &["build", "setup", "seed", "files"]);
         let as_passing = |check| {
             let mut passing = json!(Check::passing("", "", &[]));
             copy_fields(check, &mut passing, &["name", "run", "expect", "exit"]);
@@ -189,7 +189,11 @@ fn storable(verdict: Verdict) -> Result<Verdict, String> {
     let files = verdict.files.iter().flat_map(|file| {
         [&file.path, &file.content].map(|text| (format!("The file {:?}", file.path), text))
     });
-    let scripts = [("`build`".into(), &verdict.build), ("`setup`".into(), &verdict.setup)];
+    let scripts = [
+        ("`build`".into(), &verdict.build),
+        ("`setup`".into(), &verdict.setup),
+        ("`seed`".into(), &verdict.seed),
+    ];
     for (place, text) in checks.chain(files).chain(scripts) {
         if let Some(finding) = redact::find(text.as_bytes()).first() {
             return Err(format!(

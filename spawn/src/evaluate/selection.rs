@@ -51,7 +51,8 @@ impl Selection {
         }
         // A project's runs have the policy's own build and setup too.
         let checks = touched.checks(&policy.checks)?;
-        let has_scripts = policy.build.is_some() || policy.setup.is_some();
+        let has_scripts =
+            [&policy.build, &policy.setup, &policy.seed].iter().any(|it| it.is_some());
         if !checks.is_empty() || has_scripts && projects.is_empty() {
             groups.insert(0, Group { project: None, checks });
         }
@@ -153,7 +154,9 @@ impl Selection {
         for name in names {
             let project = &policy.projects[name];
             parts.push(format!("## `{name}`, in {}", text::quoted(&project.paths)));
-            for (key, script) in [("build", &project.build), ("setup", &project.setup)] {
+            for (key, script) in
+                [("build", &project.build), ("setup", &project.setup), ("seed", &project.seed)]
+            {
                 parts.extend(script.as_deref().map(|it| format!("Its `{key}`:\n{}", fenced(it))));
             }
         }

@@ -75,8 +75,8 @@ impl Keep {
             "To guard other paths, edit the file's `paths`, or give `--paths` for a new file.",
         )]);
         if !policy.has_hash(&record.subject.policy) {
-            let warning = "These checks were proven under another policy. Remove any `build` or \
-                `setup` that the policy now has, and try them with `doctor --run`.";
+            let warning = "These checks were proven under another policy. Remove any `build`, \
+                `setup` or `seed` that the policy now has, and try them with `doctor --run`.";
             page.line(&[(PLAIN, warning)]);
         }
         for result in record.results.iter().filter(|it| it.source == Source::Agent) {
@@ -137,7 +137,7 @@ impl Keep {
     }
 
     fn kept(&self, git: &Git, policy: &Policy, sequence: &Sequence<'_>) -> Result<KeptChecks> {
-        let Preparation { build, setup, files } = sequence.preparation.clone();
+        let Preparation { build, setup, seed, files } = sequence.preparation.clone();
         let subject = sequence.subject;
         let projects = sequence.projects.clone();
         let whole_projects = self.paths.is_empty() && !projects.is_empty();
@@ -153,7 +153,7 @@ impl Keep {
             ));
         }
         let checks = sequence.kept_checks();
-        Ok(KeptChecks { paths, projects, whole_projects, build, setup, files, checks })
+        Ok(KeptChecks { paths, projects, whole_projects, build, setup, seed, files, checks })
     }
 }
 

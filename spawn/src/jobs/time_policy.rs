@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use proofrun_core::agent::flags::ChangeArgs;
 use proofrun_core::agent::request::SandboxMode;
-use proofrun_core::evidence::{Executed, Request, Runner, account};
+use proofrun_core::evidence::{Executed, NoBase, Request, Runner, account};
 use proofrun_core::git::Git;
 use proofrun_core::git::kept::{KeptFile, kept_in};
 use proofrun_core::model::Sha;
 use proofrun_core::model::policy::{self, PolicyCheck};
-use proofrun_core::model::suite::{Origin, Suite};
+use proofrun_core::model::suite::{Origin, Step, Suite};
 use proofrun_core::model::timings::{ScriptKind, Timing};
 use proofrun_core::os::files;
 use proofrun_core::{Error, Result};
@@ -42,6 +42,8 @@ fn measure(mode: SandboxMode) -> Result<Vec<Timing>> {
     let mut replayer = candidate.replayer(&context, &builds);
     replayer.why_clean = Some("it is being timed");
     replayer.head.scripts = Scripts::new(policy, &[]);
+    // The working tree stands for the base that later changes will have, so it is what is seeded.
+    replayer.no_base = Some(NoBase::Policy);
 
     let projects = policy.projects.iter().map(|(name, it)| (Some(name.clone()), &it.checks));
     let mut timings = Vec::new();
@@ -58,12 +60,22 @@ fn measure(mode: SandboxMode) -> Result<Vec<Timing>> {
         let has_own_build = !Scripts::new(policy, &[]).builds().is_empty();
         let reported = usize::from(project.is_some() && has_own_build);
         for (step, executed) in trial.steps.iter().skip(reported) {
-            let (kind, word) = if step.is_build() {
-                (ScriptKind::Build, "build")
-            } else {
-                (ScriptKind::Setup, "setup")
+            let kind = match step {
+                Step::PolicyBuild | Step::Build => ScriptKind::Build,
+                Step::PolicySeed | Step::Seed => ScriptKind::Seed,
+                Step::PolicySetup | Step::Setup => ScriptKind::Setup,
             };
-            timings.push(timing(kind, format!("the {word} of {owner}"), executed));
+            timings.push(timing(kind, format!("the {} of {owner}", step.kind()), executed));
+        }
+        if trial.stopped().is_none() {
+            let replayer = replayer.with(suite.version, &suite.projects);
+            let took = replayer.seeded(&replayer.head, &suite)?.time_of(project.as_ref());
+            timings.extend(took.map(|took| Timing {
+                kind: ScriptKind::Seed,
+                name: format!("the seed of {owner}"),
+                seconds: took.as_secs_f64(),
+                failure: None,
+            }));
         }
         for (check, executed) in checks.iter().zip(&trial.checks) {
             let is_selected = project.is_some() || !check.paths.is_empty();

@@ -48,7 +48,9 @@ impl Replayer<'_> {
         let usual = times_of(head);
         let pace = Some(Pace::brisk(&usual));
         let executor = Executor { pace, ..Executor::quiet(self.context, &self.head) };
-        let options = RunOptions { control: true, ..self.options() };
+        // A check that only reads the seed's data needs no software either.
+        let seeded = self.seeded(&self.head, suite)?;
+        let options = RunOptions { control: true, data: seeded.data(), ..self.options() };
         let mut run = executor.start(snapshot, &suite.preparation, options)?;
         let mut trial = Trial::default();
         executor.checks(&mut run, suite, suite.checks.len(), &mut trial, |_, _| false)?;

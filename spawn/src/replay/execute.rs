@@ -106,6 +106,9 @@ impl<'a> Executor<'a> {
         match step {
             Step::PolicyBuild => self.side.scripts.builds(),
             Step::Build => Vec::from_iter(StepScript::of(None, &preparation.build)),
+            // Each seed has a run of its own, in which it is the last.
+            Step::PolicySeed => Vec::from_iter(self.side.scripts.seeds().pop()),
+            Step::Seed => Vec::from_iter(StepScript::of(None, &preparation.seed)),
             Step::PolicySetup => self.side.scripts.setups(),
             Step::Setup => Vec::from_iter(StepScript::of(None, &preparation.setup)),
         }
@@ -224,7 +227,7 @@ impl<'a> Executor<'a> {
 
     /// Gives `work` a sink that shows its output.
     fn shown<T>(&self, step: Step, project: Option<&str>, work: impl FnOnce(Sink<'_>) -> T) -> T {
-        let (side, kind) = (self.side.name(), if step.is_build() { "build" } else { "setup" });
+        let (side, kind) = (self.side.name(), step.kind());
         log::say(&match project {
             Some(name) => format!("Running the {kind} of project `{name}` on the {side}."),
             None => format!("Running {} on the {side}.", step.name()),
@@ -232,7 +235,7 @@ impl<'a> Executor<'a> {
         let output = LiveOutput::new(self.context, side, kind);
         let (running, ended) = mpsc::channel::<()>();
         let result = std::thread::scope(|scope| {
-            if !step.is_build() {
+            if !step.is_build() && !step.is_seed() {
                 scope.spawn(move || {
                     if ended.recv_timeout(SETUP_HINT_AFTER) == Err(mpsc::RecvTimeoutError::Timeout)
                     {

@@ -9,12 +9,13 @@ use proofrun_core::Result;
 use proofrun_core::evidence::{Conditions, NoBase, Trial};
 use proofrun_core::git::Git;
 use proofrun_core::model::policy::Policy;
-use proofrun_core::model::suite::{Step, Version};
+use proofrun_core::model::suite::{Step, Suite, Version};
 use proofrun_core::model::verdict::Preparation;
 
 use super::builds::{BuildRequest, Builds, Built, Demand};
 use super::execute::Executor;
 use super::probed_tree::{Probed, ProbedBuild};
+use super::seedings::Seedings;
 use super::side::Side;
 use crate::sandbox::artifacts::Saved;
 use crate::sandbox::{Run, RunContext, RunOptions, Snapshot};
@@ -52,6 +53,7 @@ pub struct Memory {
     pub(super) probed: OnceLock<Result<Probed>>,
     /// It is locked while one is under way.
     pub(super) probed_builds: Mutex<HashMap<String, ProbedBuild>>,
+    pub(super) seedings: Seedings,
     /// The software has done something that works only in a plain copy.
     pub(super) needs_plain_copy: AtomicBool,
     pub(super) spoiled: OnceLock<Result<Snapshot>>,
@@ -71,6 +73,7 @@ impl<'a> Replayer<'a> {
         if version == Version::Own {
             let own = self.own_policy.unwrap_or(&self.context.policy);
             replayer.head = Side::head(&self.head.commit, None, &self.head.scripts.under(own));
+            replayer.base.scripts = self.base.scripts.with_seeds_of(&replayer.head.scripts);
         }
         for side in [&mut replayer.head, &mut replayer.base] {
             side.scripts = side.scripts.for_projects(projects);
@@ -180,7 +183,7 @@ impl<'a> Replayer<'a> {
         self.build_as(&self.base, &Preparation::default(), &Arc::default(), demand)
     }
 
-    /// A run for an agent to explore: built, and with the policy's setup done, as a replay has it.
+    /// A run for an agent to explore: built, seeded and with the policy's setup done, as a replay has it.
     /// The trial says whether those steps worked.
     pub fn explore(
         &self,
@@ -191,7 +194,9 @@ impl<'a> Replayer<'a> {
         let _lap = self.context.stopwatch.start(Activity::Checks);
         let Built { mut trial, snapshot, .. } = self.build(side, preparation)?;
         let executor = Executor::quiet(self.context, side);
-        let options = RunOptions { plain_copy: true, ..options };
+        let seeded = self.seeded(side, &Suite::default())?;
+        seeded.add_to(&mut trial);
+        let options = RunOptions { plain_copy: true, data: seeded.data(), ..options };
         let mut run = side.start(self.context, &snapshot, preparation, options)?;
         executor.step(&mut run, Step::PolicySetup, preparation, &mut trial)?;
         Ok((run, trial))

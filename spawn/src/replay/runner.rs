@@ -18,6 +18,7 @@ use super::changed_files;
 use super::execute::{self, Executor, Pace};
 use super::renames::Renames;
 use super::replayer::Replayer;
+use super::seeds::Seeded;
 use super::setup_watch::{Interruption, SetupWatch};
 use super::side::Side;
 use crate::checkout::tracked::lock_file_advice;
@@ -144,24 +145,39 @@ impl Replayer<'_> {
         }
     }
 
-    /// The setups and the checks, in a run that starts from a build.
+    /// The setups and the checks, in a run that starts from a build and from the seeds' data.
     fn after(&self, built: &Built, side: &Side, request: &Request<'_>) -> Result<Trial> {
+        let again = match request.through {
+            Place::Step(step) if step.is_seed() && !request.is_first => Some(step),
+            _ => None,
+        };
+        let seeded = &self.seeded_again(side, request.suite, again)?;
+        let built = &mut built.clone();
+        seeded.add_to(&mut built.trial);
+        if built.trial.stopped().is_some() || request.through < Place::Step(Step::PolicySetup) {
+            return Ok(built.trial.clone());
+        }
         let has_base = self.no_base != Some(NoBase::Policy);
         let watch = SetupWatch::new(self, request.suite);
-        let mut trial = self.attempt(built, side, request, Some(&watch).filter(|_| has_base))?;
+        let mut trial =
+            self.attempt(built, seeded, side, request, Some(&watch).filter(|_| has_base))?;
         match watch.interruption(&trial) {
             None => {}
             Some(Interruption::Hung) => {
                 trial.steps.last_mut().into_iter().for_each(|(_, it)| it.overran = true)
             }
-            Some(Interruption::OnlySlow) => trial = self.attempt(built, side, request, None)?,
+            Some(Interruption::OnlySlow) => {
+                trial = self.attempt(built, seeded, side, request, None)?
+            }
         }
+        seeded.try_without(side, &mut trial)?;
         Ok(trial)
     }
 
     fn attempt(
         &self,
         built: &Built,
+        seeded: &Seeded<'_>,
         side: &Side,
         request: &Request<'_>,
         watch: Option<&SetupWatch<'_>>,
@@ -172,7 +188,7 @@ impl Replayer<'_> {
         let executor =
             Executor { pace, is_live: is_reported, ..Executor::quiet(self.context, side) };
         let snapshot = self.starting_point(built, request)?;
-        let options = RunOptions { plain_copy, ..RunOptions::default() };
+        let options = RunOptions { plain_copy, data: seeded.data(), ..RunOptions::default() };
         let mut run = executor.start(&snapshot, &suite.preparation, options)?;
         let renames = self.watch_renames(&run, plain_copy);
         if is_reported {
@@ -227,7 +243,7 @@ impl Replayer<'_> {
         let is_outdated = run.is_outdated();
         run.close();
         // A toolchain that this run could not write to has been opened to later ones.
-        if is_outdated { self.attempt(built, side, request, watch) } else { Ok(trial) }
+        if is_outdated { self.attempt(built, seeded, side, request, watch) } else { Ok(trial) }
     }
 
     fn starting_point(&self, built: &Built, request: &Request<'_>) -> Result<Snapshot> {

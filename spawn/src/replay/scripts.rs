@@ -1,4 +1,4 @@
-//! The policy's build and setup scripts that one run uses.
+//! The policy's build, setup and seed scripts that one run uses.
 //!
 //! Every selected project is built into one snapshot, but a run starts at most one of them. Each
 //! project can therefore listen on `$PORT`, or on a fixed port, whatever else a change touches.
@@ -15,6 +15,8 @@ type Owner = Option<String>;
 #[derive(Clone)]
 pub struct Scripts {
     policy: Arc<Policy>,
+    /// The policy that has the seeds. The base runs the head's, so that both sides have the same data.
+    seeding: Arc<Policy>,
     /// Each layer is built once, on the snapshot of those before it.
     layers: Vec<Vec<Owner>>,
     /// The projects that the checks at hand are about. If there is only one, it is started.
@@ -29,8 +31,10 @@ pub struct Script<'a> {
 
 impl Scripts {
     pub fn new(policy: &Policy, projects: &[String]) -> Self {
+        let policy = Arc::new(policy.clone());
         Self {
-            policy: policy.clone().into(),
+            seeding: policy.clone(),
+            policy,
             layers: vec![layer_of(projects)],
             needed: projects.to_vec(),
         }
@@ -56,7 +60,12 @@ impl Scripts {
 
     /// The same projects, as another policy builds and starts them.
     pub fn under(&self, policy: &Policy) -> Self {
-        Self { policy: policy.clone().into(), ..self.clone() }
+        let policy = Arc::new(policy.clone());
+        Self { seeding: policy.clone(), policy, ..self.clone() }
+    }
+
+    pub fn with_seeds_of(&self, other: &Self) -> Self {
+        Self { seeding: other.seeding.clone(), ..self.clone() }
     }
 
     pub fn env(&self) -> &BTreeMap<String, String> {
@@ -95,8 +104,17 @@ impl Scripts {
         own.into_iter().chain(of_project).collect()
     }
 
+    /// The policy's own, and then that of the project which is started.
+    pub fn seeds(&self) -> Vec<Script<'_>> {
+        let own = self.seeding.seed.as_deref().and_then(|bash| Script::of(None, bash));
+        let of_project = self.started().and_then(|name| {
+            Script::of(Some(name), self.seeding.projects.get(name)?.seed.as_deref()?)
+        });
+        own.into_iter().chain(of_project).collect()
+    }
+
     pub fn all(&self) -> Vec<Script<'_>> {
-        [self.builds(), self.setups()].concat()
+        [self.builds(), self.setups(), self.seeds()].concat()
     }
 }
 

@@ -20,8 +20,8 @@ use rustix::process::Pid;
 
 use super::execute::{Executor, Pace};
 use super::replayer::Replayer;
-use crate::sandbox::Run;
 use crate::sandbox::process::Census;
+use crate::sandbox::{Run, RunOptions};
 use crate::sync::{both, lock};
 
 /// A setup that has made no progress for this long is compared with the base, which is started
@@ -151,9 +151,11 @@ impl<'a> SetupWatch<'a> {
         let preparation = &self.suite.preparation;
         let built = self.replayer.build_until(base, preparation, stop).ok()?;
         let executor = Executor::quiet(context, base);
-        let mut run = executor.start(&built.snapshot, preparation, self.replayer.options()).ok()?;
+        let (seeded, mut trial) = (self.replayer.seeded(base, self.suite).ok()?, built.trial);
+        seeded.add_to(&mut trial);
+        let options = RunOptions { data: seeded.data(), ..self.replayer.options() };
+        let mut run = executor.start(&built.snapshot, preparation, options).ok()?;
         run.stop = stop.clone();
-        let mut trial = built.trial;
         for each in [Step::PolicySetup, Step::Setup].into_iter().filter(|each| *each <= step) {
             executor.step(&mut run, each, preparation, &mut trial).ok()?;
         }

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use proofrun_core::agent::request::MAX_COMMAND;
-use proofrun_core::evidence::{ProbeId, Refusal, RefusalKind};
+use proofrun_core::evidence::{BadData, ProbeId, Refusal, RefusalKind};
 use proofrun_core::model::record::Observed;
 use proofrun_core::model::text;
 use proofrun_core::{OrFail, Result};
@@ -18,6 +18,7 @@ use proofrun_core::{OrFail, Result};
 use super::artifacts::Saved;
 use super::capture::Capture;
 use super::context::RunContext;
+use super::data::{Data, DataFolder, Listing};
 use super::diagnosis::Conditions;
 use super::folders::{self, by_fd, relative};
 use super::lane::Lane;
@@ -33,6 +34,8 @@ use crate::checkout::tracked::{self, Stamps, View};
 
 /// A teardown gets this long even after the run's own time is up.
 const TEARDOWN_LIMIT: Duration = Duration::from_secs(120);
+/// How long a seed's servers have between SIGTERM and SIGKILL, in which to write what they hold.
+const SEED_GRACE: Duration = Duration::from_secs(30);
 
 type Sink<'a> = &'a (dyn Fn(&[u8]) + Sync);
 
@@ -64,6 +67,7 @@ pub(super) struct Parts {
     pub is_plain_copy: bool,
     /// What had been adopted, since the image was made, when it started.
     pub adopted: Vec<Adopted>,
+    pub data: DataFolder,
     /// The machine's folder in which its probes record their hits.
     pub hits: Option<PathBuf>,
     pub _base: Option<Snapshot>,
@@ -318,15 +322,9 @@ impl<'a> Run<'a> {
     /// Runs the teardown while the servers are still up, then ends them.
     pub fn close(mut self) {
         let reached_limit = self.refusals.iter().any(Refusal::is_limit);
-        if let Some(script) = self.teardown.take() {
-            // If it cannot be run here, dropping the processes has the supervisor run it.
-            let Ok(observed) = self.execute_within(script.as_str().into(), TEARDOWN_LIMIT) else {
-                return;
-            };
-            if !observed.passed() {
-                let (how, output) = (observed.describe(), text::one_line(&observed.output, 300));
-                self.context.note(format!("The policy's `teardown` {how}. {output}"));
-            }
+        // If it cannot be run here, dropping the processes has the supervisor run it.
+        if self.tear_down().is_err() {
+            return;
         }
         let _ = self.end();
         // It may have filled the disk, so the next run must not start until its files have gone.
@@ -336,6 +334,35 @@ impl<'a> Run<'a> {
                 folders::remove(&self.store.root);
             }
         }
+    }
+
+    fn tear_down(&mut self) -> Result<()> {
+        let Some(script) = self.teardown.take() else { return Ok(()) };
+        let observed = self.execute_within(script.as_str().into(), TEARDOWN_LIMIT)?;
+        if !observed.passed() {
+            let (how, output) = (observed.describe(), text::one_line(&observed.output, 300));
+            self.context.note(format!("The policy's `teardown` {how}. {output}"));
+        }
+        Ok(())
+    }
+
+    /// What is in `$PROOFRUN_DATA` before a seed.
+    pub fn list_data(&self) -> Result<Listing> {
+        self.parts.data.list_before_seed()
+    }
+
+    /// Closes a seed's run, giving its servers time to stop, and keeps what is in `$PROOFRUN_DATA`.
+    pub fn into_data(mut self, before: &Listing) -> Result<Result<Data, BadData>> {
+        self.tear_down()?;
+        if !self.parts.processes.stop_all(SEED_GRACE)? {
+            self.context.note(format!(
+                "A process of the seed's run was killed {} s after SIGTERM, so its data is as a \
+                 crash would leave it. Stop that process in `teardown`.",
+                SEED_GRACE.as_secs()
+            ));
+        }
+        self.end()?;
+        self.parts.data.keep(self.store, before)
     }
 
     /// Ends a run in which no command has run.

@@ -11,6 +11,7 @@ use proofrun_core::{Error, OrFail, Result};
 
 use super::cache::Cache;
 use super::context::RunContext;
+use super::data::{Data, DataFolder};
 use super::folders;
 use super::hits;
 use super::lane::Lane;
@@ -42,6 +43,8 @@ pub struct RunOptions<'a> {
     pub files: &'a [(&'a str, &'a str)],
     /// A folder from [`RunContext::make_folder`] to be `$PROOFRUN_FILES`, in place of `files`.
     pub shared_files: Option<&'a Path>,
+    /// What `$PROOFRUN_DATA` starts as a copy of. Otherwise it is empty.
+    pub data: Option<&'a Data>,
     /// Starts from a copy of the snapshot's files, in which renaming folders and hard links work as
     /// in a shell. That takes time in proportion to the snapshot. A run without namespaces always does.
     pub plain_copy: bool,
@@ -140,6 +143,11 @@ impl RunContext {
                 shared.push((hits.insert(processes.make("hits")?).clone(), seen));
             }
         }
+        let data = DataFolder::of(store, &own);
+        set("PROOFRUN_DATA", &data.seen.display());
+        if store.image.is_some() {
+            shared.push((data.on_machine.clone(), data.seen.clone()));
+        }
         let env_file = if store.image.is_some() { given } else { &store.root }.join("env");
         set("PROOFRUN_ENV", &env_file.display());
         let id = format!("run{:012x}", fastrand::u64(..1 << 48));
@@ -196,6 +204,7 @@ impl RunContext {
                 (None, Some(grants).filter(|_| self.mode == SandboxMode::Files))
             }
         };
+        data.fill(options.data)?;
         let tears_down = !options.control && snapshot.checkout.is_some();
         let teardown = self.policy.teardown.clone().filter(|_| tears_down);
         let setup = Setup {
@@ -219,6 +228,7 @@ impl RunContext {
             snapshot: snapshot.clone(),
             is_plain_copy: options.plain_copy,
             adopted,
+            data,
             hits,
             _base: options.base.cloned(),
             _ports: reserved,

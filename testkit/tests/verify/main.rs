@@ -53,6 +53,8 @@ mod responses;
 mod reuse;
 mod sandbox;
 mod secrets;
+mod seeded_databases;
+mod seeds;
 mod settings;
 mod skipped_files;
 mod snapshots;
@@ -88,13 +90,19 @@ fn in_mode(repo: &testkit::Repo, mode: &str, command: &str) -> testkit::Run {
 
 /// If the tests run as root, gives the world to another user and has that user run `command`.
 fn as_ordinary_user(world: &World, command: testkit::Cmd) -> testkit::Cmd {
+    as_user(4242, world, command)
+}
+
+/// The same for the user of this id.
+fn as_user(id: u32, world: &World, command: testkit::Cmd) -> testkit::Cmd {
     if !rustix::process::geteuid().is_root() {
         return command;
     }
     // An earlier run's folders are removed in the background, and chown fails on a file that goes.
     world.assert_no_processes();
-    world.sh("chown -Rh 4242:4242 .").exits(0);
-    command.under("setpriv".into(), ["--reuid=4242", "--regid=4242", "--clear-groups"])
+    world.sh(&format!("chown -Rh {id}:{id} .")).exits(0);
+    let id = id.to_string();
+    command.under("setpriv".into(), ["--reuid", &id, "--regid", &id, "--clear-groups"])
 }
 
 /// Why the last run gave no verdict.

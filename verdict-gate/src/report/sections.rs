@@ -118,15 +118,24 @@ fn shown_findings<'a, 'b>(
 
 /// The builds, the setups and the files that no finding has shown.
 fn preparation(record: &Record, entries: &[Entry<'_>], room: Room) -> String {
-    let own = record.verdict().map(|it| [("Build", &it.build), ("Setup", &it.setup)]);
+    let own =
+        record.verdict().map(|it| [("Build", &it.build), ("Setup", &it.setup), ("Seed", &it.seed)]);
     let earlier =
         record.earlier_failures().take(room.findings).map(|it| &it.preparation).map(|it| {
-            [("An earlier failure's build", &it.build), ("An earlier failure's setup", &it.setup)]
+            [
+                ("An earlier failure's build", &it.build),
+                ("An earlier failure's setup", &it.setup),
+                ("An earlier failure's seed", &it.seed),
+            ]
         });
     let named =
         record.suites.iter().filter(|_| record.has_agents_checks()).map(|it| &it.preparation);
     let named = named.map(|it| {
-        [("An earlier check's build", &it.build), ("An earlier check's setup", &it.setup)]
+        [
+            ("An earlier check's build", &it.build),
+            ("An earlier check's setup", &it.setup),
+            ("An earlier check's seed", &it.seed),
+        ]
     });
     let (mut page, mut scripts) = (String::new(), Vec::new());
     for (name, script) in own.into_iter().chain(named).chain(earlier).flatten() {

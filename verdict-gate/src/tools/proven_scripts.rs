@@ -17,16 +17,18 @@ pub fn added_to(text: &str, record: &Record) -> Result<String> {
             "verify a change with `proofrun-spawn --record-file FILE`, and give that file",
         ));
     };
-    if verdict.build.trim().is_empty() && verdict.setup.trim().is_empty() {
+    if [&verdict.build, &verdict.setup, &verdict.seed].iter().all(|it| it.trim().is_empty()) {
         let message = "the record's verdict needed no `build` or `setup`";
         return Err(Error::input(message, "leave out `--record-file`"));
     }
     let before = Policy::parse(text.as_bytes(), policy::PATH)?;
     let (mut after, mut added) = (before.clone(), String::new());
     let mut obstacle = None;
-    for (key, script, slot) in
-        [("build", &verdict.build, &mut after.build), ("setup", &verdict.setup, &mut after.setup)]
-    {
+    for (key, script, slot) in [
+        ("build", &verdict.build, &mut after.build),
+        ("setup", &verdict.setup, &mut after.setup),
+        ("seed", &verdict.seed, &mut after.seed),
+    ] {
         if script.trim().is_empty() || slot.as_ref() == Some(script) {
             continue;
         }

@@ -86,12 +86,19 @@ fn prompt(change: &Change, persona: &Persona) -> Result<String> {
             sections.push(format!("Then run the policy's `{key}`:\n{}", part(script)));
         }
     }
+    if let Some(seed) = &policy.seed {
+        sections.push(format!(
+            "On the base, run the policy's `seed` after that, and then stop its servers. Start each \
+             side with a copy of what it has left in $PROOFRUN_DATA:\n{}",
+            part(seed)
+        ));
+    }
     let projects = touched_projects(change, &policy)?;
     let scripts = scripts_of(&projects);
     if !scripts.is_empty() {
         sections.push(format!(
             "The change touches these projects. For each, run its `build` after the policy's, and \
-             its `setup` after the policy's:\n{}",
+             its `setup` and any `seed` after the policy's:\n{}",
             part(&scripts)
         ));
     }
@@ -141,7 +148,9 @@ fn touched_projects<'a>(
 fn scripts_of(projects: &[(&str, &Project)]) -> String {
     let mut scripts = String::new();
     for (name, project) in projects {
-        for (key, script) in [("build", &project.build), ("setup", &project.setup)] {
+        for (key, script) in
+            [("build", &project.build), ("setup", &project.setup), ("seed", &project.seed)]
+        {
             if let Some(script) = script {
                 scripts += &format!("# The {key} of {name}\n{}\n", script.trim_end());
             }

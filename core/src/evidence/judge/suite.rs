@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::command::{self, Need};
-use super::shown;
+use super::{seed, shown};
 use crate::evidence::log::{Inquest, Log};
 use crate::evidence::question::{Conditions, Question};
 use crate::evidence::runner::{On, Request, Times};
@@ -33,10 +33,12 @@ pub fn judge<'a>(
         let checks = each_check(inquest, &Judged::hindered(hindrance, why));
         return Ok(Judgement { steps: Vec::new(), checks, head: trial.clone(), base: None });
     }
-    let command = |&(place, question): &(Place, Question)| Command {
-        place,
-        question,
-        sightings: log.sightings(inquest.id(place)),
+    let command = |&(place, question): &(Place, Question)| {
+        let mut command = Command { place, question, sightings: log.sightings(inquest.id(place)) };
+        if command.is_bases_seed() && command.sightings.on(On::Head).next().is_some() {
+            command.sightings = seed::latest(&command.sightings);
+        }
+        command
     };
     let commands: Vec<_> = inquest.questions.iter().map(command).collect();
     let ask = |need, through| {
@@ -81,7 +83,14 @@ pub fn judge<'a>(
 }
 
 impl Command {
+    fn is_bases_seed(&self) -> bool {
+        self.question.has_base && matches!(self.place, Place::Step(step) if step.is_seed())
+    }
+
     fn truth(&self, saw: &[String], conditions: Conditions) -> Result<Truth, Need> {
+        if self.is_bases_seed() {
+            return seed::truth(&self.sightings);
+        }
         let truth = command::truth(&self.sightings, self.question, conditions)?;
         // An output is searched as it comes, so a `saw` that is given later takes another run.
         let has_looked = self.sightings.on(On::Head).any(|(it, _)| it.has_looked_for(saw));

@@ -28,7 +28,11 @@ pub fn for_writer(task: &Task, policy: &Policy, last: Option<&Record>) -> String
     for (about, script) in [
         ("The policy's `build` installs and compiles. It has not run here.", &policy.build),
         ("The policy's `setup` starts the software. It has not run here.", &policy.setup),
-        ("If you run that, run its `teardown` before you finish.", &policy.teardown),
+        (
+            "Its `seed` fills $PROOFRUN_DATA on the base, and the change must work with that data.",
+            &policy.seed,
+        ),
+        ("If you run the setup, run its `teardown` before you finish.", &policy.teardown),
         ("The policy's checks must pass.", &as_script(&policy.checks)),
     ] {
         if let Some(script) = script {
@@ -84,8 +88,12 @@ fn about_project(name: &str, project: &Project) -> String {
         ));
     }
     let checks = as_script(&project.checks);
-    for (key, script) in [("build", &project.build), ("setup", &project.setup), ("checks", &checks)]
-    {
+    for (key, script) in [
+        ("build", &project.build),
+        ("setup", &project.setup),
+        ("seed", &project.seed),
+        ("checks", &checks),
+    ] {
         if let Some(script) = script {
             parts.push(format!("Its `{key}`:\n{}", fenced(script)));
         }
@@ -105,10 +113,16 @@ fn findings(record: &Record) -> String {
 }
 
 /// A reviewer's preparation, for the writer to repeat.
-fn scripts(Preparation { build, setup, files }: &Preparation) -> String {
+fn scripts(Preparation { build, setup, seed, files }: &Preparation) -> String {
     let files = files.iter().map(|it| format!("# $PROOFRUN_FILES/{}:\n{}", it.path, it.content));
+    let seed = match seed.trim() {
+        "" => String::new(),
+        seed => {
+            format!("# $PROOFRUN_DATA started with what this had left there on the base:\n{seed}")
+        }
+    };
     let parts: Vec<_> =
-        files.chain([build.clone(), setup.clone()]).filter(|it| !it.is_empty()).collect();
+        files.chain([build.clone(), setup.clone(), seed]).filter(|it| !it.is_empty()).collect();
     parts.join("\n")
 }
 

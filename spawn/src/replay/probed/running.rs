@@ -22,7 +22,8 @@ impl Replayer<'_> {
         log::say("Running that with probes, to see which changed lines it runs.");
         let usual = times_of(head);
         let executor = Executor { pace: Some(Pace::patient(&usual)), ..self.probed_executor()? };
-        let options = RunOptions { takes_hits: true, ..self.options() };
+        let seeded = self.seeded(&self.head, suite)?;
+        let options = RunOptions { takes_hits: true, data: seeded.data(), ..self.options() };
         let mut run = executor.start(&snapshot, &suite.preparation, options)?;
         hide_from_git(&mut run, self.probed()?)?;
         let mut trial = Trial::default();

@@ -100,6 +100,14 @@ pub struct Grants {
     pub write: Vec<PathBuf>,
 }
 
+/// What a runner is asked to do.
+#[derive(Serialize, Deserialize)]
+pub enum Work {
+    Run(Job),
+    /// Send every process SIGTERM, and SIGKILL after this long. The answer is whether all had gone by then.
+    StopAll(Duration),
+}
+
 /// Comes with its stdout, its stderr and, if it has one, its stdin.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {

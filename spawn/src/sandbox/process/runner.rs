@@ -13,7 +13,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{self, DumpableBehavior, Pid, PidfdFlags, Signal, WaitOptions};
 
 use super::limits::Limits;
-use super::message::{self, Ending, Job, Resource, Setup};
+use super::message::{self, Ending, Job, Resource, Setup, Work};
 use super::{descendants, env_file, landlock, namespaces, plain_copy};
 
 /// How often orphans are collected and the limits are checked.
@@ -23,7 +23,7 @@ const FIRST_TO_KILL: &str = "1000";
 /// This leaves about a tenth of a busy core. It cannot be undone, so it must not starve a command.
 const YIELDING_NICENESS: i32 = 10;
 
-/// Stdin is a socket that brings a [`Setup`], then one [`Job`] at a time. Stdout is a socket that
+/// Stdin is a socket that brings a [`Setup`], then one [`Work`] at a time. Stdout is a socket that
 /// closes when the supervisor has gone or wants the commands ended.
 pub fn main() -> Result<()> {
     let Some((setup, _)) = message::receive::<Setup>(io::stdin()).or_fail("read the setup")? else {
@@ -115,7 +115,16 @@ impl Runner {
                 self.enforce_limits();
                 continue;
             }
-            let Some((job, streams)) = message::receive::<Job>(io::stdin())? else { return Ok(()) };
+            let (job, streams) = match message::receive(io::stdin())? {
+                Some((Work::Run(job), streams)) => (job, streams),
+                Some((Work::StopAll(grace), _)) => {
+                    let started = Instant::now();
+                    descendants::end(grace);
+                    message::send(io::stdin(), &(started.elapsed() < grace), &[])?;
+                    continue;
+                }
+                None => return Ok(()),
+            };
             let ending = match self.start(&job, streams) {
                 Ok(pid) => Ok(Ending { exit: self.finish(&job, pid)?, exhausted: self.exhausted }),
                 Err(error) => Err(error),

@@ -15,7 +15,7 @@ use rustix::process;
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::SIGTERM;
 
-use super::message::{self, Job, Setup};
+use super::message::{self, Job, Setup, Work};
 use super::{descendants, namespaces};
 use crate::sandbox::folders;
 use crate::sandbox::network::{Relay, Rules};
@@ -149,7 +149,7 @@ fn tear_down(setup: Setup) -> Result<()> {
     std::thread::spawn(move || io::copy(&mut output, &mut io::sink()));
     let limit = ABANDONED_TEARDOWN / runner.setup.teardown.len() as u32;
     for script in &runner.setup.teardown {
-        let job = Job::bash("-c", script, limit);
+        let job = Work::Run(Job::bash("-c", script, limit));
         message::send(&socket, &job, &[writer.as_fd(); 2]).or_fail("send the teardown")?;
         if message::ready(&socket, limit) {
             message::receive::<serde::de::IgnoredAny>(&socket).or_fail("run the teardown")?;

@@ -15,7 +15,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::Pid;
 
 use super::descendants::Census;
-use super::message::{self, Ending, Job, Setup, lost};
+use super::message::{self, Ending, Job, Setup, Work, lost};
 use super::supervisor::Order;
 use crate::sandbox::folders;
 
@@ -176,6 +176,16 @@ impl ProcessTree {
         ending
     }
 
+    /// Ends the commands' processes, which have `grace` after SIGTERM. Returns whether that was enough.
+    pub fn stop_all(&mut self, grace: Duration) -> Result<bool> {
+        let runner = self.runner.as_ref().ok_or_else(lost)?;
+        message::send(runner, &Work::StopAll(grace), &[]).map_err(|_| lost())?;
+        if !message::ready(runner, grace + LATE) {
+            return Err(lost());
+        }
+        message::receive(runner).ok().flatten().map(|(in_time, _)| in_time).ok_or_else(lost)
+    }
+
     /// Ends the processes with no teardown. The folder stays until this is dropped.
     pub fn end(&mut self) -> Result<()> {
         message::send(&self.lifeline, &Order::End, &[]).map_err(|_| lost())?;
@@ -239,7 +249,7 @@ fn send<'a>(
     }
     let (stdout, stderr) = (writers[0].as_fd(), writers[writers.len() - 1].as_fd());
     let streams: Vec<_> = [stdout, stderr].into_iter().chain(stdin).collect();
-    message::send(runner, job, &streams)?;
+    message::send(runner, &Work::Run(job.clone()), &streams)?;
     Ok(taps)
 }
 

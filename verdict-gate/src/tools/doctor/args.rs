@@ -19,7 +19,7 @@ pub struct Doctor {
     /// The verifier's name, which is the status that the default branch should require
     #[arg(long, default_value = DEFAULT_NAME)]
     pub(super) name: Slug,
-    /// Also run the policy's build, setup and checks, and say what would make them faster
+    /// Also run the policy's build, seed, setup and checks, and say what would make them faster
     #[arg(long, value_name = "BOOL", default_value = "false")]
     run: Switch,
     /// Run only this probe. It can be repeated

@@ -75,6 +75,10 @@ fn finding(Timing { kind, name, seconds, failure }: &Timing) -> Finding {
             message,
             "it is repeated in every run, so move whatever only makes files into `build`",
         ),
+        ScriptKind::Seed if *seconds >= SLOW => Level::Warning.finding(
+            message,
+            "it is repeated for every change and every verdict, so seed fewer rows",
+        ),
         ScriptKind::Check if *seconds >= SLOW => Level::Warning.finding(
             message,
             "it runs on every change, so give it `paths`, or move it to a project",
