@@ -50,6 +50,10 @@ pub fn page(record: &Record) -> Page {
         script(&mut page, "the verdict's setup", &verdict.setup);
         script(&mut page, "the verdict's seed", &verdict.seed);
     }
+    for (location, concern) in entry::concerns(record) {
+        let at = if location.at.is_empty() { String::new() } else { format!("  ({location})") };
+        page.line(&[(UNSURE, "  ? not checked: "), (PLAIN, &line(concern)), (DIM, &at)]);
+    }
     coverage(&mut page, record);
     for note in &record.notes {
         page.line(&[(UNSURE, "Note: "), (PLAIN, &text::one_line(note, usize::MAX))]);
@@ -77,7 +81,7 @@ pub fn check(page: &mut Page, entry: &Entry<'_>) {
     if *kind == Kind::Pass {
         return;
     }
-    for (name, value) in [("    at ", &entry.at()), ("    why ", &check.detail)] {
+    for (name, value) in [("    at ", &entry.location().to_string()), ("    why ", &check.detail)] {
         if !value.trim().is_empty() {
             page.line(&[(DIM, name), (PLAIN, &line(value))]);
         }

@@ -97,6 +97,9 @@ pub fn evaluate(runner: &dyn Runner, case: &Case<'_>, ask: Ask<'_>) -> Record {
     record.notes.splice(..0, remark::sentences(&inquiry.remarks()));
     let suites = std::mem::take(&mut record.suites);
     record.set_last_suites(suites);
+    if record.agents_verdict().is_some() {
+        record.earlier_verdict = None;
+    }
     record
 }
 

@@ -94,6 +94,9 @@ pub fn drop_carried_commands(record: &mut Record) -> bool {
     if record.ended.iter_mut().any(|ended| ended.watched.take().is_some()) {
         return true;
     }
+    if record.earlier_verdict.take().is_some() {
+        return true;
+    }
     let needed = needed(&record.suites);
     if needed.len() < record.suites.len() {
         record.suites = needed;

@@ -1,8 +1,9 @@
 //! A record's checks, as every form of the report lists them.
 
+use crate::model::location::Location;
 use crate::model::record::{Basis, Failure, Label, Observed, Record, Replayed, Source, Subject};
+use crate::model::text;
 use crate::model::verdict::{Check, CheckResult, Conclusion, VerdictFile};
-use crate::model::{Sha, text};
 
 /// In the order in which a report lists them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,6 +84,13 @@ pub fn entries(record: &Record) -> Vec<Entry<'_>> {
     entries
 }
 
+/// What the agent suspects and did not run, each with its place. Untrusted text.
+pub fn concerns(record: &Record) -> impl Iterator<Item = (Location<'_>, &str)> {
+    let subject = (record.basis != Basis::SamePatch).then_some(&record.subject);
+    let concerns = record.verdict().into_iter().flat_map(|verdict| &verdict.concerns);
+    concerns.map(move |concern| (Location { at: &concern.at, subject }, concern.text.as_str()))
+}
+
 impl<'a> Entry<'a> {
     pub fn of_result(result: &'a Replayed) -> Self {
         let label = match result.vacuous {
@@ -125,20 +133,8 @@ impl<'a> Entry<'a> {
         }
     }
 
-    /// The head, and the path and the line in it that the check's `at` is about.
-    pub fn place(&self) -> Option<(&'a Sha, &'a str, u32)> {
-        let (subject, (path, tested)) = (self.subject?, self.check.location()?);
-        let moved = subject.head_lines.iter().find(|it| it.at == self.check.at);
-        Some((&subject.head, path, moved.map_or(Some(tested), |it| it.line)?))
-    }
-
-    /// The check's `at`, with the head's own line number where that is known.
-    pub fn at(&self) -> String {
-        match (self.place(), self.subject.and(self.check.location())) {
-            (Some((_, path, line)), _) => format!("{path}:{line}"),
-            (None, Some(_)) => format!("{}, once merged", self.check.at),
-            (None, None) => self.check.at.trim().to_owned(),
-        }
+    pub fn location(&self) -> Location<'a> {
+        Location { at: &self.check.at, subject: self.subject }
     }
 
     /// Whether a report shows it in full, with what each side printed.

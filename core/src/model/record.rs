@@ -29,7 +29,7 @@ pub struct Record {
     /// The `created` of the record that the run started from, whose failures it therefore knew.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub follows: Option<u64>,
-    /// The last verdict that an agent gave before this run.
+    /// The last verdict that an agent gave, if this record has none of an agent's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub earlier_verdict: Option<LastVerdict>,
     pub subject: Subject,
@@ -239,12 +239,12 @@ impl Record {
 
     /// The last verdict that an agent gave, in this record or an earlier one.
     pub fn last_verdict(&self) -> Option<LastVerdict> {
-        let own = self.verdict().filter(|_| self.basis == Basis::Agent || self.has_agents_checks());
-        let kept = |verdict: &Verdict| LastVerdict {
-            commit: verdict.commit.clone(),
-            alters_behaviour: verdict.alters_behaviour,
-        };
-        own.map(kept).or_else(|| self.earlier_verdict.clone())
+        self.agents_verdict().map(LastVerdict::of).or_else(|| self.earlier_verdict.clone())
+    }
+
+    /// Its verdict, if an agent gave that, now or on a change that it was carried over from.
+    pub fn agents_verdict(&self) -> Option<&Verdict> {
+        self.verdict().filter(|_| self.basis == Basis::Agent || self.has_agents_checks())
     }
 
     /// The checks of the last verdict that an agent gave, in this record or an earlier one.

@@ -37,7 +37,7 @@ pub struct Subject {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HeadLine {
-    /// A check's `at`.
+    /// The `at` of a check or a concern.
     pub at: String,
     /// Absent if only the base has that line.
     pub line: Option<u32>,

@@ -8,6 +8,7 @@ use schemars::generate::SchemaSettings;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::model::concern::{Concern, MAX_CONCERNS};
 use crate::model::paths::Patterns;
 use crate::model::{Sha, answer};
 
@@ -44,6 +45,9 @@ pub struct Verdict {
     /// For confirmed_correct, the reason for each changed file that the checks do not run, or that has a changed function which they do not enter. Tests need none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub untested: Vec<Untested>,
+    /// Faults that you suspect from reading and could not run. They are reported as not checked, and never block.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub concerns: Vec<Concern>,
     /// For not_locally_testable, the smallest setup that would do. Otherwise empty.
     pub missing: String,
 }
@@ -179,14 +183,6 @@ impl Check {
         self.result == CheckResult::Fail
     }
 
-    /// The path and the line that `at` names.
-    pub fn location(&self) -> Option<(&str, u32)> {
-        let (path, line) = self.at.rsplit_once(':')?;
-        let is_number = line.bytes().all(|byte| byte.is_ascii_digit());
-        let line = line.parse().ok().filter(|line| is_number && *line > 0)?;
-        is_plain_path(path).then_some((path, line))
-    }
-
     /// The texts to keep when its output is shortened, the fault first.
     pub fn marks(&self) -> Vec<String> {
         [&self.saw[..], &self.expect].concat()
@@ -205,14 +201,24 @@ impl Check {
             Some("is a finding, so `saw` needs the text that shows the fault")
         } else if self.is_claimed_to_pass() && !self.saw.is_empty() {
             Some("passes, so `saw` must be empty")
-        } else if !self.at.is_empty() && self.location().is_none() {
-            Some(
-                "needs an `at` that is empty, or is a path from the repository's root and one line, such as `lib/request.js:41`",
-            )
         } else {
-            None
+            problem_with_at(&self.at)
         }
     }
+}
+
+/// The path and the line that an `at` names.
+pub fn path_and_line(at: &str) -> Option<(&str, u32)> {
+    let (path, line) = at.rsplit_once(':')?;
+    let is_number = line.bytes().all(|byte| byte.is_ascii_digit());
+    let line = line.parse().ok().filter(|line| is_number && *line > 0)?;
+    is_plain_path(path).then_some((path, line))
+}
+
+fn problem_with_at(at: &str) -> Option<&'static str> {
+    (!at.is_empty() && path_and_line(at).is_none()).then_some(
+        "needs an `at` that is empty, or is a path from the repository's root and one line, such as `lib/request.js:41`",
+    )
 }
 
 /// Whether a path is relative, and stays inside its folder.
@@ -257,6 +263,7 @@ impl Verdict {
             files: Vec::new(),
             checks: Vec::new(),
             untested: Vec::new(),
+            concerns: Vec::new(),
             missing: String::new(),
         }
     }
@@ -351,6 +358,14 @@ impl Verdict {
         if self.untested.iter().any(|untested| untested.why.trim().is_empty()) {
             problems.push("Each entry of `untested` needs a `why`.".into());
         }
+        if self.concerns.len() > MAX_CONCERNS {
+            problems.push(format!("A verdict has at most {MAX_CONCERNS} concerns."));
+        }
+        for (number, concern) in (1..).zip(&self.concerns) {
+            let is_blank = concern.text.trim().is_empty();
+            let problem = is_blank.then_some("needs a `text`").or(problem_with_at(&concern.at));
+            problems.extend(problem.map(|why| format!("Concern {number} {why}.")));
+        }
         problems
     }
 }
@@ -407,11 +422,25 @@ mod tests {
     fn at_is_a_path_and_a_line() {
         let with_at = |at: &str| read(|verdict| verdict["checks"][0]["at"] = at.into());
         assert_eq!(
-            with_at("a b/c:d.js:41").unwrap().checks[0].location(),
+            path_and_line(&with_at("a b/c:d.js:41").unwrap().checks[0].at),
             Some(("a b/c:d.js", 41))
         );
         for at in ["a.js", "a.js:0", "a.js:+1", "a.js:1-3", ":1", "/a.js:1", "../a:1", "a\nb:1"] {
             assert!(with_at(at).unwrap_err().contains("needs an `at`"), "{at}");
+        }
+    }
+
+    #[test]
+    fn a_concern_has_a_text_and_at_most_one_line_and_there_are_few() {
+        let with = |concerns: Value| read(|verdict| verdict["concerns"] = concerns);
+        let concern = json!({"at": "a.js:1", "text": "It may leak."});
+        assert!(with(json!([concern, {"text": "It may be slow."}])).is_ok());
+        for (concerns, why) in [
+            (json!([concern, {"text": " "}]), "Concern 2 needs a `text`"),
+            (json!([{"at": "a.js", "text": "It may leak."}]), "Concern 1 needs an `at`"),
+            (json!(vec![concern; MAX_CONCERNS + 1]), "at most 10 concerns"),
+        ] {
+            assert!(with(concerns).unwrap_err().contains(why), "{why}");
         }
     }
 

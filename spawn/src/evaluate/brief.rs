@@ -11,6 +11,7 @@ use proofrun_core::secrets::redact;
 use super::candidate::Candidate;
 use super::contract::Reading;
 use super::patch;
+use super::starting_point::StartingPoint;
 use crate::sandbox::RunContext;
 
 const MAX_PATHS: usize = 3000;
@@ -21,6 +22,10 @@ const MAX_OUTPUT: usize = 4000;
 const BY_NAME: &str = "To use one in your verdict, give only its `name` and a `result`, and it brings \
     its own scripts and files. If one fails and is right to, its result is `intended`, with the reason \
     in `detail`.";
+const FROM_LAST: &str = "Start from the last verdict, and spend your effort on what has changed since. \
+    A draft or an answer with `\"from_last\": true` has the fields below, so it needs only `verdict`, \
+    `summary` and what differs. Your `checks`, `files` and `untested` are added to these, and replace \
+    any of the same name or path. These files are in $PROOFRUN_FILES already.";
 
 pub struct Brief<'a> {
     pub context: &'a RunContext,
@@ -28,6 +33,7 @@ pub struct Brief<'a> {
     pub hearing: &'a Hearing<'a>,
     pub earlier: &'a [Rerun],
     pub last_verdict: Option<&'a LastVerdict>,
+    pub start: Option<&'a StartingPoint>,
     /// Whether its readers can call `build`, `run` and `try`.
     pub has_tools: bool,
 }
@@ -62,8 +68,8 @@ impl Brief<'_> {
             self.notes(),
             self.since_last_verdict()?,
             self.earlier(),
-            // Each driver passes the schema on in its own way.
-            format!("# Your answer\n\nAnswer with one JSON object. Its `commit` is {head}."),
+            self.concerns(),
+            self.answer(),
         ];
         Ok(sections
             .into_iter()
@@ -139,6 +145,38 @@ impl Brief<'_> {
             }
         };
         Ok(format!("# Since the last verdict\n\nIt was about {}. {changes}", commit.short()))
+    }
+
+    fn concerns(&self) -> String {
+        let concerns = self.last_verdict.iter().flat_map(|last| &last.concerns);
+        let lines: Vec<_> = concerns.map(|it| format!("{} {}", it.at, it.text)).collect();
+        if lines.is_empty() {
+            return String::new();
+        }
+        format!(
+            "# The last verdict's concerns\n\nRun each if you now can. In `concerns`, give those \
+             that remain, at their present lines.\n{}",
+            fenced(&lines.join("\n"))
+        )
+    }
+
+    /// Each driver passes the schema on in its own way.
+    fn answer(&self) -> String {
+        let mut section = "# Your answer\n\nAnswer with one JSON object.".to_owned();
+        section += &match self.has_tools {
+            true => " Leave out its `commit`.".into(),
+            false => format!(" Its `commit` is {}.", self.candidate.diff.head),
+        };
+        if let Some(StartingPoint { preparation, fields }) = self.start {
+            section += &format!("\n\n{FROM_LAST}\n{}", fenced(&fields.to_string()));
+            if !preparation.build.trim().is_empty() {
+                section += &format!(
+                    "\nYour runs are built with this until you call `build`:\n{}",
+                    fenced(&preparation.build)
+                );
+            }
+        }
+        section
     }
 
     fn notes(&self) -> String {

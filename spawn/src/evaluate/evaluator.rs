@@ -16,6 +16,7 @@ use proofrun_core::{Error, Result};
 use super::brief::Brief;
 use super::candidate::Candidate;
 use super::review::{Review, Reviewer, VerdictRequest};
+use super::starting_point::StartingPoint;
 use super::{head_lines, machine};
 use crate::driver::{self, Budget};
 use crate::replay::{Builds, Replayer};
@@ -143,7 +144,13 @@ impl Panel<'_> {
         let replayer = &self.replayer.with(version, projects);
         replayer.context.check_sandbox()?;
         let dollars = budget.dollars_left()? / reviewers.len() as f64;
-        let prompt = &self.prompt(hearing)?;
+        let earlier = &hearing.reruns()?;
+        let has_tools = reviewers.iter().all(|it| driver::calls_tools(&it.options));
+        let last_verdict = hearing.last_verdict();
+        let start = last_verdict.filter(|_| has_tools).map(|it| StartingPoint::new(it, earlier));
+        let (context, start) = (replayer.context, start.as_ref());
+        let brief = Brief { context, candidate, hearing, earlier, last_verdict, start, has_tools };
+        let prompt = &self.prompt(&brief)?;
         let agent = reviewers[0].options.name();
         let topics: Vec<_> = reviewers.iter().filter_map(Reviewer::topic).collect();
         if topics.is_empty() {
@@ -153,7 +160,7 @@ impl Panel<'_> {
         }
 
         let head = &candidate.diff.head;
-        let request = &VerdictRequest { replayer, hearing, budget, head, prompt, dollars };
+        let request = &VerdictRequest { replayer, hearing, budget, head, prompt, start, dollars };
         let mut reviews: Vec<Option<Review>> = reviewers.iter().map(|_| None).collect();
         let answered = &Arc::<AtomicBool>::default();
         std::thread::scope(|scope| {
@@ -169,17 +176,9 @@ impl Panel<'_> {
         Ok(reviews.map(|(reviewer, review)| self.take_note(reviewer, review)).collect())
     }
 
-    fn prompt(&self, hearing: &Hearing<'_>) -> Result<String> {
+    fn prompt(&self, brief: &Brief<'_>) -> Result<String> {
         let Self { candidate, machine, .. } = *self;
         let context = self.replayer.context;
-        let brief = Brief {
-            context,
-            candidate,
-            hearing,
-            earlier: &hearing.reruns()?,
-            last_verdict: hearing.last_verdict(),
-            has_tools: self.reviewers.iter().all(|it| driver::calls_tools(&it.options)),
-        };
         if let Some(murmur) = &self.reviewers[0].options.murmur {
             let projects = candidate.selection.remote_briefing(&context.policy);
             return Ok(murmur.prompt_with(&(projects + &brief.earlier())));

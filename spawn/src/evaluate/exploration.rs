@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::both_sides;
 use crate::driver::{ShellCommand, words};
 use crate::replay::{Replayer, Side};
-use crate::sandbox::{Run, RunContext, RunOptions, artifacts};
+use crate::sandbox::{Run, RunContext, RunOptions, artifacts, write_files};
 use crate::sync::both;
 
 pub struct Exploration<'a> {
@@ -27,9 +27,13 @@ pub struct Exploration<'a> {
 }
 
 impl<'a> Exploration<'a> {
-    pub fn new(replayer: &'a Replayer<'a>) -> Result<Self> {
+    /// It starts with the build and the files of `earlier`.
+    pub fn new(replayer: &'a Replayer<'a>, earlier: Preparation) -> Result<Self> {
         let files = replayer.context.make_folder()?;
-        Ok(Self { replayer, files, preparation: Preparation::default(), runs: [None, None] })
+        let written: Vec<_> = earlier.files.iter().map(|it| (&*it.path, &*it.content)).collect();
+        write_files(&files, &written)?;
+        let preparation = Preparation { setup: String::new(), seed: String::new(), ..earlier };
+        Ok(Self { replayer, files, preparation, runs: [None, None] })
     }
 
     pub fn files(&self) -> &Path {

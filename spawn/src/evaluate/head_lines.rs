@@ -6,7 +6,7 @@
 use proofrun_core::cli::log;
 use proofrun_core::model::coverage::{FileCoverage, Lines};
 use proofrun_core::model::record::{HeadLine, Outcome, Record};
-use proofrun_core::model::verdict::Check;
+use proofrun_core::model::verdict::path_and_line;
 
 use super::diff::Diff;
 
@@ -30,10 +30,12 @@ pub fn add(record: &mut Record, diff: &Diff) {
         .iter_mut()
         .filter(|it| it.subject.tree == subject.tree && it.subject.head == subject.head)
     {
-        failure.subject.head_lines = Vec::from_iter(moved(&failure.check, diff));
+        failure.subject.head_lines = Vec::from_iter(moved(&failure.check.at, diff));
     }
     if let Outcome::Verdict(verdict) = outcome {
-        subject.head_lines = verdict.checks.iter().filter_map(|it| moved(it, diff)).collect();
+        let of_concerns = verdict.concerns.iter().map(|concern| &concern.at);
+        let lines = verdict.checks.iter().map(|check| &check.at).chain(of_concerns);
+        subject.head_lines = lines.filter_map(|at| moved(at, diff)).collect();
     }
 }
 
@@ -52,9 +54,9 @@ fn renumber(file: &mut FileCoverage, version: &str, diff: &Diff) {
     file.version = version.to_owned();
 }
 
-/// Returns `None` if the check names no line, or the head has that line at the same number.
-fn moved(check: &Check, diff: &Diff) -> Option<HeadLine> {
-    let (path, tested) = check.location()?;
+/// Returns `None` if `at` names no line, or the head has that line at the same number.
+fn moved(at: &str, diff: &Diff) -> Option<HeadLine> {
+    let (path, tested) = path_and_line(at)?;
     let line = match diff.back_to_head(path) {
         Ok(patch) => line_after(&patch, tested),
         Err(error) => {
@@ -62,7 +64,7 @@ fn moved(check: &Check, diff: &Diff) -> Option<HeadLine> {
             None
         }
     };
-    (line != Some(tested)).then(|| HeadLine { at: check.at.clone(), line })
+    (line != Some(tested)).then(|| HeadLine { at: at.to_owned(), line })
 }
 
 /// Where `line` is after a patch without context, or `None` if the patch may have removed it.

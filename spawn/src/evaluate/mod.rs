@@ -17,6 +17,7 @@ mod own_policy;
 mod patch;
 mod review;
 mod selection;
+mod starting_point;
 mod tools;
 
 pub use candidate::{Candidate, subject_of};

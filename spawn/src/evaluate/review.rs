@@ -6,12 +6,14 @@ use proofrun_core::Result;
 use proofrun_core::agent::request::AgentOptions;
 use proofrun_core::evidence::{Accepted, Hearing, Standard};
 use proofrun_core::model::agent_kind::word;
+use proofrun_core::model::concern::MAX_CONCERNS;
 use proofrun_core::model::policy::Risk;
 use proofrun_core::model::verdict::{Check, Conclusion, Preparation, Verdict};
 use proofrun_core::model::{Sha, answer};
 use proofrun_core::secrets::redact;
 use serde_json::{Value, json};
 
+use super::starting_point::StartingPoint;
 use super::tools::ReviewTools;
 use super::{draft, exploration};
 use crate::driver::{Budget, Limits, Question, Role, RunTool, Session};
@@ -47,6 +49,7 @@ pub struct VerdictRequest<'a> {
     /// The commit that a verdict must name.
     pub head: &'a Sha,
     pub prompt: &'a str,
+    pub start: Option<&'a StartingPoint>,
     /// What each reviewer may spend.
     pub dollars: f64,
 }
@@ -87,7 +90,7 @@ impl<'a> VerdictRequest<'a> {
             Ok(verdict) => self.hearing.weigh(&verdict, standard),
             Err(mistake) => Ok(Err(mistake)),
         };
-        let tools = ReviewTools::new(self.replayer, &try_draft)?;
+        let tools = ReviewTools::new(self.replayer, &try_draft, self.head, self.start)?;
         let tool = RunTool::new(self.replayer.context, move || this.run_for_command(&writable));
         let tool = tool.offering(&tools);
         let question = Question {
@@ -150,7 +153,9 @@ impl<'a> VerdictRequest<'a> {
             && passes_by_reading(&verdict)
             && verdict.commit == *head
         {
-            return Ok(Verdict::new(verdict.verdict, head, verdict.summary));
+            let Verdict { verdict, summary, mut concerns, .. } = verdict;
+            concerns.truncate(MAX_CONCERNS);
+            return Ok(Verdict { concerns, ..Verdict::new(verdict, head, summary) });
         }
         Verdict::from_answer(answer, head).and_then(storable)
     }

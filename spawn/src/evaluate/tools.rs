@@ -9,12 +9,13 @@ use proofrun_core::evidence::Accepted;
 use proofrun_core::model::coverage_summary::{CoverageSummary, NotRun};
 use proofrun_core::model::record::{Label, Replayed};
 use proofrun_core::model::verdict::Conclusion;
-use proofrun_core::model::{answer, text};
+use proofrun_core::model::{Sha, answer, text};
 use proofrun_core::secrets::redact;
 use serde_json::{Value, json};
 
-use super::draft;
+use super::draft::{self, Drafts};
 use super::exploration::Exploration;
+use super::starting_point::StartingPoint;
 use crate::driver::{ShellCommand, Toolset, words};
 use crate::replay::Replayer;
 use crate::sync::lock;
@@ -33,20 +34,26 @@ pub struct ReviewTools<'a> {
 
 struct State<'a> {
     exploration: Exploration<'a>,
-    /// What `try` was last given. Its files are still only named, so an edit to one is seen.
-    last_draft: Option<Value>,
+    drafts: Drafts<'a>,
 }
 
 impl<'a> ReviewTools<'a> {
-    pub fn new(replayer: &'a Replayer<'a>, weigh: TryDraft<'a>) -> Result<Self> {
-        let state = State { exploration: Exploration::new(replayer)?, last_draft: None };
+    pub fn new(
+        replayer: &'a Replayer<'a>,
+        weigh: TryDraft<'a>,
+        head: &'a Sha,
+        start: Option<&'a StartingPoint>,
+    ) -> Result<Self> {
+        let preparation = start.map(|it| it.preparation.clone()).unwrap_or_default();
+        let drafts = Drafts { head, last_verdict: start.map(|it| &it.fields), last_try: None };
+        let state = State { exploration: Exploration::new(replayer, preparation)?, drafts };
         Ok(Self { replayer, weigh, state: state.into() })
     }
 
     /// The whole verdict that an answer stands for.
     pub fn complete(&self, answer: &str) -> Result<String, String> {
         let state = self.state();
-        state.complete(draft::amend(answer::json_in(answer)?, state.last_draft.as_ref())?)
+        state.complete(state.drafts.amend(answer::json_in(answer)?)?)
     }
 
     fn state(&self) -> MutexGuard<'_, State<'a>> {
@@ -94,11 +101,10 @@ impl<'a> ReviewTools<'a> {
     fn try_draft(&self, arguments: &Value) -> Result<String> {
         log::say("Trying a draft verdict.");
         let mut state = self.state();
-        let verdict =
-            draft::amend(arguments.clone(), state.last_draft.as_ref()).and_then(|draft| {
-                state.last_draft = Some(draft.clone());
-                state.complete(draft)
-            });
+        let verdict = state.drafts.amend(arguments.clone()).and_then(|draft| {
+            state.drafts.last_try = Some(draft.clone());
+            state.complete(draft)
+        });
         let judgement = match verdict {
             Ok(verdict) => {
                 state.exploration.make_room();

@@ -43,4 +43,4 @@ pub use network::Reached;
 pub use reads::ReadWatch;
 pub use run::{Run, Script};
 pub use snapshot::{Snapshot, StoredLayer};
-pub use start::RunOptions;
+pub use start::{RunOptions, write_files};

@@ -238,7 +238,7 @@ impl RunContext {
     }
 }
 
-fn write_files(folder: &Path, files: &[(&str, &str)]) -> Result<()> {
+pub fn write_files(folder: &Path, files: &[(&str, &str)]) -> Result<()> {
     for (name, content) in files {
         let path = Path::new(name);
         if path.is_absolute() || !folders::names(path).is_ok_and(|names| !names.is_empty()) {

@@ -45,9 +45,11 @@ fn a_malformed_draft_is_refused_before_anything_is_run() {
         (with(&verdict(CORRECT, [pass]), "checks", "all of them"), "schema: checks: invalid type"),
     ];
     model.push(drafts.iter().map(|(draft, _)| tries(&till, &with(draft, "build", &*trace))));
-    model.push([concludes(&discount_works())]);
+    let for_the_base = with(&with(&discount_works(), "build", &*trace), "commit", till.rev("main"));
+    model.push([Step::tool("try", for_the_base), concludes(&discount_works())]);
     till.verify().exits(0);
 
+    assert!(model.last_request().latest().contains("but the head is"));
     for (call, (_, problem)) in model.requests()[1..].iter().zip(drafts) {
         let said = call.latest();
         assert!(said.contains(problem) && !said.contains("would be accepted"), "{said}");

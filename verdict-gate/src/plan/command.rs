@@ -164,6 +164,10 @@ fn prepare(args: &Args, github: &GitHub, facts: &Facts, outputs: &mut Outputs) -
         _ => github.branch_tip(branch)?,
     };
     fetch::ensure(&git, &pull.base.repo.clone_url, github.token(), &[head, &base, &trusted])?;
+    if let Some(last) = facts.vouched_records().next().and_then(|it| it.record.last_verdict()) {
+        // After a force push it is in no branch. If GitHub has dropped it too, the brief says so.
+        let _ = fetch::ensure(&git, &pull.base.repo.clone_url, github.token(), &[&last.commit]);
+    }
 
     let (policy, fresh) = (facts.policy.as_ref().map_err(Clone::clone)?, facts.verify_requested());
     let stands_down = !fresh

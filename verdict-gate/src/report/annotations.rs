@@ -16,7 +16,7 @@ impl Report<'_> {
             return Vec::new();
         }
         let annotation = |entry: &Entry<'_>| {
-            let (commit, path, line) = entry.place()?;
+            let (commit, path, line) = entry.location().in_head()?;
             let is_in_change = facts.paths.as_ref()?.iter().any(|changed| changed == path);
             let kind = match entry.kind {
                 Kind::Note => "Note",

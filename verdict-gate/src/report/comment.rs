@@ -61,6 +61,7 @@ impl Report<'_> {
         page.extend(
             ignored.map(|why| format!("**The last `/proofrun` command was ignored:** {why}.\n\n")),
         );
+        page += &self.concerns(room);
         page += &self.checks(room, &advice);
         let is_offered = advice.command.is_some() && advice.command == self.accept_command();
         let can_accept =

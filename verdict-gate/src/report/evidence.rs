@@ -1,6 +1,7 @@
 //! A record's checks: a short table, and each command with what the base and the head printed.
 
 use proofrun_core::model::entry::{Entry, Kind};
+use proofrun_core::model::location::Location;
 use proofrun_core::model::record::{CommandStatus, Observed};
 use proofrun_core::model::verdict::VerdictFile;
 use proofrun_core::model::{excerpt, text};
@@ -72,7 +73,7 @@ pub fn title(entry: &Entry<'_>) -> String {
 /// Everything but the title. `repository` is the address of its pages on GitHub.
 pub fn detail(entry: &Entry<'_>, repository: Option<&str>, room: Room) -> String {
     let check = entry.check;
-    let facts = [place(entry, repository), Some(inline(&check.detail, 600))];
+    let facts = [place(entry.location(), repository), Some(inline(&check.detail, 600))];
     let facts: Vec<_> = facts.into_iter().flatten().filter(|fact| !fact.is_empty()).collect();
     let mut block = if facts.is_empty() { String::new() } else { facts.join(" · ") + "\n\n" };
     if check.run.is_empty() {
@@ -92,10 +93,10 @@ pub fn detail(entry: &Entry<'_>, repository: Option<&str>, room: Room) -> String
 }
 
 /// `at`, linked to its line if it names one.
-fn place(entry: &Entry<'_>, repository: Option<&str>) -> Option<String> {
-    let shown = Some(entry.at()).filter(|at| !at.is_empty()).map(|at| code(&at, 200))?;
+pub fn place(location: Location<'_>, repository: Option<&str>) -> Option<String> {
+    let shown = Some(location.to_string()).filter(|at| !at.is_empty()).map(|at| code(&at, 200))?;
     let link = || {
-        let ((commit, path, line), repository) = (entry.place()?, repository?);
+        let ((commit, path, line), repository) = (location.in_head()?, repository?);
         Some(format!(
             "<a href=\"{repository}/blob/{commit}/{}#L{line}\">{shown}</a>",
             url_path(path)

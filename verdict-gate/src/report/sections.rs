@@ -15,6 +15,8 @@ use super::view::Report;
 const OPEN_FINDINGS: usize = 3;
 /// How many places that did not run are named.
 const MAX_NOT_RUN: usize = 8;
+const CONCERNS: &str = "#### ❔ Not checked\n\nThe agent suspects this from reading, and did not run \
+    it. It does not block.\n\n";
 
 impl Report<'_> {
     /// The failures, the notes and what was changed on purpose, and then the files that the checks saved.
@@ -39,6 +41,18 @@ impl Report<'_> {
             page.extend(self.saved_files(room));
         }
         page
+    }
+
+    /// What the agent suspects and did not run.
+    pub(super) fn concerns(&self, room: Room) -> String {
+        let mut items = String::new();
+        for (location, text) in self.record().into_iter().flat_map(entry::concerns).take(room.items)
+        {
+            let place = evidence::place(location, self.repository_url());
+            let place = place.map(|place| format!(" ({place})")).unwrap_or_default();
+            items += &format!("- {}{place}\n", inline(text, 600));
+        }
+        if items.is_empty() { items } else { format!("{CONCERNS}{items}\n") }
     }
 
     fn saved_files(&self, room: Room) -> Option<String> {
