@@ -169,6 +169,7 @@ runs:
         PROOFRUN_INPUT_SPENT: ${{ steps.plan.outputs.spent }}
         PROOFRUN_INPUT_ESTIMATED: ${{ steps.plan.outputs.estimated }}
         PROOFRUN_INPUT_ACCEPTED_FAILURES: ${{ steps.plan.outputs.accepted-failures }}
+        PROOFRUN_INPUT_MESSAGE_FILE: ${{ steps.plan.outputs.message-file }}
         PROOFRUN_INPUT_MERGE_QUEUE: ${{ steps.plan.outputs.merge-queue }}
         PROOFRUN_INPUT_AGENT: ${{ inputs.agent }}
         PROOFRUN_INPUT_AGENT_COMMAND: ${{ inputs.agent-command }}
@@ -203,6 +204,7 @@ runs:
         PROOFRUN_INPUT_SPENT: ${{ steps.plan.outputs.spent }}
         PROOFRUN_INPUT_ESTIMATED: ${{ steps.plan.outputs.estimated }}
         PROOFRUN_INPUT_ACCEPTED_FAILURES: ${{ steps.plan.outputs.accepted-failures }}
+        PROOFRUN_INPUT_MESSAGE_FILE: ${{ steps.plan.outputs.message-file }}
         PROOFRUN_INPUT_MERGE_QUEUE: ${{ steps.plan.outputs.merge-queue }}
         PROOFRUN_INPUT_AGENT: ${{ inputs.agent }}
         PROOFRUN_INPUT_AGENT_COMMAND: ${{ inputs.agent-command }}

@@ -49,7 +49,7 @@ jobs:
     needs: [verify, warm]
     if: >-
       always() && (needs.verify.result != 'skipped' || needs.warm.outputs.build ||
-      (github.event.issue.pull_request && startsWith(github.event.comment.body, '/proofrun ')))
+      (github.event.issue.pull_request && startsWith(github.event.comment.body, '/proofrun')))
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     permissions: {contents: read, pull-requests: write, statuses: write}

@@ -45,7 +45,7 @@ jobs:
     needs: verify
     if: >-
       always() && github.event.action != 'closed' && (needs.verify.result != 'skipped' ||
-      (github.event.issue.pull_request && startsWith(github.event.comment.body, '/proofrun ')))
+      (github.event.issue.pull_request && startsWith(github.event.comment.body, '/proofrun')))
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     permissions: {contents: read, pull-requests: write, statuses: write}

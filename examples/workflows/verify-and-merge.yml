@@ -70,7 +70,7 @@ jobs:
       github.event.workflow_run.event == 'pull_request' ||
       (github.event.pull_request && github.event.pull_request.head.repo.id == github.event.repository.id &&
       github.event.action != 'edited' && !github.event.pull_request.draft) ||
-      (github.event.issue.pull_request && startsWith(github.event.comment.body, '/proofrun ')))
+      (github.event.issue.pull_request && startsWith(github.event.comment.body, '/proofrun')))
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     permissions: {actions: write, checks: read, contents: read, pull-requests: write, statuses: write}

@@ -9,6 +9,7 @@ use super::target::Target;
 use crate::git::trusted::Trusted;
 use crate::git::{Git, ObjectStore};
 use crate::model::agent_kind::{AgentKind, Effort, word};
+use crate::model::message::Message;
 use crate::model::network::{Endpoint, Hosts};
 use crate::model::record::Record;
 pub use crate::model::sandbox_mode::SandboxMode;
@@ -140,6 +141,8 @@ pub struct Change {
     pub merge_queue: bool,
     /// What its author says it does.
     pub claim: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<Message>,
     pub fresh: bool,
     pub previous: Option<Record>,
     /// The dollars that the gate has counted for the pull request, cancelled runs included.

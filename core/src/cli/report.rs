@@ -33,6 +33,14 @@ pub fn page(record: &Record) -> Page {
     if let Some(verdict) = record.verdict().filter(|verdict| !verdict.missing.is_empty()) {
         page.line(&[(BOLD, "Missing: "), (PLAIN, &line(&verdict.missing))]);
     }
+    if let Some(message) = &record.message {
+        page.line(&[
+            (BOLD, &format!("{} wrote: ", line(&message.by))),
+            (PLAIN, &line(&message.text)),
+        ]);
+        let response = wording::response(record).unwrap_or_else(|why| why);
+        page.line(&[(BOLD, "Response: "), (PLAIN, &text::one_line(response, MAX_OUTPUT))]);
+    }
     page.line(&[]);
     let entries = entry::entries(record);
     let mut shown = Vec::new();

@@ -302,6 +302,7 @@ impl Evaluation<'_> {
         self.record.model = pass.model.clone();
         self.record.coverage = pass.coverage.clone();
         self.record.levels = pass.levels.clone();
+        self.record.message = pass.message.clone();
         let mut outcome = pass.outcome.clone();
         if let Outcome::Verdict(verdict) = &mut outcome {
             verdict.commit = self.case.subject.head.clone();

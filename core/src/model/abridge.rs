@@ -70,7 +70,8 @@ pub fn abridged(record: &Record, room: usize, most: usize) -> Record {
         Outcome::Error(error) => cut(&mut error.message, room * SENTENCE_FACTOR),
         Outcome::Verdict(_) | Outcome::StandDown => {}
     }
-    for sentence in record.notes.iter_mut().chain(&mut record.broken_policy) {
+    let message = record.message.iter_mut().map(|message| &mut message.text);
+    for sentence in record.notes.iter_mut().chain(&mut record.broken_policy).chain(message) {
         cut(sentence, room * SENTENCE_FACTOR);
     }
     if left_out > 0 {

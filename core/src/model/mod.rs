@@ -18,6 +18,7 @@ pub mod last_verdict;
 pub mod levels;
 pub mod line;
 pub mod location;
+pub mod message;
 pub mod network;
 mod observed;
 pub mod paths;

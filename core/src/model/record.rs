@@ -8,6 +8,7 @@ use crate::model::coverage::Coverage;
 use crate::model::history::History;
 use crate::model::last_verdict::LastVerdict;
 use crate::model::levels::Levels;
+use crate::model::message::Message;
 pub use crate::model::observed::{CommandStatus, Observed};
 pub use crate::model::replayed::{Label, Replayed, Source};
 use crate::model::sandbox_mode::SandboxMode;
@@ -32,6 +33,9 @@ pub struct Record {
     /// The last verdict that an agent gave, if this record has none of an agent's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub earlier_verdict: Option<LastVerdict>,
+    /// What a person wrote to the agent. The verdict's `response` answers it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<Message>,
     pub subject: Subject,
     pub outcome: Outcome,
     pub evidence: Evidence,
@@ -170,6 +174,7 @@ impl Record {
             created,
             follows: None,
             earlier_verdict: None,
+            message: None,
             subject,
             outcome,
             evidence: Evidence::Replayed,

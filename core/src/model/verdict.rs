@@ -28,6 +28,9 @@ pub struct Verdict {
     pub commit: Sha,
     /// One to three sentences, the most important first.
     pub summary: String,
+    /// Only if the request has a message from a person: your answer to it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub response: String,
     /// False only if the change is meant to alter nothing that a user can observe.
     pub alters_behaviour: bool,
     /// Bash that installs and compiles what the checks need. It runs once for each tree, after the policy's `build`, and only its files are kept. May be empty.
@@ -256,6 +259,7 @@ impl Verdict {
             verdict,
             commit: commit.clone(),
             summary,
+            response: String::new(),
             alters_behaviour: false,
             build: String::new(),
             setup: String::new(),

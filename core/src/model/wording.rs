@@ -65,6 +65,16 @@ pub fn basis(record: &Record) -> Option<&'static str> {
     })
 }
 
+/// The agent's response to the record's message, which is untrusted text, or else why there is none.
+pub fn response(record: &Record) -> Result<&str, &'static str> {
+    match record.verdict().map(|verdict| verdict.response.trim()) {
+        None => Err("This run reached no verdict, so nothing answers that."),
+        Some("") if record.agents_verdict().is_some() => Err("The agent did not answer that."),
+        Some("") => Err("The policy's checks settled this, so no agent was asked."),
+        Some(response) => Ok(response),
+    }
+}
+
 /// The agent's claim that a change which it passes was not meant to alter anything.
 pub fn unaltered(record: &Record) -> Option<&'static str> {
     let verdict = record.verdict().filter(|it| it.verdict == Conclusion::ConfirmedCorrect)?;

@@ -22,7 +22,7 @@ const MAX_OUTPUT: usize = 4000;
 const BY_NAME: &str = "To use one in your verdict, give only its `name` and a `result`, and it brings \
     its own scripts and files. If one fails and is right to, its result is `intended`, with the reason \
     in `detail`.";
-const FROM_LAST: &str = "Start from the last verdict, and spend your effort on what has changed since. \
+const FROM_LAST: &str = "You can start from the last verdict. \
     A draft or an answer with `\"from_last\": true` has the fields below, so it needs only `verdict`, \
     `summary` and what differs. Your `checks`, `files` and `untested` are added to these, and replace \
     any of the same name or path. These files are in $PROOFRUN_FILES already.";
@@ -34,6 +34,8 @@ pub struct Brief<'a> {
     pub earlier: &'a [Rerun],
     pub last_verdict: Option<&'a LastVerdict>,
     pub start: Option<&'a StartingPoint>,
+    /// The section on a person's message.
+    pub message: Option<&'a str>,
     /// Whether its readers can call `build`, `run` and `try`.
     pub has_tools: bool,
 }
@@ -69,6 +71,7 @@ impl Brief<'_> {
             self.since_last_verdict()?,
             self.earlier(),
             self.concerns(),
+            self.message.unwrap_or_default().to_owned(),
             self.answer(),
         ];
         Ok(sections

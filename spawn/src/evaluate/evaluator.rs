@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use proofrun_core::cli::log;
 use proofrun_core::evidence::{self, Accepted, Case, Hearing, Reuse};
+use proofrun_core::model::message::Message;
 use proofrun_core::model::policy::Risk;
 use proofrun_core::model::record::{Outcome, Record, Standing};
 use proofrun_core::model::reuse::Route;
@@ -17,7 +18,7 @@ use super::brief::Brief;
 use super::candidate::Candidate;
 use super::review::{Review, Reviewer, VerdictRequest};
 use super::starting_point::StartingPoint;
-use super::{head_lines, machine};
+use super::{head_lines, machine, message};
 use crate::driver::{self, Budget};
 use crate::replay::{Builds, Replayer};
 use crate::sandbox::RunContext;
@@ -35,6 +36,7 @@ pub struct Evaluator<'a> {
     pub agent: &'a str,
     /// The ids of the failures that a person has accepted.
     pub accepted: &'a [String],
+    pub message: Option<&'a Message>,
 }
 
 /// The verdict of one reviewer.
@@ -52,6 +54,8 @@ struct Panel<'a> {
     reviewers: &'a [Reviewer],
     /// The brief's section on the machine.
     machine: &'a OnceLock<Result<String>>,
+    /// The brief's section on a person's message, if there is one.
+    message: Option<String>,
     verdicts: Vec<ReviewVerdict>,
     model: Option<String>,
     denied: Vec<String>,
@@ -65,7 +69,7 @@ impl Evaluator<'_> {
         reviewers: &[Reviewer],
         previous: Option<&Record>,
     ) -> Result<(Record, Vec<ReviewVerdict>)> {
-        let Self { context, budget, builds, reuse, started, agent, accepted } = self;
+        let Self { context, budget, builds, reuse, started, agent, accepted, message } = self;
         let Candidate { subject, diff, suites, .. } = candidate;
         let is_blocked =
             |it: &Record| it.subject.tree == subject.tree && it.standing() == Standing::Incorrect;
@@ -94,6 +98,7 @@ impl Evaluator<'_> {
             candidate,
             reviewers,
             machine,
+            message: message.map(|it| message::briefing(it, previous)),
             verdicts: Vec::new(),
             model: None,
             denied: Vec::new(),
@@ -149,7 +154,9 @@ impl Panel<'_> {
         let last_verdict = hearing.last_verdict();
         let start = last_verdict.filter(|_| has_tools).map(|it| StartingPoint::new(it, earlier));
         let (context, start) = (replayer.context, start.as_ref());
-        let brief = Brief { context, candidate, hearing, earlier, last_verdict, start, has_tools };
+        let message = self.message.as_deref();
+        let brief =
+            Brief { context, candidate, hearing, earlier, last_verdict, start, message, has_tools };
         let prompt = &self.prompt(&brief)?;
         let agent = reviewers[0].options.name();
         let topics: Vec<_> = reviewers.iter().filter_map(Reviewer::topic).collect();
@@ -160,7 +167,17 @@ impl Panel<'_> {
         }
 
         let head = &candidate.diff.head;
-        let request = &VerdictRequest { replayer, hearing, budget, head, prompt, start, dollars };
+        let needs_response = has_tools && message.is_some();
+        let request = &VerdictRequest {
+            replayer,
+            hearing,
+            budget,
+            head,
+            prompt,
+            start,
+            needs_response,
+            dollars,
+        };
         let mut reviews: Vec<Option<Review>> = reviewers.iter().map(|_| None).collect();
         let answered = &Arc::<AtomicBool>::default();
         std::thread::scope(|scope| {
@@ -181,7 +198,8 @@ impl Panel<'_> {
         let context = self.replayer.context;
         if let Some(murmur) = &self.reviewers[0].options.murmur {
             let projects = candidate.selection.remote_briefing(&context.policy);
-            return Ok(murmur.prompt_with(&(projects + &brief.earlier())));
+            let message = brief.message.map(|it| format!("{it}\n\n")).unwrap_or_default();
+            return Ok(murmur.prompt_with(&(message + &projects + &brief.earlier())));
         }
         brief.write(&machine.get_or_init(|| machine::describe(context, &candidate.diff)).clone()?)
     }

@@ -13,6 +13,7 @@ mod exploration;
 mod head_lines;
 mod kept_selection;
 mod machine;
+mod message;
 mod own_policy;
 mod patch;
 mod review;

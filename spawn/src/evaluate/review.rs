@@ -50,6 +50,9 @@ pub struct VerdictRequest<'a> {
     pub head: &'a Sha,
     pub prompt: &'a str,
     pub start: Option<&'a StartingPoint>,
+    /// A person's message must be answered. An agent without the tools is only asked to, since it
+    /// may be a script that knows nothing of messages.
+    pub needs_response: bool,
     /// What each reviewer may spend.
     pub dollars: f64,
 }
@@ -157,7 +160,11 @@ impl<'a> VerdictRequest<'a> {
             concerns.truncate(MAX_CONCERNS);
             return Ok(Verdict { concerns, ..Verdict::new(verdict, head, summary) });
         }
-        Verdict::from_answer(answer, head).and_then(storable)
+        let verdict = Verdict::from_answer(answer, head).and_then(storable)?;
+        if self.needs_response && verdict.response.trim().is_empty() {
+            return Err("The verdict needs a `response` to the person's message.".into());
+        }
+        Ok(verdict)
     }
 
     /// The run of a `command` agent. It is always closed before its own verdict is replayed.

@@ -44,6 +44,7 @@ pub fn run(agent: &Agent<'_>, change: &Change) -> Result<Turn> {
             started,
             agent: name,
             accepted: &change.accepted_failures,
+            message: change.message.as_ref(),
         };
         let (record, _) = evaluator.evaluate(candidate, reviewers, previous)?;
         // What was seen may be another commit's, and then it proves no failure and ends none.
@@ -56,6 +57,7 @@ pub fn run(agent: &Agent<'_>, change: &Change) -> Result<Turn> {
         let record = evidence::unjudged(started, subject, Unjudged::Error(error), previous);
         (Record { agent: name.clone(), ..record }, Vec::new(), None)
     });
+    record.message = change.message.clone().or(record.message);
     record.time_spent = prepared.as_ref().ok().map(|(context, ..)| context.stopwatch.read());
     turn::finish(&mut record, clock, budget, notes);
     Ok(Turn { record_file: change.record_file.clone(), artifacts, ..turn::of_record(record)? })

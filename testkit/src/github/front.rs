@@ -124,6 +124,7 @@ fn graphql(state: &mut State, token: &Token, body: &Value) -> Value {
             "isInMergeQueue": pull.queued.is_some(),
             "mergeQueueEntry": pull.queued.as_ref().map(|commit| json!({"headCommit": {"oid": commit}})),
             "reviewDecision": state.review_decision(pull),
+            "comments": {"nodes": state.comment_nodes(pull.number)},
             "timelineItems": {"nodes": retargets},
         }});
     }

@@ -24,8 +24,8 @@ pub use faults::{Effect, Exchange, round_trips};
 pub use pull::Pull;
 pub use routes::operations;
 pub use state::{
-    CheckRun, Comment, Deployment, Dispatch, Merge, PullState, Rules, RunStart, State, Status,
-    Token,
+    CheckRun, Comment, Deployment, Dispatch, Merge, PullState, Reaction, Rules, RunStart, State,
+    Status, Token,
 };
 use tempfile::TempDir;
 pub use wire::{Reply, Request};

@@ -79,11 +79,22 @@ impl Pull {
             .collect()
     }
 
-    /// The one comment that the workflow's token posted.
+    /// What the gate has replied to commands, oldest first.
+    pub fn replies(&self) -> Vec<String> {
+        self.comments().into_iter().filter(is_reply).map(|comment| comment.body).collect()
+    }
+
+    /// The reactions to the last comment that a person wrote.
+    pub fn reactions(&self) -> Vec<String> {
+        let last = self.comments().into_iter().rfind(|comment| comment.author != BOT);
+        last.into_iter().flat_map(|it| it.reactions).map(|reaction| reaction.content).collect()
+    }
+
+    /// The one comment that the workflow's token posted, apart from its replies.
     #[track_caller]
     pub fn report(&self) -> Comment {
         let mut ours: Vec<_> =
-            self.comments().into_iter().filter(|comment| comment.author == BOT).collect();
+            self.comments().into_iter().filter(|it| it.author == BOT && !is_reply(it)).collect();
         assert_eq!(ours.len(), 1, "expected exactly one comment by {BOT}: {ours:#?}");
         ours.remove(0)
     }
@@ -160,4 +171,8 @@ impl Pull {
             .cloned()
             .collect()
     }
+}
+
+fn is_reply(comment: &Comment) -> bool {
+    comment.author == BOT && comment.body.starts_with("<!-- proofrun-reply ")
 }

@@ -3,7 +3,9 @@
 use base64::prelude::*;
 use serde_json::{Value, json};
 
-use super::state::{CheckRun, Dispatch, PullState, RunStart, State, Status, Token, WorkflowRun};
+use super::state::{
+    CheckRun, Dispatch, PullState, Reaction, RunStart, State, Status, Token, WorkflowRun,
+};
 use super::wire::{Reply, Request, decode};
 
 struct Call<'a> {
@@ -46,6 +48,8 @@ const ROUTES: &[(&str, &str, &str, Handler)] = &[
     ("POST", "/issues/{issue_number}/comments", "pull-requests:write", write_comment),
     ("PATCH", "/issues/comments/{comment_id}", "pull-requests:write", write_comment),
     ("DELETE", "/issues/comments/{comment_id}", "pull-requests:write", delete_comment),
+    // The documentation lists this under issues, but a pull request's comment needs its permission.
+    ("POST", "/issues/comments/{comment_id}/reactions", "pull-requests:write", react),
     ("GET", "/commits/{ref}/statuses", "statuses:read", list_statuses),
     ("POST", "/statuses/{sha}", "statuses:write", create_status),
     ("GET", "/commits/{ref}/check-runs", "checks:read", list_checks),
@@ -292,6 +296,25 @@ fn write_comment(state: &mut State, call: &Call) -> Option<Reply> {
     (comment.body, comment.updated) = (body.into(), now);
     let comment = comment.clone();
     ok(&state.comment_json(&comment))
+}
+
+/// It answers 200, and adds nothing, if that user has given that reaction already.
+fn react(state: &mut State, call: &Call) -> Option<Reply> {
+    const CONTENTS: [&str; 8] =
+        ["+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes"];
+    let (id, body) = (state.tick(), call.request.json());
+    let comment = state.comments.iter_mut().find(|comment| comment.id.to_string() == call.name)?;
+    let Some(content) = body["content"].as_str().filter(|it| CONTENTS.contains(it)) else {
+        return Some(Reply::error(422, "Validation Failed"));
+    };
+    let new = Reaction { id, author: call.token.login.clone(), content: content.into() };
+    let mut earlier = comment.reactions.iter();
+    if let Some(same) = earlier.find(|it| it.author == new.author && it.content == content).cloned()
+    {
+        return ok(&state.reaction_json(&same));
+    }
+    comment.reactions.push(new.clone());
+    Some(Reply::json(201, &state.reaction_json(&new)))
 }
 
 fn delete_comment(state: &mut State, call: &Call) -> Option<Reply> {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::REPOSITORY_ID;
 use super::bare::Changed;
 use super::state::{
-    CheckRun, Comment, Deployment, PullState, RunStart, State, Status, WorkflowRun,
+    CheckRun, Comment, Deployment, PullState, Reaction, RunStart, State, Status, WorkflowRun,
 };
 
 /// The fake's clock as a timestamp.
@@ -153,8 +153,23 @@ impl State {
             &self.url(&format!("/issues/comments/{}", comment.id)),
             "issue",
         );
-        value["updated_at"] = time(comment.updated).into();
+        value["updated_at"] = time(comment.touched()).into();
         value
+    }
+
+    pub(super) fn reaction_json(&self, reaction: &Reaction) -> Value {
+        json!({"id": reaction.id, "node_id": format!("N_{}", reaction.id), "content": reaction.content,
+            "user": self.user_json(&reaction.author), "created_at": time(reaction.id)})
+    }
+
+    /// The last 100 of a pull request's comments, as GraphQL's nodes.
+    pub(super) fn comment_nodes(&self, pull: u64) -> Vec<Value> {
+        let node = |comment: &Comment| {
+            json!({"id": format!("N_{}", comment.id), "updatedAt": time(comment.touched()),
+                "lastEditedAt": (comment.updated != comment.id).then(|| time(comment.updated))})
+        };
+        let all: Vec<_> = self.comments.iter().filter(|it| it.pull == pull).map(node).collect();
+        all[all.len().saturating_sub(100)..].to_vec()
     }
 
     pub(super) fn status_json(&self, status: &Status) -> Value {

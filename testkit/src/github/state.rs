@@ -110,6 +110,22 @@ pub struct Comment {
     pub body: String,
     /// On the same clock as `id`, which is also the time of creation.
     pub updated: u64,
+    pub reactions: Vec<Reaction>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reaction {
+    /// Also the time at which it was added.
+    pub id: u64,
+    pub author: String,
+    pub content: String,
+}
+
+impl Comment {
+    /// The documentation does not say that a reaction leaves `updated_at` alone, so here it does not.
+    pub(super) fn touched(&self) -> u64 {
+        self.reactions.iter().map(|reaction| reaction.id).fold(self.updated, u64::max)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -300,7 +316,14 @@ impl State {
 
     pub fn add_comment(&mut self, pull: u64, author: &str, body: &str) -> Comment {
         let id = self.tick();
-        let comment = Comment { id, pull, author: author.into(), body: body.into(), updated: id };
+        let comment = Comment {
+            id,
+            pull,
+            author: author.into(),
+            body: body.into(),
+            updated: id,
+            reactions: Vec::new(),
+        };
         self.comments.push(comment.clone());
         comment
     }

@@ -5,6 +5,7 @@ mod acceptance_cover;
 mod accepted_failures;
 mod carried_failures;
 mod claims;
+mod commands;
 mod comment;
 mod contract;
 mod conventions;

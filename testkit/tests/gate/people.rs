@@ -52,12 +52,9 @@ fn only_a_writers_own_unedited_words_about_the_head_accept() {
     assert_eq!(pr.writes(), 0);
 
     pr.accept("author").gives(1, "incorrect");
-    pr.shows(&["does not let authors accept"]);
-    pr.command("maintainer", &format!("/proofrun accept {} fine", &pr.head()[..7]))
-        .gives(1, "incorrect");
-    pr.shows(&["full SHA"]);
+    assert!(pr.replies()[0].contains("does not let authors accept"));
     pr.command("maintainer", &format!("/proofrun accept {} fine", pr.base())).gives(1, "incorrect");
-    pr.shows(&["not the head"]);
+    assert!(pr.replies()[1].contains("not the head"));
     let edited = pr.accept("maintainer");
     pr.github.state().comments.last_mut().unwrap().updated += 1;
     edited.gives(1, "incorrect").says("edited");

@@ -134,7 +134,7 @@ impl Scene {
         let checkout = self.checkout(&[]);
         let plan = self.plan_in(&checkout, event).exits(0).outputs();
         let mut command = command.cwd(&checkout).in_actions().envs(self.github.env());
-        let names = "slug base head previous spent estimated accepted-failures fresh pull base-branch trusted";
+        let names = "slug base head previous spent estimated accepted-failures message-file fresh pull base-branch trusted";
         for name in names.split(' ') {
             command = command.input(name, &plan[name]);
         }

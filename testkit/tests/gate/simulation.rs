@@ -533,6 +533,7 @@ impl Life {
         }
         let reports =
             self.pr.comments().iter().filter(|comment| comment.author.ends_with("[bot]")).count();
+        let reports = reports - self.pr.replies().len();
         assert_eq!((self.pr.state().as_str(), reports), ("success", 1), "{:#?}", self.story);
         let unknown = self.ended_in("merge-unknown");
         assert!(

@@ -2,6 +2,7 @@
 //! and the fake GitHub.
 #![allow(clippy::unwrap_used, reason = "this crate is test code")]
 
+mod commands;
 mod gate_only;
 mod lifecycle;
 mod merging;

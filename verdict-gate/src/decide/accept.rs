@@ -6,7 +6,6 @@
 use proofrun_core::model::Sha;
 use proofrun_core::model::record::Standing;
 
-use super::command::Command;
 use super::encoded::EncodedRecord;
 use super::facts::{Acceptance, Facts};
 use super::failing;
@@ -139,32 +138,4 @@ impl<'a> Cover<'a> {
             is_later && (status.state != StatusState::Success || !self.has_stamp(&stamp))
         })
     }
-}
-
-/// Why the event's command had no effect.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Ignored {
-    pub why: &'static str,
-    /// Only a writer's command is mentioned in the gate's comment.
-    pub from_writer: bool,
-}
-
-pub fn ignored(facts: &Facts) -> Option<Ignored> {
-    let comment = facts.trigger.comment()?;
-    let writer = comment.person().filter(|login| facts.writers.contains(*login));
-    let why = match (Command::parse(&comment.body)?, writer) {
-        (_, None) => "only a person with write access may give one",
-        (Err(why), _) => why,
-        (Ok(command), _) if command.sha() != facts.tested() => {
-            "it names a commit that is not the head"
-        }
-        (Ok(Command::Accept { .. }), Some(login)) if !facts.may_accept(login) => {
-            "the policy does not let authors accept their own pull requests"
-        }
-        _ if facts.commands().all(|(live, ..)| live.id != comment.id) => {
-            "its comment was edited or deleted"
-        }
-        _ => return None,
-    };
-    Some(Ignored { why, from_writer: writer.is_some() })
 }

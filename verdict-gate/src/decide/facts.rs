@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use proofrun_core::Result;
+use proofrun_core::model::message::Message;
 use proofrun_core::model::policy::Policy;
 use proofrun_core::model::{Sha, Slug};
 
-use super::command::Command;
+use super::command::{Command, ShaPrefix};
 use super::memory::Memory;
 use super::trigger::{Kind, Trigger};
 use crate::github::types::{Comment, Pull, Status, StatusState, Timeline};
@@ -81,10 +82,41 @@ impl Facts {
         })
     }
 
+    /// The commit that an acceptance names. A short SHA keeps the meaning that it first had. It has
+    /// none in a fork, whose owner could make another commit that starts with the same digits.
+    pub fn resolve(&self, prefix: &ShaPrefix) -> Option<Sha> {
+        let mut known = self.memory.abbreviated.iter().chain([&self.pull.head.sha]);
+        let found = known.find(|commit| prefix.fits(commit)).filter(|_| !self.pull.is_fork());
+        prefix.whole().or(found.cloned())
+    }
+
+    /// The commits that people have accepted by a short SHA, oldest first.
+    pub fn abbreviated(&self) -> Vec<Sha> {
+        let short = self.commands().filter_map(|(.., command)| match command {
+            Command::Accept { commit, .. } if commit.whole().is_none() => self.resolve(&commit),
+            _ => None,
+        });
+        let mut commits: Vec<_> = short.collect();
+        commits.reverse();
+        commits
+    }
+
+    /// Whether a command is about the live head. A fork's must be named with all its digits.
+    pub fn names_head(&self, command: &Command) -> bool {
+        let head = &self.pull.head.sha;
+        match command {
+            Command::Verify { commit, .. } if !self.pull.is_fork() => {
+                commit.as_ref().is_none_or(|prefix| prefix.fits(head))
+            }
+            _ => command.commit().and_then(|it| self.resolve(it)).as_ref() == Some(head),
+        }
+    }
+
     /// The acceptances that stand, of any commit, newest first.
     pub fn acceptances(&self) -> impl Iterator<Item = Acceptance> {
         self.commands().filter_map(|(comment, login, command)| {
-            let Command::Accept { sha, why } = command else { return None };
+            let Command::Accept { commit, why } = command else { return None };
+            let sha = self.resolve(&commit)?;
             // Against another base branch, the same commit is another patch.
             let current =
                 self.timeline.retargeted_at.as_ref().is_none_or(|at| comment.created_at > *at);
@@ -104,13 +136,27 @@ impl Facts {
 
     /// Whether the event is a writer's request to verify the live head.
     pub fn verify_requested(&self) -> bool {
-        let event = self.trigger.comment().map(|comment| comment.id);
-        self.verify_requests().any(|comment| Some(comment.id) == event)
+        self.own_request().is_some()
     }
 
-    fn verify_requests(&self) -> impl Iterator<Item = &Comment> {
-        let wanted = Command::Verify { sha: self.pull.head.sha.clone() };
-        self.commands().filter(move |(.., command)| *command == wanted).map(|(comment, ..)| comment)
+    /// What that request says to the agent, if it says anything.
+    pub fn message(&self) -> Option<Message> {
+        self.own_request().filter(|message| !message.text.is_empty())
+    }
+
+    fn own_request(&self) -> Option<Message> {
+        let event = self.trigger.comment()?;
+        self.verify_requests().find(|request| request.comment == event.id)
+    }
+
+    fn verify_requests(&self) -> impl Iterator<Item = Message> {
+        let of_head = self.commands().filter(|(.., command)| self.names_head(command));
+        of_head.filter_map(|(comment, login, command)| match command {
+            Command::Verify { text, .. } => {
+                Some(Message { comment: comment.id, by: login.to_owned(), text })
+            }
+            Command::Accept { .. } => None,
+        })
     }
 
     /// A fork's code is run only if the policy allows it and a writer has named this commit.

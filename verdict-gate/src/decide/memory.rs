@@ -14,6 +14,7 @@ use crate::github::types::Comment;
 const MAX_KEPT: usize = 3;
 const MAX_KEPT_BYTES: usize = 44_000;
 const MAX_ACCEPTED: usize = 100;
+const MAX_ABBREVIATED: usize = 30;
 
 #[derive(Clone, Debug, Default)]
 pub struct Memory {
@@ -32,6 +33,8 @@ pub struct Memory {
     /// The ids of the failing checks that were accepted on each commit, where its status does not
     /// list them. They outlast its record, and count only for as long as the acceptance stands.
     pub accepted: Vec<(Sha, String)>,
+    /// The commits that were accepted by a short SHA, so that it still names them after a push.
+    pub abbreviated: Vec<Sha>,
 }
 
 /// The replays that the gate has started for one head.
@@ -51,8 +54,7 @@ pub fn marker(name: &Slug) -> String {
 }
 
 pub fn is_report(comment: &Comment, name: &Slug, author: &str) -> bool {
-    comment.body.lines().next() == Some(&marker(name))
-        && comment.user.as_ref().is_some_and(|user| user.login.eq_ignore_ascii_case(author))
+    comment.is_marked(&marker(name), author)
 }
 
 /// The part of a report that people see, up to and including its last blank line.
@@ -92,6 +94,9 @@ impl Memory {
                         pairs.filter_map(|(sha, id)| Some((sha.parse().ok()?, id.into()))),
                     );
                 }
+                ["<!--", "proofrun-abbreviated", commits, "-->"] => {
+                    memory.note_abbreviated(commits.split(',').filter_map(|sha| sha.parse().ok()));
+                }
                 ["<!--", "proofrun-spend", text, "-->"] => {
                     if let Some(ledger) = Ledger::parse(text) {
                         memory.ledger.get_or_insert_default().absorb(ledger);
@@ -106,14 +111,12 @@ impl Memory {
         memory
     }
 
-    /// Adds the pairs that are new, and forgets the oldest if there are too many.
     pub fn note_accepted(&mut self, pairs: impl IntoIterator<Item = (Sha, String)>) {
-        for pair in pairs {
-            if !self.accepted.contains(&pair) {
-                self.accepted.push(pair);
-            }
-        }
-        self.accepted.drain(..self.accepted.len().saturating_sub(MAX_ACCEPTED));
+        add_new(&mut self.accepted, pairs, MAX_ACCEPTED);
+    }
+
+    pub fn note_abbreviated(&mut self, commits: impl IntoIterator<Item = Sha>) {
+        add_new(&mut self.abbreviated, commits, MAX_ABBREVIATED);
     }
 
     /// Puts `newest` first, and drops what no longer fits.
@@ -128,6 +131,16 @@ impl Memory {
             }
         }
     }
+}
+
+/// Adds the items that are new, and forgets the oldest if there are more than `most`.
+fn add_new<T: PartialEq>(list: &mut Vec<T>, items: impl IntoIterator<Item = T>, most: usize) {
+    for item in items {
+        if !list.contains(&item) {
+            list.push(item);
+        }
+    }
+    list.drain(..list.len().saturating_sub(most));
 }
 
 impl fmt::Display for Memory {
@@ -156,6 +169,10 @@ impl fmt::Display for Memory {
             let pairs: Vec<_> =
                 self.accepted.iter().map(|(sha, id)| format!("{sha}:{id}")).collect();
             writeln!(f, "<!-- proofrun-accepted {} -->", pairs.join(","))?;
+        }
+        if !self.abbreviated.is_empty() {
+            let commits: Vec<_> = self.abbreviated.iter().map(Sha::as_str).collect();
+            writeln!(f, "<!-- proofrun-abbreviated {} -->", commits.join(","))?;
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Every decision, as a pure function of facts. Nothing here reads a clock, a file or the network.
 
 pub mod accept;
+pub mod acknowledge;
 pub mod base;
 pub mod charge;
 pub mod checks;

@@ -109,7 +109,11 @@ impl Query<'_> {
 
     /// Reads what the first reads have named. Returns `None` if the head moved meanwhile.
     fn second_reads(&self, first: FirstReads, answers: &mut Answers) -> Result<Option<Gathered>> {
-        let FirstReads { pull, timeline, comments, policy_file } = first;
+        let FirstReads { pull, timeline, mut comments, policy_file } = first;
+        for comment in &mut comments {
+            let version = (comment.node_id.clone(), comment.updated_at.clone());
+            comment.is_known_unedited = timeline.unedited.contains(&version);
+        }
         let reports = self.reports_among(&comments, &timeline.viewer);
         let memory = Memory::read(&reports);
         let tested = self.trigger.group().unwrap_or(&pull.head.sha);
@@ -153,10 +157,11 @@ impl Query<'_> {
             facts.writers.extend(self.writers_among(objectors.collect())?);
         }
         let accepted = facts.commands().filter_map(|(.., command)| match command {
-            Command::Accept { sha, .. } if !facts.statuses.contains_key(&sha) => Some(sha),
-            _ => None,
+            Command::Accept { commit, .. } => facts.resolve(&commit),
+            Command::Verify { .. } => None,
         });
-        let statuses = self.statuses(first_distinct(accepted))?;
+        let unread = accepted.filter(|sha| !facts.statuses.contains_key(sha));
+        let statuses = self.statuses(first_distinct(unread))?;
         facts.statuses.extend(statuses);
         Ok(())
     }

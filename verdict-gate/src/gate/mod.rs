@@ -1,5 +1,6 @@
 //! The gate: it reads a pull request, decides, reports the decision and merges what passed.
 
+mod acknowledge;
 mod collect;
 mod command;
 mod dispatch;

@@ -193,6 +193,7 @@ impl Round<'_> {
         let mut memory = self.facts.memory.clone();
         memory.keep(self.result.decision.record.as_ref());
         memory.note_accepted(accept::unlisted_failures(&self.facts));
+        memory.note_abbreviated(self.facts.abbreviated());
         if let Some(charge) = self.charge() {
             memory.ledger.get_or_insert_with(|| charge::ledger(&self.facts)).add(charge);
         }

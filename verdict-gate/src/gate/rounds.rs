@@ -9,6 +9,7 @@ use std::thread;
 use proofrun_core::cli::log;
 use proofrun_core::{Cause, Error, Result};
 
+use super::acknowledge;
 use super::job::Job;
 use super::progress::Progress;
 use super::result::GateResult;
@@ -19,6 +20,9 @@ use crate::decide::reason::Reason;
 pub fn run(job: &Job<'_>) -> Result<GateResult> {
     let mut progress = Progress::new(job);
     let (mut result, mut next) = round::run(job, &mut progress)?;
+    if let Some(facts) = &result.facts {
+        acknowledge::send(job, facts, &result.decision);
+    }
     while let Some(pause) = progress.schedule.pause_before(next) {
         thread::sleep(pause);
         (result, next) = match round::run(job, &mut progress) {

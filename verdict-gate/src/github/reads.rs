@@ -28,6 +28,7 @@ const TIMELINE: &str = "query($owner: String!, $name: String!, $number: Int!) {
       isInMergeQueue
       mergeQueueEntry { headCommit { oid } }
       reviewDecision
+      comments(last: 100) { nodes { id updatedAt lastEditedAt } }
       timelineItems(last: 1, itemTypes: [BASE_REF_CHANGED_EVENT, AUTOMATIC_BASE_CHANGE_SUCCEEDED_EVENT]) {
         nodes {
           ... on BaseRefChangedEvent { createdAt }
@@ -101,8 +102,13 @@ impl GitHub {
         // Without its own login the gate would miss its comment, and the failures stored there.
         let viewer = string(&data["viewer"]["login"])
             .ok_or_else(|| unreadable("it does not say whose token this is"))?;
+        let comments = pull["comments"]["nodes"].as_array().into_iter().flatten();
+        let unedited = comments.filter(|comment| comment["lastEditedAt"].is_null());
         Ok(Timeline {
             viewer,
+            unedited: unedited
+                .filter_map(|it| string(&it["id"]).zip(string(&it["updatedAt"])))
+                .collect(),
             retargeted_at: string(&pull["timelineItems"]["nodes"][0]["createdAt"]),
             review_decision: Deserialize::deserialize(&pull["reviewDecision"]).ok(),
             has_queue: pull["isMergeQueueEnabled"] == true,

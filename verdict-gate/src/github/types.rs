@@ -91,6 +91,8 @@ pub struct User {
 #[derive(Clone, Debug, Deserialize)]
 pub struct Comment {
     pub id: u64,
+    #[serde(default)]
+    pub node_id: String,
     pub html_url: String,
     pub user: Option<User>,
     #[serde(default)]
@@ -98,6 +100,9 @@ pub struct Comment {
     /// Times are in UTC and all of one width, so they can be compared as text.
     pub created_at: String,
     pub updated_at: String,
+    /// Whether [`Timeline::unedited`] has it.
+    #[serde(skip)]
+    pub is_known_unedited: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -122,6 +127,8 @@ pub struct Timeline {
     pub queued: bool,
     /// The merge group's commit, once the queue has built it, if the token may see it.
     pub group: Option<Sha>,
+    /// The node id and the time of update of each of the latest comments that nobody has edited.
+    pub unedited: Vec<(String, String)>,
 }
 
 impl Pull {
@@ -160,6 +167,17 @@ impl Pull {
 }
 
 impl Comment {
+    /// GitHub does not promise that only an edit moves `updated_at`, and the gate adds reactions.
+    pub fn may_be_edited(&self) -> bool {
+        self.created_at != self.updated_at && !self.is_known_unedited
+    }
+
+    /// Whether `author` wrote it, and its first line is `marker`.
+    pub fn is_marked(&self, marker: &str, author: &str) -> bool {
+        self.body.lines().next() == Some(marker)
+            && self.user.as_ref().is_some_and(|user| user.login.eq_ignore_ascii_case(author))
+    }
+
     /// The author's login, unless that is a bot.
     pub fn person(&self) -> Option<&str> {
         self.user

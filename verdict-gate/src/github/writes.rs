@@ -35,6 +35,13 @@ impl GitHub {
         self.write_once("PATCH", &path, COMMENTS, json!({"body": body}))
     }
 
+    /// GitHub keeps one of each reaction from each user, so this is safe to repeat.
+    pub fn react(&self, comment: u64, content: &str) -> Result<(), Failure> {
+        let path = format!("/issues/comments/{comment}/reactions");
+        let body = Some(json!({"content": content}));
+        self.rest(&Call { body, ..Call::new("POST", &path, COMMENTS) }).map(drop)
+    }
+
     pub fn delete_comment(&self, id: u64) -> Result<(), Failure> {
         match self.rest(&Call::new("DELETE", &format!("/issues/comments/{id}"), COMMENTS)) {
             Ok(_) | Err(Failure { status: Some(404), .. }) => Ok(()),

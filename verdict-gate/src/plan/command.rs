@@ -12,6 +12,7 @@ use proofrun_core::model::reuse::NO_AGENT;
 use proofrun_core::os::{files, now};
 use proofrun_core::secrets::redact;
 use proofrun_core::{Error, OrFail, Result};
+use serde_json::json;
 
 use super::fetch;
 use super::preview::{HEADERS, Preview};
@@ -20,7 +21,7 @@ use crate::decide::encoded::EncodedRecord;
 use crate::decide::facts::Facts;
 use crate::decide::plan::{self, Action};
 use crate::decide::trigger::Kind;
-use crate::decide::{accept, charge};
+use crate::decide::{accept, acknowledge, charge};
 use crate::gate::gather::{Answers, Query};
 use crate::gate::saved_build::pushed_commit;
 use crate::gate::target::{DEFAULT_NAME, GITHUB_TOKEN, Target};
@@ -54,6 +55,10 @@ pub const OUTPUTS: &[Output] = &[
     Output {
         name: "prompt-file",
         help: "A file that holds the change's claim: its title and description",
+    },
+    Output {
+        name: "message-file",
+        help: "A file that holds what a person wrote after `/proofrun verify`, if they wrote anything",
     },
     Output { name: "spent", help: "The dollars that this pull request's runs have cost so far" },
     Output {
@@ -122,8 +127,8 @@ pub fn run(args: &Args, outputs: &mut Outputs) -> Result<Exit> {
         outputs.set("ref", if is_safe { facts.tested().as_str() } else { "" })?;
         return announce(outputs, Action::Skip, "ref-only");
     }
-    if let Some(ignored) = accept::ignored(&facts) {
-        log::warn(&format!("the command was ignored: {}", ignored.why));
+    if let Some(why) = acknowledge::refusal(&facts) {
+        log::warn(&format!("the command was ignored: {why}"));
     }
     if action == Action::Verify {
         // This comes before the fetch and the wait for a preview, which can both take minutes.
@@ -216,6 +221,9 @@ fn prepare(args: &Args, github: &GitHub, facts: &Facts, outputs: &mut Outputs) -
     let previous = previous.map(|json| write(&folder, "previous.json", &json)).transpose()?;
     outputs.set("prompt-file", write(&folder, "claim.md", claim.trim_end())?)?;
     outputs.set("previous", previous.unwrap_or_default())?;
+    let message = facts.message().map(|message| json!(message).to_string());
+    let message = message.map(|json| write(&folder, "message.json", &json)).transpose()?;
+    outputs.set("message-file", message.unwrap_or_default())?;
     let ledger = charge::ledger(facts);
     outputs.set("spent", (ledger.total_dollars() - ledger.estimated_dollars()).max(0.0))?;
     // An estimate may be for a job that never reached a model, so it never stops a person's request.

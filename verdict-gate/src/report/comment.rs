@@ -5,7 +5,7 @@ use proofrun_core::cli::Exit;
 use super::advice::Advice;
 use super::evidence::Room;
 use super::markdown::{fence, fold, inline, list};
-use super::sections::{sentence, verdict};
+use super::sections::{exchange, sentence, verdict};
 use super::view::Report;
 use crate::decide::accept;
 use crate::decide::facts::Acceptance;
@@ -44,6 +44,7 @@ impl Report<'_> {
                 inline(&exceeded.by, 60)
             );
         }
+        page.extend(self.record().and_then(exchange));
         page += &self.findings(room);
         page += &match self.help().filter(|_| speaks_for_itself && advice.next.is_empty()) {
             Some(help) => format!("**Next step:** {}\n\n", inline(&sentence(help), 600)),

@@ -7,7 +7,7 @@ use super::comment::next_step;
 use super::evidence::Room;
 use super::markdown::fence;
 use super::view::Report;
-use crate::decide::accept;
+use crate::decide::acknowledge;
 
 /// GitHub's limit is in characters. A comment within this many bytes is always within it.
 const MAX_COMMENT: usize = 65_536;
@@ -23,16 +23,12 @@ const SUMMARY: Room = Room { items: 400, whole: 250_000, ..COMMENT };
 impl Report<'_> {
     /// `marker` and `hidden` are HTML comments, the first and last lines.
     pub fn comment(&self, marker: &str, hidden: &str) -> String {
-        let ignored = self.facts.and_then(accept::ignored).filter(|ignored| ignored.from_writer);
         let room = MAX_COMMENT.saturating_sub(marker.len() + hidden.len() + 1);
-        format!(
-            "{marker}\n{}{hidden}",
-            self.fitted(ignored.map(|ignored| ignored.why), room, COMMENT, COMMENT_CUT)
-        )
+        format!("{marker}\n{}{hidden}", self.fitted(None, room, COMMENT, COMMENT_CUT))
     }
 
     pub fn summary(&self) -> String {
-        let ignored = self.facts.and_then(accept::ignored).map(|ignored| ignored.why);
+        let ignored = self.facts.and_then(acknowledge::refusal);
         let mut summary = self.fitted(ignored, MAX_SUMMARY, SUMMARY, SUMMARY_CUT);
         if let Some(record) = self.record().filter(|record| !record.denied.is_empty()) {
             summary += &format!("**Denied tool calls ({})**\n\n", record.denied.len());

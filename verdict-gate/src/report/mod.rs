@@ -7,6 +7,7 @@ mod comment;
 mod evidence;
 mod fit;
 mod markdown;
+pub mod reply;
 mod sections;
 mod status;
 mod terminal;

@@ -221,6 +221,20 @@ pub fn verdict(record: &Record, named: bool) -> String {
     text + &broken_policy(record)
 }
 
+/// A person's message, and the agent's response.
+pub fn exchange(record: &Record) -> Option<String> {
+    let message = record.message.as_ref()?;
+    let response = match wording::response(record) {
+        Ok(response) => format!("**Response:** {}", inline(response, 2000)),
+        Err(why) => why.to_owned(),
+    };
+    Some(format!(
+        "> **{}** wrote: {}\n\n{response}\n\n",
+        inline(&message.by, 60),
+        inline(&message.text, 1200)
+    ))
+}
+
 fn broken_policy(record: &Record) -> String {
     record.broken_policy.iter().map(|why| fence("text", &text::shorten(why, 1500))).collect()
 }

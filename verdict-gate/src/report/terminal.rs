@@ -4,7 +4,7 @@ use proofrun_core::cli::log::{BAD, BOLD, DIM, GOOD, PLAIN, Page, UNSURE};
 use proofrun_core::cli::{Exit, report};
 
 use super::view::Report;
-use crate::decide::accept;
+use crate::decide::acknowledge;
 
 impl Report<'_> {
     pub fn terminal(&self) -> Page {
@@ -40,8 +40,8 @@ impl Report<'_> {
                 );
             }
         }
-        if let Some(ignored) = self.facts.and_then(accept::ignored) {
-            page.line(&[(UNSURE, "The command was ignored: "), (PLAIN, ignored.why)]);
+        if let Some(why) = self.facts.and_then(acknowledge::refusal) {
+            page.line(&[(UNSURE, "The command was ignored: "), (PLAIN, why)]);
         }
         page
     }

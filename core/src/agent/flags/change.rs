@@ -11,6 +11,7 @@ use crate::git::trusted::Trusted;
 use crate::git::{Git, ObjectStore};
 use crate::http;
 use crate::model::Sha;
+use crate::model::message::{self, Message};
 use crate::os::files;
 use crate::{Error, OrFail, Result};
 
@@ -54,6 +55,8 @@ pub struct ChangeArgs {
     pub estimated: Option<f64>,
     #[arg(long, hide = true)]
     pub accepted_failures: Option<String>,
+    #[arg(long, hide = true)]
+    pub message_file: Option<PathBuf>,
     #[arg(long, hide = true, default_value = "false")]
     pub merge_queue: Switch,
     #[arg(long, hide = true, default_value = "false")]
@@ -126,6 +129,7 @@ impl ChangeArgs {
             base_branch: base_branch.map(str::to_owned),
             merge_queue: self.merge_queue || queued_on.is_some(),
             claim,
+            message: self.message_file.as_deref().map(read_message).transpose()?,
             fresh: self.fresh,
             previous,
             spent: self.spent.unwrap_or_default(),
@@ -159,6 +163,12 @@ impl ChangeArgs {
     pub fn trust(&self, commit: Option<(PathBuf, Sha)>) -> Result<Trusted> {
         Ok(Trusted { commit, policy_file: self.policy.as_deref().map(rereadable).transpose()? })
     }
+}
+
+fn read_message(path: &Path) -> Result<Message> {
+    // JSON takes up to six bytes for one of the text's.
+    let json = files::read(path, 8 * message::MAX_BYTES)?;
+    serde_json::from_slice(&json).or_fail(format_args!("read {}", path.display()))
 }
 
 /// Resolves a revision, or else origin's branch of that name: a runner's checkout has no `main`.

@@ -207,6 +207,7 @@ impl TaskJob<'_> {
             started: self.started,
             agent: &self.writer(),
             accepted: &[],
+            message: None,
         };
         let (record, verdicts) = evaluator.evaluate(&candidate, &reviewers.all, previous)?;
         Ok(self.attested(record, Some(&reviewers), verdicts))
@@ -227,6 +228,7 @@ impl TaskJob<'_> {
             base_branch: None,
             merge_queue: false,
             claim: Some(prompts::statement(self.task)),
+            message: None,
             fresh: false,
             spent: 0.0,
             estimated: 0.0,
