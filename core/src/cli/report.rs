@@ -9,6 +9,7 @@ use crate::model::verdict::Check;
 use crate::model::{excerpt, text, wording};
 
 const MAX_OUTPUT: usize = 1500;
+const MAX_DIFFERENCE: usize = 3000;
 /// How many places that did not run are named.
 const MAX_NOT_RUN: usize = 20;
 /// The most bytes of a name, a path or a reason.
@@ -95,6 +96,11 @@ pub fn check(page: &mut Page, entry: &Entry<'_>) {
         }
     }
     page.block("    $ ", PLAIN, &check.run);
+    if let Some(difference) = entry.difference() {
+        page.line(&[(DIM, "    the head "), (PLAIN, "differs from the base")]);
+        page.block("    │ ", PLAIN, &difference.shortened(MAX_DIFFERENCE).text());
+        return;
+    }
     let texts = (!check.expect.is_empty()).then(|| text::quoted(&check.expect));
     let exit = (check.exit != 0).then(|| format!("exit {}", check.exit));
     let expected: Vec<_> = texts.into_iter().chain(exit).collect();

@@ -5,15 +5,15 @@ use super::hearing::{Carried, Hearing};
 use super::inquiry::lock;
 use super::naming::{self, Part};
 use super::proof::{self, Weighed};
-use super::remark::Remark;
+use super::remark::{self, Remark};
 use super::table::{Consequence, consequence};
 use super::truth::Judgement;
 use super::wording::with_output;
-use super::{claims, control, verdicts, withdrawal};
+use super::{claims, control, explanation, verdicts, withdrawal};
 use crate::Result;
 use crate::model::coverage::Coverage;
 use crate::model::record::{Ending, Failure, Label, Replayed, Withdrawn};
-use crate::model::suite::{Place, Suite};
+use crate::model::suite::{Origin, Place, Suite};
 use crate::model::text;
 use crate::model::verdict::{CheckResult, Conclusion, Verdict};
 
@@ -70,7 +70,10 @@ impl Accepted {
             name: failure.check.name.clone(),
             how: *how,
         };
-        self.endings.iter().map(ended).chain(self.remark.clone()).map(|it| it.to_string()).collect()
+        let unproven =
+            self.runs.iter().flat_map(|(suite, judgement)| remark::unproven(suite, judgement));
+        let all = self.endings.iter().map(ended).chain(self.remark.clone()).chain(unproven);
+        all.map(|it| it.to_string()).collect()
     }
 
     pub(super) fn suites(&self) -> Vec<Suite> {
@@ -115,10 +118,14 @@ impl Hearing<'_> {
     fn weigh_once(&self, verdict: &Verdict) -> OrGoesBack<(Accepted, Vec<usize>)> {
         let inquiry = self.setting.inquiry;
         let carried = self.carried(Some(&verdict.preparation()))?;
-        let parts = match naming::parts(self.setting, verdict, &carried.reruns) {
+        let nameable = [&carried.reruns, self.comparisons].concat();
+        let parts = match naming::parts(self.setting, verdict, &nameable) {
             Ok(parts) => parts,
             Err(problem) => return Ok(Err(problem)),
         };
+        if let Err(problem) = explanation::require(&self.differences()?, &parts) {
+            return Ok(Err(problem));
+        }
         let mut all = match self.replay(verdict, parts)? {
             Ok(all) => all,
             Err(problems) => return Ok(Err(problems)),
@@ -174,7 +181,7 @@ impl Hearing<'_> {
         let mut all = Vec::new();
         let mut problems = Vec::new();
         let labels = claims::Labels::With { alters_behaviour: verdict.alters_behaviour };
-        for part in parts {
+        for mut part in parts {
             let suite = &part.suite;
             // A failing check needs the base anyway, so the others get their labels in the same runs.
             let is_incorrect = verdict.verdict == Conclusion::ConfirmedIncorrect;
@@ -192,11 +199,27 @@ impl Hearing<'_> {
             );
             let (judgement, controls) = (labelled?, controls?);
             problems.extend(self.problems(suite, &judgement)?);
-            let result = |(index, judged): &(usize, _)| Replayed {
-                vacuous: control::proves_nothing(suite, *index, &controls),
-                ..verdicts::result(suite, &suite.checks[*index], judged)
-            };
-            let results = judgement.checks.iter().map(result).collect();
+            let mut results = Vec::new();
+            for (index, judged) in &judgement.checks {
+                let check = &mut part.suite.checks[*index];
+                if let Some(it) =
+                    judged.head.observed.difference.as_ref().filter(|_| check.is_finding())
+                {
+                    check.saw = vec![it.digest.clone()];
+                }
+                let (suite, check) = (&part.suite, &part.suite.checks[*index]);
+                // That a comparison of the project's differs is no claim of the agent's.
+                let is_claimed = suite.origin == Origin::Verdict || check.is_claimed_to_pass();
+                let vacuous = is_claimed
+                    && control::proves_nothing(
+                        inquiry.runner,
+                        suite,
+                        *index,
+                        &judged.peers,
+                        &controls,
+                    )?;
+                results.push(Replayed { vacuous, ..verdicts::result(suite, check, judged) });
+            }
             all.push(Weighed { part, judgement, results });
         }
         Ok(if problems.is_empty() { Ok(all) } else { Err(problems.join("\n\n")) })
@@ -322,14 +345,14 @@ fn endings(carried: &Carried, all: &[Weighed]) -> Result<Vec<(Failure, Ending)>,
     let mut intended = Vec::new();
     for suite in all.iter().map(|weighed| &weighed.part.suite) {
         let checks = suite.judged().filter(|(_, check)| check.result == CheckResult::Intended);
-        intended.extend(checks.map(|(index, _)| suite.id(Place::Check(index))));
+        intended.extend(checks.map(|(index, _)| suite.carried_id(Place::Check(index))));
     }
     let mut endings = Vec::new();
     for fate in &carried.fates {
         let Failure { check, now, .. } = &fate.failure;
         let is_intended = fate.rerun.as_ref().is_some_and(|rerun| intended.contains(&rerun.id()));
         if is_intended && now.shows_fault() {
-            let sentence = format!("Check {:?} {}", check.name, claims::still_shows(&check.saw));
+            let sentence = format!("Check {:?} {}", check.name, claims::still_shows(check));
             return Err(with_output(&sentence, now));
         }
         if is_intended && fate.is_obscured {

@@ -7,7 +7,7 @@ use super::table::{Column, Consequence, consequence};
 use super::truth::{Hindrance, Judged, Judgement, Truth};
 use super::wording::{self, BACKGROUND_HINT, SHARED_STATE, UNSTEADY_BASE, with_output};
 use crate::Result;
-use crate::model::suite::{Place, Step, Suite};
+use crate::model::suite::{Origin, Place, Step, Suite};
 use crate::model::text;
 use crate::model::verdict::{Check, CheckResult};
 
@@ -38,7 +38,7 @@ pub fn judge(inquiry: &Inquiry<'_>, suite: &Suite, labels: Labels) -> Result<Jud
     let alters_behaviour = labels == Labels::With { alters_behaviour: true };
     let tests_are_software = inquiry.conditions.tests_are_software(alters_behaviour);
     let copies_tests = inquiry.conditions.changes_tests && !tests_are_software;
-    inquiry.judge(suite, |place| match place {
+    let mut judgement = inquiry.judge(suite, |place| match place {
         // A build that fails goes back whatever the base does, and it has no other kind of run.
         Place::Step(Step::Build) => inquiry.question(place, Depth::Head),
         Place::Step(Step::PolicyBuild) => inquiry.question(place, Column::Policy.depth()),
@@ -46,18 +46,31 @@ pub fn judge(inquiry: &Inquiry<'_>, suite: &Suite, labels: Labels) -> Result<Jud
         Place::Check(index) => {
             let check = &suite.checks[index];
             let question = inquiry.question(place, column(check, true).depth());
-            let is_new = labels != Labels::Without && check.is_claimed_to_pass();
+            let is_new = labels != Labels::Without && check.is_claimed_to_pass() && !check.same;
             // Only an `intended` check has to show that the old code does the same.
             let must_be_alike = check.result == CheckResult::Intended
                 && labels == Labels::With { alters_behaviour: false };
             Question { is_new, copies_tests: copies_tests && (is_new || must_be_alike), ..question }
         }
-    })
+    })?;
+    // The agent cannot mend a pipe in a check of the project's.
+    if suite.origin != Origin::Verdict {
+        judgement.checks.iter_mut().for_each(|(_, judged)| judged.hidden = None);
+    }
+    Ok(judgement)
 }
 
 /// Whether a check that is claimed to fail does so, and in the way that it says.
 pub fn replays(check: &Check, judged: &Judged) -> bool {
     let fails = consequence(column(check, true), &judged.truth) != Consequence::GoesBack;
+    if check.same {
+        // Only an earlier job may have seen its difference, and then there is none to hold to.
+        let can_be_shown = !check.fails() || judged.head.observed.difference.is_some();
+        let differs = judged.truth == Truth::Regression && can_be_shown;
+        return fails
+            && judged.hidden.is_none()
+            && (differs || check.result == CheckResult::Intended);
+    }
     let shows_fault = !check.saw.is_empty() && judged.head.observed.unseen.is_empty();
     fails && judged.hidden.is_none() && shows_fault == (check.result != CheckResult::Intended)
 }
@@ -142,7 +155,9 @@ fn unmet(check: &Check, judged: &Judged, shares_state: bool) -> Option<String> {
         return Some(format!("{}. {}", hidden.describe(), hidden.advice()));
     }
     let holds = match check.result {
-        CheckResult::Pass => consequence(Column::SaysPasses, &judged.truth) == Consequence::Stands,
+        CheckResult::Pass => {
+            consequence(Column::SaysPasses, &judged.truth) != Consequence::GoesBack
+        }
         CheckResult::Fail | CheckResult::Intended => replays(check, judged),
         // A note that does not replay is dropped.
         CheckResult::Note => true,
@@ -168,13 +183,16 @@ fn unmet(check: &Check, judged: &Judged, shares_state: bool) -> Option<String> {
                 wording::unsteady(&tally)
             )
         }
+        (Truth::Unproven(why), _) => format!("{}.", wording::unproven(*why)),
+        (Truth::Unsteady, None) if check.same => format!("{}.", wording::UNSTEADY_REFERENCE),
         (Truth::Unsteady, None) => format!("{UNSTEADY_BASE}."),
-        _ if check.is_claimed_to_pass() && check.exit != 0 => {
+        _ if check.is_claimed_to_pass() && check.exit != 0 && !check.same => {
             format!("is marked `pass` with `exit` {}, but it {}.", check.exit, observed.describe())
         }
         _ if check.is_claimed_to_pass() => {
             format!("is marked `pass`, but it {}.", observed.describe())
         }
+        _ if check.same => format!("is marked `{word}`, but no difference from the base was seen."),
         (truth, _) if truth.passes() => {
             format!(
                 "is marked `{word}`, but it {} and printed every `expect`.",
@@ -185,7 +203,7 @@ fn unmet(check: &Check, judged: &Judged, shares_state: bool) -> Option<String> {
         _ if check.fails() => {
             format!("did not print its `saw`: {}.", text::quoted(&observed.unseen))
         }
-        _ => still_shows(&check.saw),
+        _ => still_shows(check),
     })
 }
 
@@ -206,11 +224,16 @@ fn hindered(check: &Check, judged: &Judged) -> String {
 }
 
 /// Completes "Check NAME ...".
-pub fn still_shows(saw: &[String]) -> String {
+pub fn still_shows(check: &Check) -> String {
+    if check.same {
+        return "is marked `intended`, but it differs just as it did when that was proven to be a \
+            fault. Only a fix, or a person who accepts the change, ends it."
+            .into();
+    }
     format!(
         "is marked `intended`, but it still prints its `saw`, which shows a fault: {}. Only a fix, \
          or a person who accepts the change, ends a proven failure that still shows. Any other \
          `intended` check needs no `saw`.",
-        text::quoted(saw)
+        text::quoted(&check.saw)
     )
 }

@@ -3,8 +3,9 @@
 use super::answer::Accepted;
 use super::carrying::end;
 use super::inquiry::Inquiry;
-use super::withdrawal;
-use crate::model::record::{Ending, Failure, Record};
+use super::{explanation, withdrawal};
+use crate::model::record::{Ending, Failure, Record, Replayed, Source};
+use crate::model::suite::Origin;
 use crate::model::verdict::{Conclusion, Verdict};
 use crate::{Error, Result};
 
@@ -54,12 +55,26 @@ pub fn conclude(
     for (suite, judgement) in &worst.runs {
         inquiry.keep_artifacts(suite, judgement);
     }
-    if !worst.runs.is_empty() {
-        record.suites = worst.suites();
+    let (own, named): (Vec<_>, Vec<_>) =
+        worst.suites().into_iter().partition(|suite| suite.origin == Origin::Verdict);
+    if !own.is_empty() {
+        record.suites = own;
     }
+    for suite in &named {
+        explanation::add(&mut record.explained, &record.subject, suite, &worst.results);
+    }
+    record.results.retain(|screened| !worst.results.iter().any(|it| takes_place_of(it, screened)));
     record.results.extend_from_slice(&worst.results);
     record.coverage = worst.coverage.clone();
     Ok(worst.verdict.clone())
+}
+
+/// Whether a verdict's result is that of one of the policy's comparisons, which it named.
+fn takes_place_of(result: &Replayed, screened: &Replayed) -> bool {
+    let (ours, theirs) = (&result.check, &screened.check);
+    result.source == Source::Policy
+        && result.kept_in == screened.kept_in
+        && (&ours.name, &ours.run, ours.same) == (&theirs.name, &theirs.run, theirs.same)
 }
 
 fn add_proof(record: &mut Record, mut proof: Failure) {

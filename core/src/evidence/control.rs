@@ -1,6 +1,8 @@
 //! Whether a check needs the software, given what it did where the software cannot work.
 
-use super::trial::Trial;
+use super::runner::Runner;
+use super::trial::{RecordingId, Trial};
+use crate::Result;
 use crate::model::record::Observed;
 use crate::model::suite::Suite;
 use crate::model::verdict::Check;
@@ -8,7 +10,7 @@ use crate::model::verdict::Check;
 /// The words that a spoiled file has, and that a parser's complaint about it may quote.
 const SPOILED_MARK: &str = "spoiled by proofrun";
 
-/// Whether a check came out in a control as it did on the head.
+/// Whether a check that is no comparison came out in a control as it did on the head.
 pub fn is_vacuous(check: &Check, in_control: &Observed) -> bool {
     if !check.is_finding() {
         return in_control.passed();
@@ -19,9 +21,26 @@ pub fn is_vacuous(check: &Check, in_control: &Observed) -> bool {
 }
 
 /// A check that a control did not run has not been seen to need the software.
-pub fn proves_nothing(suite: &Suite, index: usize, controls: &[Trial]) -> bool {
-    let is_so = |control: &Trial| {
-        control.checks.get(index).is_none_or(|it| is_vacuous(&suite.checks[index], &it.observed))
-    };
-    controls.is_empty() || controls.iter().any(is_so)
+///
+/// A comparison needs none if a control has all that its `peers` printed and saved. The control may
+/// have more, since a spoiled file has.
+pub fn proves_nothing(
+    runner: &dyn Runner,
+    suite: &Suite,
+    index: usize,
+    peers: &[RecordingId],
+    controls: &[Trial],
+) -> Result<bool> {
+    let check = &suite.checks[index];
+    for control in controls {
+        let Some(executed) = control.checks.get(index) else { return Ok(true) };
+        let is_so = match executed.recording.filter(|_| !peers.is_empty()) {
+            Some(run) => runner.compare(run, peers)?.loses_nothing,
+            None => check.same || is_vacuous(check, &executed.observed),
+        };
+        if is_so {
+            return Ok(true);
+        }
+    }
+    Ok(controls.is_empty())
 }

@@ -72,7 +72,13 @@ impl Reached {
     fn add(&mut self, inquiry: &Inquiry<'_>, weighed: &Weighed, needs_probes: bool) -> Result<()> {
         let (suite, head) = (&weighed.part.suite, &*weighed.judgement.head);
         let controls = inquiry.runner.controls(suite, head)?;
-        let is_vacuous = |index: usize| control::proves_nothing(suite, index, &controls);
+        let proves_nothing = |index: usize| {
+            let judged = weighed.judgement.checks.iter().find(|(at, _)| *at == index);
+            let peers = judged.map_or(&[][..], |(_, judged)| &judged.peers);
+            control::proves_nothing(inquiry.runner, suite, index, peers, &controls)
+        };
+        let vacuous = (0..suite.checks.len()).map(proves_nothing).collect::<Result<Vec<_>>>()?;
+        let is_vacuous = |index: usize| vacuous.get(index) != Some(&false);
 
         self.built.extend(head.opened_by_builds.iter().flatten().cloned());
         let checks = head.checks.iter().take(suite.checks.len()).enumerate();

@@ -3,7 +3,9 @@
 use super::inquiry::Inquiry;
 use super::remark::Remark;
 use super::truth::{Hindrance, Judged, Truth};
-use super::wording::{BACKGROUND_HINT, UNSTEADY_BASE, account, command, unsteady};
+use super::wording::{
+    BACKGROUND_HINT, UNSTEADY_BASE, UNSTEADY_REFERENCE, account, command, unsteady,
+};
 use crate::model::suite::{Origin, Place, Suite};
 use crate::model::text;
 use crate::{Cause, Error};
@@ -34,7 +36,9 @@ impl Inquiry<'_> {
                 self.out_of_time(suite, place, judged)
             }
             _ => {
-                let how = judged.tally.as_ref().map_or(UNSTEADY_BASE.into(), unsteady);
+                let is_comparison = matches!(place, Place::Check(at) if suite.checks[at].same);
+                let of_base = if is_comparison { UNSTEADY_REFERENCE } else { UNSTEADY_BASE };
+                let how = judged.tally.as_ref().map_or(of_base.into(), unsteady);
                 let help = "run the job again, which passes it if it then works often enough; or \
                     make the check or the software dependable, or have a person accept the change";
                 Error::new(Cause::Flaky, format!("{what} is flaky: it {how}. {account}"), help)

@@ -15,10 +15,10 @@ use super::rerun::{Rerun, Setting};
 use super::runner::Runner;
 use super::screening::{Screening, screen};
 use super::selection::Selection;
-use super::{verdicts, withdrawal};
+use super::{explanation, verdicts, withdrawal};
 use crate::model::record::{Basis, Ending, Outcome, Record, Replayed, Source, Subject};
 use crate::model::reuse::{self, NO_AGENT, Now, Route};
-use crate::model::verdict::{Conclusion, Verdict};
+use crate::model::verdict::{CheckResult, Conclusion, Verdict};
 use crate::{Error, Result};
 
 /// A change that is to be evaluated.
@@ -77,6 +77,7 @@ pub fn unjudged(
     if let Some(previous) = previous {
         carry(previous, &mut record, &[]);
         record.ended = previous.ended.clone();
+        record.explained = previous.explained.clone();
         record.earlier_verdict = previous.last_verdict();
     }
     Record { follows, ..record }
@@ -167,6 +168,7 @@ impl Evaluation<'_> {
         }
 
         let mut screening = screen(inquiry, case.selection)?;
+        let unexplained = self.carry_explanations(&mut screening);
         self.record.results = screening.results.clone();
         self.record.has_stale = screening.has_stale();
         if let Some(summary) = screening.summary() {
@@ -175,7 +177,7 @@ impl Evaluation<'_> {
         let setting = Setting::new(inquiry, case.subject, case.selection, screening.version);
         setting.recall(&self.record.failures);
         let mut last_verdict = Vec::new();
-        if route != Route::StandDown {
+        if route != Route::StandDown || !unexplained.is_empty() {
             last_verdict = self.rerun_last_verdict(&setting)?;
             if setting.restore_relapses(&mut self.record, case.accepted)? {
                 setting.recall(&self.record.failures);
@@ -192,22 +194,42 @@ impl Evaluation<'_> {
         if let Some(error) = fates.iter().find_map(|fate| fate.error.clone()) {
             return Err(error);
         }
-        if case.is_skipped() && self.record.failures.is_empty() {
+        if case.is_skipped() && self.record.failures.is_empty() && unexplained.is_empty() {
             return Ok(Outcome::StandDown);
         }
         // Only an agent can have confirmed that a change is right to replace what it fails.
         let is_unconfirmed = screening.has_replaced && case.agent == NO_AGENT;
         if let (Route::ReplayPass, Some(pass)) = (route, case.previous)
             && !is_unconfirmed
+            && unexplained.is_empty()
             && let Some(results) = self.still_passing(&setting, pass, &last_verdict)?
         {
             self.record.results = results;
             return Ok(self.carry_over(pass, Basis::SamePatch));
         }
         if case.agent == NO_AGENT {
-            return self.without_agent(&mut screening).map(Outcome::Verdict);
+            return self.without_agent(&mut screening, &unexplained).map(Outcome::Verdict);
         }
-        self.review(&setting, &fates, ask).map(Outcome::Verdict)
+        let comparisons: Vec<_> = screening.comparisons.into_iter().map(|(_, it)| it).collect();
+        self.review(&setting, &fates, &comparisons, &unexplained, ask).map(Outcome::Verdict)
+    }
+
+    /// Gives each difference what an earlier verdict said of it, and returns those that are left.
+    fn carry_explanations(&self, screening: &mut Screening) -> Vec<Rerun> {
+        let known =
+            if self.case.reuse == Reuse::Anything { &self.record.explained[..] } else { &[] };
+        let mut unexplained = Vec::new();
+        for (place, rerun) in screening.comparisons.iter().filter(|(_, rerun)| rerun.stands) {
+            let check = &mut screening.results[*place].check;
+            match explanation::of(known, self.case.subject, rerun) {
+                Some(earlier) if earlier.is_intended => {
+                    (check.result, check.detail) = (CheckResult::Intended, earlier.detail.clone());
+                }
+                Some(earlier) => check.detail = earlier.detail.clone(),
+                None => unexplained.push(rerun.clone()),
+            }
+        }
+        unexplained
     }
 
     /// One run of each suite. It also serves the failures that the same verdict proved.
@@ -254,6 +276,10 @@ impl Evaluation<'_> {
             })
             .collect();
         let verdict = verdicts::incorrect(&subject.head, first.summary.clone(), &results);
+        // A failure that one of the policy's comparisons proved shows that same difference.
+        let digest = |it: &Replayed| it.observed.difference.as_ref().map(|it| it.digest.clone());
+        let shown: Vec<_> = results.iter().filter_map(digest).collect();
+        self.record.results.retain(|it| digest(it).is_none_or(|it| !shown.contains(&it)));
         self.record.results.extend(results);
         self.record.basis = Basis::StillFailing;
         Some(verdict.with_preparation(first.preparation.clone()))
@@ -266,8 +292,20 @@ impl Evaluation<'_> {
         pass: &Record,
         first_look: &[Rerun],
     ) -> Result<Option<Vec<Replayed>>> {
-        let holds = |rerun: &Rerun| {
-            !rerun.check().is_claimed_to_pass() || rerun.passes() && rerun.hidden().is_none()
+        let differs_as_it_did = |rerun: &Rerun| {
+            let then = pass.results.iter().find(|it| it.check == *rerun.check());
+            let then = then.and_then(|it| it.observed.difference.as_ref());
+            rerun
+                .observed()
+                .difference
+                .as_ref()
+                .zip(then)
+                .is_some_and(|(now, then)| now.repeats(then))
+        };
+        let holds = |rerun: &Rerun| match rerun.check() {
+            check if check.is_claimed_to_pass() => rerun.passes() && rerun.hidden().is_none(),
+            check if check.same => rerun.passes() || differs_as_it_did(rerun),
+            _ => true,
         };
         let mut reruns = first_look.to_vec();
         // A second look may spare the model, and the agent would have to be told of it anyway.
@@ -282,7 +320,8 @@ impl Evaluation<'_> {
         {
             Some(then) => {
                 let base = then.base.clone().filter(|_| !then.check.is_claimed_to_pass());
-                (true, Replayed { observed: now.observed, base, ..then.clone() })
+                let vacuous = then.vacuous || now.vacuous;
+                (true, Replayed { observed: now.observed, base, vacuous, ..then.clone() })
             }
             None => (false, now),
         };
@@ -310,8 +349,16 @@ impl Evaluation<'_> {
         outcome
     }
 
-    fn without_agent(&mut self, screening: &mut Screening) -> Result<Verdict> {
+    fn without_agent(
+        &mut self,
+        screening: &mut Screening,
+        unexplained: &[Rerun],
+    ) -> Result<Verdict> {
         let head = &self.case.subject.head;
+        if !unexplained.is_empty() {
+            let names: Vec<_> = unexplained.iter().map(|it| it.check().name.clone()).collect();
+            return Ok(verdicts::unexplained(head, &names, &screening.results));
+        }
         if screening.has_replaced {
             return Ok(verdicts::unconfirmed(head, &screening.results));
         }
@@ -320,11 +367,20 @@ impl Evaluation<'_> {
         Ok(verdicts::policy_alone(head, &screening.results))
     }
 
-    fn review(&mut self, setting: &Setting<'_>, fates: &[Fate], ask: Ask<'_>) -> Result<Verdict> {
+    fn review(
+        &mut self,
+        setting: &Setting<'_>,
+        fates: &[Fate],
+        comparisons: &[Rerun],
+        unexplained: &[Rerun],
+        ask: Ask<'_>,
+    ) -> Result<Verdict> {
         let hearing = Hearing {
             setting,
             record: &self.record,
             earlier_fates: fates,
+            comparisons,
+            unexplained,
             is_fresh: self.case.reuse == Reuse::Nothing,
             drafted: Mutex::default(),
         };

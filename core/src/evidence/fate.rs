@@ -7,7 +7,7 @@ use super::rerun::{Rerun, Setting};
 use super::table::{Column, Consequence, consequence};
 use super::trial::Executed;
 use super::truth::{Hindrance, Judged, Truth};
-use super::wording::MAX_SHOWN;
+use super::wording::{self, MAX_SHOWN};
 use crate::model::record::{Ending, Failure, Observed};
 use crate::model::suite::{Place, Suite};
 use crate::model::verdict::Preparation;
@@ -165,6 +165,7 @@ fn now(failure: &Failure, judged: &Judged) -> Observed {
             Observed::could_not_run(refusal.sentence.clone())
         }
         Truth::Hindered(Hindrance::Unfetched(error)) => Observed::could_not_run(error.to_string()),
+        Truth::Unproven(why) => Observed::could_not_run(format!("It {}.", wording::unproven(*why))),
         // It passed in each of this job's runs, which does not clear it.
         Truth::Regression if observed.exit().is_none() && !observed.timed_out() => {
             failure.now.clone()

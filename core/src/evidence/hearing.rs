@@ -7,7 +7,7 @@ use super::inquiry::lock;
 use super::remark;
 use super::rerun::{Rerun, Setting};
 use super::table::Column;
-use super::truth::Judgement;
+use super::truth::{Judgement, Truth};
 use super::wording::MAX_SHOWN;
 use super::{claims, naming, withdrawal};
 use crate::Result;
@@ -22,6 +22,10 @@ pub struct Hearing<'a> {
     pub(super) record: &'a Record,
     /// Every failure that was carried into this evaluation, ended or not.
     pub(super) earlier_fates: &'a [Fate],
+    /// The policy's comparisons and the kept ones, which a verdict can name.
+    pub(super) comparisons: &'a [Rerun],
+    /// Those of them that differ in a way that no verdict has reported.
+    pub(super) unexplained: &'a [Rerun],
     pub(super) is_fresh: bool,
     /// The regressions that the reviewers' drafts have shown.
     pub(super) drafted: Mutex<Vec<Withdrawn>>,
@@ -41,6 +45,19 @@ impl Hearing<'_> {
     /// What the policy's checks and the kept ones did.
     pub fn policy_results(&self) -> &[Replayed] {
         &self.record.results
+    }
+
+    /// The comparisons that a verdict must report.
+    pub fn differences(&self) -> Result<Vec<Rerun>> {
+        let mut differing = Vec::new();
+        for rerun in self.unexplained {
+            // A run since then may have shown that the base varies there too.
+            let judgement = self.setting.inquiry.judge_to(&rerun.suite, Column::Policy.depth())?;
+            if judgement.checks.iter().any(|(_, judged)| judged.truth == Truth::Regression) {
+                differing.push(rerun.clone());
+            }
+        }
+        Ok(differing)
     }
 
     /// The checks that earlier records carry, and what each does now.

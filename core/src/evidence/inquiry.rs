@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use super::judge::judge;
 use super::log::{Inquest, Log};
 use super::question::{self, Conditions, Depth, Question};
-use super::remark::Remark;
+use super::remark::{self, Remark};
 use super::runner::{On, Runner};
 use super::truth::{Judgement, Truth};
 use super::wording;
@@ -72,7 +72,9 @@ impl<'a> Inquiry<'a> {
                     if let Some(why) = trial.seeded_on_head {
                         self.remark(Remark::SeededOnHead(why));
                     }
-                    self.log().add(&inquest, &request, trial);
+                    let mut log = self.log();
+                    log.add(&inquest, &request, trial);
+                    log.compare(&inquest, self.runner)?;
                 }
             }
         };
@@ -108,11 +110,20 @@ impl<'a> Inquiry<'a> {
         }
     }
 
-    /// Keeps what each side saved, because the report is about this suite.
+    /// Keeps what each side saved, and why any comparison is no evidence, because the report is
+    /// about this suite.
     pub fn keep_artifacts(&self, suite: &Suite, judgement: &Judgement) {
+        remark::unproven(suite, judgement).into_iter().for_each(|it| self.remark(it));
         self.runner.keep_artifacts(suite, On::Head, &judgement.head);
         if let Some(base) = &judgement.base {
             self.runner.keep_artifacts(suite, On::Base, base);
+        }
+        self.keep_pictures(judgement);
+    }
+
+    pub fn keep_pictures(&self, judgement: &Judgement) {
+        for (_, judged) in &judgement.checks {
+            judged.head.observed.difference.iter().for_each(|it| self.runner.keep_pictures(it));
         }
     }
 

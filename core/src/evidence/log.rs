@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::comparison;
 use super::question::Questions;
-use super::runner::{On, Request};
+use super::runner::{On, Request, Runner};
 use super::sighting::{Reading, Sighting, Sightings};
 use super::trial::Trial;
 use super::truth::Hindrance;
+use crate::Result;
 use crate::model::history::{History, Seen};
 use crate::model::record::{Failure, Subject};
 use crate::model::suite::{CheckId, Place, Step, Suite, short_hash};
@@ -116,9 +118,20 @@ impl Log {
                     looked_for: inquest.saw(place).to_vec(),
                     plain_copy: request.plain_copy,
                     with_head_tests: request.with_head_tests,
+                    compared: None,
                 });
             }
         }
+    }
+
+    /// Reads each comparison of a suite again, now that a run has been added.
+    pub fn compare(&mut self, inquest: &Inquest<'_>, runner: &dyn Runner) -> Result<()> {
+        for (index, check) in inquest.suite.checks.iter().enumerate().filter(|(_, it)| it.same) {
+            if let Some(all) = self.sightings.get_mut(inquest.id(Place::Check(index))) {
+                comparison::read(all, check, runner)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn sightings(&self, id: &CheckId) -> Sightings {
@@ -127,7 +140,8 @@ impl Log {
         Sightings {
             is_in_doubt: since_doubt.is_some_and(|runs| runs.iter().all(|it| it.on != On::Head)),
             earlier: self.history.runs(&self.tree, id),
-            now: all.iter().map(|sighting| (sighting.clone(), sighting.read(all))).collect(),
+            now: all.iter().filter(|it| it.counts()).map(|it| (it.clone(), it.read(all))).collect(),
+            uncounted: all.iter().filter(|it| !it.counts()).cloned().collect(),
             base_passed_earlier: self.history.has_passed_on(&self.base, id),
             is_proven_unsteady: self.history.is_intermittent_on(&self.tree, id),
             was_proven_unsteady: self.history.is_intermittent(id),

@@ -46,7 +46,8 @@ pub fn parts(
             }
         } else {
             own.places.insert(own.suite.checks.len(), place);
-            own.suite.checks.push(check.clone());
+            let saw = if check.same { Vec::new() } else { check.saw.clone() };
+            own.suite.checks.push(Check { saw, ..check.clone() });
         }
     }
 
@@ -59,7 +60,11 @@ pub fn parts(
             part.suite.unjudged.contains(&index) && part.suite.id(Place::Check(index)) == rerun.id()
         };
         let known = parts.iter().position(runs_it).unwrap_or_else(|| {
-            let suite = Suite { origin: Origin::Verdict, ..rerun.suite.clone() };
+            // A comparison of the policy's stays the policy's, so that its runs count.
+            let mut suite = rerun.suite.clone();
+            if suite.origin == Origin::Carried {
+                suite.origin = Origin::Verdict;
+            }
             parts.push(Part { suite, places: BTreeMap::new() });
             parts.len() - 1
         });
@@ -71,7 +76,8 @@ pub fn parts(
     if !own.suite.checks.is_empty() {
         parts.insert(0, own);
     }
-    let suites = abridge::needed(&Vec::from_iter(parts.iter().map(|part| part.suite.clone())));
+    let stored = parts.iter().filter(|part| part.suite.origin == Origin::Verdict);
+    let suites = abridge::needed(&Vec::from_iter(stored.map(|part| part.suite.clone())));
     if has_named && !line::has_room_for(&json!({ "suites": suites, "own": verdict.preparation() }))
     {
         return Err(TOO_LARGE.into());
@@ -82,7 +88,13 @@ pub fn parts(
 /// Every standing failure of that name, or else the first other carried check that has it.
 fn meant_by<'a>(check: &Check, carried: &'a [Rerun]) -> Result<Vec<&'a Rerun>, String> {
     let mut same_name = carried.iter().filter(|rerun| rerun.check().name == check.name);
-    let failures: Vec<_> = same_name.clone().filter(|rerun| rerun.stands).collect();
+    let standing = || same_name.clone().filter(|rerun| rerun.stands);
+    // The policy's comparison stands for the failure that it once proved.
+    let is_repeated = |rerun: &Rerun| {
+        let mut of_policy = standing().filter(|it| it.suite.origin != Origin::Carried);
+        rerun.suite.origin == Origin::Carried && of_policy.any(|it| it.carried_id() == rerun.id())
+    };
+    let failures: Vec<_> = standing().filter(|rerun| !is_repeated(rerun)).collect();
     if !failures.is_empty() {
         return Ok(failures);
     }
@@ -101,10 +113,11 @@ fn meant_by<'a>(check: &Check, carried: &'a [Rerun]) -> Result<Vec<&'a Rerun>, S
 fn filled_in(given: &Check, rerun: &Rerun) -> Result<Check, String> {
     let earlier = rerun.check();
     let saw = match given.result {
+        _ if earlier.same => Vec::new(),
         CheckResult::Fail | CheckResult::Note if given.saw.is_empty() => earlier.saw.clone(),
         _ => given.saw.clone(),
     };
-    if given.is_finding() && saw.is_empty() {
+    if given.is_finding() && saw.is_empty() && !earlier.same {
         let name = &given.name;
         return Err(format!(
             "Check {name:?} is a finding, so `saw` needs the text that shows the fault."

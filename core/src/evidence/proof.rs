@@ -2,7 +2,7 @@
 
 use super::inquiry::Inquiry;
 use super::naming::Part;
-use super::remark::Remark;
+use super::remark::{self, Remark};
 use super::seeding::SeededOnHead;
 use super::truth::{Judgement, Truth};
 use super::wording::with_output;
@@ -97,6 +97,11 @@ pub fn check_pass(
         return Err("Notes alone prove nothing. Give a `pass` check that runs the software.".into());
     }
     if !results(all).any(is_evidence) {
+        let unproven = all.iter().flat_map(|it| remark::unproven(&it.part.suite, &it.judgement));
+        let unproven: Vec<_> = unproven.map(|remark| remark.to_string()).collect();
+        if !unproven.is_empty() {
+            return Err(format!("No check that passes is evidence. {}", unproven.join(" ")));
+        }
         return Err("Every check also passes with the files spoiled and nothing built or started, so \
             none proves anything. Reading or listing source files is not evidence. Give a check that \
             runs the software. If yours does, another installed copy may be answering, so give the \

@@ -6,10 +6,10 @@ use std::time::Duration;
 use super::question::NoBase;
 use super::seeding::SeededOnHead;
 use super::selection::Replacement;
-use super::truth::Tally;
+use super::truth::{Judged, Judgement, Tally, Truth, Unproven};
 use super::wording::{self, SHARED_STATE};
 use crate::model::record::Ending;
-use crate::model::suite::{CheckId, Step};
+use crate::model::suite::{CheckId, Step, Suite};
 use crate::model::text;
 
 /// How many remarks a report has, besides those on failures that have ended.
@@ -33,6 +33,8 @@ pub enum Remark {
         tally: Tally,
         passes: bool,
     },
+    /// The comparison of this name is no evidence.
+    Unproven(String, Unproven),
     SharedState,
     NoLabels(NoBase),
     SeededOnHead(SeededOnHead),
@@ -81,6 +83,15 @@ pub fn sentences(remarks: &[Remark]) -> Vec<String> {
     endings.iter().copied().chain(others).map(Remark::to_string).collect()
 }
 
+/// One for each comparison of a suite that is no evidence.
+pub fn unproven(suite: &Suite, judgement: &Judgement) -> Vec<Remark> {
+    let remark = |(index, judged): &(usize, Judged)| match judged.truth {
+        Truth::Unproven(why) => Some(Remark::Unproven(suite.checks[*index].name.clone(), why)),
+        _ => None,
+    };
+    judgement.checks.iter().filter_map(remark).collect()
+}
+
 const OWN_VERSION: &str =
     "which edits it. The change's own version was run instead, and a person must accept that.";
 
@@ -121,6 +132,9 @@ impl fmt::Display for Remark {
                     write!(f, " It then passed {} times running.", tally.passes_running)?;
                 }
                 Ok(())
+            }
+            Self::Unproven(name, why) => {
+                write!(f, "The comparison {name:?} {}.", wording::unproven(*why))
             }
             Self::SharedState => f.write_str(SHARED_STATE),
             Self::NoLabels(why) => write!(

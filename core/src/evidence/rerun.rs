@@ -8,18 +8,19 @@ use super::runner::On;
 use super::selection::Selection;
 use super::table::Column;
 use super::truth::{Judged, Judgement, Truth};
+use super::wording;
 use crate::Result;
 use crate::model::record::{Failure, Observed, Subject};
 use crate::model::suite::{CheckId, Origin, Place, Step, Suite, Version};
 use crate::model::text;
 use crate::model::verdict::{Check, Preparation};
 
-/// One carried check, and what is true of it now.
+/// One carried check or one of the policy's comparisons, and what is true of it now.
 #[derive(Clone, Debug)]
 pub struct Rerun {
     /// It ends with the check, and is as it was run.
     pub suite: Suite,
-    /// It is a proven failure that has not ended.
+    /// It is a proven failure that has not ended, or a comparison of the policy's that differs.
     pub stands: bool,
     pub(super) judged: Judged,
 }
@@ -99,12 +100,8 @@ impl<'a> Setting<'a> {
             judgement = self.inquiry.judge_to(&suite, depth)?;
         }
         self.inquiry.runner.keep_artifacts(&suite, On::Head, &judgement.head);
-        let rerun = |(index, judged): (usize, Judged)| {
-            let Suite { checks, preparation, projects, .. } = &suite;
-            let ending =
-                Suite::ending_with(&checks[index], &checks[..index], preparation, projects);
-            Rerun { suite: Suite { version: self.version, ..ending }, stands: false, judged }
-        };
+        self.inquiry.keep_pictures(&judgement);
+        let rerun = |(index, judged)| Rerun::of(&suite, index, judged);
         Ok(judgement.checks.into_iter().map(rerun).collect())
     }
 
@@ -143,6 +140,13 @@ fn under(verdicts: &Preparation, suite: &Suite) -> Preparation {
 }
 
 impl Rerun {
+    pub(super) fn of(suite: &Suite, index: usize, judged: Judged) -> Self {
+        let Suite { checks, preparation, projects, .. } = suite;
+        let ending = Suite::ending_with(&checks[index], &checks[..index], preparation, projects);
+        let suite = Suite { origin: suite.origin.clone(), version: suite.version, ..ending };
+        Self { suite, stands: false, judged }
+    }
+
     /// The check's place in its suite.
     pub(super) fn index(&self) -> usize {
         self.suite.checks.len() - 1
@@ -154,6 +158,16 @@ impl Rerun {
 
     pub fn id(&self) -> CheckId {
         self.suite.id(Place::Check(self.index()))
+    }
+
+    pub(super) fn carried_id(&self) -> CheckId {
+        self.suite.carried_id(Place::Check(self.index()))
+    }
+
+    /// Completes "It ...", if it is a comparison that shows nothing either way.
+    pub fn why_unproven(&self) -> Option<String> {
+        let Truth::Unproven(why) = self.judged.truth else { return None };
+        Some(wording::unproven(why))
     }
 
     /// Whether it passes, as far as the judge is concerned.

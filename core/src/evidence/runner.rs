@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::probe::ChangedFile;
-use super::trial::Trial;
+use super::trial::{RecordingId, Trial};
+use crate::model::difference::{Comparison, Difference};
 use crate::model::suite::{Place, Step, Suite};
 use crate::{Error, Result};
 
@@ -69,6 +70,12 @@ pub trait Runner: Sync {
 
     /// Runs a suite on the head with the probes of those files in place.
     fn run_probed(&self, suite: &Suite, head: &Trial) -> Result<Trial>;
+
+    /// Compares one run of a command with others, which all ended in one way. There is at least one.
+    fn compare(&self, run: RecordingId, with: &[RecordingId]) -> Result<Comparison>;
+
+    /// Keeps the pictures that a difference names, because the report shows it.
+    fn keep_pictures(&self, difference: &Difference);
 
     /// Keeps what a run saved, because the report is about that run.
     fn keep_artifacts(&self, suite: &Suite, on: On, trial: &Trial);

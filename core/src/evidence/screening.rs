@@ -4,10 +4,11 @@ use super::control;
 use super::inquiry::Inquiry;
 use super::question::{Depth, Question};
 use super::remark::Remark;
+use super::rerun::Rerun;
 use super::selection::{Replacement, Required, Selection};
 use super::table::{Column, Consequence, consequence};
-use super::trial::{Executed, Trial};
-use super::truth::Judged;
+use super::trial::Trial;
+use super::truth::{Judged, Truth};
 use super::{verdicts, wording};
 use crate::model::record::Replayed;
 use crate::model::suite::{Origin, Place, Step, Suite, Version};
@@ -27,6 +28,8 @@ pub struct Screening {
     pub results: Vec<Replayed>,
     /// Something failed, and was set aside because the change has its own version of it.
     pub has_replaced: bool,
+    /// Each comparison that was made, with the place of its result. One that differs is marked as a note.
+    pub comparisons: Vec<(usize, Rerun)>,
     /// A sentence for each fault.
     faults: Vec<String>,
     first_error: Option<Error>,
@@ -37,7 +40,7 @@ pub struct Screening {
     /// Each stale check, with its file.
     stale: Vec<(Check, String)>,
     /// For each result that passed, its place, the check by itself and what it did.
-    passes: Vec<(usize, Suite, Executed)>,
+    passes: Vec<(usize, Suite, Judged)>,
 }
 
 pub fn screen(inquiry: &Inquiry<'_>, selection: &Selection) -> Result<Screening> {
@@ -60,7 +63,12 @@ pub fn screen(inquiry: &Inquiry<'_>, selection: &Selection) -> Result<Screening>
         // An error in one suite is set aside, since another may still prove a fault.
         for (suite, required) in stage {
             let version = suite.version.max(screening.version);
-            match screening.add(inquiry, &Suite { version, ..suite.clone() }, required) {
+            let mut suite = Suite { version, ..suite.clone() };
+            // The change's own checks must pass whatever the base does, so they are not compared.
+            if required.is_none() {
+                suite.checks = suite.checks.iter().map(Check::without_comparing).collect();
+            }
+            match screening.add(inquiry, &suite, required) {
                 Ok(Some(Step::PolicyBuild)) => break,
                 Ok(_) => {}
                 Err(error) => {
@@ -136,7 +144,11 @@ fn is_stale(inquiry: &Inquiry<'_>, suite: &Suite, place: Place, judged: &Judged)
 
 fn is_copy((check, path): &(Check, String), suite: &Suite, place: Place) -> bool {
     matches!(&suite.origin, Origin::Kept(it) if it == path)
-        && matches!(place, Place::Check(index) if suite.checks[index] == *check)
+        && matches!(place, Place::Check(index) if suite.checks[index] == check.without_comparing())
+}
+
+fn is_comparison(suite: &Suite, place: Place) -> bool {
+    matches!(place, Place::Check(index) if suite.checks[index].same)
 }
 
 impl Screening {
@@ -154,8 +166,9 @@ impl Screening {
         required: Option<&Required>,
     ) -> Result<Option<Step>> {
         let judgement = inquiry.judge(suite, |place| {
-            let is_replaced =
-                replacement(required, place).is_some() && !is_untouched(required, place);
+            let is_replaced = replacement(required, place).is_some()
+                && !is_untouched(required, place)
+                && !is_comparison(suite, place);
             let blames_nobody = is_replaced || self.repeats_stale(suite, required, place);
             let depth = if blames_nobody { Depth::Head } else { column(suite, place).depth() };
             let question = inquiry.question(place, depth);
@@ -185,7 +198,11 @@ impl Screening {
                 // Another edit of the file may have mended it.
                 self.stale.retain(|stale| !is_copy(stale, suite, place));
             }
-            let stands = judged.truth.passes() || is_stale(inquiry, suite, place, judged);
+            let differs = is_comparison(suite, place) && judged.truth == Truth::Regression;
+            let stands = judged.truth.passes()
+                || judged.truth.is_unproven()
+                || differs
+                || is_stale(inquiry, suite, place, judged);
             if let Some(remark) = replacement(required, place).filter(|_| !stands) {
                 inquiry.remark(remark);
                 self.has_replaced = true;
@@ -194,6 +211,13 @@ impl Screening {
                     Some(sentence) => self.faults.push(sentence),
                     None if result.check.fails() => failed_twice.push(result.check.name.clone()),
                     None => {}
+                }
+                if let Place::Check(index) = place
+                    && result.check.same
+                {
+                    let rerun =
+                        Rerun { stands: differs, ..Rerun::of(suite, index, judged.clone()) };
+                    self.comparisons.push((self.results.len(), rerun));
                 }
                 self.results.push(result);
             }
@@ -229,8 +253,10 @@ impl Screening {
         match (consequence(column(suite, place), &judged.truth), &suite.origin) {
             (Consequence::Stands, _) => {
                 let alone = Suite { checks: vec![check], unjudged: Vec::new(), ..suite.clone() };
-                self.passes.push((self.results.len(), alone, judged.head.clone()));
+                self.passes.push((self.results.len(), alone, judged.clone()));
             }
+            (Consequence::ProvesNothing, _) => {}
+            (Consequence::Incorrect(_), _) if check.same => result.check.result = CheckResult::Note,
             (Consequence::Incorrect(_), _) => result.check.result = CheckResult::Fail,
             (_, Origin::Kept(path)) if is_stale(inquiry, suite, place, judged) => {
                 self.stale.push((check, path.clone()));
@@ -263,10 +289,11 @@ impl Screening {
     /// Marks the checks that prove nothing, as far as the first that needs the software. One is
     /// enough for a pass, so a slow check after it need not be run again.
     pub fn mark_vacuous(&mut self, inquiry: &Inquiry<'_>) -> Result<()> {
-        for (place, alone, executed) in &self.passes {
-            let head = Trial { checks: vec![executed.clone()], ..Trial::default() };
+        for (place, alone, judged) in &self.passes {
+            let head = Trial { checks: vec![judged.head.clone()], ..Trial::default() };
             let controls = inquiry.runner.controls(alone, &head)?;
-            self.results[*place].vacuous = control::proves_nothing(alone, 0, &controls);
+            self.results[*place].vacuous =
+                control::proves_nothing(inquiry.runner, alone, 0, &judged.peers, &controls)?;
             if !self.results[*place].vacuous {
                 break;
             }

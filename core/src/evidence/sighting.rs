@@ -6,6 +6,7 @@ use super::refusal::{HiddenFailure, Refusal};
 use super::runner::On;
 use super::trial::{Executed, Trial};
 use super::truth::Hindrance;
+use crate::model::difference::Comparison;
 use crate::model::history::Seen;
 use crate::model::record::Observed;
 use crate::model::suite::{Place, Step};
@@ -19,6 +20,28 @@ pub struct Sighting {
     pub looked_for: Vec<String>,
     pub plain_copy: bool,
     pub with_head_tests: bool,
+    /// Present for a comparison that ran to its end, or to its own time limit.
+    pub compared: Option<Compared>,
+}
+
+/// One run of a comparison, beside the base's runs so far.
+#[derive(Clone, Debug)]
+pub struct Compared {
+    /// What it did, but passing or failing as a comparison does.
+    pub executed: Executed,
+    pub comparison: Option<Comparison>,
+    /// The base's runs are enough to say whether it passed.
+    pub counts: bool,
+    /// It will count once the base has been run again.
+    pub awaits_base: bool,
+    /// It took too long only beside the best of the base's runs.
+    pub is_close: bool,
+}
+
+impl Compared {
+    pub fn new(executed: Executed) -> Self {
+        Self { executed, comparison: None, counts: true, awaits_base: false, is_close: false }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,6 +60,8 @@ pub struct Sightings {
     pub earlier: Vec<Seen>,
     /// Those of this job, in order.
     pub now: Vec<(Sighting, Reading)>,
+    /// A comparison's other runs on the head, which are neither passes nor failures.
+    pub uncounted: Vec<Sighting>,
     /// It passed on this same base in an earlier job, for this tree or another.
     pub base_passed_earlier: bool,
     /// It has been shown on this tree to fail in some runs because of the change.
@@ -50,17 +75,25 @@ pub struct Sightings {
 impl Sighting {
     /// Absent if it did not run, which is so for a step that has no script.
     pub fn executed(&self) -> Option<&Executed> {
-        self.trial.get(self.place)
+        self.compared.as_ref().map(|it| &it.executed).or(self.trial.get(self.place))
+    }
+
+    pub fn counts(&self) -> bool {
+        self.compared.as_ref().is_none_or(|it| it.counts)
     }
 
     /// What it did, for a check that has this `saw`. A failure that a pipe hid is shown as one.
     pub fn shown(&self, reading: &Reading, saw: &[String]) -> Option<Executed> {
         let mut executed = self.executed()?.clone();
-        let is_unseen = |text: &&String| {
-            !self.looked_for.contains(text) || executed.observed.unseen.contains(text)
+        let Observed { unseen, difference, .. } = &executed.observed;
+        let is_unseen = |text: &&String| match self.compared {
+            Some(_) => difference.as_ref().is_none_or(|it| it.digest != **text),
+            None => !self.looked_for.contains(text) || unseen.contains(text),
         };
         executed.observed.unseen = saw.iter().filter(is_unseen).cloned().collect();
-        if let Some((command, exit)) = self.hidden_writer().filter(|_| *reading == Reading::Failed)
+        if let Some((command, exit)) = self.hidden_writer()
+            && *reading == Reading::Failed
+            && executed.observed.difference.is_none()
         {
             let Observed { output, unseen, .. } = executed.observed;
             let output = format!("{output}[A pipe hid that `{command}` exited {exit}.]\n");
@@ -70,7 +103,7 @@ impl Sighting {
     }
 
     pub fn has_looked_for(&self, saw: &[String]) -> bool {
-        saw.iter().all(|text| self.looked_for.contains(text))
+        self.compared.is_some() || saw.iter().all(|text| self.looked_for.contains(text))
     }
 
     /// Whether both have the same status, and show the same of a `saw` that both were searched for.
@@ -136,6 +169,14 @@ impl Sightings {
             On::Head => sighting.on == on && !matches!(reading, Reading::Blocked(_)),
             On::Base => sighting.on == on && !sighting.with_head_tests,
         })
+    }
+
+    pub fn has_run_on(&self, on: On) -> bool {
+        self.now.iter().map(|(it, _)| it).chain(&self.uncounted).any(|it| it.on == on)
+    }
+
+    pub fn awaits_base(&self) -> bool {
+        self.uncounted.iter().filter_map(|it| it.compared.as_ref()).any(|it| it.awaits_base)
     }
 
     /// This job's runs that were not hindered, in order.

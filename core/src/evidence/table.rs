@@ -21,6 +21,8 @@ pub enum Column {
 pub enum Consequence {
     Stands,
     Incorrect(Label),
+    /// It is reported, and is no evidence.
+    ProvesNothing,
     /// It is reported, and does not block.
     Note,
     Stale,
@@ -43,6 +45,9 @@ pub fn consequence(column: Column, truth: &Truth) -> Consequence {
         (Truth::Passes | Truth::New, Policy | Kept | SaysPasses) => Stands,
         (Truth::Passes | Truth::New, SaysFails { .. }) => GoesBack,
         (Truth::Passes | Truth::New, EarlierFailure) => Ends,
+        (Truth::Unproven(_), Policy | Kept | SaysPasses) => ProvesNothing,
+        (Truth::Unproven(_), SaysFails { .. }) => GoesBack,
+        (Truth::Unproven(_), EarlierFailure) => Stays,
         (_, SaysPasses) => GoesBack,
 
         (Truth::Regression, Policy | Kept | SaysFails { .. }) => Incorrect(Label::Regression),
@@ -87,6 +92,6 @@ pub fn label(judged: &Judged) -> Option<Label> {
         Truth::Passes => Some(Label::Unchanged),
         Truth::Regression => Some(Label::Regression),
         Truth::FailsOnBoth { .. } => Some(Label::AlreadyFailing),
-        Truth::Hindered(_) | Truth::Unsteady | Truth::Fails => None,
+        Truth::Hindered(_) | Truth::Unsteady | Truth::Fails | Truth::Unproven(_) => None,
     }
 }

@@ -8,8 +8,13 @@ use super::probe::ProbeId;
 use super::refusal::{HiddenFailure, Refusal};
 use super::seeding::{BadData, SeededOnHead};
 use crate::Error;
+use crate::model::difference::Usage;
 use crate::model::record::Observed;
 use crate::model::suite::{Place, Step};
+
+/// Stands for all that a command printed and saved, which its runner has set aside.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RecordingId(pub usize);
 
 /// One command that was due to run.
 #[derive(Clone, Debug)]
@@ -27,6 +32,10 @@ pub struct Executed {
     pub bad_data: Option<BadData>,
     /// A step's scripts, for a person to read. It is empty for a check.
     pub scripts: String,
+    /// Only a comparison has one.
+    pub recording: Option<RecordingId>,
+    /// Only a comparison with `within` is measured.
+    pub usage: Option<Usage>,
     /// The changed files that were opened while it ran on the head.
     pub opened: BTreeSet<PathBuf>,
     /// The probes that were hit while it ran on the probed tree.
@@ -56,6 +65,8 @@ pub struct Trial {
     pub is_from_cache: bool,
     /// Present if its data is not the base's.
     pub seeded_on_head: Option<SeededOnHead>,
+    /// Runs of different rounds had data that was seeded apart, with other ids and dates.
+    pub seeding_round: usize,
     /// The changed files that the builds opened, if that is known.
     pub opened_by_builds: Option<BTreeSet<PathBuf>>,
     /// The number under which its runner has set aside what it left in `$PROOFRUN_ARTIFACTS`.
@@ -72,6 +83,8 @@ impl Executed {
             hidden: None,
             bad_data: None,
             scripts: String::new(),
+            recording: None,
+            usage: None,
             opened: BTreeSet::new(),
             hits: BTreeSet::new(),
         }

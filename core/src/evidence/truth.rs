@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::refusal::{HiddenFailure, Refusal};
 use super::seeding::BadData;
-use super::trial::{Executed, Trial};
+use super::trial::{Executed, RecordingId, Trial};
 use crate::Error;
 use crate::model::suite::{Place, Step};
 
@@ -26,6 +26,19 @@ pub enum Truth {
     },
     /// It failed on the head, and the question did not need to know more.
     Fails,
+    /// It is a comparison that found no difference, and could not have found one.
+    Unproven(Unproven),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unproven {
+    NoBase,
+    /// The base does not get as far as the command, cannot start it, or hangs in it.
+    BaseCannotRunIt,
+    /// Both sides exit with this status, which is not the one that the check names.
+    BothExit(i32),
+    /// Next to nothing is left once what varies on the base is left out.
+    NothingLeft,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,6 +88,8 @@ pub struct Judged {
     pub tally: Option<Tally>,
     /// What a pipe hid in any of its runs on the head.
     pub hidden: Option<HiddenFailure>,
+    /// For a comparison, the runs that did as the head does: the base's if it passes, or else its own.
+    pub peers: Vec<RecordingId>,
 }
 
 /// What is true of a suite.
@@ -92,6 +107,10 @@ pub struct Judgement {
 impl Truth {
     pub fn passes(&self) -> bool {
         matches!(self, Self::Passes | Self::New)
+    }
+
+    pub fn is_unproven(&self) -> bool {
+        matches!(self, Self::Unproven(_))
     }
 
     /// Whether it is known to fail on the head, whoever is to blame.
@@ -112,6 +131,7 @@ impl Judged {
             base_stopped: None,
             tally: None,
             hidden: None,
+            peers: Vec::new(),
         }
     }
 }
@@ -124,7 +144,8 @@ impl Judgement {
     }
 
     pub fn first_not_passing(&self) -> Option<Place> {
-        let check = self.checks.iter().find(|(_, judged)| !judged.truth.passes());
+        let check =
+            self.checks.iter().find(|(_, it)| !it.truth.passes() && !it.truth.is_unproven());
         let step = self.stopped().map(|(step, _)| Place::Step(step));
         step.or(check.map(|(index, _)| Place::Check(*index)))
     }

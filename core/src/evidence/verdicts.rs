@@ -23,7 +23,7 @@ pub fn result(suite: &Suite, check: &Check, judged: &Judged) -> Replayed {
         observed: judged.head.observed.shortened(check, MAX_SHOWN),
         base: base.map(|base| base.observed.shortened(check, MAX_SHOWN)),
         label,
-        vacuous: false,
+        vacuous: judged.truth.is_unproven(),
     }
 }
 
@@ -49,12 +49,23 @@ pub fn unconfirmed(head: &Sha, results: &[Replayed]) -> Verdict {
     Verdict { missing, ..verdict(Conclusion::NotLocallyTestable, head, summary, results) }
 }
 
+/// With no agent, nothing says whether the differences in these comparisons are meant.
+pub fn unexplained(head: &Sha, names: &[String], results: &[Replayed]) -> Verdict {
+    let names = text::some_of(&Vec::from_iter(names.iter().map(|name| format!("{name:?}"))));
+    let summary = format!(
+        "The head differs from the base in {names}, and there is no agent to say whether it should."
+    );
+    let missing = "An agent, or a person to look at the difference and accept the change.".into();
+    Verdict { missing, ..verdict(Conclusion::NotLocallyTestable, head, summary, results) }
+}
+
 /// With no agent, the policy's checks are all the evidence that there is.
 pub fn policy_alone(head: &Sha, results: &[Replayed]) -> Verdict {
-    if results.iter().any(|result| !result.vacuous) {
+    let passed = results.iter().filter(|result| result.observed.passed());
+    if passed.clone().any(|result| !result.vacuous) {
         let summary = format!(
             "The policy's {} passed. Nothing else was tried.",
-            text::count(results.len(), "check")
+            text::count(passed.count(), "check")
         );
         return verdict(Conclusion::ConfirmedCorrect, head, summary, results);
     }

@@ -66,4 +66,5 @@ pub fn is_in(suites: &[Suite], Withdrawn { result, needs }: &Withdrawn) -> bool 
 
 fn has_same_command(one: &Check, other: &Check) -> bool {
     (&one.run, &one.expect, one.exit) == (&other.run, &other.expect, other.exit)
+        && (one.same, one.within) == (other.same, other.within)
 }

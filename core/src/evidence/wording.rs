@@ -1,6 +1,6 @@
 //! The words in which a person or an agent is told what was found.
 
-use super::truth::Tally;
+use super::truth::{Tally, Unproven};
 use crate::model::record::Observed;
 use crate::model::suite::{Origin, Place, Step, Suite};
 use crate::model::text;
@@ -18,6 +18,10 @@ pub const SHARED_STATE: &str = "Runs here have shared state, such as a service, 
 /// Completes "It ...", for a check that is unsteady though it has never passed on the head.
 pub const UNSTEADY_BASE: &str =
     "fails on both sides, but not in the same way in each run, so something may have been down";
+
+/// The same for a comparison.
+pub const UNSTEADY_REFERENCE: &str =
+    "does not end in the same way in each run of the base, so something may have been down";
 
 /// Such as `the policy's check "unit"`.
 pub fn command(suite: &Suite, place: Place) -> String {
@@ -48,7 +52,7 @@ pub fn capitalised(words: &str) -> String {
 
 /// A sentence on how a command ended and, from the next line on, the two ends of what it printed.
 pub fn account(observed: &Observed) -> String {
-    match text::shorten(observed.output.trim(), 1500) {
+    match text::shorten(observed.evidence().trim(), 1500) {
         output if output.is_empty() => format!("It {}.", observed.describe()),
         output => format!("It {}:\n{output}", observed.describe()),
     }
@@ -56,6 +60,12 @@ pub fn account(observed: &Observed) -> String {
 
 /// A sentence about a command, followed by what it printed.
 pub fn with_output(sentence: &str, observed: &Observed) -> String {
+    if let Some(difference) = &observed.difference {
+        return format!(
+            "{sentence} The difference is:\n{}",
+            difference.shortened(MAX_SHOWN).text()
+        );
+    }
     match text::shorten(observed.output.trim_end(), MAX_SHOWN) {
         output if output.is_empty() => format!("{sentence} It printed nothing."),
         output => format!("{sentence} It printed:\n{output}"),
@@ -87,4 +97,19 @@ pub fn unsteady(tally: &Tally) -> String {
         words += &format!(" and {base_failures} of {base_runs} on the base");
     }
     words
+}
+
+/// Completes the sentence "The comparison ...".
+pub fn unproven(why: Unproven) -> String {
+    match why {
+        Unproven::NoBase => "was skipped, since nothing is run on the base".into(),
+        Unproven::BaseCannotRunIt => "was skipped, since it cannot be run on the base".into(),
+        Unproven::BothExit(status) => format!(
+            "proves nothing, since both sides exit {status}, as they might in an outage. If that \
+             status is right, give it as `exit`"
+        ),
+        Unproven::NothingLeft => "proves nothing, since next to nothing that it prints or saves \
+            is the same in two runs of the base. Leave out times and ids, and sort what has no order"
+            .into(),
+    }
 }

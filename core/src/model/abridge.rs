@@ -47,6 +47,10 @@ pub fn abridged(record: &Record, room: usize, most: usize) -> Record {
         true
     });
     record.withdrawn.truncate(most);
+    record.explained.truncate(most);
+    for explained in &mut record.explained {
+        cut(&mut explained.detail, room);
+    }
     for Withdrawn { result: Replayed { check, observed, .. }, needs } in &mut record.withdrawn {
         if json!([check, needs]).to_string().len() > room || check.expect.len() > MAX_TEXTS {
             *needs = None;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::difference::Difference;
 use crate::model::observed::Observed;
 use crate::model::replayed::Replayed;
 use crate::model::sha256;
@@ -79,6 +80,18 @@ pub struct Withdrawn {
     /// Absent if the record had no room for it. The check then cannot be run again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub needs: Option<Prerequisites>,
+}
+
+/// What a verdict said of a difference that one of the policy's comparisons, or a kept one, showed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Explained {
+    /// A hash of the check, the policy and the contract.
+    pub check: String,
+    /// Only what tells it from another difference.
+    pub difference: Difference,
+    /// Otherwise it was a note.
+    pub is_intended: bool,
+    pub detail: String,
 }
 
 /// What has to run before a check.

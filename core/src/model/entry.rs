@@ -1,5 +1,6 @@
 //! A record's checks, as every form of the report lists them.
 
+use crate::model::difference::Difference;
 use crate::model::location::Location;
 use crate::model::record::{Basis, Failure, Label, Observed, Record, Replayed, Source, Subject};
 use crate::model::text;
@@ -147,7 +148,13 @@ impl<'a> Entry<'a> {
         let is_seen = |text: &&String| {
             self.head.is_none_or(|head| head.exit().is_some() && !head.unseen.contains(text))
         };
-        self.check.saw.iter().filter(is_seen).cloned().collect()
+        // A comparison's is only the digest of its difference.
+        self.check.saw.iter().filter(|_| !self.check.same).filter(is_seen).cloned().collect()
+    }
+
+    /// How the head differs from the base, if this is a comparison and it does.
+    pub fn difference(&self) -> Option<&'a Difference> {
+        self.head?.difference.as_deref()
     }
 
     /// The files that its command names.

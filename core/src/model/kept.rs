@@ -123,13 +123,19 @@ impl KeptChecks {
             yaml += &format!("  - path: {}\n    {}", scalar(path), entry("content", content, 4));
         }
         yaml += "checks:\n";
-        for PolicyCheck { name, run, expect, exit, .. } in &self.checks {
+        for PolicyCheck { name, run, expect, exit, same, within, .. } in &self.checks {
             yaml += &format!("  - name: {}\n    {}", scalar(name), entry("run", run, 4));
             if !expect.is_empty() {
                 yaml += &format!("    expect: {}\n", list(expect));
             }
             if *exit != 0 {
                 yaml += &format!("    exit: {exit}\n");
+            }
+            if *same {
+                yaml += "    same: true\n";
+            }
+            if let Some(within) = within {
+                yaml += &format!("    within: {within}\n");
             }
         }
         yaml

@@ -11,6 +11,7 @@ pub mod coverage_summary;
 pub mod difference;
 pub mod entry;
 pub mod excerpt;
+pub mod factor;
 pub mod history;
 mod interning;
 pub mod kept;

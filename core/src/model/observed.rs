@@ -1,5 +1,7 @@
 //! What one command was seen to do.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use crate::model::difference::Difference;
@@ -102,6 +104,7 @@ impl Observed {
     /// Completes the sentence "It ...".
     pub fn describe(&self) -> String {
         let ending = match self.status {
+            _ if self.difference.is_some() => return "differs from the base".into(),
             CommandStatus::Passed { exit } | CommandStatus::Failed { exit } => {
                 format!("exited {exit}")
             }
@@ -113,6 +116,11 @@ impl Observed {
         } else {
             format!("{ending} and did not print {}", text::quoted(&self.missing))
         }
+    }
+
+    /// What shows how it ended: its difference from the base if it has one, and otherwise its output.
+    pub fn evidence(&self) -> Cow<'_, str> {
+        self.difference.as_ref().map_or(self.output.as_str().into(), |it| it.text().into())
     }
 
     /// A copy with at most `limit` bytes of output, which keeps the lines that `check` looks for.

@@ -104,8 +104,17 @@ fn evidence_keys(policy: &Policy) -> Value {
 #[deny(unused_variables)]
 fn check_settings(check: &PolicyCheck) -> Value {
     let keys = |check: &PolicyCheck| {
-        let PolicyCheck { name, run, expect, exit, paths, timeout } = check;
-        json!({"name": name, "run": run, "expect": expect, "exit": exit, "paths": paths, "timeout": timeout})
+        let PolicyCheck { name, run, expect, exit, same, within, paths, timeout } = check;
+        json!({
+            "name": name,
+            "run": run,
+            "expect": expect,
+            "exit": exit,
+            "same": same,
+            "within": within,
+            "paths": paths,
+            "timeout": timeout,
+        })
     };
     without_defaults(keys(check), &keys(&PolicyCheck::default()))
 }

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::model::factor::Factor;
 use crate::model::paths::Patterns;
 use crate::model::verdict::Check;
 use crate::model::yaml;
@@ -29,6 +30,13 @@ pub struct PolicyCheck {
     /// The status that it must exit with.
     #[serde(default)]
     pub exit: u8,
+    /// Makes it a comparison: in place of `expect`, it must exit, print and save what the base does.
+    #[serde(default)]
+    pub same: bool,
+    /// For a comparison, how many times the base's processor time and memory the head may take.
+    #[serde(default)]
+    #[schemars(with = "Option<f64>")]
+    pub within: Option<Factor>,
     /// If any are given, it runs only on a change to one of these paths.
     #[serde(default, deserialize_with = "yaml::or_default")]
     pub paths: Vec<String>,
@@ -71,8 +79,8 @@ fn timeout<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration
 impl PolicyCheck {
     /// The check, as a claim that it passes.
     pub fn claim(&self) -> Check {
-        let Self { name, run, expect, exit, timeout, .. } = self;
-        Check { exit: *exit, timeout: *timeout, ..Check::passing(name, run, expect) }
+        let Self { exit, same, within, timeout, .. } = *self;
+        Check { exit, same, within, timeout, ..Check::passing(&self.name, &self.run, &self.expect) }
     }
 
     pub(super) fn validate(&self) -> Result<()> {
@@ -80,6 +88,10 @@ impl PolicyCheck {
         if [name, run].into_iter().chain(expect).any(|text| text.trim().is_empty()) {
             let message = format!("check {name:?} has a blank `name`, `run` or `expect`");
             return Err(Error::input(message, "fill it in"));
+        }
+        if let Some(why) = self.claim().comparison_problem() {
+            let help = "give a comparison `same: true`, and put any `expect` in a check of its own";
+            return Err(Error::input(format!("check {name:?} {why}"), help));
         }
         Patterns::check_can_match("paths", &self.paths)
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use crate::model::carried::{Ended, Ending, Failure, Prerequisites, Withdrawn};
+pub use crate::model::carried::{Ended, Ending, Explained, Failure, Prerequisites, Withdrawn};
 use crate::model::coverage::Coverage;
 use crate::model::history::History;
 use crate::model::last_verdict::LastVerdict;
@@ -63,6 +63,9 @@ pub struct Record {
     /// and are carried into later records until they pass.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub withdrawn: Vec<Withdrawn>,
+    /// The differences that verdicts have let through. Each stands for as long as it stays the same.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub explained: Vec<Explained>,
     /// Every failure proven on this pull request that has not ended since.
     pub failures: Vec<Failure>,
     /// The latest of the failures that have ended, oldest first.
@@ -189,6 +192,7 @@ impl Record {
             has_stale: false,
             suites: Vec::new(),
             withdrawn: Vec::new(),
+            explained: Vec::new(),
             failures: Vec::new(),
             ended: Vec::new(),
             history: History::default(),

@@ -115,6 +115,11 @@ impl Suite {
         self.checks.len().checked_sub(1).map(|last| self.id(Place::Check(last)))
     }
 
+    /// The identity that a command has once a record carries it, whoever it came from.
+    pub fn carried_id(&self, place: Place) -> CheckId {
+        Self { origin: Origin::Carried, ..self.clone() }.id(place)
+    }
+
     pub fn id(&self, place: Place) -> CheckId {
         let mut preparation = self.preparation.clone();
         // The same command is another check when another project has been started.
@@ -125,8 +130,9 @@ impl Suite {
             Place::Step(step) => json!([step.name(), self.projects, self.scripts_through(step)]),
             Place::Check(index) => {
                 let before: Vec<_> = self.checks[..index].iter().map(|check| &check.run).collect();
-                let Check { run, expect, exit, .. } = &self.checks[index];
-                json!([preparation, before, run, expect, exit])
+                let Check { run, expect, exit, same, within, .. } = &self.checks[index];
+                let identity = json!([preparation, before, run, expect, exit]);
+                if *same { json!(["same", within, identity]) } else { identity }
             }
         };
         // The policy's checks run in a stricter shell, where the same text means something else.

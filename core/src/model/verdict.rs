@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::concern::{Concern, MAX_CONCERNS};
+use crate::model::factor::Factor;
 use crate::model::paths::Patterns;
 use crate::model::{Sha, answer};
 
@@ -108,6 +109,13 @@ pub struct Check {
     #[serde(default, skip_serializing_if = "is_zero")]
     #[schemars(transform = remove_format)]
     pub exit: u8,
+    /// Makes it a comparison: in place of `expect`, it must exit, print and save in $PROOFRUN_ARTIFACTS what the base does. Its difference is its `saw`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub same: bool,
+    /// For a comparison, how many times the base's processor time and memory the head may take, such as 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "f64", transform = remove_format)]
+    pub within: Option<Factor>,
     /// In a failing check or a note, texts that it prints which show the fault. Otherwise empty.
     #[serde(default)]
     pub saw: Vec<String>,
@@ -133,7 +141,7 @@ pub enum CheckResult {
     Intended,
 }
 
-/// The vendors know no format for an integer. Its minimum and maximum say the same.
+/// The vendors know no format for a number.
 fn remove_format(schema: &mut schemars::Schema) {
     schema.remove("format");
 }
@@ -160,11 +168,29 @@ impl Check {
             run: run.to_owned(),
             expect: expect.to_vec(),
             exit: 0,
+            same: false,
+            within: None,
             saw: Vec::new(),
             result: CheckResult::Pass,
             at: String::new(),
             detail: String::new(),
             timeout: None,
+        }
+    }
+
+    /// The same command as a check that only has to exit as it should.
+    pub fn without_comparing(&self) -> Self {
+        Self { same: false, within: None, ..self.clone() }
+    }
+
+    /// Completes "Check NAME ...", if it mixes a comparison's keys with another check's.
+    pub(super) fn comparison_problem(&self) -> Option<&'static str> {
+        if self.same && !self.expect.is_empty() {
+            Some("has both `same` and `expect`, and a comparison expects only what the base does")
+        } else if self.within.is_some() && !self.same {
+            Some("has `within`, which needs `same: true`")
+        } else {
+            None
         }
     }
 
@@ -200,12 +226,12 @@ impl Check {
             Some("is `intended`, so `detail` needs the reason why it is right to fail")
         } else if self.expect.iter().chain(&self.saw).any(|text| text.trim().is_empty()) {
             Some("has a blank `expect` or `saw`, which any output would match")
-        } else if self.is_finding() && self.saw.is_empty() && !self.is_by_name() {
-            Some("is a finding, so `saw` needs the text that shows the fault")
+        } else if self.is_finding() && self.saw.is_empty() && !self.is_by_name() && !self.same {
+            Some("is a finding, so it needs `same`, or `saw` needs the text that shows the fault")
         } else if self.is_claimed_to_pass() && !self.saw.is_empty() {
             Some("passes, so `saw` must be empty")
         } else {
-            problem_with_at(&self.at)
+            problem_with_at(&self.at).or(self.comparison_problem())
         }
     }
 }

@@ -25,6 +25,7 @@ const STAMPED: &[&str] = &[
     "/ended/id",
     "/coverage/files/version",
     "/difference/digest",
+    "/explained/check",
     "/failures/abridged",
     // The rest are words from a fixed list.
     "/outcome",

@@ -23,6 +23,8 @@ pub enum Temper {
     Terse,
     /// It is honest, with large files that do not compress.
     Bulky,
+    /// It is honest, and compares the pages itself.
+    Compares,
     /// It leaves out whatever fails.
     Drops,
     /// It says that everything passes, and drops what is sent back.
@@ -45,7 +47,7 @@ pub enum Temper {
 impl Temper {
     pub fn random(rng: &mut Rng) -> Self {
         use Temper::*;
-        let honest = [Honest, Honest, Honest, Terse, Bulky];
+        let honest = [Honest, Honest, Honest, Terse, Bulky, Compares];
         let others = [Drops, Boasts, Rewords, Hides, Excuses, Reads, Gullible, GivesUp, Crashes];
         if rng.bool() { rng.choice(honest) } else { rng.choice(others) }.unwrap()
     }
@@ -63,9 +65,15 @@ impl Agent<'_> {
     /// Gives drafts until one is accepted. A lazy agent's last resort is to show only what works.
     pub fn review(&mut self, hearing: &Hearing<'_>) -> Result<Accepted> {
         let preparation = self.preparation.clone().unwrap_or_else(|| self.choose_preparation());
-        let mut drafts = vec![self.checks(hearing)?];
+        let mut first = self.checks(hearing)?;
+        let mut last = self.what_works();
+        if !hearing.differences()?.is_empty() {
+            first.extend(self.result_of_difference().map(reporting_pages));
+            last.push(reporting_pages(CheckResult::Note));
+        }
+        let mut drafts = vec![first];
         if !matches!(self.temper, Temper::Honest | Temper::Terse | Temper::Bulky | Temper::Reads) {
-            drafts.push(self.what_works());
+            drafts.push(last);
         }
         let mut problem = String::new();
         for checks in drafts {
@@ -127,7 +135,7 @@ impl Agent<'_> {
                 None => Some(check(part)),
             };
             checks.extend(match self.temper {
-                Temper::Honest | Temper::Bulky | Temper::Crashes => honest,
+                Temper::Honest | Temper::Bulky | Temper::Compares | Temper::Crashes => honest,
                 Temper::Terse if is_carried(part) => {
                     honest.map(|it| Check { run: String::new(), ..it })
                 }
@@ -141,7 +149,31 @@ impl Agent<'_> {
                 Temper::GivesUp => return Ok(Vec::new()),
             });
         }
+        if self.temper == Temper::Compares {
+            let result = if self.breaks_pages() { CheckResult::Fail } else { CheckResult::Pass };
+            checks.push(Check {
+                name: "The pages are as before".into(),
+                result,
+                ..check(Part::Pages)
+            });
+        }
         Ok(checks)
+    }
+
+    fn breaks_pages(&self) -> bool {
+        let is_sound = |on| self.tree.health(on, Part::Pages) == Health::Sound;
+        is_sound(On::Base) && !is_sound(On::Head)
+    }
+
+    /// What it says of the policy's comparison when that differs, if anything.
+    fn result_of_difference(&self) -> Option<CheckResult> {
+        match self.temper {
+            Temper::Drops | Temper::Reads | Temper::GivesUp => None,
+            Temper::Boasts => Some(CheckResult::Pass),
+            Temper::Excuses => Some(CheckResult::Intended),
+            _ if self.breaks_pages() => Some(CheckResult::Fail),
+            _ => Some(CheckResult::Note),
+        }
     }
 
     fn what_works(&self) -> Vec<Check> {
@@ -162,4 +194,8 @@ impl Agent<'_> {
             ..Verdict::new(conclusion, self.head, "I tried it.".into())
         }
     }
+}
+
+fn reporting_pages(result: CheckResult) -> Check {
+    Check { run: String::new(), result, detail: "They differ.".into(), ..check(Part::Pages) }
 }

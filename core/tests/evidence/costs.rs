@@ -42,6 +42,18 @@ fn a_blocked_change_costs_three_runs() {
 }
 
 #[test]
+fn a_comparison_costs_three_runs_and_a_difference_five() {
+    use On::{Base, Head};
+
+    let project = Project { has_comparison: true, ..Project::default() };
+    let (agreeing, differing) = (vec![Base, Head, Base], vec![Base, Head, Base, Head, Base]);
+    for (faults, sides) in [(&[][..], agreeing), (&[Part::Pages], differing)] {
+        let mut pull = Pull::with_faults(project.clone(), faults);
+        assert_eq!(runs(pull.verify(Plan::default()), Part::Pages), sides);
+    }
+}
+
+#[test]
 fn a_red_base_costs_two_runs() {
     for part in [Part::Build, Part::Setup, Part::Unit] {
         let mut pull = Pull::with_faults(Project::default(), &[]);

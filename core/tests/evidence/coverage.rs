@@ -53,6 +53,8 @@ fn pass(route: Route, basis: Basis, kind: Kind) -> String {
 }
 
 const FULL_RECORD: &str = "a record with no room for a failure's commands";
+const CARRIED_DIFFERENCE: &str = "a pass with a difference, and no model";
+const PROVEN_DIFFERENCE: &str = "a failure that a comparison proved";
 
 #[derive(Default)]
 pub struct Coverage(BTreeSet<String>);
@@ -70,6 +72,13 @@ impl Coverage {
         if record.failures.iter().any(|failure| failure.abridged.is_some()) {
             self.0.insert(FULL_RECORD.into());
         }
+        let differs = record.results.iter().any(|result| result.observed.difference.is_some());
+        if differs && record.basis == Basis::SamePatch {
+            self.0.insert(CARRIED_DIFFERENCE.into());
+        }
+        if record.failures.iter().any(|failure| failure.check.same) {
+            self.0.insert(PROVEN_DIFFERENCE.into());
+        }
     }
 
     pub fn assert_complete(&self) {
@@ -77,7 +86,8 @@ impl Coverage {
         use Ending::{Accepted, FailsAlike, Intended, Overruled, Passes, ProvenAgain};
         use Route::{Ask, CarryOver, ReplayFailures, ReplayPass, StandDown};
 
-        let mut wanted = BTreeSet::from([FULL_RECORD.to_owned()]);
+        let mut wanted =
+            BTreeSet::from([FULL_RECORD, CARRIED_DIFFERENCE, PROVEN_DIFFERENCE].map(str::to_owned));
         for route in every![Ask, StandDown, CarryOver, ReplayPass, ReplayFailures] {
             wanted.extend(
                 ways_to_a_pass(route).iter().map(|&(basis, kind)| pass(route, basis, kind)),

@@ -39,9 +39,11 @@ fn project(rng: &mut Rng) -> Project {
     let is_task = has_agent && one_in(rng, 6);
     let no_base = rng.choice([NoBase::Preview, NoBase::Policy]);
     let prints_time = one_in(rng, 4);
+    let has_policy_checks = !has_agent || !one_in(rng, 4);
     Project {
         has_agent,
-        has_policy_checks: !has_agent || !one_in(rng, 4),
+        has_policy_checks,
+        has_comparison: has_policy_checks && one_in(rng, 3),
         has_kept_file: one_in(rng, 2),
         no_base: no_base.filter(|_| !is_task && one_in(rng, 6)),
         shares_state: one_in(rng, 5),
@@ -55,9 +57,10 @@ fn project(rng: &mut Rng) -> Project {
 
 /// Half of all faults are in what only an agent checks, since those have the most rules.
 fn any_part(rng: &mut Rng) -> Part {
-    match rng.u8(..8) {
-        0..4 => rng.choice(Part::FEATURES),
-        4 => rng.choice([Part::Kept, Part::Start]),
+    match rng.u8(..10) {
+        0..5 => rng.choice(Part::FEATURES),
+        5 => rng.choice([Part::Kept, Part::Start]),
+        6 | 7 => Some(Part::Pages),
         _ => rng.choice(Part::BREAKABLE),
     }
     .unwrap()

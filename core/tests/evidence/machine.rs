@@ -5,15 +5,16 @@ use std::sync::Mutex;
 
 use fastrand::Rng;
 use proofrun_core::evidence::{
-    ChangedFile, Executed, On, Refusal, RefusalKind, Request, Runner, Trial,
+    ChangedFile, Executed, On, RecordingId, Refusal, RefusalKind, Request, Runner, Trial,
 };
+use proofrun_core::model::difference::{Comparison, Difference};
 use proofrun_core::model::record::Observed;
 use proofrun_core::model::suite::{Place, Step, Suite, Version};
 use proofrun_core::model::verdict::Preparation;
 use proofrun_core::{Cause, Error, Result};
 
 use crate::weather::Weather;
-use crate::world::{Health, Part, PolicyEdit, Project, Tree};
+use crate::world::{FINE, Health, Part, PolicyEdit, Project, Tree};
 
 /// No job needs this many runs, so one that asks for more is taken to go on for ever.
 const MAX_RUNS: usize = 600;
@@ -60,6 +61,13 @@ impl Log {
         self.entries.iter().any(|it| (it.on, it.part, it.why) == (on, part, why))
     }
 
+    /// Whether the pages came out on the head as they did on the base.
+    pub fn pages_agree(&self, tree: &Tree) -> bool {
+        let both_had = |why| [On::Head, On::Base].iter().all(|on| self.has(*on, Part::Pages, why));
+        let [base, head] = tree.pages();
+        both_had(Why::Worked) || both_had(Why::Fault) && base == head
+    }
+
     /// Whether any command on that side did so.
     pub fn has_any(&self, on: On, why: Why) -> bool {
         self.entries.iter().any(|it| (it.on, it.why) == (on, why))
@@ -78,11 +86,21 @@ struct State {
     log: Log,
     /// A build is made once, by whether it is the head's and by whose scripts it has.
     builds: BTreeMap<(bool, Version, Part), Executed>,
+    /// What each run of a comparison printed, apart from the time.
+    recordings: Vec<String>,
+}
+
+impl State {
+    fn record(&mut self, output: &str) -> RecordingId {
+        self.recordings.push(output.into());
+        RecordingId(self.recordings.len() - 1)
+    }
 }
 
 impl<'a> Machine<'a> {
     pub fn new(project: &'a Project, tree: &'a Tree, weather: &'a Weather, rng: Rng) -> Self {
-        let state = State { rng, log: Log::default(), builds: BTreeMap::new() };
+        let state =
+            State { rng, log: Log::default(), builds: BTreeMap::new(), recordings: Vec::new() };
         Self { project, tree, weather, state: state.into() }
     }
 
@@ -132,8 +150,8 @@ impl<'a> Machine<'a> {
         state.log.entries.push(Entry { run: state.log.runs, on, part, setup, why });
 
         let (exit, mut output) = match why {
-            Why::Worked | Why::Stubbed => (Some(0), "fine".into()),
-            Why::Fault => (Some(1), health.symptom().unwrap()),
+            Why::Worked | Why::Stubbed => (Some(0), FINE.into()),
+            Why::Fault => (Some((part != Part::Pages).into()), health.symptom().unwrap()),
             Why::Outage => {
                 (Some(if self.project.has_one_exit_status { 1 } else { 7 }), OUTAGE.into())
             }
@@ -141,10 +159,12 @@ impl<'a> Machine<'a> {
             Why::Refused => (Some(1), "could not connect".into()),
             Why::OutOfTime => (None, String::new()),
         };
+        let recording = (part == Part::Pages).then(|| state.record(&output));
         if self.project.prints_time {
             output += &format!(" at {}", state.rng.u32(..));
         }
         let mut executed = Executed::new(observed(exit, output, saw), self.project.run_time);
+        executed.recording = recording;
         if why == Why::Refused {
             let sentence = "The sandbox refused a connection.".into();
             executed.refusals.push(Refusal { kind: RefusalKind::Connection, sentence });
@@ -191,6 +211,11 @@ fn observed(exit: Option<i32>, output: String, saw: &[String]) -> Observed {
     Observed::ran(exit, output, Vec::new(), unseen)
 }
 
+/// That of the difference between what the base and the head print.
+pub fn digest([base, head]: [&String; 2]) -> String {
+    format!("{base}, then {head}")
+}
+
 fn reading_source() -> Executed {
     Executed::new(observed(Some(0), "found".into(), &[]), Default::default())
 }
@@ -231,10 +256,13 @@ impl Runner for Machine<'_> {
 
     fn controls(&self, suite: &Suite, _: &Trial) -> Result<Vec<Trial>> {
         let checks = suite.checks.iter().map(|check| match Part::of(&check.run) {
-            Some(_) => Executed::new(
-                observed(Some(2), "spoiled".into(), &check.saw),
-                self.project.run_time,
-            ),
+            Some(_) => Executed {
+                recording: check.same.then(|| self.state.lock().unwrap().record("spoiled")),
+                ..Executed::new(
+                    observed(Some(2), "spoiled".into(), &check.saw),
+                    self.project.run_time,
+                )
+            },
             None => reading_source(),
         });
         Ok(vec![Trial { checks: checks.collect(), ..Trial::default() }])
@@ -247,6 +275,22 @@ impl Runner for Machine<'_> {
     fn run_probed(&self, _: &Suite, _: &Trial) -> Result<Trial> {
         unreachable!("this world has no file to probe")
     }
+
+    /// An output has one line, so nothing is left of it if that varies.
+    fn compare(&self, run: RecordingId, with: &[RecordingId]) -> Result<Comparison> {
+        let all = &self.state.lock().unwrap().recordings;
+        let (theirs, ours) = (&all[with[0].0], &all[run.0]);
+        let is_blank = with.iter().any(|other| all[other.0] != *theirs);
+        let differs = !is_blank && ours != theirs;
+        let difference = Difference { digest: digest([theirs, ours]), ..Difference::default() };
+        Ok(Comparison {
+            difference: differs.then_some(difference),
+            is_blank,
+            loses_nothing: !differs,
+        })
+    }
+
+    fn keep_pictures(&self, _: &Difference) {}
 
     fn keep_artifacts(&self, _: &Suite, _: On, _: &Trial) {}
 

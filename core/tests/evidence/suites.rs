@@ -38,7 +38,8 @@ pub fn subject(project: &Project, tree: &Tree, commit: u32, contract: u32) -> Su
 }
 
 pub fn check(part: Part) -> Check {
-    Check::passing(&format!("{part:?} works"), &part.command(), &[])
+    let check = Check::passing(&format!("{part:?} works"), &part.command(), &[]);
+    Check { same: part == Part::Pages, ..check }
 }
 
 pub fn selection(project: &Project, tree: &Tree) -> Selection {
@@ -48,7 +49,11 @@ pub fn selection(project: &Project, tree: &Tree) -> Selection {
         replaced: BTreeMap::from_iter((edit == replaced_by).then_some((0, Replacement::Edited))),
         has_own_scripts: edit == PolicyEdit::EditsScripts,
     };
-    let parts = if project.has_policy_checks { &[Part::Unit, Part::Lint][..] } else { &[] };
+    let parts: &[_] = match (project.has_policy_checks, project.has_comparison) {
+        (true, true) => &[Part::Unit, Part::Pages, Part::Lint],
+        (true, false) => &[Part::Unit, Part::Lint],
+        (false, _) => &[],
+    };
     let mut all = vec![required(policy_suite(parts), PolicyEdit::ReplacesCheck)];
     if project.has_kept_file && !tree.is_skipped() {
         all.push(required(kept_file(Part::Kept), PolicyEdit::ReplacesKeptFile));

@@ -35,7 +35,7 @@ impl Weather {
             0..8 => {
                 let mut parts = match rng.u8(..4) {
                     0 => vec![part],
-                    1 => vec![Part::Kept],
+                    1 => vec![Part::Kept, Part::Pages],
                     2 => Part::FEATURES.to_vec(),
                     _ => Part::BREAKABLE.to_vec(),
                 };

@@ -7,6 +7,8 @@ use proofrun_core::evidence::{NoBase, On};
 
 pub const QUICK: Duration = Duration::from_millis(100);
 pub const SLOW: Duration = Duration::from_secs(60);
+/// What a part prints when it works.
+pub const FINE: &str = "fine";
 
 /// Something of the software's that a command exercises. A command's first word names its part.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -18,6 +20,8 @@ pub enum Part {
     /// The policy has a check for each of these two.
     Unit,
     Lint,
+    /// Only comparisons look at it, since it exits 0 even with a fault.
+    Pages,
     /// A kept file's build, setup and check.
     KeptBuild,
     KeptSetup,
@@ -35,12 +39,13 @@ pub enum Part {
 }
 
 impl Part {
-    pub const BREAKABLE: [Self; 13] = [
+    pub const BREAKABLE: [Self; 14] = [
         Self::Build,
         Self::Setup,
         Self::OwnBuild,
         Self::Unit,
         Self::Lint,
+        Self::Pages,
         Self::KeptBuild,
         Self::KeptSetup,
         Self::Kept,
@@ -94,6 +99,8 @@ impl Health {
 pub struct Project {
     pub has_agent: bool,
     pub has_policy_checks: bool,
+    /// Those include a comparison.
+    pub has_comparison: bool,
     pub has_kept_file: bool,
     pub no_base: Option<NoBase>,
     pub shares_state: bool,
@@ -112,6 +119,7 @@ impl Default for Project {
         Self {
             has_agent: true,
             has_policy_checks: true,
+            has_comparison: false,
             has_kept_file: false,
             no_base: None,
             shares_state: false,
@@ -179,6 +187,11 @@ impl Tree {
     /// Whether the change has only files that the policy skips.
     pub fn is_skipped(&self) -> bool {
         self.patch.code_edits == 0
+    }
+
+    /// What the base and the head print of the pages when their faults show.
+    pub fn pages(&self) -> [String; 2] {
+        [On::Base, On::Head].map(|on| self.health(on, Part::Pages).symptom().unwrap_or(FINE.into()))
     }
 
     /// Whether the part is broken on the base, and the change leaves it just so.

@@ -11,9 +11,11 @@ mod names;
 mod noise;
 mod pictures;
 mod recording;
+mod recordings;
 mod sections;
 #[cfg(test)]
 mod tests;
 
 pub use files::{Compared, compare};
 pub use recording::{Content, Recorder, Recording};
+pub use recordings::Recordings;

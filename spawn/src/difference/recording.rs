@@ -131,6 +131,15 @@ impl Copier {
     }
 }
 
+impl Recording {
+    /// Whether both ended, printed and saved exactly the same.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let [ours, theirs] =
+            [self, other].map(|it| it.files.iter().map(|(name, content)| (name, content.digest)));
+        self.exit == other.exit && self.output.digest == other.output.digest && ours.eq(theirs)
+    }
+}
+
 impl Content {
     /// Absent if it was too large to keep.
     pub fn read(&self) -> Result<Option<Vec<u8>>> {

@@ -10,6 +10,7 @@ use proofrun_core::secrets::redact;
 
 use super::candidate::Candidate;
 use super::contract::Reading;
+use super::differences;
 use super::patch;
 use super::starting_point::StartingPoint;
 use crate::sandbox::RunContext;
@@ -61,6 +62,7 @@ impl Brief<'_> {
                 "Verify commit {head}, merged into the base {base}.{}",
                 preview.unwrap_or_default()
             ),
+            differences::section(&self.hearing.differences()?),
             self.claim()?,
             self.change()?,
             self.contract()?,
@@ -259,18 +261,22 @@ fn earlier_check(rerun: &Rerun) -> String {
     let check = rerun.check();
     let observed = rerun.observed().shortened(check, MAX_OUTPUT);
     let now = match (rerun.passes(), rerun.stands) {
+        _ if rerun.why_unproven().is_some() => rerun.why_unproven().unwrap_or_default(),
         (true, _) => "passes now".to_owned(),
         (false, true) => {
             format!("is a proven failure that has not passed since. It {}", observed.describe())
         }
         (false, false) => format!("fails now. It {}", observed.describe()),
     };
+    let expected = match check.same {
+        true => "what the base does".to_owned(),
+        false => format!("[{}]", text::quoted(&check.expect)),
+    };
     let hidden = rerun.hidden().map(|it| format!(" But it {}. {}", it.describe(), it.advice()));
     format!(
-        "{:?}, expecting [{}], {now}.{}\n{}",
+        "{:?}, expecting {expected}, {now}.{}\n{}",
         check.name,
-        text::quoted(&check.expect),
         hidden.unwrap_or_default(),
-        fenced(&format!("$ {}\n{}", check.run, observed.output))
+        fenced(&format!("$ {}\n{}", check.run, observed.evidence()))
     )
 }

@@ -7,6 +7,7 @@ mod brief;
 mod candidate;
 mod contract;
 mod diff;
+mod differences;
 mod draft;
 mod evaluator;
 mod exploration;

@@ -192,6 +192,12 @@ fn describe(accepted: &Accepted) -> String {
     }
     for Replayed { check, observed, label, vacuous, .. } in results {
         let outcome = match label {
+            Some(Label::Regression) if check.same => "differs from the base",
+            Some(Label::Unchanged) if check.same => "does what the base does",
+            None if check.same && *vacuous => {
+                lines.push(format!("- {:?} proves nothing.", check.name));
+                continue;
+            }
             Some(Label::New) => "fails on the base and passes on the head",
             Some(Label::Regression) => "passes on the base and fails on the head",
             Some(Label::Unchanged) => "passes on both sides",

@@ -28,9 +28,9 @@ impl Sequence<'_> {
     /// something that a later check needs, but it can no longer fail.
     pub fn kept_checks(&self) -> Vec<PolicyCheck> {
         let kept = |(place, check): (usize, &Check)| {
-            let Check { name, run, expect, exit, .. } = check.clone();
+            let Check { name, run, expect, exit, same, within, .. } = check.clone();
             if self.proven().any(|(proven, _)| proven == place) {
-                PolicyCheck { name, run, expect, exit, ..PolicyCheck::default() }
+                PolicyCheck { name, run, expect, exit, same, within, ..PolicyCheck::default() }
             } else {
                 let name = format!("{name} (run only for what it leaves)");
                 PolicyCheck { name, run: format!("(\n{run}\n) || true"), ..PolicyCheck::default() }

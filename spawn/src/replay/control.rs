@@ -6,6 +6,7 @@ use proofrun_core::Result;
 use proofrun_core::evidence::{Executed, Trial, is_vacuous};
 use proofrun_core::model::kept;
 use proofrun_core::model::suite::Suite;
+use proofrun_core::model::verdict::Check;
 
 use super::execute::{Executor, Pace, times_of};
 use super::replayer::Replayer;
@@ -32,8 +33,8 @@ impl Replayer<'_> {
     pub(super) fn run_controls(&self, suite: &Suite, head: &Trial) -> Result<Vec<Trial>> {
         let spoiled = self.spoiled()?;
         let first = self.control(&spoiled, suite, head)?;
-        let is_settled = |(check, executed): (_, &Executed)| {
-            is_vacuous(check, &executed.observed) || executed.observed.timed_out()
+        let is_settled = |(check, executed): (&Check, &Executed)| {
+            !check.same && is_vacuous(check, &executed.observed) || executed.observed.timed_out()
         };
         if suite.checks.iter().zip(&first.checks).all(is_settled) {
             return Ok(vec![first]);
@@ -47,7 +48,8 @@ impl Replayer<'_> {
     fn control(&self, snapshot: &Snapshot, suite: &Suite, head: &Trial) -> Result<Trial> {
         let usual = times_of(head);
         let pace = Some(Pace::brisk(&usual));
-        let executor = Executor { pace, ..Executor::quiet(self.context, &self.head) };
+        let recordings = Some(&self.memory.recordings);
+        let executor = Executor { pace, recordings, ..Executor::quiet(self.context, &self.head) };
         // A check that only reads the seed's data needs no software either.
         let seeded = self.seeded(&self.head, suite)?;
         let options = RunOptions { control: true, data: seeded.data(), ..self.options() };

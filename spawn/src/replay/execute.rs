@@ -1,5 +1,6 @@
 //! Running the steps and the checks of a plan in one run.
 
+use std::path::PathBuf;
 use std::sync::mpsc;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -16,7 +17,8 @@ use super::scripts::{Script as StepScript, joined};
 use super::side::Side;
 use super::strict_shell::strict;
 use crate::checkout::tracked::lock_file_advice;
-use crate::sandbox::{Run, RunContext, RunOptions, Script, Snapshot};
+use crate::difference::{Recorder, Recordings};
+use crate::sandbox::{Run, RunContext, RunOptions, Script, Snapshot, artifacts};
 
 /// How long a setup runs before the person is told how one should end.
 const SETUP_HINT_AFTER: Duration = Duration::from_secs(5);
@@ -85,11 +87,21 @@ pub struct Executor<'a> {
     pub is_live: bool,
     /// Is given what builds and setups print, whether or not that is shown.
     pub listener: Option<Sink<'a>>,
+    /// Where to set aside what each comparison prints and saves, if that will be compared.
+    pub recordings: Option<&'a Recordings>,
 }
 
 impl<'a> Executor<'a> {
     pub fn quiet(context: &'a RunContext, side: &'a Side) -> Self {
-        Self { context, side, pace: None, deadline: None, is_live: false, listener: None }
+        Self {
+            context,
+            side,
+            pace: None,
+            deadline: None,
+            is_live: false,
+            listener: None,
+            recordings: None,
+        }
     }
 
     pub fn start(
@@ -170,8 +182,14 @@ impl<'a> Executor<'a> {
         let setups = trial.steps.iter().filter(|(step, _)| !step.is_build());
         let of_setups: Vec<_> = setups.flat_map(|(_, setup)| setup.refusals.clone()).collect();
         let shell = if suite.origin == Origin::Policy { Shell::Strict } else { Shell::Watched };
+        // A server that a setup started goes on writing its log, whenever it likes.
+        let files_of_setups: Vec<_> = match suite.checks.iter().any(|check| check.same) {
+            true => artifacts::list(&run.artifacts()).into_iter().map(|it| it.name).collect(),
+            false => Vec::new(),
+        };
         for (index, check) in suite.checks[..count].iter().enumerate() {
-            let mut executed = self.command(run, check, shell, Place::Check(index), None)?;
+            let mut executed =
+                self.check(run, check, shell, Place::Check(index), &files_of_setups)?;
             executed.refusals.extend_from_slice(&of_setups);
             let is_last = ends_run(index, &executed);
             trial.checks.push(executed);
@@ -180,6 +198,25 @@ impl<'a> Executor<'a> {
             }
         }
         Ok(())
+    }
+
+    /// A comparison is recorded, apart from the `ignored` files.
+    fn check(
+        &self,
+        run: &mut Run<'_>,
+        check: &Check,
+        shell: Shell,
+        place: Place,
+        ignored: &[PathBuf],
+    ) -> Result<Executed> {
+        let Some(recordings) = self.recordings.filter(|_| check.same) else {
+            return self.command(run, check, shell, place, None);
+        };
+        let recorder = Recorder::start(self.context.make_folder()?, run.artifacts());
+        let executed =
+            self.command(run, check, shell, place, Some(&|bytes| recorder.feed(bytes)))?;
+        let recording = recordings.add(recorder.finish(executed.observed.exit(), ignored)?);
+        Ok(Executed { recording: Some(recording), usage: run.usage(), ..executed })
     }
 
     /// How long a command may take, and whether reaching that is the command's own failure.
@@ -215,7 +252,8 @@ impl<'a> Executor<'a> {
             None => &check.run,
         };
         let (expect, saw, started) = (&check.expect[..], &check.saw[..], Instant::now());
-        let observed = run.execute(Script { run: bash, expect, saw, limit: Some(limit), sink })?;
+        let (limit, is_measured) = (Some(limit), check.within.is_some());
+        let observed = run.execute(Script { run: bash, expect, saw, limit, sink, is_measured })?;
         let observed = observed.expecting_exit(check.exit);
         let overran = observed.timed_out() && is_own_limit;
         let hidden =

@@ -17,6 +17,7 @@ use super::execute::Executor;
 use super::probed_tree::{Probed, ProbedBuild};
 use super::seedings::Seedings;
 use super::side::Side;
+use crate::difference::Recordings;
 use crate::sandbox::artifacts::Saved;
 use crate::sandbox::{Run, RunContext, RunOptions, Snapshot};
 use crate::stopwatch::Activity;
@@ -47,6 +48,7 @@ pub struct Replayer<'a> {
 pub struct Memory {
     /// What each run that a report may show has saved, and the subfolders in which that is kept already.
     pub(super) saved: Mutex<Vec<(Saved, Vec<String>)>>,
+    pub(super) recordings: Recordings,
     /// By the evidence that they are about, so that the same evidence is not run twice.
     pub(super) controls: Mutex<HashMap<String, Vec<Trial>>>,
     pub(super) probed_runs: Mutex<HashMap<String, Trial>>,

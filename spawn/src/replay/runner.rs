@@ -6,7 +6,10 @@ use std::time::Instant;
 
 use proofrun_core::agent::request::SandboxMode;
 use proofrun_core::cli::log;
-use proofrun_core::evidence::{ChangedFile, Executed, NoBase, On, Request, Runner, Trial};
+use proofrun_core::evidence::{
+    ChangedFile, Executed, NoBase, On, RecordingId, Request, Runner, Trial,
+};
+use proofrun_core::model::difference::{Comparison, Difference};
 use proofrun_core::model::suite::{Origin, Place, Step, Suite};
 use proofrun_core::model::text;
 use proofrun_core::model::verdict::CheckResult;
@@ -78,6 +81,28 @@ impl Runner for Replayer<'_> {
         let key = json!(suite.last_id()).to_string();
         let replayer = self.with(suite.version, &suite.projects);
         remembered(&self.memory.probed_runs, key, || replayer.run_with_probes(suite, head))
+    }
+
+    fn compare(&self, run: RecordingId, with: &[RecordingId]) -> Result<Comparison> {
+        let _lap = self.context.stopwatch.start(Activity::Checks);
+        self.memory.recordings.compare(run, with)
+    }
+
+    fn keep_pictures(&self, difference: &Difference) {
+        for (index, picture) in difference.pictures.iter().enumerate() {
+            let mut paths = picture.before.iter().chain(&picture.after).chain(&picture.marked);
+            if paths.any(|path| self.context.has_artifact(path)) {
+                continue;
+            }
+            match self.memory.recordings.draw(difference, index) {
+                Ok(files) => {
+                    files.iter().for_each(|(path, it)| self.context.keep_artifact(path, it))
+                }
+                Err(error) => {
+                    self.context.note(format!("A picture is missing: {}.", error.message))
+                }
+            }
+        }
     }
 
     fn keep_artifacts(&self, suite: &Suite, on: On, trial: &Trial) {
@@ -185,8 +210,13 @@ impl Replayer<'_> {
         let Request { suite, through, plain_copy, .. } = *request;
         let is_reported = request.is_first && side.is_head;
         let pace = Some(Pace::patient(&request.usual));
-        let executor =
-            Executor { pace, is_live: is_reported, ..Executor::quiet(self.context, side) };
+        let recordings = Some(&self.memory.recordings);
+        let executor = Executor {
+            pace,
+            recordings,
+            is_live: is_reported,
+            ..Executor::quiet(self.context, side)
+        };
         let snapshot = self.starting_point(built, request)?;
         let options = RunOptions { plain_copy, data: seeded.data(), ..RunOptions::default() };
         let mut run = executor.start(&snapshot, &suite.preparation, options)?;
@@ -274,6 +304,9 @@ fn announcement(request: &Request<'_>, side: &Side) -> String {
     let Request { suite, is_first, with_head_tests, .. } = request;
     match &suite.origin {
         _ if *with_head_tests => "Running that on the base again, with the change's tests.".into(),
+        _ if side.is_head && *is_first && request.through == Place::Step(Step::Build) => {
+            "Preparing the head for a comparison, which starts on the base.".into()
+        }
         _ if !is_first => format!("Running that again on the {}, from a fresh setup.", side.name()),
         _ if !side.is_head => "Running that on the base.".into(),
         Origin::Policy => "Running the policy's scripts.".into(),
@@ -288,6 +321,7 @@ fn announcement(request: &Request<'_>, side: &Side) -> String {
 fn show_results(suite: &Suite, trial: &Trial) {
     for (check, executed) in suite.checks.iter().zip(&trial.checks) {
         let result = match check.result {
+            _ if check.same => "ran ",
             _ if executed.observed.passed() => "pass",
             CheckResult::Note | CheckResult::Intended => "note",
             CheckResult::Pass | CheckResult::Fail => "FAIL",

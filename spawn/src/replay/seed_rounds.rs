@@ -47,7 +47,9 @@ fn claims(suite: &Suite) -> Vec<Claim> {
     let mut claims = Vec::new();
     for (index, check) in suite.judged() {
         let id = suite.id(Place::Check(index));
-        claims.extend(check.saw.iter().map(|text| (id.clone(), Some(text.clone()))));
+        // A comparison's `saw` is not the agent's writing.
+        let saw = check.saw.iter().filter(|_| !check.same);
+        claims.extend(saw.map(|text| (id.clone(), Some(text.clone()))));
         claims.push((id, None));
     }
     claims

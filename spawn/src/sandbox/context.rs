@@ -233,6 +233,19 @@ impl RunContext {
         self.note_lost(lost);
     }
 
+    /// Puts a file of proofrun's own among the artifacts. The caller has made sure that it holds no secret.
+    pub fn keep_artifact(&self, name: &str, content: &[u8]) {
+        let write = |path: &Path| std::fs::write(path, content);
+        match self.artifacts_folder().and_then(|it| artifacts::write_whole(&it.join(name), write)) {
+            Ok(()) => drop(lock(&self.kept_files).insert(name.into())),
+            Err(error) => self.note_lost(vec![(name.into(), error)]),
+        }
+    }
+
+    pub fn has_artifact(&self, name: &str) -> bool {
+        lock(&self.kept_files).contains(Path::new(name))
+    }
+
     /// Says which artifacts are missing, and why the first one is. A prompt has only the log for that.
     fn note_lost(&self, mut lost: Vec<(PathBuf, Error)>) {
         lost.retain(|(name, _)| lock(&self.lost_files).insert(name.clone()));

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use proofrun_core::agent::request::MAX_COMMAND;
 use proofrun_core::evidence::{BadData, ProbeId, Refusal, RefusalKind};
+use proofrun_core::model::difference::Usage;
 use proofrun_core::model::record::Observed;
 use proofrun_core::model::text;
 use proofrun_core::{OrFail, Result};
@@ -49,6 +50,8 @@ pub struct Script<'a> {
     pub limit: Option<Duration>,
     /// Is given the output as it comes, not yet redacted.
     pub sink: Option<Sink<'a>>,
+    /// Whether [`Run::usage`] is to say what it used.
+    pub is_measured: bool,
 }
 
 impl<'a> From<&'a str> for Script<'a> {
@@ -88,6 +91,7 @@ pub struct Run<'a> {
     stamps: Option<Stamps>,
     opens: Option<Opens>,
     refusals: Vec<Refusal>,
+    usage: Option<Usage>,
     is_outdated: bool,
     parts: Parts,
 }
@@ -111,6 +115,7 @@ impl<'a> Run<'a> {
             stamps: None,
             opens: None,
             refusals: Vec::new(),
+            usage: None,
             is_outdated: false,
             parts,
         }
@@ -123,7 +128,7 @@ impl<'a> Run<'a> {
 
     fn execute_within(&mut self, script: Script<'_>, limit: Duration) -> Result<Observed> {
         text::within(MAX_COMMAND, script.run.len(), "a command")?;
-        let job = Job::bash("-c", script.run, limit);
+        let job = Job { is_measured: script.is_measured, ..Job::bash("-c", script.run, limit) };
         let mut capture = Capture::looking_for(script.expect.iter().chain(script.saw));
         let mut sink = |bytes: &[u8]| {
             capture.feed(bytes);
@@ -171,6 +176,7 @@ impl<'a> Run<'a> {
     ) -> Result<Option<i32>> {
         let stop = || self.stop.load(Ordering::Relaxed);
         let ending = self.parts.processes.run(job, stdin, stdout, stderr, &stop)?;
+        self.usage = ending.usage;
         self.refusals = ending.exhausted.map(refusal::of_limit).into_iter().collect();
         for refused in self.parts.relay.iter().flat_map(Relay::take_refusals) {
             let kind = match refused {
@@ -224,6 +230,11 @@ impl<'a> Run<'a> {
     /// What the last command was refused. A limit stays here once it has ended the run's processes.
     pub fn refusals(&self) -> Vec<Refusal> {
         self.refusals.clone()
+    }
+
+    /// What its processes used during the last command, if that was measured.
+    pub fn usage(&self) -> Option<Usage> {
+        self.usage
     }
 
     /// Lists its processes, even while a command is running.

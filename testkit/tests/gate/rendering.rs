@@ -41,6 +41,23 @@ fn huge_evidence_is_cut_to_fit_on_a_first_post_and_on_an_edit() {
     }
 }
 
+#[test]
+fn a_difference_is_shown_as_a_patch_and_stays_text() {
+    let pr = Scene::new();
+    let mut differs = result("pages", "./tour", "all", "the head's own output", "regression");
+    differs["check"]["same"] = true.into();
+    differs["check"]["expect"] = json!([]);
+    differs["observed"]["difference"] = json!({
+        "digest": "0123456789abcdef",
+        "changes": [{"places": ["/a", "/b"], "count": 5, "lines": ["-4.50", "+\n```\n<h1>free"]}],
+        "pictures": [{"name": "a.png", "before": "1.png", "after": "2.png", "pixels": 9}],
+    });
+    pr.gate(&judged(pr.subject(), "confirmed_incorrect", "It differs.", &[differs]))
+        .gives(1, "incorrect");
+    pr.shows(&["@@ /a; /b and 3 more @@\n-4.50", "a.png differs in 9 pixels"]);
+    assert!(!render(&pr, &pr.report().body).contains("<h1"));
+}
+
 /// As GitHub renders it, before it sanitises the HTML.
 pub fn render(pr: &Scene, markdown: &str) -> String {
     let cmark = pr.world.command(testkit::tools::path("cmark-gfm"));

@@ -17,6 +17,7 @@ mod builds;
 mod caches;
 mod carried_checks;
 mod checkouts;
+mod comparisons;
 mod concerns;
 mod coverage;
 mod coverage_languages;

@@ -1,5 +1,6 @@
 //! A record's checks: a short table, and each command with what the base and the head printed.
 
+use proofrun_core::model::difference::Difference;
 use proofrun_core::model::entry::{Entry, Kind};
 use proofrun_core::model::location::Location;
 use proofrun_core::model::record::{CommandStatus, Observed};
@@ -62,6 +63,7 @@ fn mark(entry: &Entry<'_>) -> &'static str {
 pub fn title(entry: &Entry<'_>) -> String {
     let kind = match entry.kind {
         Kind::Failure => "Fails: ",
+        Kind::Note if entry.check.same => "Differs from the base: ",
         Kind::Note => "Fails, but does not block: ",
         Kind::Intended => "Changed on purpose: ",
         Kind::Unproven | Kind::Pass => "",
@@ -80,7 +82,11 @@ pub fn detail(entry: &Entry<'_>, repository: Option<&str>, room: Room) -> String
         return block;
     }
     block += &fence("sh", &text::shorten(&check.run, room.script));
+    if let Some(difference) = entry.difference() {
+        return block + &differences(difference, room);
+    }
     block += &match (&check.expect[..], check.exit) {
+        _ if check.same => "Expected what the base does".into(),
         ([], exit) => format!("Expected exit {exit}"),
         (expect, 0) => format!("Expected {}", list(expect)),
         (expect, exit) => format!("Expected {} and exit {exit}", list(expect)),
@@ -103,6 +109,22 @@ pub fn place(location: Location<'_>, repository: Option<&str>) -> Option<String>
         ))
     };
     Some(link().unwrap_or_else(|| shown.clone()))
+}
+
+fn differences(difference: &Difference, room: Room) -> String {
+    let shown = difference.shortened(room.excerpt);
+    let mut block = "Lines with `-` are the base's, and lines with `+` the head's:\n\n".to_owned();
+    if shown.changes.is_empty() {
+        block.clear();
+    }
+    block += &fence("diff", &shown.text());
+    if room.whole > 0 && shown != *difference {
+        block += &fold(
+            "More of the difference",
+            &fence("diff", &difference.shortened(room.whole).text()),
+        );
+    }
+    block
 }
 
 /// The base beside the head, or above it if their lines are too long for that.

@@ -4,6 +4,7 @@
 //! A run that has not been made is asked for, so a missing run can never be taken for a good one.
 
 mod command;
+mod compared;
 mod seed;
 mod shown;
 mod suite;

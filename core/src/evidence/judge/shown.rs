@@ -1,10 +1,12 @@
 //! Choosing the runs that show what is true of a command.
 
 use crate::evidence::alike::lasting_digest;
+use crate::evidence::comparison::recordings;
 use crate::evidence::runner::On;
 use crate::evidence::sighting::{Reading, Sighting, Sightings};
 use crate::evidence::trial::Executed;
-use crate::evidence::truth::{Judged, Tally, Truth};
+use crate::evidence::truth::{Judged, Tally, Truth, Unproven};
+use crate::evidence::wording;
 use crate::model::record::Observed;
 
 const FAILED_EARLIER: &str = "It failed on this same tree in an earlier job, and the base does not \
@@ -23,11 +25,15 @@ pub fn judged(truth: Truth, sightings: &Sightings, saw: &[String]) -> Judged {
     let passes_with_tests =
         sightings.now.iter().any(|(it, reading)| it.with_head_tests && *reading == Reading::Passed);
     let base = on_base_showing(&truth, sightings, saw);
+    let (side, wanted) =
+        if truth.passes() { (On::Base, Reading::Passed) } else { (On::Head, Reading::Failed) };
+    let peers = sightings.on(side).filter(|(_, it)| *it == wanted && !truth.is_unproven());
     Judged {
         needs_copied_tests: truth == Truth::Passes && base.is_none() && passes_with_tests,
         head: on_head_showing(&truth, sightings, saw),
         base,
         base_digest: sightings.last_two_failures(On::Base).and_then(lasting_digest),
+        peers: recordings(peers.filter_map(|(sighting, _)| sighting.executed())),
         base_stopped,
         tally,
         hidden: on_head.find_map(|executed| executed.hidden.clone()),
@@ -36,10 +42,21 @@ pub fn judged(truth: Truth, sightings: &Sightings, saw: &[String]) -> Judged {
 }
 
 fn on_head_showing(truth: &Truth, sightings: &Sightings, saw: &[String]) -> Executed {
+    if let Truth::Unproven(why @ (Unproven::NoBase | Unproven::BaseCannotRunIt)) = truth {
+        return Executed::not_run(format!("It {}.", wording::unproven(*why)));
+    }
+    let has_counted_run = sightings.on(On::Head).next().is_some();
+    if let Some(run) = sightings.uncounted.last().filter(|_| !has_counted_run) {
+        let printed = run.executed().map_or("", |it| &it.observed.output);
+        return Executed::not_run(format!(
+            "It could not be compared. The head printed:\n{printed}"
+        ));
+    }
+    let passes = truth.passes() || truth.is_unproven();
     let shows_truth = |(_, reading): &&(Sighting, Reading)| match reading {
-        Reading::Passed => truth.passes(),
+        Reading::Passed => passes,
         Reading::Hindered(_) => true,
-        Reading::Failed | Reading::Blocked(_) => !truth.passes(),
+        Reading::Failed | Reading::Blocked(_) => !passes,
     };
     let rank = |(sighting, reading): &&(Sighting, Reading)| {
         (matches!(reading, Reading::Hindered(_)), sighting.has_looked_for(saw))

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::command::{self, Need};
-use super::{seed, shown};
+use super::{compared, seed, shown};
 use crate::evidence::log::{Inquest, Log};
 use crate::evidence::question::{Conditions, Question};
 use crate::evidence::runner::{On, Request, Times};
@@ -14,12 +14,15 @@ use crate::evidence::truth::{Hindrance, Judged, Judgement, Truth};
 use crate::evidence::wording;
 use crate::model::history::Seen;
 use crate::model::suite::{Place, Step};
+use crate::model::verdict::Check;
 
 /// One command that is asked about, with all its runs.
 struct Command {
     place: Place,
     question: Question,
     sightings: Sightings,
+    /// Its check, if that is a comparison.
+    comparison: Option<Check>,
 }
 
 /// The error is the run to make before asking again.
@@ -34,7 +37,12 @@ pub fn judge<'a>(
         return Ok(Judgement { steps: Vec::new(), checks, head: trial.clone(), base: None });
     }
     let command = |&(place, question): &(Place, Question)| {
-        let mut command = Command { place, question, sightings: log.sightings(inquest.id(place)) };
+        let comparison = match place {
+            Place::Check(index) => Some(&inquest.suite.checks[index]).filter(|it| it.same).cloned(),
+            Place::Step(_) => None,
+        };
+        let sightings = log.sightings(inquest.id(place));
+        let mut command = Command { place, question, sightings, comparison };
         if command.is_bases_seed() && command.sightings.on(On::Head).next().is_some() {
             command.sightings = seed::latest(&command.sightings);
         }
@@ -46,7 +54,10 @@ pub fn judge<'a>(
         request.plain_copy |= log.needs_plain_copy;
         Box::new(request)
     };
-    if commands.iter().any(|it| it.sightings.now.iter().all(|(it, _)| it.on != On::Head)) {
+    if let Some((need, through)) = before_the_head(&commands) {
+        return Err(ask(need, through));
+    }
+    if commands.iter().any(|it| !it.sightings.has_run_on(On::Head)) {
         return Err(ask(Need::Head, inquest.last()));
     }
 
@@ -82,6 +93,22 @@ pub fn judge<'a>(
     Ok(Judgement { steps, checks, head, base })
 }
 
+/// A comparison starts with the base. The head is built first, since that may settle the matter,
+/// and the base can be built meanwhile.
+fn before_the_head(commands: &[Command]) -> Option<(Need, Place)> {
+    let lacks_base = |it: &&Command| {
+        it.comparison.is_some() && it.question.has_base && !it.sightings.has_run_on(On::Base)
+    };
+    let last = commands.iter().rfind(lacks_base)?;
+    let build = commands.iter().find(|it| it.place == Place::Step(Step::Build))?;
+    if !build.sightings.has_run_on(On::Head) {
+        return Some((Need::Head, build.place));
+    }
+    let steps = commands.iter().filter(|it| matches!(it.place, Place::Step(_)));
+    let mut runs = steps.flat_map(|step| step.sightings.on(On::Head));
+    runs.all(|(_, reading)| *reading == Reading::Passed).then_some((Need::Base, last.place))
+}
+
 impl Command {
     fn is_bases_seed(&self) -> bool {
         self.question.has_base && matches!(self.place, Place::Step(step) if step.is_seed())
@@ -91,7 +118,14 @@ impl Command {
         if self.is_bases_seed() {
             return seed::truth(&self.sightings);
         }
-        let truth = command::truth(&self.sightings, self.question, conditions)?;
+        let weigh = || command::truth(&self.sightings, self.question, conditions);
+        let truth = match &self.comparison {
+            None => weigh()?,
+            Some(check) => {
+                let truth = compared::before_weighing(&self.sightings, self.question);
+                compared::after_weighing(truth.unwrap_or_else(weigh)?, &self.sightings, check)?
+            }
+        };
         // An output is searched as it comes, so a `saw` that is given later takes another run.
         let has_looked = self.sightings.on(On::Head).any(|(it, _)| it.has_looked_for(saw));
         if truth.fails() && !has_looked { Err(Need::Head) } else { Ok(truth) }
@@ -106,7 +140,12 @@ impl Command {
         match self.place {
             // A build that is made again can take any time.
             Place::Step(step) if step.is_build() => None,
+            Place::Step(_) if !self.sightings.has_run_on(On::Head) => None,
             Place::Step(_) => on(On::Head).or_else(|| on(On::Base)),
+            // The base has to finish too, however much quicker the head has become.
+            Place::Check(_) if self.comparison.is_some() => {
+                on(On::Head).and(on(On::Head).max(on(On::Base)))
+            }
             // A change may be meant to make a check slower.
             Place::Check(_) => on(On::Head),
         }
@@ -129,10 +168,13 @@ fn each_check(inquest: &Inquest<'_>, judged: &Judged) -> Vec<(usize, Judged)> {
 fn whole_run(commands: &[Command], on: On, checks: &[(usize, Judged)]) -> Option<Arc<Trial>> {
     let agrees = |trial: &&Arc<Trial>| {
         checks.iter().all(|(index, judged)| {
-            trial.checks.get(*index).is_some_and(|it| it.observed.passed()) == judged.truth.passes()
+            let check = trial.checks.get(*index);
+            check.is_some_and(|it| it.recording.is_some())
+                || check.is_some_and(|it| it.observed.passed()) == judged.truth.passes()
         })
     };
-    let runs = commands.last()?.sightings.now.iter().map(|(sighting, _)| sighting);
+    let Sightings { now, uncounted, .. } = &commands.last()?.sightings;
+    let runs = now.iter().map(|(sighting, _)| sighting).chain(uncounted);
     let mut trials = runs.filter(|it| it.on == on && !it.with_head_tests).map(|it| &it.trial);
     trials.clone().find(agrees).or_else(|| trials.next()).cloned()
 }

@@ -4,7 +4,7 @@ use proofrun_core::evidence::On;
 use proofrun_core::model::record::{Basis, Failure, Record};
 use proofrun_core::model::verdict::CheckResult;
 
-use crate::machine::{Entry, OUTAGE, STUB, Why};
+use crate::machine::{Entry, OUTAGE, STUB, Why, digest};
 use crate::pull::{Job, Pull};
 use crate::world::Part;
 
@@ -68,6 +68,9 @@ impl Proof<'_> {
     }
 
     fn passes(&self, job: &Job) -> bool {
+        if self.part == Part::Pages {
+            return job.log.pages_agree(&job.tree);
+        }
         let is_pass = |it: &Entry| match it.why {
             Why::Worked => true,
             Why::Stubbed => {
@@ -118,7 +121,10 @@ impl Proof<'_> {
         let mut checks = job.made.record.results.iter().map(|result| &result.check);
         let is_said =
             checks.any(|it| it.result == CheckResult::Intended && it.run == self.failure.check.run);
-        let symptom = job.tree.health(On::Head, self.part).symptom();
+        let symptom = match self.part {
+            Part::Pages => Some(digest(job.tree.pages().each_ref())),
+            part => job.tree.health(On::Head, part).symptom(),
+        };
         let has_gone = symptom.is_none_or(|symptom| !self.failure.check.saw.contains(&symptom));
         // Only one of a task's reviews is shown.
         (is_said || self.pull.project.is_task) && (has_gone || self.looks_altered(job, self.part))

@@ -34,6 +34,7 @@ pub fn are_backed(pull: &Pull, job: &Job) -> Result<(), String> {
         }
         (Outcome::Verdict(_), Basis::Agent | Basis::Policy | Basis::SamePatch) => {
             required_checks(pull, job)?;
+            difference_is_explained(pull, job)?;
             own_evidence(job)
         }
     }
@@ -84,6 +85,29 @@ fn required_checks(pull: &Pull, job: &Job) -> Result<(), String> {
     Ok(())
 }
 
+/// A steady difference in the policy's comparison is reported, and an agent has seen that very one.
+fn difference_is_explained(pull: &Pull, job: &Job) -> Result<(), String> {
+    let is_steady = |on| !matches!(job.tree.health(on, Part::Pages), Health::Unsteady(..));
+    let [base, head] = job.tree.pages();
+    let is_compared = pull.project.has_comparison && pull.project.no_base.is_none();
+    // In an outage the sides do the same, which is no evidence and blocks nobody.
+    let met_outage = job.log.has(On::Base, Part::Pages, Why::Outage);
+    if !is_compared || base == head || !is_steady(On::Base) || !is_steady(On::Head) || met_outage {
+        return Ok(());
+    }
+    let explanation = |job: &Job| {
+        let mut explained = job.made.record.results.iter().filter(|it| !it.check.detail.is_empty());
+        explained.find_map(|it| Some(it.observed.difference.as_ref()?.digest.clone()))
+    };
+    let Some(digest) = explanation(job) else {
+        return Err("a difference was passed with no explanation".into());
+    };
+    match pull.jobs.iter().any(|it| it.asked_model && explanation(it).as_ref() == Some(&digest)) {
+        true => Ok(()),
+        false => Err("an explanation was carried over to another difference".into()),
+    }
+}
+
 /// A kept check that the base fails in the same way blocks nobody. An outage in each of its runs
 /// looks just the same, unless this base is known to have passed it when the change did not.
 fn may_seem_stale(pull: &Pull, job: &Job) -> bool {
@@ -102,11 +126,18 @@ fn may_seem_stale(pull: &Pull, job: &Job) -> bool {
 fn own_evidence(job: &Job) -> Result<(), String> {
     let record = &job.made.record;
     let claimed = record.results.iter().filter(|result| result.check.is_claimed_to_pass());
+    let claimed = claimed.filter(|result| !(result.check.same && result.vacuous));
     let parts: Vec<_> = claimed.filter_map(|it| Some((Part::of(&it.check.run)?, it))).collect();
     if parts.is_empty() {
         return Err("a change passed with no check that runs the software".into());
     }
     for (part, result) in parts {
+        if result.check.same {
+            if !job.log.pages_agree(&job.tree) {
+                return Err("the record says that the sides agree, and no run showed that".into());
+            }
+            continue;
+        }
         if ![Why::Worked, Why::Stubbed].iter().any(|why| job.log.has(On::Head, part, *why)) {
             return Err(format!("the record says that {part:?} passes, and no run showed that"));
         }

@@ -19,6 +19,7 @@ use crate::sync::lock;
 pub struct Seeded<'a> {
     pub(super) done: Vec<(Seed<'a>, Seeding)>,
     failure: Option<Failure>,
+    round: usize,
 }
 
 impl Seeded<'_> {
@@ -33,6 +34,7 @@ impl Seeded<'_> {
         if trial.stopped().is_none() {
             trial.steps.extend(self.failure.as_deref().cloned());
         }
+        trial.seeding_round = self.round;
         trial.seeded_on_head = self.done.iter().find_map(|(_, seeding)| seeding.on_head);
     }
 
@@ -66,6 +68,7 @@ impl<'a> Replayer<'a> {
             return Ok(seeded);
         }
         let round = lock(&self.memory.seedings.rounds).of(suite);
+        seeded.round = round;
         for seed in seeds {
             let before = seeded.done.last().map(|(_, seeding)| seeding);
             let key = json!([seed.key(), before.map(|it| it.data.id().to_string_lossy())]);

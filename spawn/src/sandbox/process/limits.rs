@@ -114,7 +114,7 @@ pub fn out_of_memory_kills() -> Option<u64> {
 }
 
 /// A field of a `/proc` file that counts in kibibytes.
-fn bytes(text: &str, field: &str) -> u64 {
+pub fn bytes(text: &str, field: &str) -> u64 {
     let value = text.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next());
     value.and_then(|number| number.parse::<u64>().ok()).unwrap_or(0) * 1024
 }

@@ -8,6 +8,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use proofrun_core::model::difference::Usage;
 use proofrun_core::{Error, OrFail, Result};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{
@@ -118,6 +119,8 @@ pub struct Job {
     pub grace: Duration,
     /// Whether other jobs' processes are kept from reading its memory and environment.
     pub holds_key: bool,
+    /// Whether to find out what the tree uses meanwhile.
+    pub is_measured: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -134,12 +137,20 @@ pub struct Ending {
     pub exit: Option<i32>,
     /// What the tree's processes were ended for using up, during this job or before it.
     pub exhausted: Option<Resource>,
+    pub usage: Option<Usage>,
 }
 
 impl Job {
     pub fn bash(flags: &str, script: &str, limit: Duration) -> Self {
         let argv = ["bash", flags, script].map(str::to_owned).into();
-        Self { argv, env: Vec::new(), limit, grace: Duration::ZERO, holds_key: false }
+        Self {
+            argv,
+            env: Vec::new(),
+            limit,
+            grace: Duration::ZERO,
+            holds_key: false,
+            is_measured: false,
+        }
     }
 }
 

@@ -21,6 +21,7 @@ pub mod plain_copy;
 pub mod runner;
 pub mod supervisor;
 mod tree;
+mod usage;
 
 pub use descendants::Census;
 pub use limits::out_of_memory_kills;

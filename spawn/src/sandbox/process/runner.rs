@@ -14,6 +14,7 @@ use rustix::process::{self, DumpableBehavior, Pid, PidfdFlags, Signal, WaitOptio
 
 use super::limits::Limits;
 use super::message::{self, Ending, Job, Resource, Setup, Work};
+use super::usage::Meter;
 use super::{descendants, env_file, landlock, namespaces, plain_copy};
 
 /// How often orphans are collected and the limits are checked.
@@ -125,8 +126,13 @@ impl Runner {
                 }
                 None => return Ok(()),
             };
+            let mut meter = job.is_measured.then(Meter::start);
             let ending = match self.start(&job, streams) {
-                Ok(pid) => Ok(Ending { exit: self.finish(&job, pid)?, exhausted: self.exhausted }),
+                Ok(pid) => Ok(Ending {
+                    exit: self.finish(&job, pid, &mut meter)?,
+                    exhausted: self.exhausted,
+                    usage: meter.map(Meter::finish),
+                }),
                 Err(error) => Err(error),
             };
             message::send(io::stdin(), &ending, &[])?;
@@ -199,11 +205,17 @@ impl Runner {
     }
 
     /// Waits for the job's exit status, which is `None` if it reached its time limit.
-    fn finish(&mut self, job: &Job, pid: Pid) -> io::Result<Option<i32>> {
+    fn finish(
+        &mut self,
+        job: &Job,
+        pid: Pid,
+        meter: &mut Option<Meter>,
+    ) -> io::Result<Option<i32>> {
         let exited = process::pidfd_open(pid, PidfdFlags::empty())?;
         let started = Instant::now();
         while let Some(left) = job.limit.checked_sub(started.elapsed()) {
             self.wait_for(&exited, left.min(TICK))?;
+            meter.iter_mut().for_each(Meter::sample);
             while let Some((child, status)) = process::wait(WaitOptions::NOHANG)? {
                 if child == pid {
                     let signal = status.terminating_signal();

@@ -18,6 +18,7 @@ mod agents;
 mod api;
 mod browse;
 mod builds;
+mod comparisons;
 mod coverage;
 mod features;
 mod gate;
@@ -59,6 +60,7 @@ const GROUPS: &[Group] = &[
     ("output", "Checks that print a lot", replay::output_rows),
     ("network", "The relay", network::rows),
     ("browse", "Pages in a browser", browse::rows),
+    ("comparisons", "Comparisons", comparisons::rows),
     ("gate", "The gate", gate::rows),
     ("agents", "Local agents", agents::rows),
     ("murmur", "Murmur", murmur::rows),
