@@ -107,6 +107,7 @@ pub struct Artifacts {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[allow(clippy::large_enum_variant, reason = "a record has only one, and it is mostly a verdict")]
 pub enum Outcome {
     Verdict(Verdict),
     StandDown,

@@ -134,7 +134,9 @@ fn a_broken_base_is_drawn_with_no_advice_to_push() {
         .replace("shop/pricing.py", "is not on the menu", "is unknown")
         .commit("Reword");
     let html = comment(&shop, "wording", None);
-    assert!(!html.to_lowercase().contains("push"), "{html}");
+    // The encoded record can spell any word.
+    let (shown, _) = html.split_once("<!-- proofrun-record").unwrap();
+    assert!(!shown.to_lowercase().contains("push"), "{html}");
     let texts = ["broken base", "Fix the base branch", "FAILED (failures=1)\n</code></pre>"];
     draw(&shop, &html, "report-error.png", 230, &texts);
 }
