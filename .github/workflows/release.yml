@@ -1,4 +1,4 @@
-# Releases the version in Cargo.toml from the chosen branch. See docs/releasing.md.
+# Releases the version in Cargo.toml from the chosen branch. See CONTRIBUTING.md.
 name: Release
 on: workflow_dispatch
 permissions: {}

@@ -1,4 +1,7 @@
 //! Hiding secrets in text, in records and in other values.
+//!
+//! This happens before anything is shortened, stored or printed, since a cut could leave a part of
+//! a secret that is no longer recognised.
 
 use std::borrow::Cow;
 use std::ops::Range;

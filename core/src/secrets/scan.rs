@@ -1,4 +1,7 @@
 //! Finding the secrets that a change adds, by redaction's rules.
+//!
+//! A `sandbox.env` value counts against a change only if it is a password, or its variable's name
+//! marks it as a credential.
 
 use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, Read};

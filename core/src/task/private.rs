@@ -3,6 +3,10 @@
 //! There is one rule: what has kept a path's content out of git at any snapshot of the task does so
 //! for the rest of it, whoever changes the rules, and even if the file is made later. Only a file
 //! whose content the writer already knows is exempt.
+//!
+//! A snapshot is taken before and after each of the writer's attempts, and at each review, `commit`
+//! and `kill`. A rule that comes and goes between two snapshots is not remembered, and nor is one
+//! outside the worktree, such as those in `.git/info/exclude`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;

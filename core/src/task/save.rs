@@ -1,4 +1,8 @@
 //! Saving a worktree's uncommitted work under `refs/proofrun/saved`.
+//!
+//! The ref is `SLUG.before-writer` before an attempt, `SLUG.before-commit` for what was staged and
+//! differs from the files, and `SLUG` when the task ends. Only these saves and `commit` add objects
+//! to the repository. A review adds none.
 
 use std::path::Path;
 

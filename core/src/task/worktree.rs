@@ -1,5 +1,8 @@
 //! A task's worktree. It holds files that the writer has written, so git is always told where the
 //! real git folder is, and never runs a program from the worktree.
+//!
+//! A filter may be a script that the writer has edited. So a new or edited file with any filter but
+//! LFS or git-crypt is an error.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;

@@ -1,4 +1,10 @@
 //! What a checkout lacks because the repository has not fetched it.
+//!
+//! If both sides lack a submodule or an LFS file, it stays an empty folder or a pointer, and the
+//! report says so. If only the base lacks one, or the head lacks one that the base has, a
+//! verification that needs the base is an error. So is one whose policy's scripts fail while the
+//! head lacks one that the change adds. An agent is told what is missing, but a failure that it
+//! proves all the same stands until its check passes.
 
 use std::path::{Path, PathBuf};
 

@@ -1,4 +1,8 @@
 //! Finding the model key that a driver may send.
+//!
+//! A server that is not a known vendor's gets the key, unless that is an `api-key` which looks left
+//! over from another `--agent`. To send such a key through a gateway, a person puts it in the
+//! driver's own variable.
 
 use proofrun_core::agent::request::AgentOptions;
 use proofrun_core::model::agent_kind::API_KEY_VARIABLE;

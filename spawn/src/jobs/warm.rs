@@ -1,4 +1,7 @@
 //! `proofrun-spawn warm`: build the default branch before any change needs it.
+//!
+//! A change that touches several projects with a `build` needs them built together, so its base is
+//! still built.
 
 use std::collections::HashSet;
 use std::path::PathBuf;

@@ -9,7 +9,6 @@ use crate::Scene;
 use crate::verify::verdict;
 
 const SLUG: &str = "verify-4242-pr-7";
-const MANUAL: &str = include_str!("../../../docs/murmur.md");
 
 struct Stage {
     murmur: Murmur,
@@ -85,9 +84,8 @@ fn the_example_keeps_one_verifier_and_replays_its_verdicts() {
 }
 
 #[test]
-fn the_manuals_workflow_collects_a_verdict_that_no_job_waited_for() {
-    let workflow = MANUAL.split("```yaml\n").nth(1).and_then(|rest| rest.split("```").next());
-    let it = Stage::new(workflow.expect("the manual has a workflow"));
+fn a_workflow_collects_a_verdict_that_no_job_waited_for() {
+    let it = Stage::new(include_str!("../../../examples/workflows/murmur-no-replay.yml"));
     it.murmur.reply(Reply::Json(verdict(&it.pull.head(), "900")));
     it.on("opened").exits(0);
     assert!(it.passed() && it.pull.report().body.contains("Claimed"));

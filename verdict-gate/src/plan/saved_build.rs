@@ -1,4 +1,7 @@
 //! Finding the saved build that a verify job should restore.
+//!
+//! Only a status that the gate's own login made is taken. For a pull request into another branch,
+//! the search starts where that branch left the default one.
 
 use proofrun_core::Result;
 use proofrun_core::cli::log;

@@ -1,4 +1,8 @@
 //! The flags that name a change, and resolving them to commits.
+//!
+//! The commit that stands for a working tree is kept in proofrun's state folder until the turn
+//! ends. So `git show` cannot find it, and the gate takes its record only while the same files are
+//! in the working tree or in a commit.
 
 use std::path::{Path, PathBuf};
 

@@ -1,4 +1,7 @@
 //! Murmur's CLI: the one on `PATH`, or else its image.
+//!
+//! The key travels in the environment and never in an argument. The CLI gets no GitHub token or
+//! model key. It takes a prompt of up to 128 KiB, where MCP takes 1 MiB.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read, Seek};

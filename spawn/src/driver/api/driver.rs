@@ -1,4 +1,7 @@
 //! The loop that calls the model, runs the tools that it asks for, and calls it again.
+//!
+//! Some servers silently drop what does not fit their context. That is noticed only if the server
+//! counts far fewer tokens than the prompt has words.
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,7 @@
 //! The form of a schema that OpenAI's API takes, in which no property is optional.
+//!
+//! Each optional property is made nullable, and a null is taken as left out. This has been tested
+//! with the real CLI, but not with the vendor's API.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,6 @@
 //! Who reviews a task, and whether they can be asked.
+//!
+//! `api` and `codex` count as one vendor, because both use `OPENAI_BASE_URL`.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,7 @@
 //! The reviews that a task's change gets: a general one, and one for each of its risks.
+//!
+//! They run in parallel, and share equally what the writer has left of the limits. Each is a fresh
+//! conversation that sees the task, its follow-ups and the tree.
 
 use proofrun_core::Result;
 use proofrun_core::cli::log;

@@ -1,4 +1,13 @@
 //! What the programs on `PATH` need to be shown, wherever they are installed.
+//!
+//! A program may be a link, or a script that names an interpreter. A run is shown what that leads
+//! to, and as much around it as is safe:
+//!
+//! - All of a virtual or conda environment, a version manager's `shims`, or `node_modules`.
+//! - All of an unpacked release, except whatever at its top is closed to other users.
+//! - Only the folders of programs and libraries in any other installation, since one such as
+//!   `~/.tool` also keeps logins.
+//! - The program alone in a folder with `.git` or `.env`, or anywhere else.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};

@@ -1,4 +1,8 @@
 //! Makes a run's connection from the machine's network, through the machine's proxy if it has one.
+//!
+//! The proxy is asked for the address that was checked. It is given the name only if it refuses
+//! addresses, or if the machine can resolve no public name. Its login is added here, so the run
+//! never sees that.
 
 use std::io::{self, ErrorKind, Write};
 use std::net::{IpAddr, SocketAddr, TcpStream};

@@ -1,4 +1,8 @@
 //! Gathering every tool's allowed settings from this machine's variables and files.
+//!
+//! Without namespaces, a new file cannot take an old one's place. An old file that holds anything
+//! besides its allowed settings is then made unreadable, and the settings are written in `HOME`.
+//! Maven refuses to start if that happens to its own `conf/settings.xml`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
