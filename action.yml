@@ -57,7 +57,7 @@ inputs:
 outputs:
   record:
     description: "The record as one line, for the gate."
-    value: ${{ steps.deliver.outputs.record || steps.spawn.outputs.record || steps.plan.outputs.receipt }}
+    value: ${{ steps.link.outputs.record || steps.deliver.outputs.record || steps.spawn.outputs.record || steps.plan.outputs.receipt }}
   record-file:
     description: "Where the whole record was written, if it was asked for."
     value: ${{ steps.deliver.outputs.record-file || steps.spawn.outputs.record-file }}
@@ -67,6 +67,9 @@ outputs:
   artifacts:
     description: "The folder of what checks saved, if they saved anything."
     value: ${{ steps.deliver.outputs.artifacts || steps.spawn.outputs.artifacts }}
+  page:
+    description: "The report page, which is one HTML file."
+    value: ${{ steps.deliver.outputs.page || steps.spawn.outputs.page }}
   action:
     description: "`verify`, `warm`, `skip` or `kill`."
     value: ${{ steps.plan.outputs.action }}
@@ -226,3 +229,31 @@ runs:
         name: proofrun-${{ steps.plan.outputs.slug }}-${{ github.run_attempt }}
         path: ${{ steps.deliver.outputs.artifacts || steps.spawn.outputs.artifacts }}
         overwrite: true
+    - id: named
+      name: Name the report page
+      if: steps.deliver.outputs.page || steps.spawn.outputs.page
+      continue-on-error: true
+      shell: bash
+      run: cp "$PAGE" "$RUNNER_TEMP/$NAME" && echo "name=$NAME" >>"$GITHUB_OUTPUT"
+      env:
+        PAGE: ${{ steps.deliver.outputs.page || steps.spawn.outputs.page }}
+        NAME: proofrun-${{ steps.plan.outputs.slug }}-${{ github.run_attempt }}.html
+    - id: upload
+      name: Keep the report page
+      if: steps.named.outputs.name
+      continue-on-error: true
+      uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+      with:
+        name: ${{ steps.named.outputs.name }}
+        path: ${{ runner.temp }}/${{ steps.named.outputs.name }}
+        archive: false
+        overwrite: true
+    - id: link
+      name: Link the record to the report page
+      if: steps.upload.outputs.artifact-id
+      continue-on-error: true
+      shell: bash
+      run: exec "$GITHUB_ACTION_PATH/launch" verdict-gate page
+      env:
+        PROOFRUN_INPUT_RECORD: ${{ steps.deliver.outputs.record || steps.spawn.outputs.record }}
+        PROOFRUN_INPUT_UPLOADED_AS: ${{ steps.upload.outputs.artifact-id }}

@@ -85,6 +85,9 @@ outputs:
   artifacts:
     description: "The folder of what checks saved, if they saved anything."
     value: ${{ steps.run.outputs.artifacts }}
+  page:
+    description: "The report page, which is one HTML file."
+    value: ${{ steps.run.outputs.page }}
 runs:
   using: composite
   steps:

@@ -13,7 +13,7 @@ use proofrun_core::model::Slug;
 use proofrun_core::model::queue::TurnId;
 use proofrun_core::{Error, Result};
 
-const OUTPUTS: [Output; 10] = outputs_after([Output {
+const OUTPUTS: [Output; 11] = outputs_after([Output {
     name: "delivered",
     help: "False if the agent was not running and that was tolerated",
 }]);

@@ -24,6 +24,8 @@ mod driver;
 
 mod evaluate;
 
+mod page;
+
 mod jobs;
 
 mod cli;

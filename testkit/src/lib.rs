@@ -10,6 +10,7 @@ pub mod http;
 pub mod internet;
 pub mod model;
 pub mod murmur;
+pub mod picture;
 mod processes;
 mod repo;
 mod run;

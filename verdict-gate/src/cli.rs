@@ -5,7 +5,7 @@ use proofrun_core::Result;
 use proofrun_core::agent::flags::API_KEY;
 use proofrun_core::cli::{App, Exit, Output, Outputs, SecretInput};
 
-use crate::tools::{commit, doctor, hook, init, schema, status};
+use crate::tools::{commit, doctor, hook, init, page, schema, status};
 use crate::{gate, plan};
 
 /// Report a record on its pull request, and merge what passed.
@@ -22,6 +22,8 @@ pub struct Cli {
 enum Command {
     /// Read the event, fetch missing commits and say what to verify.
     Plan(plan::Args),
+    /// Link a record to its uploaded report page. The actions run this.
+    Page(page::Page),
     /// List this repository's agents, or show one with its progress, last verdict and spend.
     Status(status::Status),
     /// Write a pinned workflow, a starter policy and a persona. Overwrites nothing.
@@ -51,6 +53,7 @@ impl App for Cli {
         match subcommand {
             None => gate::OUTPUTS,
             Some("plan") => plan::OUTPUTS,
+            Some("page") => page::OUTPUTS,
             Some("status") => &status::OUTPUTS,
             Some("init") => &init::OUTPUTS,
             Some("doctor") => &doctor::OUTPUTS,
@@ -63,6 +66,7 @@ impl App for Cli {
         match self.command {
             None => gate::run(&self.gate, outputs),
             Some(Command::Plan(args)) => plan::run(&args, outputs),
+            Some(Command::Page(page)) => page.run(outputs),
             Some(Command::Status(status)) => status.run(outputs),
             Some(Command::Init(init)) => init.run(outputs),
             Some(Command::Doctor(doctor)) => doctor.run(outputs),

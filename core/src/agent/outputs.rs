@@ -17,7 +17,7 @@ pub const fn outputs_after<const N: usize, const ALL: usize>(first: [Output; N])
     all
 }
 
-pub const OUTPUTS: [Output; 9] = [
+pub const OUTPUTS: [Output; 10] = [
     Output { name: "agent-ref", help: "The agent's slug" },
     Output { name: "phase", help: "After a wait: the agent's phase, such as PHASE_SLEEPING" },
     Output { name: "is-error", help: "After a wait: whether the turn broke" },
@@ -30,6 +30,7 @@ pub const OUTPUTS: [Output; 9] = [
     Output { name: "record", help: "The record as one line, for the gate" },
     Output { name: "record-file", help: "Where the whole record was written, if it was asked for" },
     Output { name: "artifacts", help: "The folder of what checks saved, if they saved anything" },
+    Output { name: "page", help: "The report page, which is one HTML file" },
 ];
 
 /// Sets the outputs of a finished turn, and shows its result.
@@ -55,7 +56,12 @@ pub fn publish(finished: Finished, record_is_success: bool, outputs: &mut Output
     if let Some(record) = &turn.record {
         outputs.set("outcome", record.standing().as_str())?;
         outputs.set("record", line::encode(record)?)?;
-        for (name, path) in [("record-file", &turn.record_file), ("artifacts", &turn.artifacts)] {
+        let paths = [
+            ("record-file", &turn.record_file),
+            ("artifacts", &turn.artifacts),
+            ("page", &turn.page),
+        ];
+        for (name, path) in paths {
             if let Some(path) = path {
                 outputs.set(name, path.to_string_lossy())?;
             }
@@ -63,6 +69,9 @@ pub fn publish(finished: Finished, record_is_success: bool, outputs: &mut Output
         outputs.show(&report::page(record))?;
         if let Some(path) = &turn.artifacts {
             log::say(&format!("Artifacts are in {}", path.display()));
+        }
+        if let Some(path) = &turn.page {
+            log::say(&format!("The full report is {}", path.display()));
         }
         return Ok(if record_is_success { Exit::Yes } else { record.standing().into() });
     }

@@ -49,6 +49,8 @@ pub struct Turn {
     pub record_file: Option<PathBuf>,
     /// A folder of what the checks saved, if they saved anything.
     pub artifacts: Option<PathBuf>,
+    /// The report page.
+    pub page: Option<PathBuf>,
 }
 
 impl Turn {
@@ -57,7 +59,8 @@ impl Turn {
         let record = self.record.take().as_ref().map(redact::record).transpose()?;
         let record_file = self.record_file.take();
         let artifacts = self.artifacts.take();
-        Ok(Self { record, record_file, artifacts, ..redact::all(&self)? })
+        let page = self.page.take();
+        Ok(Self { record, record_file, artifacts, page, ..redact::all(&self)? })
     }
 }
 

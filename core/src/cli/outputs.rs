@@ -17,8 +17,8 @@ const MAX_SUMMARY: usize = 1_000_000;
 /// The outputs that proofrun stamps itself. Later steps act on them, so they are never redacted.
 /// A record was redacted before it was encoded, and its base64 can look like a key.
 const STAMPED: &str = "action agent-ref artifacts base base-branch branch comment-url commit
-    decision digest head merge-commit outcome phase previous prompt-file reason record record-file
-    slug trusted";
+    decision digest head merge-commit outcome page phase previous prompt-file reason record
+    record-file slug trusted";
 
 pub struct Outputs {
     json: bool,

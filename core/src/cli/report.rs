@@ -135,13 +135,7 @@ fn coverage(page: &mut Page, record: &Record) {
         let paths: Vec<_> = paths.iter().map(|path| line(path)).collect();
         page.line(&[(DIM, &format!("  {description}: {}", text::some_of(&paths)))]);
     }
-    for not_run in summary.not_run.iter().take(MAX_NOT_RUN) {
-        page.line(&[(PLAIN, &line(&not_run.sentence()))]);
-    }
-    if let Some(more @ 1..) = summary.not_run.len().checked_sub(MAX_NOT_RUN) {
-        page.line(&[(PLAIN, &format!("Not run: {}.", text::count(more, "other place")))]);
-    }
-    for sentence in &summary.lost {
+    for sentence in summary.not_run_sentences(MAX_NOT_RUN).iter().chain(&summary.lost) {
         page.line(&[(PLAIN, &line(sentence))]);
     }
 }

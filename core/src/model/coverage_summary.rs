@@ -81,6 +81,13 @@ impl CoverageSummary {
         }
     }
 
+    /// A sentence for each of the first places that did not run, and one that counts the rest.
+    pub fn not_run_sentences(&self, most: usize) -> Vec<String> {
+        let more = self.not_run.len().checked_sub(most).filter(|more| *more > 0);
+        let more = more.map(|more| format!("Not run: {}.", text::count(more, "other place")));
+        self.not_run.iter().take(most).map(NotRun::sentence).chain(more).collect()
+    }
+
     /// The listed files, grouped by the words on them.
     pub fn groups(&self) -> impl Iterator<Item = (&str, Vec<String>)> {
         let groups = self.files.chunk_by(|(_, one), (_, next)| one == next);

@@ -157,6 +157,12 @@ impl<'a> Entry<'a> {
         self.head?.difference.as_deref()
     }
 
+    /// What it did on the base and then on the head, as far as that is known.
+    pub fn sides(&self) -> impl Iterator<Item = (&'static str, &'a Observed)> + use<'a> {
+        let sides = [("base", self.base), ("head", self.head)].into_iter();
+        sides.filter_map(|(side, observed)| Some((side, observed?)))
+    }
+
     /// The files that its command names.
     pub fn named_files(&self) -> impl Iterator<Item = &'a VerdictFile> {
         let run = &self.check.run;

@@ -12,6 +12,7 @@ pub mod difference;
 pub mod entry;
 pub mod excerpt;
 pub mod factor;
+pub mod figure;
 pub mod history;
 mod interning;
 pub mod kept;

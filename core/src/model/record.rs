@@ -95,7 +95,7 @@ pub struct Record {
 }
 
 /// The screenshots, logs and other files that a job kept.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Artifacts {
     /// The workflow run on whose page they are. Absent in a terminal.
     pub workflow_run: Option<u64>,
@@ -103,6 +103,9 @@ pub struct Artifacts {
     pub count: usize,
     /// The first of those, from the artifacts' folder.
     pub files: Vec<String>,
+    /// The id of the workflow artifact that is the report page, once that has been uploaded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub page: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,14 +1,19 @@
-//! The sentences that the terminal report and the pull request comment share.
+//! The sentences that the terminal report, the pull request comment and the report page share.
 
 use std::time::Duration;
 
 use crate::Cause;
-use crate::model::record::{Basis, Evidence, Outcome, Record, Source, Standing, TimeSpent};
+use crate::model::entry::{Entry, Kind};
+use crate::model::record::{
+    Basis, CommandStatus, Evidence, Observed, Outcome, Record, Source, Standing, TimeSpent,
+};
 use crate::model::reuse::NO_AGENT;
 use crate::model::sandbox_mode::SandboxMode;
 use crate::model::text;
-use crate::model::verdict::Conclusion;
+use crate::model::verdict::{Check, Conclusion};
 
+/// Introduces the lines of a difference.
+pub const SIGNS: &str = "Lines with `-` are the base's, and lines with `+` the head's";
 /// A part of a job that took less than this is left out of its time.
 const SHORTEST_PART_MS: u64 = 100;
 
@@ -44,6 +49,95 @@ pub fn summary(record: &Record) -> &str {
         }
         Outcome::Error(error) => &error.message,
     }
+}
+
+/// The summary in sentences and, after an error's first line, what a command printed.
+pub fn summary_and_output(record: &Record) -> (String, &str) {
+    let summary = summary(record);
+    if record.verdict().is_some() {
+        return (summary.to_owned(), "");
+    }
+    let (words, output) = summary.split_once('\n').unwrap_or((summary, ""));
+    (sentence(words.trim_end_matches(':')), output)
+}
+
+/// Errors are written for a log line: in lower case, with no full stop.
+pub fn sentence(clause: &str) -> String {
+    let mut text = clause.trim_end().trim_end_matches('.').to_owned();
+    let starts_with_word =
+        text.split(' ').next().is_some_and(|word| word.bytes().all(|b| b.is_ascii_lowercase()));
+    if let Some(first) = text.get_mut(..1).filter(|_| starts_with_word) {
+        first.make_ascii_uppercase();
+    }
+    text + "."
+}
+
+/// What comes before a check's name. That is the right behaviour, so a finding says that it is unmet.
+pub fn kind(entry: &Entry<'_>) -> &'static str {
+    match entry.kind {
+        Kind::Failure => "Fails: ",
+        Kind::Note if entry.check.same => "Differs from the base: ",
+        Kind::Note => "Fails, but does not block: ",
+        Kind::Intended => "Changed on purpose: ",
+        Kind::Unproven | Kind::Pass => "",
+    }
+}
+
+/// What a check expected, and what it saw in its place. `list` quotes untrusted texts.
+pub fn expectation(entry: &Entry<'_>, list: fn(&[String]) -> String) -> String {
+    let expected = match (&entry.check.expect[..], entry.check.exit) {
+        _ if entry.check.same => "what the base does".into(),
+        ([], exit) => format!("exit {exit}"),
+        (expect, 0) => list(expect),
+        (expect, exit) => format!("{} and exit {exit}", list(expect)),
+    };
+    match entry.seen() {
+        seen if seen.is_empty() => format!("Expected {expected}."),
+        seen => format!("Expected {expected}, but saw {}.", list(&seen)),
+    }
+}
+
+/// Such as `On the head, it fails with exit 1`.
+pub fn ending(side: &str, check: &Check, observed: &Observed) -> String {
+    let ending = match observed.status {
+        CommandStatus::Passed { exit: 0 } => "passes".into(),
+        CommandStatus::Passed { exit } => format!("passes with exit {exit}"),
+        CommandStatus::Failed { exit: 0 } if check.exit == 0 => "fails".into(),
+        CommandStatus::Failed { exit } => format!("fails with exit {exit}"),
+        CommandStatus::TimedOut => "runs out of time".into(),
+        CommandStatus::CouldNotRun => "cannot be run".into(),
+    };
+    format!("On the {side}, it {ending}")
+}
+
+/// Each build, setup and seed that the agent's checks run after, with its title. Only the first
+/// `failures` of the earlier failures count.
+pub fn scripts(record: &Record, failures: usize) -> Vec<(&'static str, &str)> {
+    let own =
+        record.verdict().map(|it| [("Build", &it.build), ("Setup", &it.setup), ("Seed", &it.seed)]);
+    let earlier = record.earlier_failures().take(failures).map(|it| &it.preparation).map(|it| {
+        [
+            ("An earlier failure's build", &it.build),
+            ("An earlier failure's setup", &it.setup),
+            ("An earlier failure's seed", &it.seed),
+        ]
+    });
+    let named =
+        record.suites.iter().filter(|_| record.has_agents_checks()).map(|it| &it.preparation);
+    let named = named.map(|it| {
+        [
+            ("An earlier check's build", &it.build),
+            ("An earlier check's setup", &it.setup),
+            ("An earlier check's seed", &it.seed),
+        ]
+    });
+    let mut scripts = Vec::new();
+    for (title, script) in own.into_iter().chain(named).chain(earlier).flatten() {
+        if !script.trim().is_empty() && scripts.iter().all(|(_, known)| known != script) {
+            scripts.push((title, script.as_str()));
+        }
+    }
+    scripts
 }
 
 /// A sentence on what evidence the verdict has, or `None` if there is no verdict.

@@ -7,7 +7,7 @@ use proofrun_core::model::project::Touched;
 use proofrun_core::model::{Sha, sha256, text};
 use proofrun_core::{Cause, Error, OrFail, OrNotRun, Result};
 
-use super::patch::{DIFF, Range};
+use super::patch::{self, DIFF, Fitted, Range};
 use crate::checkout::Comparison;
 use crate::replay::Commits;
 
@@ -112,6 +112,12 @@ impl Diff {
     /// What takes `from`, such as the base, to the tested commit.
     pub fn since<'a>(&'a self, from: &'a Sha) -> Range<'a> {
         Range { git: self.comparing_git(), from, to: &self.commits.tested }
+    }
+
+    /// The change as people read it, from its merge base to its own head. Source may take twice `limit`.
+    pub fn own_patch(&self, limit: usize) -> Result<Fitted> {
+        let range = Range { git: self.comparing_git(), from: &self.merge_base, to: &self.head };
+        patch::fitted(&range, range.files()?, |_| true, limit)
     }
 
     /// The tree that an earlier head gives on today's base, if that commit is here and merges.

@@ -25,4 +25,5 @@ mod tools;
 pub use candidate::{Candidate, subject_of};
 pub use diff::Diff;
 pub use evaluator::{Evaluator, ReviewVerdict};
+pub use patch::{Kind, Shown};
 pub use review::Reviewer;

@@ -18,6 +18,7 @@ use super::agent::Agent;
 use super::{preview, turn};
 use crate::driver::{self, Budget, Payer, Role};
 use crate::evaluate::{Candidate, Diff, Evaluator, Reviewer, subject_of};
+use crate::page;
 use crate::replay::Builds;
 use crate::sandbox::RunContext;
 
@@ -60,7 +61,10 @@ pub fn run(agent: &Agent<'_>, change: &Change) -> Result<Turn> {
     record.message = change.message.clone().or(record.message);
     record.time_spent = prepared.as_ref().ok().map(|(context, ..)| context.stopwatch.read());
     turn::finish(&mut record, clock, budget, notes);
-    Ok(Turn { record_file: change.record_file.clone(), artifacts, ..turn::of_record(record)? })
+    let turn = turn::of_record(record)?;
+    let page = (prepared.as_ref().ok().zip(turn.record.as_ref()))
+        .and_then(|((context, candidate, _), it)| page::write(context, it, Some(&candidate.diff)));
+    Ok(Turn { record_file: change.record_file.clone(), artifacts, page, ..turn })
 }
 
 fn prepare(

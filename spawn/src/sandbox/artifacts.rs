@@ -29,7 +29,7 @@ pub struct Artifact {
     /// From the artifacts folder.
     pub name: PathBuf,
     pub size: u64,
-    modified: SystemTime,
+    pub modified: SystemTime,
 }
 
 /// Cleaned copies of what one run saved. They are deleted with the last clone.
@@ -82,7 +82,7 @@ pub(super) fn listed(kept: &BTreeSet<PathBuf>, workflow_run: Option<u64>) -> Art
     let mut names: Vec<_> = kept.iter().filter(is_of_check).collect();
     names.sort_by_key(|name| name.iter().skip(1).collect::<PathBuf>());
     let files = names.iter().take(MAX_LISTED).map(|name| name.display().to_string()).collect();
-    Artifacts { workflow_run, count: names.len(), files }
+    Artifacts { workflow_run, count: names.len(), files, page: None }
 }
 
 /// The plain files in `folder`, at any depth.

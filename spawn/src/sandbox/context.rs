@@ -276,7 +276,8 @@ impl RunContext {
         open().inspect_err(|error| self.note_lost(vec![(name.into(), error.clone())]))
     }
 
-    fn artifacts_folder(&self) -> Result<&Path> {
+    /// Makes it, if there is none yet.
+    pub fn artifacts_folder(&self) -> Result<&Path> {
         if let Some(kept) = self.kept.get() {
             return Ok(&kept.folder);
         }

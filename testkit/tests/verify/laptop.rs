@@ -18,6 +18,7 @@ fn bare_spawn_verifies_the_working_tree_and_leaves_it_untouched() {
     let before = state();
     till.spawn()
         .flag("agent", "none")
+        .flag("artifacts-dir", till.world().path("out"))
         .exits(0)
         .says("Running the policy's scripts")
         .says("The policy's checks passed");

@@ -42,6 +42,7 @@ mod network;
 mod network_likeness;
 mod older_records;
 mod own_checks;
+mod page;
 mod personas;
 mod pipes;
 mod plain_copies;

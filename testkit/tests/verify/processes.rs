@@ -1,5 +1,7 @@
 //! Whatever a command does, it ends within its limit and leaves nothing behind.
 
+use std::path::Path;
+
 use testkit::till::*;
 use testkit::{Process, Signal, World, eventually};
 
@@ -13,9 +15,14 @@ fn assert_clean(till: &Till) {
     // Folders are removed in the background, after the processes have gone.
     for folder in [till.world().tmp(), till.world().path("home/.cache/proofrun/runs")] {
         eventually("no folder is left", || {
-            std::fs::read_dir(&folder).into_iter().flatten().count() == 0
+            let mut left = std::fs::read_dir(&folder).into_iter().flatten().flatten();
+            left.all(|it| holds_only_the_report_page(&it.path()))
         });
     }
+}
+
+fn holds_only_the_report_page(folder: &Path) -> bool {
+    folder.join("report.html").exists() && folder.read_dir().is_ok_and(|files| files.count() == 1)
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn each_sides_artifacts_are_kept_apart_and_a_refused_verdicts_are_not_kept() {
     verify.env("GITHUB_RUN_ID", "77").exits(0);
     assert_eq!(till.record()["spend"]["turns"], 2);
     assert_eq!(
-        world.sh("cd out && grep -r . | sort").exits(0).stdout,
+        world.sh("cd out && grep -r --exclude=report.html . | sort").exits(0).stdout,
         "base/agent/page:cents 2000\nhead/agent/page:cents 1900\nhead/policy/page:cents 100\n"
     );
     let files = ["base/agent/page", "head/agent/page", "head/policy/page"];

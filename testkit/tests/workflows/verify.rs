@@ -1,6 +1,7 @@
 //! A pull request from its first push to its merge.
 
 use std::fs;
+use std::os::unix::fs::DirEntryExt;
 
 use testkit::{Model, Step, eventually, project_root};
 
@@ -21,7 +22,12 @@ fn a_breaking_change_is_blocked_with_evidence_and_its_fix_is_merged() {
     }
     assert!(it.model.last_request().text().contains("Ran 4 tests"));
     assert!(pull.merges().is_empty());
-    assert_eq!(fs::read_dir(it.runner.artifacts()).unwrap().count(), 0);
+    // The checks saved nothing, so the page is the only artifact.
+    let uploaded: Vec<_> = fs::read_dir(it.runner.artifacts()).unwrap().flatten().collect();
+    let [page] = &uploaded[..] else { panic!("{uploaded:?}") };
+    assert!(fs::read_to_string(page.path()).unwrap().contains("Confirmed incorrect"));
+    let link = format!("/actions/runs/1/artifacts/{})", page.ino());
+    assert!(blocked.body.contains(&link), "no {link} in {}", blocked.body);
 
     it.shop.git(["revert", "--no-commit", "HEAD"]);
     it.shop.apply("shop-discount");

@@ -1,11 +1,12 @@
 //! The pull request's comment and the job summary: the verdict and the fault first.
 
 use proofrun_core::cli::Exit;
+use proofrun_core::model::wording::sentence;
 
 use super::advice::Advice;
 use super::evidence::Room;
 use super::markdown::{fence, fold, inline, list};
-use super::sections::{exchange, sentence, verdict};
+use super::sections::{exchange, verdict};
 use super::view::Report;
 use crate::decide::accept;
 use crate::decide::facts::Acceptance;
@@ -37,6 +38,7 @@ impl Report<'_> {
         } else {
             cause + &verdict.unwrap_or_default()
         };
+        page.extend(self.page_link());
         if let Some(exceeded) = self.exceeded_acceptance() {
             page += &format!(
                 "The acceptance of `{}` by **{}** covers only the checks that were failing when it was given, so it does not pass this.\n\n",

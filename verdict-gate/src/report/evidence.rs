@@ -3,9 +3,8 @@
 use proofrun_core::model::difference::Difference;
 use proofrun_core::model::entry::{Entry, Kind};
 use proofrun_core::model::location::Location;
-use proofrun_core::model::record::{CommandStatus, Observed};
 use proofrun_core::model::verdict::VerdictFile;
-use proofrun_core::model::{excerpt, text};
+use proofrun_core::model::{excerpt, text, wording};
 
 use super::markdown::{code, columns, fence, fold, inline, list, url_path};
 
@@ -59,15 +58,9 @@ fn mark(entry: &Entry<'_>) -> &'static str {
     }
 }
 
-/// One line of HTML. A check is named for the right behaviour, so a finding says that it is unmet.
+/// One line of HTML.
 pub fn title(entry: &Entry<'_>) -> String {
-    let kind = match entry.kind {
-        Kind::Failure => "Fails: ",
-        Kind::Note if entry.check.same => "Differs from the base: ",
-        Kind::Note => "Fails, but does not block: ",
-        Kind::Intended => "Changed on purpose: ",
-        Kind::Unproven | Kind::Pass => "",
-    };
+    let kind = wording::kind(entry);
     let label = if entry.label.is_empty() { String::new() } else { format!(" ({})", label(entry)) };
     format!("{} {kind}<b>{}</b>{label}", mark(entry), inline(&entry.check.name, 160))
 }
@@ -85,17 +78,7 @@ pub fn detail(entry: &Entry<'_>, repository: Option<&str>, room: Room) -> String
     if let Some(difference) = entry.difference() {
         return block + &differences(difference, room);
     }
-    block += &match (&check.expect[..], check.exit) {
-        _ if check.same => "Expected what the base does".into(),
-        ([], exit) => format!("Expected exit {exit}"),
-        (expect, 0) => format!("Expected {}", list(expect)),
-        (expect, exit) => format!("Expected {} and exit {exit}", list(expect)),
-    };
-    block += &match entry.seen() {
-        seen if seen.is_empty() => ".\n\n".into(),
-        seen => format!(", but saw {}.\n\n", list(&seen)),
-    };
-    block + &outputs(entry, room)
+    format!("{block}{}\n\n{}", wording::expectation(entry, list), outputs(entry, room))
 }
 
 /// `at`, linked to its line if it names one.
@@ -113,7 +96,7 @@ pub fn place(location: Location<'_>, repository: Option<&str>) -> Option<String>
 
 fn differences(difference: &Difference, room: Room) -> String {
     let shown = difference.shortened(room.excerpt);
-    let mut block = "Lines with `-` are the base's, and lines with `+` the head's:\n\n".to_owned();
+    let mut block = format!("{}:\n\n", wording::SIGNS);
     if shown.changes.is_empty() {
         block.clear();
     }
@@ -131,12 +114,11 @@ fn differences(difference: &Difference, room: Room) -> String {
 fn outputs(entry: &Entry<'_>, room: Room) -> String {
     let marks = entry.check.marks();
     let (mut sides, mut wholes, mut width) = (Vec::new(), String::new(), 0);
-    for (side, observed) in [("base", entry.base), ("head", entry.head)] {
-        let Some(observed) = observed else { continue };
+    for (side, observed) in entry.sides() {
         let shown = excerpt::near(&observed.output, &marks, room.excerpt);
         width += shown.lines().map(|line| line.chars().count()).max().unwrap_or(0);
         let body = if shown.is_empty() { "No output.\n\n".into() } else { fence("text", &shown) };
-        sides.push((format!("On the {side}, it {}", ending(entry, observed)), body));
+        sides.push((wording::ending(side, entry.check, observed), body));
         if room.whole > 0 && shown != observed.output.trim_end() {
             let whole = fence("text", &excerpt::fit(&observed.output, &marks, room.whole));
             wholes += &fold(&format!("More of the {side}'s output"), &whole);
@@ -146,17 +128,6 @@ fn outputs(entry: &Entry<'_>, room: Room) -> String {
         return columns(&sides) + &wholes;
     }
     sides.iter().map(|(title, body)| format!("{title}:\n\n{body}")).chain([wholes]).collect()
-}
-
-fn ending(entry: &Entry<'_>, observed: &Observed) -> String {
-    match observed.status {
-        CommandStatus::Passed { exit: 0 } => "passes".into(),
-        CommandStatus::Passed { exit } => format!("passes with exit {exit}"),
-        CommandStatus::Failed { exit: 0 } if entry.check.exit == 0 => "fails".into(),
-        CommandStatus::Failed { exit } => format!("fails with exit {exit}"),
-        CommandStatus::TimedOut => "runs out of time".into(),
-        CommandStatus::CouldNotRun => "cannot be run".into(),
-    }
 }
 
 pub fn file(file: &VerdictFile, room: Room) -> String {

@@ -97,12 +97,8 @@ pub fn columns(columns: &[(String, String)]) -> String {
 
 /// Without colour codes, control characters, or marks that reorder text.
 fn printable(raw: &str) -> String {
-    let hidden = |c: char| {
-        (c.is_control() && c != '\t')
-            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
     let lines = raw
         .split('\n')
-        .map(|line| anstream::adapter::strip_str(line).to_string().replace(hidden, ""));
+        .map(|line| anstream::adapter::strip_str(line).to_string().replace(text::is_hidden, ""));
     lines.collect::<Vec<_>>().join("\n")
 }

@@ -112,6 +112,13 @@ impl Report<'_> {
         format!("<sub>{}{}</sub>\n\n", basis.unwrap_or_default(), parts.join(" · "))
     }
 
+    pub(super) fn page_link(&self) -> Option<String> {
+        let artifacts = self.record()?.artifacts.as_ref()?;
+        let (repository, run) = (self.repository_url()?, artifacts.workflow_run?);
+        let url = format!("{repository}/actions/runs/{run}/artifacts/{}", artifacts.page?);
+        Some(format!("**[Open the full report]({url})**\n\n"))
+    }
+
     fn repository_url(&self) -> Option<&str> {
         Some(self.facts?.pull.html_url.rsplit_once("/pull/")?.0)
     }
@@ -132,32 +139,9 @@ fn shown_findings<'a, 'b>(
 
 /// The builds, the setups and the files that no finding has shown.
 fn preparation(record: &Record, entries: &[Entry<'_>], room: Room) -> String {
-    let own =
-        record.verdict().map(|it| [("Build", &it.build), ("Setup", &it.setup), ("Seed", &it.seed)]);
-    let earlier =
-        record.earlier_failures().take(room.findings).map(|it| &it.preparation).map(|it| {
-            [
-                ("An earlier failure's build", &it.build),
-                ("An earlier failure's setup", &it.setup),
-                ("An earlier failure's seed", &it.seed),
-            ]
-        });
-    let named =
-        record.suites.iter().filter(|_| record.has_agents_checks()).map(|it| &it.preparation);
-    let named = named.map(|it| {
-        [
-            ("An earlier check's build", &it.build),
-            ("An earlier check's setup", &it.setup),
-            ("An earlier check's seed", &it.seed),
-        ]
-    });
-    let (mut page, mut scripts) = (String::new(), Vec::new());
-    for (name, script) in own.into_iter().chain(named).chain(earlier).flatten() {
-        if !script.trim().is_empty() && !scripts.contains(&script) {
-            page +=
-                &format!("<b>{name}</b>\n\n{}", fence("sh", &text::shorten(script, room.script)));
-            scripts.push(script);
-        }
+    let mut page = String::new();
+    for (name, script) in wording::scripts(record, room.findings) {
+        page += &format!("<b>{name}</b>\n\n{}", fence("sh", &text::shorten(script, room.script)));
     }
     let mut files: Vec<&VerdictFile> =
         shown_findings(entries, room).flat_map(Entry::named_files).collect();
@@ -203,19 +187,12 @@ fn coverage(record: &Record, room: Room) -> String {
 
 pub fn verdict(record: &Record, named: bool) -> String {
     let name = if named { format!("**{}.** ", wording::headline(record)) } else { String::new() };
-    let summary = wording::summary(record);
-    let Some(verdict) = record.verdict() else {
-        // What follows an error's first line is what a command printed.
-        let (words, output) = summary.split_once('\n').unwrap_or((summary, ""));
-        let mut text =
-            format!("{name}{}\n\n", inline(&sentence(words.trim_end_matches(':')), 1200));
-        if !output.trim().is_empty() {
-            text += &fold("What it printed", &fence("text", &text::shorten(output, 2000)));
-        }
-        return text + &broken_policy(record);
-    };
-    let mut text = format!("{name}{}\n\n", inline(summary, 1200));
-    if !verdict.missing.trim().is_empty() {
+    let (summary, output) = wording::summary_and_output(record);
+    let mut text = format!("{name}{}\n\n", inline(&summary, 1200));
+    if !output.trim().is_empty() {
+        text += &fold("What it printed", &fence("text", &text::shorten(output, 2000)));
+    }
+    if let Some(verdict) = record.verdict().filter(|it| !it.missing.trim().is_empty()) {
         text += &format!("**Missing:** {}\n\n", inline(&verdict.missing, 800));
     }
     text + &broken_policy(record)
@@ -237,15 +214,4 @@ pub fn exchange(record: &Record) -> Option<String> {
 
 fn broken_policy(record: &Record) -> String {
     record.broken_policy.iter().map(|why| fence("text", &text::shorten(why, 1500))).collect()
-}
-
-/// Errors are written for a log line: in lower case, with no full stop.
-pub fn sentence(clause: &str) -> String {
-    let mut text = clause.trim_end().trim_end_matches('.').to_owned();
-    let starts_with_word =
-        text.split(' ').next().is_some_and(|word| word.bytes().all(|b| b.is_ascii_lowercase()));
-    if let Some(first) = text.get_mut(..1).filter(|_| starts_with_word) {
-        first.make_ascii_uppercase();
-    }
-    text + "."
 }

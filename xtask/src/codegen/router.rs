@@ -22,11 +22,11 @@ const AGENT_INPUTS: [&str; 12] = [
     "record-file",
     "artifacts-dir",
 ];
-const RECORD_OUTPUTS: [&str; 4] = ["record", "record-file", "outcome", "artifacts"];
+const RECORD_OUTPUTS: [&str; 5] = ["record", "record-file", "outcome", "artifacts", "page"];
 /// Each step's value replaces the one before, so that a job which stops at any step tells the gate
 /// what it has cost. The plan's is a receipt for nothing.
-const RECORD: &str =
-    "steps.deliver.outputs.record || steps.spawn.outputs.record || steps.plan.outputs.receipt";
+const RECORD: &str = "steps.link.outputs.record || steps.deliver.outputs.record || \
+    steps.spawn.outputs.record || steps.plan.outputs.receipt";
 const PLAN_OUTPUTS: [&str; 4] = ["action", "reason", "slug", "ref"];
 
 /// A step that follows the plan.
@@ -78,6 +78,35 @@ const UPLOAD: &str = "    - name: Keep the screenshots and other artifacts
         overwrite: true
 ";
 
+/// An artifact that is not zipped has its file's name, which must be the only such one in the run.
+const UPLOAD_PAGE: &str = r#"    - id: named
+      name: Name the report page
+      if: steps.deliver.outputs.page || steps.spawn.outputs.page
+      continue-on-error: true
+      shell: bash
+      run: cp "$PAGE" "$RUNNER_TEMP/$NAME" && echo "name=$NAME" >>"$GITHUB_OUTPUT"
+      env:
+        PAGE: ${{ steps.deliver.outputs.page || steps.spawn.outputs.page }}
+        NAME: proofrun-${{ steps.plan.outputs.slug }}-${{ github.run_attempt }}.html
+    - id: upload
+      name: Keep the report page
+      if: steps.named.outputs.name
+      continue-on-error: true
+      uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+      with:
+        name: ${{ steps.named.outputs.name }}
+        path: ${{ runner.temp }}/${{ steps.named.outputs.name }}
+        archive: false
+        overwrite: true
+    - id: link
+      name: Link the record to the report page
+      if: steps.upload.outputs.artifact-id
+      continue-on-error: true
+"#;
+const LINK_ENV: &str = "        PROOFRUN_INPUT_RECORD: ${{ steps.deliver.outputs.record || steps.spawn.outputs.record }}
+        PROOFRUN_INPUT_UPLOADED_AS: ${{ steps.upload.outputs.artifact-id }}
+";
+
 pub fn interface(all: &Interfaces) -> Result<Interface> {
     let plan = all.get(PLAN)?;
     let spawn = all.get("spawn")?;
@@ -121,7 +150,7 @@ pub fn action(all: &Interfaces, router: &Interface) -> Result<String> {
         }
         yaml += &launch("launch", &format!("{binary}{flags}"), &env);
     }
-    Ok(yaml + UPLOAD)
+    Ok(yaml + UPLOAD + UPLOAD_PAGE + &launch("launch", "verdict-gate page", LINK_ENV))
 }
 
 /// The steps that save a build of the default branch, and those that restore one.

@@ -1,24 +1,33 @@
-//! Choosing the hunks of a patch that a prompt has room for.
+//! Choosing the hunks of a patch that a prompt, or the report page, has room for.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, BufReader};
+
+use proofrun_core::{Error, OrFail, OrNotRun, Result};
 
 use super::formatting::{is_minified, is_only_formatting};
 use super::kind::Kind;
-use super::listing::ChangedFile;
+use super::listing::{ChangedFile, Range};
 
 /// How much of each kind of hunk is held in memory to choose from. No longer hunk is read whole.
 const MAX_HELD: usize = 2 * 1024 * 1024;
 
 #[derive(Default)]
 pub struct Fitted {
-    pub patch: Vec<u8>,
+    pub shown: Vec<Shown>,
     /// The files that lost some or all of their hunks, the most important first.
     pub left_out: Vec<(Kind, String)>,
 }
 
+/// One file's header, and those of its hunks that fit.
+pub struct Shown {
+    pub path: String,
+    pub kind: Kind,
+    pub patch: Vec<u8>,
+}
+
 /// One file's part of a patch.
-pub struct FilePatch {
+struct FilePatch {
     file: ChangedFile,
     header: Vec<u8>,
     /// A file with no hunk in git's patch has an empty one, which stands for its header.
@@ -33,8 +42,21 @@ struct Hunk {
     is_shown: bool,
 }
 
+/// The hunks of the `wanted` ones among a range's `files`. [`fit`] says what `limit` allows.
+pub fn fitted(
+    range: &Range<'_>,
+    files: Vec<ChangedFile>,
+    wanted: impl Fn(&str) -> bool,
+    limit: usize,
+) -> Result<Fitted> {
+    let mut git = range.git.command(&range.diff(&["-p"])).spawn().or_not_run("git")?;
+    let output = git.stdout.take().ok_or_else(|| Error::system("git gave no diff"))?;
+    let parts = read(BufReader::new(output), files, wanted);
+    Ok(fit(git.wait().and(parts).or_fail("read the diff")?, limit))
+}
+
 /// Reads git's patch for `files`, which are in its order, and keeps the parts that are `wanted`.
-pub fn read(
+fn read(
     patch: impl BufRead,
     files: Vec<ChangedFile>,
     wanted: impl Fn(&str) -> bool,
@@ -115,7 +137,7 @@ impl FilePatch {
 
 /// Source may take twice `limit`. The other kinds fill what it leaves of `limit`, and only if none
 /// of it was lost. Generated files get at most an eighth, which is enough to show an edit by hand.
-pub fn fit(mut parts: Vec<FilePatch>, limit: usize) -> Fitted {
+fn fit(mut parts: Vec<FilePatch>, limit: usize) -> Fitted {
     let mut used = 0;
     for kind in [Kind::Source, Kind::Test, Kind::Document, Kind::Formatting, Kind::Generated] {
         let allowed = match kind {
@@ -138,12 +160,12 @@ pub fn fit(mut parts: Vec<FilePatch>, limit: usize) -> Fitted {
     parts.sort_by_cached_key(|part| (part.file.kind, part.file.path.clone()));
     let mut fitted = Fitted::default();
     for part in parts {
-        fitted.left_out.extend(part.lost().map(|kind| (kind, part.file.path)));
+        fitted.left_out.extend(part.lost().map(|kind| (kind, part.file.path.clone())));
         let shown = part.hunks.into_iter().filter(|hunk| hunk.is_shown);
         let hunks: Vec<_> = shown.filter_map(|hunk| hunk.bytes).collect();
         if !hunks.is_empty() {
-            fitted.patch.extend(part.header);
-            fitted.patch.extend(hunks.concat());
+            let ChangedFile { path, kind, .. } = part.file;
+            fitted.shown.push(Shown { path, kind, patch: [part.header, hunks.concat()].concat() });
         }
     }
     fitted.left_out.sort();

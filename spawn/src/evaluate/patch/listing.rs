@@ -39,7 +39,7 @@ impl Range<'_> {
     }
 
     /// In the order of git's patch.
-    pub(super) fn files(&self) -> Result<Vec<ChangedFile>> {
+    pub fn files(&self) -> Result<Vec<ChangedFile>> {
         let mut fields = self.git.list(&self.diff(&["--name-status", "-z"]))?.into_iter();
         let mut files = Vec::new();
         while let (Some(status), Some(first)) = (fields.next(), fields.next()) {

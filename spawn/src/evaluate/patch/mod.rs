@@ -9,7 +9,8 @@ mod moves;
 mod path_list;
 mod section;
 
-pub use kind::is_test;
+pub use fit::{Fitted, Shown, fitted};
+pub use kind::{Kind, is_test};
 pub use listing::{DIFF, Range};
 pub use path_list::path_list;
 pub use section::section;

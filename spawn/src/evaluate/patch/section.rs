@@ -1,10 +1,8 @@
 //! The text that gives an agent a patch, and tells it what is missing from that.
 
-use std::io::BufReader;
-
 use proofrun_core::model::text::{self, fenced};
 use proofrun_core::secrets::redact;
-use proofrun_core::{Cause, Error, OrFail, OrNotRun, Result};
+use proofrun_core::{Cause, Result};
 
 use super::fit::{self, Fitted};
 use super::kind::{self, Kind};
@@ -18,7 +16,7 @@ const MAX_LOCK_FILE: usize = 16 * 1024 * 1024;
 /// The most bytes of versions that are listed, for all lock files together.
 const MAX_VERSIONS: usize = 16_000;
 
-/// The patch of the `wanted` paths. [`fit::fit`] says what `limit` allows.
+/// The patch of the `wanted` paths. Source may take twice `limit`.
 pub fn section(range: &Range<'_>, wanted: impl Fn(&str) -> bool, limit: usize) -> Result<String> {
     let files = range.files()?;
     let lock_files = files.iter().filter(|it| kind::is_lock_file(&it.path) && wanted(&it.path));
@@ -27,12 +25,10 @@ pub fn section(range: &Range<'_>, wanted: impl Fn(&str) -> bool, limit: usize) -
         versions.extend(changed_versions(range, file)?.map(|list| (file.path.clone(), list)));
     }
 
-    let mut git = range.git.command(&range.diff(&["-p"])).spawn().or_not_run("git")?;
-    let output = git.stdout.take().ok_or_else(|| Error::system("git gave no diff"))?;
     let is_listed = |path: &str| versions.iter().any(|(listed, _)| listed == path);
-    let parts = fit::read(BufReader::new(output), files, |path| wanted(path) && !is_listed(path));
-    let Fitted { patch, left_out } =
-        fit::fit(git.wait().and(parts).or_fail("read the diff")?, limit);
+    let Fitted { shown, left_out } =
+        fit::fitted(range, files, |path| wanted(path) && !is_listed(path), limit)?;
+    let patch: Vec<_> = shown.into_iter().flat_map(|file| file.patch).collect();
 
     let mut parts = Vec::new();
     if !patch.is_empty() {

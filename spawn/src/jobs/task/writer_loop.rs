@@ -21,9 +21,10 @@ use proofrun_core::{Error, Result};
 use super::reviewers::Reviewers;
 use super::{bounds, prompts, reviewer_choice};
 use crate::driver::{Budget, Limits, Payer, Question, Role, RunTool, Session};
-use crate::evaluate::{Candidate, Evaluator, ReviewVerdict, subject_of};
+use crate::evaluate::{Candidate, Diff, Evaluator, ReviewVerdict, subject_of};
 use crate::jobs::agent::Agent;
 use crate::jobs::turn;
+use crate::page;
 use crate::replay::Builds;
 use crate::sandbox::{RunContext, RunOptions};
 
@@ -74,7 +75,12 @@ pub fn run(agent: &Agent<'_>, task: &Task, prompt: Option<&str>) -> Result<Turn>
         log::say(&format!("Commit it with: proofrun-verdict-gate commit --slug {slug} -m MESSAGE"));
     }
     let turn = turn::of_record(record)?;
-    Ok(Turn { record_file: task.record_file.clone(), artifacts: context.artifacts(), ..turn })
+    let artifacts = context.artifacts();
+    let page = turn.record.as_ref().and_then(|record| {
+        let diff = Diff::of(git, &record.subject.base, &record.subject.head);
+        page::write(context, record, diff.ok().as_ref())
+    });
+    Ok(Turn { record_file: task.record_file.clone(), artifacts, page, ..turn })
 }
 
 /// A follow-up joins the task when its turn starts, so one that is dropped from the queue never does.

@@ -27,6 +27,7 @@ mod large;
 mod launch;
 mod murmur;
 mod network;
+mod page;
 mod projects;
 mod replay;
 mod setup;
@@ -61,6 +62,7 @@ const GROUPS: &[Group] = &[
     ("network", "The relay", network::rows),
     ("browse", "Pages in a browser", browse::rows),
     ("comparisons", "Comparisons", comparisons::rows),
+    ("page", "The report page", page::rows),
     ("gate", "The gate", gate::rows),
     ("agents", "Local agents", agents::rows),
     ("murmur", "Murmur", murmur::rows),
