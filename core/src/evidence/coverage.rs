@@ -26,10 +26,12 @@ struct Reached {
     hits: BTreeSet<ProbeId>,
     opened: BTreeSet<PathBuf>,
     built: BTreeSet<PathBuf>,
-    /// Each command whose hits do not count, with those and a sentence that says why.
+    /// Each check that proves nothing, with its hits and a sentence that says so.
     uncounted: Vec<(BTreeSet<ProbeId>, String)>,
     /// A sentence for each step that failed on the probed tree.
     stopped: Vec<String>,
+    /// The same for each check that ended otherwise there.
+    differing: Vec<String>,
     /// A command has failed on the probed tree, and has not been run on the head since.
     is_in_doubt: bool,
 }
@@ -100,12 +102,12 @@ impl Reached {
             let what = format!("check {:?}", suite.checks[index].name);
             let hits = on_probed.hits.clone();
             if on_head.observed.status != on_probed.observed.status {
-                self.uncounted.push((hits, failure("Its hits do not count", &what, on_probed)));
+                self.differing.push(failure("Its hits do not count", &what, on_probed));
                 self.is_in_doubt |= doubt(inquiry, suite, Place::Check(index));
             } else if is_vacuous(index) {
                 let why = format!(
                     "The hits of {what} do not count, since it proves nothing. A server reports \
-                     each line only once."
+                     each line only once, so put that check last."
                 );
                 self.uncounted.push((hits, why));
             } else {
@@ -129,13 +131,16 @@ impl Reached {
         let statements = probes.filter(|it| it.kind == ProbeKind::Statement && !it.is_test);
         let matters = |(hits, _): &(BTreeSet<_>, String)| !hits.is_subset(&self.hits);
         let uncounted = self.uncounted.iter().filter(|it| matters(it)).map(|(_, why)| why.clone());
+        let mut all_probes = files.iter().flat_map(ChangedFile::probes);
+        let lacks_hits = all_probes.any(|probe| !self.hits.contains(&probe.id));
+        let differing = self.differing.iter().filter(|_| lacks_hits);
         Coverage {
             statements: statements.clone().count(),
             statements_run: statements.filter(|probe| self.hits.contains(&probe.id)).count(),
             file_count: covered.len(),
             files_reached: covered.iter().filter(|file| file.state.is_reached()).count(),
             files: covered,
-            lost: self.stopped.iter().cloned().chain(uncounted).collect(),
+            lost: self.stopped.iter().chain(differing).cloned().chain(uncounted).collect(),
         }
     }
 }
@@ -198,7 +203,12 @@ fn places_to_run(file: &FileCoverage) -> Vec<String> {
     let mut places: Vec<_> = functions.collect();
     if places.is_empty() {
         let lines = file.missed.first().map(|missed| format!(":{}", missed.lines));
-        places.push(format!("{path}{}: {}", lines.unwrap_or_default(), file.state.as_str()));
+        let advice = if file.state.is_unprobed() { ", so it needs a reason" } else { "" };
+        places.push(format!(
+            "{path}{}: {}{advice}",
+            lines.unwrap_or_default(),
+            file.state.as_str()
+        ));
     }
     places
 }

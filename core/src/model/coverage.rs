@@ -84,6 +84,10 @@ impl FileState {
         self >= Self::PartlyRun
     }
 
+    pub fn is_unprobed(self) -> bool {
+        (Self::DoesNotParse..=Self::NotUtf8).contains(&self)
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::NotRun => "not run",

@@ -33,14 +33,22 @@ pub fn between<'a>(old: &Outline, new: &'a Outline) -> Changes<'a> {
     let add_an_error = new.errors.iter().any(|error| !old_errors.contains(error));
     let mut changes = Changes { add_an_error, ..Changes::default() };
     changes.add_statements(&old.top_level, &new.top_level, None);
-    for (function, before) in new.functions.iter().zip(counterparts(old, new)) {
+    // For each new function, the changed function that its statements are listed under.
+    let mut listed_under = vec![None; new.functions.len()];
+    for (index, before) in counterparts(old, new).into_iter().enumerate() {
+        let function = &new.functions[index];
         if before.is_some_and(|before| content(before) == content(function)) {
             continue;
         }
         let old_statements = before.map_or(&[][..], |before| &before.statements);
-        changes.add_statements(old_statements, &function.statements, Some(changes.functions.len()));
+        // A new closure is a part of what holds it, as a new branch is.
+        let holder = function.holder.filter(|_| before.is_none());
+        listed_under[index] = holder.and_then(|holder| listed_under[holder]).or_else(|| {
+            changes.functions.push(function);
+            Some(changes.functions.len() - 1)
+        });
+        changes.add_statements(old_statements, &function.statements, listed_under[index]);
         changes.touch_an_error |= function.has_error;
-        changes.functions.push(function);
     }
     changes.statements.sort_by_key(|statement| statement.node);
     changes
@@ -75,8 +83,9 @@ fn content(function: &Function) -> u64 {
 
 /// For each new function, the old one that it came from.
 fn counterparts<'a>(old: &'a Outline, new: &Outline) -> Vec<Option<&'a Function>> {
-    // The surest likeness goes first: untouched, edited, moved, and then renamed.
-    let likenesses: [fn(&Function) -> u64; 4] = [
+    // The surest likeness goes first: untouched, reordered, edited, moved, and then renamed.
+    let likenesses: [fn(&Function) -> u64; 5] = [
+        |function| digest((function.address, function.namesakes, content(function))),
         |function| digest((function.address, content(function))),
         |function| function.address,
         content,

@@ -65,7 +65,7 @@ pub enum Spelling<'a> {
     Layout,
     /// It counts as this text, and its children do not.
     Text(Cow<'a, str>),
-    /// A comment that instructs a tool. It changes the file, but no statement.
+    /// A comment that instructs a tool, or a type that is erased. It changes the file, but no statement.
     Directive,
 }
 
@@ -76,7 +76,8 @@ pub enum Role {
     Statement,
     /// A function or method, or a closure that something gives a name to.
     Function(String),
-    /// An anonymous closure. Inside a function it is a part. Elsewhere it is a function, so named.
+    /// An anonymous closure, with a name that describes it. One that is new in a function need not
+    /// be entered, just as a new branch need not be taken.
     Closure(String),
     /// A class or the like, whose name goes before those of its methods.
     Scope(String),
@@ -175,19 +176,27 @@ pub fn quoted(text: &str) -> String {
 }
 
 /// Names a closure after the call that takes it, and that call's first argument if it is a string.
+/// Such a string, as a route's or an event's, makes it a function like any other, as does `return`.
 /// Grammars agree on the fields `function` and `arguments`.
-pub fn callback_name(closure: Node<'_>) -> String {
+pub fn callback(closure: Node<'_>) -> Role {
+    let holder = closure.ancestors().find(|up| up.kind() != "expression_list");
+    if holder.is_some_and(|holder| holder.kind() == "return_statement") {
+        return Role::Function("returned function".into());
+    }
     // A call has few children, and a long list of closures must not be searched for each of them.
     let is_call =
         |node: &Node<'_>| node.children().take(8).any(|it| it.field() == Some("arguments"));
     let call = closure.ancestors().take(4).find(is_call);
-    let Some(call) = call else { return "anonymous function".into() };
+    let Some(call) = call else { return Role::Closure("anonymous function".into()) };
     let callee = call.child("function").or(call.child("constructor")).map_or("", Node::text);
     // Of a chain of calls, only the last is named.
     let callee = quoted(callee.rsplit(')').next().unwrap_or(callee).trim().trim_start_matches('.'));
     let first = call.child("arguments").and_then(|list| list.named_children().next());
     match first.filter(|first| first.kind().contains("string")) {
-        Some(first) => format!("{callee}({}) callback", quoted(first.text()).replace('"', "'")),
-        None => format!("{callee} callback").trim_start().into(),
+        Some(first) => {
+            let name = quoted(first.text()).replace('"', "'");
+            Role::Function(format!("{callee}({name}) callback"))
+        }
+        None => Role::Closure(format!("{callee} callback").trim_start().into()),
     }
 }

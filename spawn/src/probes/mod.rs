@@ -67,26 +67,51 @@ fn place_in(
 
     // If the base's text cannot be read, the whole file counts as changed.
     let old = source.old.and_then(|old| {
-        let script = (language.script)(readable(old).ok()?);
+        let text = readable(old).ok()?;
+        let script = (language.script)(text);
         let parsed = parsed.other_version(&script.grammar, script.parser_input()).ok()?;
-        Some(Outline::new(language, &Syntax::new(&parsed, &script.code).ok()?, &script.markup))
+        let syntax = Syntax::new(&parsed, &script.code).ok()?;
+        Some((Outline::new(language, &syntax, &script.markup), without_comments(text, &syntax)))
     });
-    if old.as_ref().is_some_and(|old| old.digest == new.digest) {
-        return Ok(Placement::Unchanged);
+    let (old, old_lines) = old.unwrap_or_default();
+    if !old_lines.is_empty() && old.digest == new.digest {
+        let has_same_lines = old_lines == without_comments(text, &syntax);
+        return Ok(if has_same_lines { Placement::Unchanged } else { Placement::Reformatted });
     }
 
-    let changes = changes::between(&old.unwrap_or_default(), &new);
+    let changes = changes::between(&old, &new);
     if changes.functions.len() + changes.statements.len() > MAX_CHANGES {
         return Err(Unprobed::TooLarge);
     }
     if changes.touch_an_error || (changes.add_an_error && !language.tolerates_errors) {
         return Err(Unprobed::DoesNotParse);
     }
+    // Even an old error may hold what changed.
+    let may_be_swallowed = !new.errors.is_empty() && !language.tolerates_errors;
     match insert::probes(language, text, &syntax, &changes, target) {
         Some(file) => Ok(Placement::Probed(file)),
-        None if changes.add_an_error => Err(Unprobed::DoesNotParse),
+        None if changes.add_an_error || may_be_swallowed => Err(Unprobed::DoesNotParse),
         None => Ok(Placement::NoStatement),
     }
+}
+
+/// The lines that hold more than comments, with their indentation and any CR at their end.
+fn without_comments(text: &str, syntax: &Syntax<'_>) -> Vec<String> {
+    let (mut code, mut from) = (String::new(), 0);
+    for comment in syntax.root().subtree().filter(|node| node.kind().ends_with("comment")) {
+        if comment.start() >= from {
+            code += &text[from..comment.start()];
+            // Some grammars take the end of the line for a part of its comment.
+            from = comment.start() + comment.text().trim_end().len();
+        }
+    }
+    code += &text[from..];
+    let lines = code.split_inclusive('\n').filter(|line| !line.trim().is_empty());
+    lines
+        .map(|line| {
+            format!("{}{}", line.trim_end(), if line.ends_with("\r\n") { "\r" } else { "" })
+        })
+        .collect()
 }
 
 fn readable(bytes: &[u8]) -> Result<&str, Unprobed> {

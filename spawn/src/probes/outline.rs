@@ -1,7 +1,9 @@
 //! The one walker. It reduces a file to its functions and statements, each with a digest of the
 //! tokens that are its own.
 
+use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::iter::successors;
 use std::ops::Range;
 
 use super::language::{Language, Role, Spelling};
@@ -22,8 +24,12 @@ pub struct Function {
     pub node: usize,
     /// Its name, after that of its class.
     pub name: String,
+    /// For an anonymous closure, the index of the function that it is in.
+    pub holder: Option<usize>,
     /// A digest of its name and of the names of all that holds it.
     pub address: u64,
+    /// How many earlier functions have that address, as the variants for two systems do.
+    pub namesakes: usize,
     /// A digest of its signature, its decorators and whatever else is in none of its statements.
     pub header: u64,
     pub statements: Vec<Statement>,
@@ -80,6 +86,8 @@ struct Walker<'a> {
     language: &'a Language,
     outline: Outline,
     scopes: Vec<String>,
+    /// How many functions have been seen at each address.
+    addresses: HashMap<u64, usize>,
     attributes: u64,
     last_owner: Owner,
 }
@@ -90,6 +98,7 @@ impl Outline {
             language,
             outline: Self { digest: digest(markup), ..Self::default() },
             scopes: Vec::new(),
+            addresses: HashMap::new(),
             attributes: 0,
             last_owner: Owner::Nothing,
         };
@@ -139,13 +148,13 @@ impl Walker<'_> {
     fn enter(&mut self, node: Node<'_>, context: &mut Context<'_>) {
         context.owner = match (self.language.role)(node) {
             Role::Part => return,
-            Role::Closure(_) if context.function.is_some() => return,
             // A closure in an attribute must not take the attributes of the function that follows.
             _ if context.owner == Owner::Attributes => return,
             Role::Attribute => Owner::Attributes,
             Role::Declaration => Owner::Nothing,
             Role::Statement => self.start_statement(node, context),
-            Role::Function(name) | Role::Closure(name) => self.start_function(node, name, context),
+            Role::Function(name) => self.start_function(node, name, None, context),
+            Role::Closure(name) => self.start_function(node, name, context.function, context),
             Role::Scope(name) => {
                 context.is_test |= (self.language.is_test)(node);
                 context.address = digest((context.address, &name));
@@ -170,20 +179,39 @@ impl Walker<'_> {
         Owner::Statement(context.function, statements.len() - 1)
     }
 
-    fn start_function(&mut self, node: Node<'_>, name: String, context: &mut Context<'_>) -> Owner {
+    fn start_function(
+        &mut self,
+        node: Node<'_>,
+        name: String,
+        holder: Option<usize>,
+        context: &mut Context<'_>,
+    ) -> Owner {
         context.is_test |= (self.language.is_test)(node);
         context.address = digest((context.address, &name));
         let scope = context.scope.take();
         let header = digest((&name, scope.is_some(), self.attributes_of(node)));
         let index = self.outline.functions.len();
-        context.function = Some(index);
+        // A function that gains or loses an inner one has changed.
+        if let Some(outer) = context.function.replace(index) {
+            let outer = &mut self.outline.functions[outer];
+            outer.header = digest((outer.header, &name));
+        }
+        let seen = self.addresses.entry(context.address).or_default();
+        let namesakes = std::mem::replace(seen, *seen + 1);
+        let scope = scope.map(|scope| &self.scopes[scope]).filter(|scope| !scope.is_empty());
+        let functions = &self.outline.functions;
+        let named_holder = successors(holder, |&index| functions[index].holder).last();
+        let name = match (named_holder, scope) {
+            (Some(index), _) => format!("{name} of {}", functions[index].name),
+            (None, Some(scope)) => format!("{scope}.{name}"),
+            (None, None) => name,
+        };
         self.outline.functions.push(Function {
             node: node.index,
-            name: match scope.map(|scope| &self.scopes[scope]).filter(|scope| !scope.is_empty()) {
-                Some(scope) => format!("{scope}.{name}"),
-                None => name,
-            },
+            name,
+            holder,
             address: context.address,
+            namesakes,
             header,
             statements: Vec::new(),
             is_test: context.is_test,

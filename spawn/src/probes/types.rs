@@ -25,8 +25,10 @@ pub struct Target<'a> {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Placement {
-    /// Only comments and layout differ.
+    /// Only comments and blank lines differ.
     Unchanged,
+    /// The grammar sees the same code. It is more lenient than the language, which may not.
+    Reformatted,
     /// The language is unknown, or what changed holds no statement that can take a probe.
     NoStatement,
     /// Source in a known language that could not be probed.

@@ -270,6 +270,19 @@ impl<'a> Run<'a> {
         Ok(format!("{}/{name}", self.setup.env["PROOFRUN_FILES"]))
     }
 
+    /// Runs a script of proofrun's own, whose input is these paths, each ended by a NUL.
+    pub fn execute_with_paths<'p>(
+        &mut self,
+        bash: &str,
+        paths: impl Iterator<Item = &'p Path>,
+    ) -> Result<()> {
+        let list =
+            self.add_file(&String::from_iter(paths.map(|it| format!("{}\0", it.display()))))?;
+        let name = Path::new(&list).file_name().unwrap_or_default().display();
+        let list = format!("\"$PROOFRUN_FILES/{name}\"");
+        self.execute(format!("{{ {bash}; }} <{list}; rm {list}").as_str().into()).map(drop)
+    }
+
     /// Where its checkout is, as seen from outside the run.
     pub fn checkout_folder(&self) -> PathBuf {
         self.view().folder()

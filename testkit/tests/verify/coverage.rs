@@ -338,6 +338,30 @@ fn a_bump_that_the_build_reads_a_deletion_and_a_comment_all_pass() {
 }
 
 #[test]
+fn a_reformatted_file_must_be_opened_since_its_layout_may_break_it() {
+    let till = billing_till(&json!({}));
+    till.replace("billing.py", "if __name__", " if __name__");
+    till.discount();
+    till.verify_as(&discount_works()).exits(2).says(NOT_REACHED).says("- billing.py");
+}
+
+#[test]
+fn git_does_not_open_the_changed_files_for_a_build_that_stamps_its_version() {
+    let till = billing_till(&json!({"build": "git describe --always --dirty >~/version"}));
+    till.write("migration.sql", "CREATE\n");
+    till.discount();
+    till.verify_as(&discount_works()).exits(2).says("migration.sql: not opened");
+}
+
+#[test]
+fn a_check_that_fails_with_probes_before_any_hit_is_named() {
+    let till = billing_till(&json!({}));
+    add_fee(&till);
+    let linted = passes("! grep -q _proofrun billing.py && python3 billing.py 1", "fee 20");
+    till.verify_as(&verdict(CORRECT, [linted])).exits(2).says("With probes in the code, check");
+}
+
+#[test]
 fn lines_are_those_of_the_head_and_follow_a_rebase_with_no_probes() {
     let till = billing_till(&json!({}));
     add_fee(&till);

@@ -30,7 +30,7 @@ pub fn changes(old: &str, new: &str) -> Vec<String> {
             (before, after) => lines.push(format!("{name} {before} -> {after}")),
         }
         for (version, origin) in new {
-            if old.get(version).is_some_and(|before| before != origin) {
+            if old.get(version).is_some_and(|before| !origin.is_subset(before)) {
                 lines.push(format!("{name} {version} has another source or checksum"));
             }
         }
@@ -164,6 +164,13 @@ mod tests {
                 assert_eq!(swapped, [format!("{name} 1.2.3 has another source or checksum")]);
             }
         }
+    }
+
+    #[test]
+    fn a_copy_that_stays_at_its_version_has_no_new_source() {
+        let lock =
+            |first| format!("pad@{first}:\nintegrity sha512-{first}\npad@1.0.0:\nresolved here");
+        assert_eq!(changes(&lock("1.0.0"), &lock("1.1.0")), ["pad 1.1.0 added"]);
     }
 
     #[test]

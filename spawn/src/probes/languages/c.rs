@@ -76,6 +76,9 @@ fn is_an_unreadable_body(node: Node<'_>) -> bool {
 fn role(node: Node<'_>) -> Role {
     match function_name(node) {
         Some(name) => Role::Function(name),
+        None if is_a_macros_body(node) => {
+            Role::Function(quoted(node.earlier().next().map_or("", Node::text)))
+        }
         None if is_statement(node) => Role::Statement,
         None => Role::Part,
     }
@@ -95,6 +98,14 @@ fn function_name(node: Node<'_>) -> Option<String> {
         }
         None => None,
     }
+}
+
+/// Whether a node is the body of a function that a macro starts, as `TEST(suite, name) {}` does.
+fn is_a_macros_body(node: Node<'_>) -> bool {
+    node.kind() == "compound_statement"
+        && node.parent_kind() != "function_definition"
+        && !in_a_function(node)
+        && node.earlier().next().is_some_and(|call| is_a_macro_call(call) && is_cut_short(call))
 }
 
 fn in_a_function(node: Node<'_>) -> bool {
@@ -124,7 +135,8 @@ fn is_in_a_block(node: Node<'_>) -> bool {
 }
 
 fn site(node: Node<'_>) -> Option<Site> {
-    let function = node.ancestors().filter(|up| up.kind() == "function_definition").last()?;
+    let is_function = |up: &Node<'_>| up.kind() == "function_definition" || is_a_macros_body(*up);
+    let function = node.ancestors().filter(is_function).last()?;
     if entry(function).is_none() || node.kind() == "compound_statement" || continues_something(node)
     {
         return None;
@@ -177,6 +189,9 @@ fn declaration_at(at: usize) -> Site {
 }
 
 fn entry(function: Node<'_>) -> Option<Site> {
+    if is_a_macros_body(function) {
+        return Some(declaration_at(function.start() + 1));
+    }
     let body = function.child("body")?;
     let signature = function.code(function.start()..body.start()).to_ascii_lowercase();
     let takes_none = signature.contains("constexpr")

@@ -2,7 +2,7 @@
 //! a flag.
 
 use super::super::language::{
-    Language, Role, Script, Site, Spelling, Support, callback_name, hex_bytes, hit_prefix, quoted,
+    Language, Role, Script, Site, Spelling, Support, callback, hex_bytes, hit_prefix, quoted,
 };
 use super::super::syntax::Node;
 use super::super::types::Target;
@@ -50,7 +50,7 @@ fn role(node: Node<'_>) -> Role {
     match node.kind() {
         "function_declaration" => Role::Function(node.child_text("name").into()),
         "method_declaration" => Role::Function(method_name(node)),
-        "func_literal" => Role::Closure(closure_name(node)),
+        "func_literal" => closure_role(node),
         "var_spec" if node.child("value").is_some() && global_declaration(node).is_some() => {
             Role::Statement
         }
@@ -72,11 +72,15 @@ fn method_name(method: Node<'_>) -> String {
 }
 
 /// Names a closure after the variable or field that it is the value of, if there is one.
-fn closure_name(closure: Node<'_>) -> String {
+fn closure_role(closure: Node<'_>) -> Role {
     match closure.ancestors().nth(1) {
-        Some(holder) if holder.kind() == "var_spec" => holder.child_text("name").into(),
-        Some(holder) if holder.kind() == "keyed_element" => quoted(holder.child_text("key")),
-        _ => callback_name(closure),
+        Some(holder) if holder.kind() == "var_spec" => {
+            Role::Closure(holder.child_text("name").into())
+        }
+        Some(holder) if holder.kind() == "keyed_element" => {
+            Role::Closure(quoted(holder.child_text("key")))
+        }
+        _ => callback(closure),
     }
 }
 

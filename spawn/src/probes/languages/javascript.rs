@@ -5,7 +5,7 @@ use std::iter::successors;
 use std::path::Path;
 
 use super::super::language::{
-    Language, Role, Script, Site, Spelling, Support, callback_name, hit_prefix, quoted,
+    Language, Role, Script, Site, Spelling, Support, callback, hit_prefix, quoted,
 };
 use super::super::syntax::Node;
 use super::super::types::{PAGE_PREFIX, Target};
@@ -70,6 +70,7 @@ fn spelling(node: Node<'_>) -> Spelling<'_> {
         "hash_bang_line" => Spelling::Directive,
         "comment" if instructs_a_tool(node.text()) => Spelling::Directive,
         "comment" | "html_comment" => Spelling::Ignored,
+        "type_annotation" | "type_arguments" | "type_parameters" => Spelling::Directive,
         ";" if node.parent_kind() != "for_statement" => Spelling::Ignored,
         "," if node.is_trailing_comma() => Spelling::Ignored,
         "empty_statement" | "statement_block" if is_listed(node) && is_empty(node) => {
@@ -192,8 +193,8 @@ fn closure_role(closure: Node<'_>) -> Role {
         "export_statement" => Role::Function("default".into()),
         "pair" => Role::Closure(name("key")),
         _ => match closure.child("name") {
-            Some(own) => Role::Closure(quoted(own.text())),
-            None => Role::Closure(callback_name(closure)),
+            Some(own) => Role::Function(quoted(own.text())),
+            None => callback(closure),
         },
     }
 }

@@ -2,7 +2,7 @@
 //! on its line, so there the probe joins the first expression, as in `if (probe or (condition)):`.
 
 use super::super::language::{
-    Language, Role, Script, Site, Spelling, Support, callback_name, hex_bytes, hit_prefix, quoted,
+    Language, Role, Script, Site, Spelling, Support, callback, hex_bytes, hit_prefix, quoted,
 };
 use super::super::syntax::Node;
 use super::super::types::Target;
@@ -77,7 +77,7 @@ fn role(node: Node<'_>) -> Role {
         "class_definition" => Role::Scope(node.child_text("name").into()),
         "lambda" if node.is_named() => match node.parent().filter(|up| up.kind() == "assignment") {
             Some(assignment) => Role::Function(quoted(assignment.child_text("left"))),
-            None => Role::Closure(callback_name(node)),
+            None => callback(node),
         },
         "decorated_definition" => Role::Part,
         "else_clause" | "finally_clause" | "future_import_statement" => Role::Declaration,

@@ -2,7 +2,7 @@
 //! moves it, in every edition and under `no_std`, and no import of the file's can upset a lint.
 
 use super::super::language::{
-    Language, Role, Script, Site, Spelling, Support, callback_name, hit_prefix, quoted,
+    Language, Role, Script, Site, Spelling, Support, callback, hit_prefix, quoted,
 };
 use super::super::syntax::Node;
 use super::super::types::Target;
@@ -54,17 +54,17 @@ fn role(node: Node<'_>) -> Role {
             let takes_it = owner.is_some_and(|it| it.kind() == "function_item" || is_statement(it));
             if takes_it { Role::Attribute } else { Role::Part }
         }
-        "closure_expression" if !is_statement(node) => Role::Closure(closure_name(node)),
+        "closure_expression" if !is_statement(node) => closure_role(node),
         _ if is_statement(node) => Role::Statement,
         _ => Role::Part,
     }
 }
 
 /// Names a closure after the `static` or `const` that holds it, which only matters outside functions.
-fn closure_name(closure: Node<'_>) -> String {
+fn closure_role(closure: Node<'_>) -> Role {
     match closure.ancestors().find(|up| matches!(up.kind(), "static_item" | "const_item")) {
-        Some(item) => item.child_text("name").into(),
-        None => callback_name(closure),
+        Some(item) => Role::Closure(item.child_text("name").into()),
+        None => callback(closure),
     }
 }
 

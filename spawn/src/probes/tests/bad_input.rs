@@ -74,13 +74,13 @@ fn an_old_syntax_error_matters_only_in_what_changed() {
 }
 
 #[test]
-fn crlf_and_a_byte_order_mark_change_nothing() {
+fn crlf_and_a_byte_order_mark_change_no_statement() {
     for (path, text) in SAMPLES {
         let text = text.replace("#!/", if text.contains("# ~~") { "# " } else { "//" });
         let clean = probed(placed(path, None, text.as_bytes()));
         for other in [text.replace('\n', "\r\n"), format!("\u{feff}{text}")] {
             let placement = placed(path, Some(text.as_bytes()), other.as_bytes());
-            assert_eq!(placement, Placement::Unchanged, "{path}");
+            assert_eq!(placement, Placement::Reformatted, "{path}");
             let file = probed(placed(path, None, other.as_bytes()));
             assert_eq!((&file.functions, &file.statements), (&clean.functions, &clean.statements));
         }

@@ -1,5 +1,5 @@
 use super::sample::Sample;
-use super::{assert_unchanged, changed_lines};
+use super::{assert_reformatted, changed_lines};
 
 pub const SAMPLE: &str = r##"#!/bin/sh
 set -eu # ~~ hit
@@ -97,5 +97,5 @@ fn spaces_count_only_in_strings_and_here_documents() {
     let old = "echo \"$a $b\"\ncat <<END\n$a $b.\nEND\nif a; then b; fi\n";
     assert_eq!(changed_lines("a.sh", old, "\"$a $b", "\"$a  $b"), [1]);
     assert_eq!(changed_lines("a.sh", old, " $b.", "  $b."), [2]);
-    assert_unchanged("a.sh", old, &old.replace("; then b; fi", "\nthen # Why.\n  b\nfi"));
+    assert_reformatted("a.sh", old, &old.replace("; then b; fi", "\nthen # Why.\n  b\nfi"));
 }

@@ -1,5 +1,5 @@
 use super::sample::Sample;
-use super::{Placement, assert_unchanged, changed_lines, placed};
+use super::{Placement, assert_reformatted, changed_lines, placed};
 
 const STRICT: &str = "-O2 -Wall -Wextra -Werror -pedantic -Wshadow -Wredundant-decls -Wundef";
 
@@ -105,10 +105,10 @@ static inline void unused(void) {}
 }
 
 #[test]
-fn layout_is_no_change_and_a_string_is_one() {
+fn layout_is_no_changed_statement_and_a_string_is_one() {
     let old = "void f(void) {\n  a();\n  b(\"c d\");\n}\n";
     assert_eq!(changed_lines("a.c", old, "c d", "c  d"), [3]);
-    assert_unchanged("a.c", old, &old.replace("  ", "/* Why. */\r\n"));
+    assert_reformatted("a.c", old, &old.replace("  ", "/* Why. */\r\n"));
 }
 
 #[test]

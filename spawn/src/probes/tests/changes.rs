@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::super::Unprobed::DoesNotParse;
 use super::super::{Placement, is_source};
 use super::{placed, probed};
 
@@ -114,11 +115,62 @@ fn a_statement_has_its_lines_and_its_function() {
 }
 
 #[test]
-fn comments_and_layout_are_no_change() {
+fn comments_are_no_change() {
+    for (path, old, from, to) in [
+        ("a.py", PYTHON, "finish()", "finish()  # Done.\n\n"),
+        ("a.py", "a()\r\n", "a()", "# First.\r\na()  # Once."),
+        ("a.ts", TYPESCRIPT, "    finish();", "    /** Done.\n */\n    finish(); // Really."),
+        ("a.rs", "fn a() {}\n", "fn", "/// Does nothing.\nfn"),
+    ] {
+        assert_eq!(edited(path, old, from, to), Placement::Unchanged, "{path}: {to:?}");
+    }
+}
+
+#[test]
+fn layout_that_the_language_would_reject_is_never_taken_for_no_change() {
+    for (path, old, from, to) in [
+        ("a.py", PYTHON, "        if tax", "         if tax"),
+        ("a.sh", "a\nb\n", "a\n", "a\r\n"),
+        ("a.js", "a(); b()\n", ";", ""),
+        ("a.go", "package a\nvar b = c(\n1,\n)\n", "1,", "1"),
+    ] {
+        assert_ne!(edited(path, old, from, to), Placement::Unchanged, "{path}: {to:?}");
+    }
+}
+
+#[test]
+fn a_function_is_told_from_its_namesake_and_from_the_functions_inside_it() {
+    let old = "\
+if WINDOWS:
+    def home(): return 1
+else:
+    def home(): return 2
+def routes(app):
+    def check(): return 3
+    app.get('/cart', lambda: 4)
+    app.sort(key=lambda it: 5)
+";
+    assert_changes(
+        "a.py",
+        old,
+        &[
+            ("return 1", "return 2", &["home"], &[2]),
+            ("    def check(): return 3\n", "", &["routes"], &[]),
+            ("4", "6", &["app.get('/cart') callback"], &[7]),
+            ("5", "6", &["app.sort callback of routes"], &[8]),
+            ("5)\n", "5)\n    app.each(lambda: 7)\n", &["routes"], &[9, 9]),
+            ("5)\n", "5)\n    return lambda: 7\n", &["routes", "returned function"], &[9, 9]),
+        ],
+    );
+    let by_macro = "TEST(cart, total) {\n  check(1);\n}\n";
+    assert_changes("a.c", by_macro, &[("1", "2", &["TEST(cart, total)"], &[2])]);
+}
+
+#[test]
+fn layout_changes_no_statement() {
     let component = "<p>a b</p>\n<script>\nrun(1)\n</script>\n";
     let jsx = "show(<p>one two</p>)";
     for (path, old, from, to) in [
-        ("a.py", PYTHON, "finish()", "finish()  # Done.\n\n"),
         ("a.py", PYTHON, "other():", "other():\n    '''Gives two.'''"),
         ("a.py", PYTHON, "add(tax)", "add(\n  tax,\n)"),
         ("a.py", PYTHON, "'a'", "\"a\""),
@@ -132,7 +184,7 @@ fn comments_and_layout_are_no_change() {
         ("a.vue", component, "a b</p>", "a\n  b</p><!-- Words. -->"),
         ("a.svelte", component, "run(1)", "  run( 1 ); // Once."),
     ] {
-        assert_eq!(edited(path, old, from, to), Placement::Unchanged, "{path}: {to:?}");
+        assert_eq!(edited(path, old, from, to), Placement::Reformatted, "{path}: {to:?}");
     }
 }
 
@@ -143,6 +195,7 @@ fn some_changes_have_no_statement() {
         ("a.py", PYTHON, "def other():\n    return 2\n", ""),
         ("a.py", PYTHON, PYTHON, "\n"),
         ("a.py", PYTHON, "LIMIT", "#!/usr/bin/python3\nLIMIT"),
+        ("a.ts", TYPESCRIPT, "tax: number", "tax: bigint"),
         ("a.ts", TYPESCRIPT, "price: number", "price: string"),
         ("a.ts", TYPESCRIPT, "const LIMIT", "/** @jsx h */ const LIMIT"),
         ("types.ts", "import { A } from 'a';\nexport type B = A;\n", "'a'", "'b'"),
@@ -166,16 +219,10 @@ const link = ((item: import('./a').Item[]) => {
 }) as Link;
 ";
     let link = &["link"][..];
-    assert_changes(
-        "a.tsx",
-        old,
-        &[
-            ("./a", "./c", link, &[]),
-            ("./b", "./c", link, &[4]),
-            ("k&b", "k|b", link, &[4]),
-            ("R&D", "R|D", link, &[5]),
-        ],
-    );
+    assert_changes("a.tsx", old, &[("k&b", "k|b", link, &[4]), ("R&D", "R|D", link, &[5])]);
+    for module in ["./a", "./b"] {
+        assert_eq!(edited("a.tsx", old, module, "./c"), Placement::Unprobed(DoesNotParse));
+    }
     assert_eq!(probed(placed("a.tsx", None, old.as_bytes())).functions[0].name, "link");
 }
 

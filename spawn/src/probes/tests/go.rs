@@ -1,5 +1,5 @@
 use super::sample::Sample;
-use super::{assert_unchanged, changed_lines};
+use super::{assert_reformatted, changed_lines};
 
 pub const SAMPLE: &str = r#"package main // A comment.
 
@@ -84,8 +84,8 @@ fn a_program_passes_vet_and_the_race_detector() {
 }
 
 #[test]
-fn layout_is_no_change_and_a_case_is_one() {
+fn layout_is_no_changed_statement_and_a_case_is_one() {
     let old = "package a\nfunc f() {\n\tswitch g(1, 2) {\n\tcase 1:\n\t\ta(); b()\n\t}\n}\n";
     assert_eq!(changed_lines("a.go", old, "case 1", "case 1, 2"), [4]);
-    assert_unchanged("a.go", old, &old.replace("; ", " // Why.\n").replace("2)", "\n2,\n)"));
+    assert_reformatted("a.go", old, &old.replace("; ", " // Why.\n").replace("2)", "\n2,\n)"));
 }

@@ -1,5 +1,5 @@
 use super::sample::Sample;
-use super::{assert_unchanged, changed_lines};
+use super::{assert_reformatted, changed_lines};
 
 pub const SAMPLE: &str = r#"package sample;
 
@@ -84,8 +84,8 @@ fn a_program_passes_every_lint() {
 }
 
 #[test]
-fn layout_is_no_change_and_a_string_is_one() {
+fn layout_is_no_changed_statement_and_a_string_is_one() {
     let old = "class A {\n  void f() {\n    a();\n    b(\"c d\");\n  }\n}\n";
     assert_eq!(changed_lines("A.java", old, "c d", "c  d"), [4]);
-    assert_unchanged("A.java", old, &old.replace("  ", "/** Why. */\r\n"));
+    assert_reformatted("A.java", old, &old.replace("  ", "/** Why. */\r\n"));
 }

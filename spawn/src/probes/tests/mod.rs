@@ -39,6 +39,6 @@ fn changed_lines(path: &str, old: &str, from: &str, to: &str) -> Vec<usize> {
 }
 
 #[track_caller]
-fn assert_unchanged(path: &str, old: &str, new: &str) {
-    assert_eq!(placed(path, Some(old.as_bytes()), new.as_bytes()), Placement::Unchanged);
+fn assert_reformatted(path: &str, old: &str, new: &str) {
+    assert_eq!(placed(path, Some(old.as_bytes()), new.as_bytes()), Placement::Reformatted);
 }

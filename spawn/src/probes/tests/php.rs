@@ -1,5 +1,5 @@
 use super::sample::Sample;
-use super::{assert_unchanged, changed_lines};
+use super::{assert_reformatted, changed_lines};
 
 pub const SAMPLE: &str = r#"<?php
 declare(strict_types=1);
@@ -66,8 +66,8 @@ fn a_page_runs_the_same() {
 }
 
 #[test]
-fn layout_is_no_change_and_a_string_is_one() {
+fn layout_is_no_changed_statement_and_a_string_is_one() {
     let old = "<?php\na(1);\necho \"$b $c\";\n";
     assert_eq!(changed_lines("a.php", old, "$b $c", "$b  $c"), [3]);
-    assert_unchanged("a.php", old, &old.replace("(1)", "(\n  1, // Why.\n)"));
+    assert_reformatted("a.php", old, &old.replace("(1)", "(\n  1, // Why.\n)"));
 }

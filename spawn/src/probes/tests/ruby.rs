@@ -1,5 +1,5 @@
 use super::sample::Sample;
-use super::{assert_unchanged, changed_lines};
+use super::{assert_reformatted, changed_lines};
 
 pub const SAMPLE: &str = r##"#!/usr/bin/env ruby
 # frozen_string_literal: true
@@ -66,5 +66,5 @@ fn a_script_runs_the_same_with_warnings_on() {
 fn a_here_document_belongs_to_its_statement() {
     let old = "a(1)\nputs <<~TEXT\n  one\nTEXT\nb\n";
     assert_eq!(changed_lines("a.rb", old, "one", "two"), [2]);
-    assert_unchanged("a.rb", old, &old.replace("(1)", "(\n  1, # Why.\n)"));
+    assert_reformatted("a.rb", old, &old.replace("(1)", "(\n  1, # Why.\n)"));
 }

@@ -1,5 +1,5 @@
 use super::sample::Sample;
-use super::{assert_unchanged, changed_lines, placed, probed};
+use super::{assert_reformatted, changed_lines, placed, probed};
 
 pub const SAMPLE: &str = r#"//! A library.
 #![no_std]
@@ -87,8 +87,8 @@ fn test_code_is_told_from_the_rest() {
 }
 
 #[test]
-fn layout_is_no_change_and_an_attribute_is_one() {
+fn layout_is_no_changed_statement_and_an_attribute_is_one() {
     let old = "fn f() {\n    a(1);\n    #[cfg(unix)]\n    b();\n}\n";
     assert_eq!(changed_lines("a.rs", old, "unix", "windows"), [4]);
-    assert_unchanged("a.rs", old, &format!("/// Why.\n{}", old.replace("(1)", "(\n1,\n)")));
+    assert_reformatted("a.rs", old, &format!("/// Why.\n{}", old.replace("(1)", "(\n1,\n)")));
 }

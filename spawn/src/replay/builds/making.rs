@@ -10,16 +10,13 @@ use proofrun_core::os::build_store::READ;
 use proofrun_core::{Error, Result};
 
 use super::built::Built;
+use super::git_index;
 use super::layer::Layer;
 use super::request::BuildRequest;
 use super::start::{CachedStart, Start};
 use super::storing::Ran;
 use crate::replay::execute;
 use crate::sandbox::{ReadWatch, Run, RunOptions};
-
-/// Brings git's record of each file's time up to date, or `git describe` would call them all edited.
-const REFRESH_INDEX: &str = "git update-index -q --refresh || exit
-    [ ! -f .gitmodules ] || git submodule foreach -q --recursive 'git update-index -q --refresh'";
 
 impl<'a> Layer<'a> {
     /// Runs the build. `why_clean` is the reason for which it must start from nothing, if it must.
@@ -93,6 +90,9 @@ impl<'a> Layer<'a> {
             let snapshot = before.snapshot.clone();
             return Ok(Some(Ran { trial, snapshot, reached, opened, beside }));
         }
+        if is_head || cached.is_some() {
+            git_index::restore_date(&mut run)?;
+        }
         match step {
             _ if !is_head => {}
             Step::PolicyBuild => execute::refuse_altered(&mut run)?,
@@ -117,7 +117,7 @@ impl<'a> Layer<'a> {
             && cache.has_outputs
         {
             context.date_as_cached(&run, snapshot, cache, newer, *ended)?;
-            if !run.execute(REFRESH_INDEX.into())?.passed() {
+            if !git_index::refresh(&mut run)? {
                 run.close();
                 return Ok(None);
             }
@@ -125,11 +125,13 @@ impl<'a> Layer<'a> {
         if side.is_head {
             run.touched();
         }
-        match cached {
-            Some(cached) => run.watch_opens(&Vec::from_iter(&cached.newer)),
-            None if side.is_head => run.watch_opens(watched),
-            None => {}
-        }
+        let watched: Vec<&Path> = match cached {
+            Some(cached) => cached.newer.iter().map(AsRef::as_ref).collect(),
+            None if side.is_head => watched.iter().map(AsRef::as_ref).collect(),
+            None => return Ok(Some(run)),
+        };
+        git_index::spare(&mut run, &watched)?;
+        run.watch_opens(&watched);
         Ok(Some(run))
     }
 

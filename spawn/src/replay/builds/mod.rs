@@ -10,6 +10,7 @@
 
 mod background;
 mod built;
+mod git_index;
 mod job;
 mod layer;
 mod making;

@@ -114,7 +114,9 @@ impl Replayer<'_> {
             Err(failure) if !failure.1.observed.timed_out() => "failed",
             _ => return Ok(outcome),
         };
-        log::say(&format!("Over its own output it {why}, so it will start afresh."));
+        log::say(&format!(
+            "The build {why} when it started from its own output, so it will start afresh."
+        ));
         Ok(self.make(repeat, &with_probes(&start()?)?)?.0)
     }
 
@@ -161,12 +163,5 @@ fn has_opened(built: &Built, probed: &Probed) -> bool {
 
 /// Has git take the probed files for unchanged, since a build or a check may want a clean tree.
 pub(super) fn hide_from_git(run: &mut Run<'_>, probed: &Probed) -> Result<()> {
-    let paths: String = probed.paths().map(|path| format!("{}\0", path.display())).collect();
-    let list = run.add_file(&paths)?;
-    let bash = format!(
-        "git update-index --assume-unchanged -z --stdin <\"$PROOFRUN_FILES/{name}\"
-         rm \"$PROOFRUN_FILES/{name}\"",
-        name = Path::new(&list).file_name().unwrap_or_default().display()
-    );
-    run.execute(bash.as_str().into()).map(drop)
+    run.execute_with_paths("git update-index --assume-unchanged -z --stdin", probed.paths())
 }

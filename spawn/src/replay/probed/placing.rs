@@ -26,6 +26,8 @@ const SAMPLE: usize = 30;
 struct Wanted {
     path: PathBuf,
     executable: bool,
+    /// It has kept its name and its mode.
+    is_plain: bool,
     object: String,
     old_object: Option<String>,
 }
@@ -40,7 +42,9 @@ impl Replayer<'_> {
             let wanted = files.into_iter().filter_map(|file| {
                 let EntryKind::File { executable } = file.kind else { return None };
                 let old_object = file.old_file().map(str::to_owned);
-                Some(Wanted { path: file.path, executable, object: file.object, old_object })
+                let is_plain = file.is_plain() && file.renamed_from().is_none();
+                let (path, object) = (file.path, file.object);
+                Some(Wanted { path, executable, is_plain, object, old_object })
             });
             // Runs have the default branch's policy folder, and not the change's.
             let is_exempt = |path: &Path| {
@@ -63,6 +67,7 @@ impl Replayer<'_> {
         let whole = |path: &PathBuf| Wanted {
             path: path.clone(),
             executable: true,
+            is_plain: true,
             object: String::new(),
             old_object: None,
         };
@@ -84,8 +89,10 @@ impl Replayer<'_> {
                 };
                 let mut load = None;
                 let content = match placement {
-                    Placement::Unchanged => continue,
-                    Placement::NoStatement => Content::NoStatement,
+                    Placement::Unchanged if file.is_plain => continue,
+                    Placement::Unchanged | Placement::Reformatted | Placement::NoStatement => {
+                        Content::NoStatement
+                    }
                     Placement::Unprobed(why) => Content::Unprobed(state_of(why)),
                     Placement::Probed(probed) if probed.text.len() > room => {
                         Content::Unprobed(FileState::TooLarge)
