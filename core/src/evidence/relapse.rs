@@ -15,6 +15,7 @@ pub fn to_watch(failure: &Failure, how: Ending) -> Option<Failure> {
     };
     let mut watched = has_gone.then(|| failure.clone())?;
     watched.now.output.clear();
+    watched.now.difference = None;
     Some(watched)
 }
 

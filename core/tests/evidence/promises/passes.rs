@@ -90,9 +90,13 @@ fn difference_is_explained(pull: &Pull, job: &Job) -> Result<(), String> {
     let is_steady = |on| !matches!(job.tree.health(on, Part::Pages), Health::Unsteady(..));
     let [base, head] = job.tree.pages();
     let is_compared = pull.project.has_comparison && pull.project.no_base.is_none();
-    // In an outage the sides do the same, which is no evidence and blocks nobody.
-    let met_outage = job.log.has(On::Base, Part::Pages, Why::Outage);
-    if !is_compared || base == head || !is_steady(On::Base) || !is_steady(On::Head) || met_outage {
+    // A comparison that the base cannot make is no evidence, and blocks nobody.
+    let stops_base = |it: &Entry| match it.part {
+        Part::Build | Part::Setup => it.why != Why::Worked,
+        part => part == Part::Pages && it.why == Why::Outage,
+    };
+    let is_skipped = job.log.entries.iter().any(|it| it.on == On::Base && stops_base(it));
+    if !is_compared || base == head || !is_steady(On::Base) || !is_steady(On::Head) || is_skipped {
         return Ok(());
     }
     let explanation = |job: &Job| {
