@@ -30,6 +30,7 @@ mod policy_hash;
 mod policy_validation;
 pub mod project;
 pub mod queue;
+pub mod raster;
 pub mod receipt;
 pub mod record;
 mod replayed;

@@ -76,6 +76,8 @@ pub struct Policy {
     #[serde(deserialize_with = "yaml::or_default")]
     pub merge: Merge,
     #[serde(deserialize_with = "yaml::or_default")]
+    pub report: Report,
+    #[serde(deserialize_with = "yaml::or_default")]
     pub limits: Limits,
     #[serde(deserialize_with = "yaml::or_default")]
     pub sandbox: Sandbox,
@@ -136,6 +138,13 @@ impl<'de> Deserialize<'de> for MergeMethod {
 pub enum MovedBase {
     Replay,
     Merge,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Report {
+    /// Whether the comment shows the pictures of findings and differences. The gate keeps them in the repository.
+    pub pictures: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -234,6 +243,7 @@ impl Default for Policy {
             evidence: EvidenceRule::Any,
             accept: Accept::default(),
             merge: Merge::default(),
+            report: Report::default(),
             limits: Limits::default(),
             sandbox: Sandbox::default(),
             tasks: Tasks::default(),

@@ -6,7 +6,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::model::policy::{
-    Accept, Limits, Merge, MergeMethod, Policy, PolicyCheck, Sandbox, Tasks,
+    Accept, Limits, Merge, MergeMethod, Policy, PolicyCheck, Report, Sandbox, Tasks,
 };
 use crate::model::project::Project;
 use crate::model::sha256;
@@ -69,6 +69,7 @@ fn evidence_keys(policy: &Policy) -> Value {
                 hold_labels: _,
                 stand_downs: _,
             },
+        report: Report { pictures: _ },
         // A run that reaches a limit ends in an error. One that finished shows the same under any.
         limits: Limits { minutes: _, turns: _, tokens: _, dollars: _, dollars_per_pull: _ },
         // These are defaults for flags. A task keeps the agents that it started with.

@@ -2,21 +2,19 @@
 
 use std::io::Cursor;
 
-use png::{ColorType, Compression, Decoder, Encoder, Transformations};
-use proofrun_core::{OrFail, Result};
+use png::Decoder;
+use proofrun_core::Result;
+use proofrun_core::model::raster::{CHANNELS, Raster};
 use sha2::{Digest as _, Sha256};
 
 use super::recording::Digest;
 
-/// A larger image is compared as any other file is.
-const MAX_PIXELS: usize = 32 * 1024 * 1024;
 /// A channel that is off by no more than this, in 255, is a speck of the renderer's.
 const THRESHOLD: u8 = 16;
 /// Noise is left out, and differences are marked, in squares of this many pixels.
 const CELL: usize = 16;
 /// With less than one part in this many left, next to nothing is compared.
 const LEAST_SHARE: usize = 5;
-const CHANNELS: usize = 4;
 const OUTLINE: [u8; CHANNELS] = [230, 0, 60, 255];
 const OUTLINE_WIDTH: usize = 2;
 
@@ -48,25 +46,9 @@ pub struct Changed {
 }
 
 impl Image {
-    /// Absent unless it is a still PNG image within the limit.
+    /// Absent unless it is a still PNG image within the limit. Any other is compared as a file.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let mut decoder = Decoder::new(Cursor::new(bytes));
-        decoder.set_transformations(Transformations::ALPHA | Transformations::STRIP_16);
-        decoder.set_ignore_text_chunk(true);
-        decoder.set_ignore_iccp_chunk(true);
-        let mut reader = decoder.read_info().ok()?;
-        let (width, height) = (reader.info().width as usize, reader.info().height as usize);
-        if width.checked_mul(height)? > MAX_PIXELS || reader.info().is_animated() {
-            return None;
-        }
-        let mut pixels = vec![0; reader.output_buffer_size()?];
-        let rgba = match reader.next_frame(&mut pixels).ok()?.color_type {
-            ColorType::GrayscaleAlpha => {
-                pixels.chunks_exact(2).flat_map(|it| [it[0], it[0], it[0], it[1]]).collect()
-            }
-            _ => pixels,
-        };
-        (rgba.len() == width * height * CHANNELS).then_some(Self { width, height, rgba })
+        Raster::decode(bytes).map(|Raster { width, height, rgba }| Self { width, height, rgba })
     }
 
     pub fn is_png(bytes: &[u8]) -> bool {
@@ -125,13 +107,7 @@ impl Image {
                 pixel.copy_from_slice(&OUTLINE);
             }
         }
-        let mut bytes = Vec::new();
-        let mut encoder = Encoder::new(&mut bytes, self.width as u32, self.height as u32);
-        encoder.set_color(ColorType::Rgba);
-        encoder.set_compression(Compression::Fast);
-        let written = encoder.write_header().and_then(|mut it| it.write_image_data(&self.rgba));
-        written.or_fail("mark a picture")?;
-        Ok(bytes)
+        Raster { width: self.width, height: self.height, rgba: self.rgba }.encode()
     }
 }
 

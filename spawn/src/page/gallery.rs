@@ -6,11 +6,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use imagesize::{ImageSize, ImageType};
 use proofrun_core::model::figure::{Figure, Version};
+use proofrun_core::model::raster::MAX_PIXELS;
 
 use crate::sandbox::artifacts::{self, Artifact};
 
 const MAX_BYTES: u64 = 3 * 1024 * 1024;
-const MAX_PIXELS: usize = 32 * 1024 * 1024;
 const MAX_IMAGES: usize = 60;
 
 pub struct Gallery<'a> {

@@ -3,11 +3,13 @@
 //! It serves REST, the few GraphQL fields that proofrun reads, and `git fetch`, for the
 //! repository `acme/shop`. `author`, `maintainer` and `admin` can write; anyone else can only read.
 
+mod artifacts;
 mod bare;
 mod events;
 mod faults;
 mod front;
 mod merging;
+mod objects;
 mod pull;
 mod routes;
 mod shapes;
@@ -45,6 +47,8 @@ pub const GATE_TOKEN: &str = "dummy-gate-token";
 pub const MERGING_GATE_TOKEN: &str = "dummy-merging-gate-token";
 /// A merging gate job that can also start workflows.
 pub const DISPATCHING_GATE_TOKEN: &str = "dummy-dispatching-gate-token";
+/// A gate job that can also read artifacts and keep pictures in the repository.
+pub const PICTURES_GATE_TOKEN: &str = "dummy-pictures-gate-token";
 /// An App that may merge.
 pub const MERGE_TOKEN: &str = "dummy-merge-token";
 /// A person who may merge past branch rules.

@@ -34,6 +34,9 @@ const ROUTES: &[(&str, &str, &str, Handler)] = &[
         s.finish_async_merges();
         ok(&s.async_merges.get(&c.name)?.result)
     }),
+    ("POST", "/git/blobs", "contents:write", |s, c| Some(s.create_blob(&c.request.json()))),
+    ("POST", "/git/trees", "contents:write", |s, c| Some(s.create_tree(&c.request.json()))),
+    ("POST", "/git/commits", "contents:write", |s, c| Some(s.create_commit(&c.request.json()))),
     ("POST", "/git/refs", "contents:write", create_ref),
     ("DELETE", "/git/refs/{ref}", "contents:write", delete_ref),
     ("GET", "/compare/{basehead}", "contents:read", |s, c| {
@@ -53,6 +56,10 @@ const ROUTES: &[(&str, &str, &str, Handler)] = &[
     ("GET", "/commits/{ref}/statuses", "statuses:read", list_statuses),
     ("POST", "/statuses/{sha}", "statuses:write", create_status),
     ("GET", "/commits/{ref}/check-runs", "checks:read", list_checks),
+    ("GET", "/actions/artifacts/{artifact_id}/{archive_format}", "actions:read", |s, c| {
+        let id = c.request.resource().rsplit('/').nth(1).filter(|_| c.name == "zip")?;
+        s.download_artifact(id)
+    }),
     ("GET", "/actions/runs", "actions:read", list_runs),
     ("GET", "/actions/runs/{run_id}", "actions:read", read_run),
     ("GET", "/actions/runs/{run_id}/jobs", "actions:read", list_jobs),

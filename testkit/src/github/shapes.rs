@@ -41,7 +41,7 @@ fn number_for(name: &str) -> u64 {
 }
 
 impl State {
-    fn url(&self, rest: &str) -> String {
+    pub(super) fn url(&self, rest: &str) -> String {
         format!("{}/repos/{}{rest}", self.api_url(), self.repository)
     }
 

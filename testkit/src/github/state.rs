@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::artifacts::Storage;
 use super::bare::Bare;
 use super::faults::{Exchange, Fault};
 use super::{
     ADMIN_TOKEN, BOT, DISPATCHING_GATE_TOKEN, GATE_TOKEN, MERGE_TOKEN, MERGING_GATE_TOKEN,
-    READ_TOKEN, REPOSITORY,
+    PICTURES_GATE_TOKEN, READ_TOKEN, REPOSITORY,
 };
 
 pub struct State {
@@ -40,6 +41,7 @@ pub struct State {
     pub run_start: RunStart,
     /// Each asynchronous merge, by its UUID.
     pub(super) async_merges: BTreeMap<String, AsyncMerge>,
+    pub(super) artifacts: Option<Storage>,
     /// Added to every request.
     pub delay: Duration,
     pub log: Vec<Exchange>,
@@ -240,6 +242,7 @@ impl State {
                 DISPATCHING_GATE_TOKEN,
                 Token::new(BOT, &format!("{gate} checks:read actions:write deployments:read")),
             ),
+            (PICTURES_GATE_TOKEN, Token::new(BOT, &format!("{gate} actions:read contents:write"))),
             (MERGE_TOKEN, Token::new("merger[bot]", merger)),
             (ADMIN_TOKEN, Token { bypasses_rules: true, ..Token::new("admin", merger) }),
         ];
@@ -264,6 +267,7 @@ impl State {
             dispatches: Vec::new(),
             run_start: RunStart::Runs,
             async_merges: BTreeMap::new(),
+            artifacts: None,
             delay: Duration::ZERO,
             log: Vec::new(),
             faults: Vec::new(),

@@ -8,7 +8,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use crate::github::{DISPATCHING_GATE_TOKEN, Event, FakeGitHub, MERGING_GATE_TOKEN};
+use crate::github::{
+    DISPATCHING_GATE_TOKEN, Event, FakeGitHub, MERGING_GATE_TOKEN, PICTURES_GATE_TOKEN,
+};
 use crate::http::{Response, Server};
 use crate::{Cmd, Model, Repo, World, bin_dir, project_root, tools};
 
@@ -53,6 +55,8 @@ impl Runner {
         }
         let token = if workflow.contains("{actions: write") {
             DISPATCHING_GATE_TOKEN
+        } else if workflow.contains("{actions: read, contents: write") {
+            PICTURES_GATE_TOKEN
         } else {
             MERGING_GATE_TOKEN
         };
@@ -71,7 +75,9 @@ impl Runner {
         let copy = world.sh(&format!("cp --parents {ACTION_FILES} \"$0\"")).arg(&actions);
         copy.cwd(project_root()).exits(0);
         world.set_env("PROOFRUN_BIN_DIR", bin_dir());
-        Self { world, github, repo, actions: BTreeMap::new(), token, proxy, escapes }
+        let runner = Self { world, github, repo, actions: BTreeMap::new(), token, proxy, escapes };
+        runner.github.state().serve_artifacts(runner.artifacts());
+        runner
             .action(name, &actions)
             .stand_in("actions/checkout", include_str!("checkout.yml"))
             .stand_in("actions/upload-artifact", include_str!("upload-artifact.yml"))

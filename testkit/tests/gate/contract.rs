@@ -3,10 +3,13 @@
 use std::collections::{BTreeSet, HashMap};
 
 use jsonschema::{Draft, Validator};
-use testkit::github::{BOT, Exchange, MERGING_GATE_TOKEN, Rules, RunStart, operations};
+use testkit::github::{
+    BOT, Exchange, MERGING_GATE_TOKEN, PICTURES_GATE_TOKEN, Rules, RunStart, operations,
+};
 use testkit::http::{Response, Server};
 use testkit::{Value, json, tools};
 
+use crate::pictures;
 use crate::scene::{GateCmd, Scene};
 
 pub fn published(package: &str, file: &str) -> Value {
@@ -75,7 +78,11 @@ pub fn traffic() -> Vec<Exchange> {
             .args(["-sf", "--oauth2-bearer", MERGING_GATE_TOKEN, &url])
             .exits(0);
     }
-    pr.github.take_log()
+
+    let pictured = Scene::with_policy(pictures::WANTED);
+    let failure = pictures::with_pictures(&pictured, pictured.fail(), pictures::versions());
+    pictured.gate(&failure).env("GITHUB_TOKEN", PICTURES_GATE_TOKEN).gives(1, "incorrect");
+    pr.github.take_log().into_iter().chain(pictured.github.take_log()).collect()
 }
 
 /// OpenAPI 3.0's schema as JSON Schema: references inlined, and `nullable` spelt out.

@@ -17,6 +17,7 @@ mod lost_replays;
 mod merging;
 mod moved_base;
 mod people;
+mod pictures;
 mod plan;
 mod previews;
 mod proxy;

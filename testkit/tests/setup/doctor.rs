@@ -162,6 +162,21 @@ fn faults_in_the_workflow_are_named() {
 }
 
 #[test]
+fn pictures_need_a_gate_that_can_keep_them_and_runs_to_delete_them() {
+    let repo = initialised();
+    repo.write(POLICY, "report: {pictures: true}");
+    for text in ["`gate` lacks `contents: write`", "`gate` lacks `actions: read`", "add `closed`"] {
+        finds(doctor(&repo), "workflow", "problem", text);
+    }
+    let permissions = "{actions: read, contents: write, pull-requests: write";
+    repo.replace(WORKFLOW, "{contents: read, pull-requests: write", permissions);
+    repo.replace(WORKFLOW, "edited]", "edited, closed]");
+    finds(doctor(&repo), "workflow", "ok", "has the permissions that it needs");
+    repo.replace(WORKFLOW, "always() && ", "always() && github.event.action != 'closed' && ");
+    finds(doctor(&repo), "workflow", "problem", "cannot delete the pictures");
+}
+
+#[test]
 fn branch_protection_is_read_when_there_is_a_token() {
     let (repo, github) = (initialised(), FakeGitHub::start(&[("README", "")]));
     finds(doctor(&repo).envs(github.env()), "protection", "skipped", "GITHUB_TOKEN");

@@ -8,6 +8,17 @@ use crate::{sandboxed, till};
 
 const HOSTILE: &str =
     "</pre></title><script>console.error('ran')</script><img src=/leak>\" onclick=\"";
+const MENU: &str = r#"<!doctype html>
+<link rel="icon" href="data:,">
+<style>
+  body { font: 18px sans-serif; margin: 24px }
+  p { display: flex; gap: 32px }
+  b { flex: 1 }
+</style>
+<h1>Menu</h1>
+<p><b>Latte</b> <span>12</span> <span>450</span></p>
+<p><b>Mocha</b> <span>16</span> <span>520</span></p>
+"#;
 /// Opens every fold, and then looks at each page on a phone and on a desk, by day and by night.
 const LOOK: &str = r#"for (const name of process.env.PAGES.split(" ")) {
   await page.goto(`${process.env.SITE}/${name}`);
@@ -143,6 +154,65 @@ fn a_pass_marks_the_lines_that_ran_and_an_error_says_what_to_do() {
     in_chromium(&[("pass", &pass), ("error", &error)])
         .says(&sound("pass", 0))
         .says(&sound("error", 0));
+}
+
+/// A till with a web page, whose policy compares how that looks on a phone.
+fn till_with_a_menu() -> Till {
+    let setup = "python3 -m http.server -b 127.0.0.1 $PORT >/dev/null 2>&1 &
+        until curl -s localhost:$PORT >/dev/null; do sleep 0.1; done";
+    let tour = "proofrun-browse --viewport 375x260 http://localhost:$PORT/menu.html";
+    let policy =
+        json!({"setup": setup, "checks": [{"name": "the menu", "run": tour, "same": true}]});
+    let till = Till::new(World::new().add_browser(), &policy.to_string());
+    till.rebase_on("menu.html", MENU);
+    till
+}
+
+#[test]
+fn a_visual_regression_has_its_pictures_after_a_persons_message_and_before_the_concerns() {
+    let till = till_with_a_menu();
+    till.replace("menu.html", "gap: 32px", "gap: 0").commit("Tighten the rows");
+    let finding = json!({"name": "the menu", "result": "fail", "at": "menu.html:5",
+        "detail": "With no `gap`, the size and the price read as one number."});
+    let mut answer = verdict(INCORRECT, [finding]);
+    answer["summary"] = "On a phone, each drink's size runs into its price.".into();
+    answer["response"] = "I tried it at 375 px, and the two numbers touch.".into();
+    answer["concerns"] =
+        json!([{"at": "menu.html:5", "text": "A printed receipt may use the same <style>."}]);
+    let message = json!({"comment": 1, "by": "maintainer", "text": "Try it on a <b>phone</b>."});
+    let message = till.world().write("message.json", message.to_string());
+    let page = page_of(till.verify_as(&answer).flag("message-file", message), 1);
+    in_order(
+        &page,
+        &[
+            "maintainer wrote Try it on a <b>phone</b>. Response I tried it at 375 px",
+            "Findings Fails: the menu",
+            "menu.html:5 With no gap",
+            "pixels. Before After Marked",
+            "Not checked",
+            "menu.html:5 A printed receipt may use the same <style>.",
+            "The change",
+        ],
+    );
+    let images = page.matches("<img ").count();
+    in_chromium(&[("regression", &page)]).says(&sound("regression", images));
+}
+
+#[test]
+fn a_change_made_on_purpose_has_its_reason_its_pictures_and_its_lines() {
+    let till = till_with_a_menu();
+    till.replace("menu.html", "Mocha", "Flat white").commit("Change a drink");
+    let why = "The change takes the mocha off the menu.";
+    let check = passes("curl -s localhost:$PORT/menu.html", "Flat white");
+    let answer = verdict(CORRECT, [check, intended("the menu", why)]);
+    let answer = with(&answer, "summary", "The menu now offers a flat white.");
+    let page = page_of(till.verify_as(&answer), 0);
+    in_order(
+        &page,
+        &["Changed on purpose the menu", why, "Before After Marked", "Mocha", "Flat", "The change"],
+    );
+    let images = page.matches("<img ").count();
+    in_chromium(&[("intended", &page)]).says(&sound("intended", images));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::DirEntryExt;
 
-use testkit::{Model, Step, eventually, project_root};
+use testkit::{Model, Step, eventually, picture, project_root};
 
 use crate::stage::{LOCAL, Stage, discount_works, field_is_gone, merged_heads, price, status};
 
@@ -146,4 +146,39 @@ fn only_verdict_gate_is_given_a_github_token() {
         assert_eq!(with_token.len(), usize::from([".", "verdict-gate"].contains(&folder)));
         assert!(with_token.iter().all(|step| step.contains("launch\" verdict-gate")));
     }
+}
+
+#[test]
+fn a_differences_pictures_reach_the_comment_and_are_deleted_when_the_pull_request_closes() {
+    let workflow = fs::read_to_string(project_root().join("verdict-gate/templates/workflow.yml"));
+    let workflow = workflow.unwrap().replace("edited]", "edited, closed]").replace(
+        "{contents: read, pull-requests: write",
+        "{actions: read, contents: write, pull-requests: write",
+    );
+    let it = Stage::with(&workflow.replace("warm: true", "agent: none"));
+    let (before, after) = ([0, 0, 200], [0, 200, 0]);
+    let check = "{name: logo, run: cp logo.png $PROOFRUN_ARTIFACTS, same: true}";
+    it.shop.write(".proofrun/policy.yml", format!("report: {{pictures: true}}\nchecks: [{check}]"));
+    it.shop.write("logo.png", picture::png(32, 32, before, ""));
+    it.push("Show pictures");
+    it.shop.branch("green").write("logo.png", picture::png(32, 32, after, ""));
+    it.push("Make the logo green");
+    let pull = it.github.open_branch("green");
+    it.on(&pull.event("opened")).exits(1);
+
+    let kept = || it.github.state().git.tip("refs/proofrun/pictures/proofrun/7");
+    let body = pull.report().body;
+    let commit = kept().expect(&body);
+    let colour = |link: &str| {
+        let name = link.split_once('?').unwrap().0;
+        picture::colour(&it.github.state().git.file(&commit, name).unwrap())
+    };
+    let colours: Vec<_> = body.split(&format!("/blob/{commit}/")).skip(1).map(colour).collect();
+    let outline = [230, 0, 60];
+    assert_eq!(colours, [before, after, outline], "{body}");
+
+    pull.edit(|pull| pull.closed = true);
+    it.on(&pull.event("closed")).run();
+    assert_eq!(kept(), None);
+    assert!(!pull.report().body.contains("<img"));
 }

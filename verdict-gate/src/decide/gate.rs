@@ -3,7 +3,7 @@
 use proofrun_core::cli::Exit;
 use proofrun_core::model::policy::{EvidenceRule, Policy};
 use proofrun_core::model::record::{Evidence, Outcome, Record, Standing};
-use proofrun_core::{Cause, Result};
+use proofrun_core::{Cause, Error, Result};
 
 use super::accept;
 use super::encoded::EncodedRecord;
@@ -20,6 +20,8 @@ pub struct Decision {
     pub writes: Writes,
     /// Why a change that passed is not merged.
     pub hold: Option<Finding>,
+    /// Why the pictures that the comment should show could not be stored.
+    pub no_pictures: Option<Error>,
 }
 
 /// Where on GitHub a decision is reported.
@@ -38,6 +40,7 @@ impl Decision {
             acceptance: None,
             writes: Writes::Nothing,
             hold: None,
+            no_pictures: None,
         }
     }
 
@@ -88,7 +91,7 @@ pub fn decide(facts: &Facts, given: Option<&EncodedRecord>) -> Result<Decision> 
         }
         (Ok(policy), Some(encoded)) => judge(&encoded.record, policy, facts.paths.as_deref())?,
     };
-    Ok(Decision { finding, record, acceptance, writes, hold: None })
+    Ok(Decision { finding, record, acceptance, writes, hold: None, no_pictures: None })
 }
 
 /// A racing gate's status can land after the merge. If the change `still_passes`, the passing
@@ -156,7 +159,6 @@ pub fn own_finding(record: &Record) -> Finding {
 
 #[cfg(test)]
 mod tests {
-    use proofrun_core::Error;
     use serde_json::json;
 
     use super::super::fixtures::{HEAD, OTHER, add_status, comment, facts, from, record};

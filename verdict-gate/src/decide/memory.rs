@@ -35,6 +35,25 @@ pub struct Memory {
     pub accepted: Vec<(Sha, String)>,
     /// The commits that were accepted by a short SHA, so that it still names them after a push.
     pub abbreviated: Vec<Sha>,
+    pub album: Option<Album>,
+}
+
+/// The pictures that the gate has copied from a report page into the repository.
+#[derive(Clone, Debug)]
+pub struct Album {
+    /// The page's artifact.
+    pub page: u64,
+    /// Absent if none of them could be shown.
+    pub commit: Option<Sha>,
+    /// The pictures that the commit has.
+    pub ids: Vec<String>,
+}
+
+impl Album {
+    /// The name of a picture in the commit.
+    pub fn file(id: &str) -> String {
+        format!("{id}.png")
+    }
 }
 
 /// The replays that the gate has started for one head.
@@ -96,6 +115,11 @@ impl Memory {
                 }
                 ["<!--", "proofrun-abbreviated", commits, "-->"] => {
                     memory.note_abbreviated(commits.split(',').filter_map(|sha| sha.parse().ok()));
+                }
+                ["<!--", "proofrun-pictures", page, commit, ref ids @ .., "-->"] => {
+                    let commit = commit.parse().ok();
+                    let ids = ids.iter().map(|&id| id.to_owned()).collect();
+                    memory.album = page.parse().ok().map(|page| Album { page, commit, ids });
                 }
                 ["<!--", "proofrun-spend", text, "-->"] => {
                     if let Some(ledger) = Ledger::parse(text) {
@@ -173,6 +197,11 @@ impl fmt::Display for Memory {
         if !self.abbreviated.is_empty() {
             let commits: Vec<_> = self.abbreviated.iter().map(Sha::as_str).collect();
             writeln!(f, "<!-- proofrun-abbreviated {} -->", commits.join(","))?;
+        }
+        if let Some(Album { page, commit, ids }) = &self.album {
+            let commit = commit.as_ref().map_or("-", Sha::as_str);
+            let ids: String = ids.iter().flat_map(|id| [" ", id]).collect();
+            writeln!(f, "<!-- proofrun-pictures {page} {commit}{ids} -->")?;
         }
         Ok(())
     }

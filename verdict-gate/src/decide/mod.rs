@@ -17,6 +17,7 @@ pub mod gate;
 pub mod ledger;
 pub mod memory;
 pub mod merge;
+pub mod pictures;
 pub mod plan;
 pub mod reason;
 mod records;

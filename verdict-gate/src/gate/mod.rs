@@ -1,6 +1,7 @@
 //! The gate: it reads a pull request, decides, reports the decision and merges what passed.
 
 mod acknowledge;
+mod album;
 mod collect;
 mod command;
 mod dispatch;

@@ -13,7 +13,7 @@ use super::schedule::{Next, Schedule};
 use crate::decide::base::Refresh;
 use crate::decide::encoded::EncodedRecord;
 use crate::decide::facts::Facts;
-use crate::decide::memory::{Memory, Replay};
+use crate::decide::memory::{Album, Memory, Replay};
 use crate::decide::merge::{self, Readiness, Step};
 use crate::decide::reason::{Finding, Reason};
 
@@ -27,6 +27,8 @@ pub struct Progress {
     no_replay: Option<NoReplay>,
     /// The comment's note of a merge in flight is this run's own, and that merge did not land.
     pub owns_merge_note: bool,
+    /// What came of storing the pictures, which a run tries once.
+    pub album: Option<Result<Album>>,
     /// The answer to a merge that must not be sent again.
     stopped: Option<Finding>,
     /// The record that the last round decided on.
@@ -42,6 +44,7 @@ impl Progress {
             replay: None,
             no_replay: None,
             owns_merge_note: false,
+            album: None,
             stopped: None,
             record: None,
         }
@@ -63,6 +66,9 @@ impl Progress {
         }
         if let Some(no_replay) = &self.no_replay {
             memory.cannot_dispatch = no_replay.is_setup;
+        }
+        if let Some(Ok(album)) = &self.album {
+            memory.album = Some(album.clone());
         }
     }
 

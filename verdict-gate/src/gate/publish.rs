@@ -15,7 +15,7 @@ use crate::decide::memory::{self, Memory};
 use crate::decide::stamp::Stamp;
 use crate::github::Failure;
 use crate::github::types::{Comment, NewStatus};
-use crate::report::Report;
+use crate::report::{Report, without_pictures};
 
 /// How often the hidden lines are written before the gate gives up.
 const MAX_ATTEMPTS: usize = 5;
@@ -95,6 +95,23 @@ impl Publisher<'_> {
             thread::sleep(RACE_WINDOW);
         }
         Err(failure)
+    }
+
+    /// Takes the pictures out of the comment of a pull request that has closed.
+    pub fn remove_pictures(&self) -> Result<(), Failure> {
+        let (facts, github) = (self.facts, self.job.query.github);
+        if facts.memory.album.is_none() {
+            return Ok(());
+        }
+        let comments = github.comments(facts.pull.number)?;
+        for report in self.job.query.reports_among(&comments, &facts.timeline.viewer) {
+            let mut memory = Memory::read([&report]);
+            if let Some(album) = memory.album.take() {
+                let words = without_pictures(memory::visible_part(&report), &album);
+                github.edit_comment(report.id, &(words + &self.hidden(&memory)))?;
+            }
+        }
+        Ok(())
     }
 
     /// The visible part of the report that has the newest record.

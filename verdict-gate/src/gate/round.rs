@@ -8,6 +8,7 @@ use proofrun_core::model::Sha;
 use proofrun_core::model::record::Subject;
 use proofrun_core::{Error, Result};
 
+use super::album;
 use super::dispatch::{self, NoReplay};
 use super::gather::Gathered;
 use super::job::Job;
@@ -25,6 +26,7 @@ use crate::decide::gate::{self, Writes};
 use crate::decide::ledger::Charge;
 use crate::decide::memory::Memory;
 use crate::decide::merge::{Readiness, Step};
+use crate::decide::pictures;
 use crate::decide::reason::Reason;
 use crate::github::{Failure, join};
 
@@ -39,6 +41,7 @@ pub fn run(job: &Job<'_>, progress: &mut Progress) -> Result<(GateResult, Next)>
     if let Some(record) = &mut decision.record {
         progress.restore(record);
     }
+    decision.no_pictures = progress.album.clone().and_then(Result::err);
     let may_merge = decision.passes() && decision.writes == Writes::StatusAndComment;
     let readiness = readiness
         .filter(|_| may_merge)
@@ -72,6 +75,10 @@ impl Round<'_> {
         if !self.publisher().is_stored(&self.result.decision, &memory) {
             self.publish(&memory)?;
             return Ok(Next::ReadBack);
+        }
+        // The decision never waits for its pictures, and a merge would only delete them again.
+        if !matches!(step, Some(Step::Merge(_))) && self.store_pictures() {
+            return Ok(Next::ShowPictures);
         }
         let (Some(step), Some(Ok(ready)), Some(token)) = (step, readiness, job.merge_token) else {
             self.publish(&memory)?;
@@ -115,6 +122,25 @@ impl Round<'_> {
             }
         };
         Ok(self.progress.after(sent, &mut self.result))
+    }
+
+    /// Returns whether there were pictures to store.
+    fn store_pictures(&mut self) -> bool {
+        let (facts, decision) = (&self.facts, &self.result.decision);
+        if decision.writes != Writes::StatusAndComment || self.progress.album.is_some() {
+            return false;
+        }
+        let selection = decision.record.as_ref().and_then(|it| pictures::select(facts, &it.record));
+        let Some(Ok(selection)) = selection else { return false };
+        if facts.memory.album.as_ref().is_some_and(|album| album.page == selection.page) {
+            return false;
+        }
+        let stored = album::store(self.job.query.github, facts, &selection);
+        if let Err(error) = &stored {
+            log::warn(&format!("the comment has no pictures: {}", error.sentences().join("; ")));
+        }
+        self.progress.album = Some(stored);
+        true
     }
 
     /// Leaves the merge to the replay that `memory` notes, if that is under way. If it is not, the

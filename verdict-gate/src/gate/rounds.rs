@@ -10,14 +10,28 @@ use proofrun_core::cli::log;
 use proofrun_core::{Cause, Error, Result};
 
 use super::acknowledge;
+use super::album;
 use super::job::Job;
 use super::progress::Progress;
+use super::publish::Publisher;
 use super::result::GateResult;
 use super::round;
 use super::schedule::Next;
 use crate::decide::reason::Reason;
 
 pub fn run(job: &Job<'_>) -> Result<GateResult> {
+    let result = until_done(job)?;
+    // A merge by the workflow's own token starts no run for the closing.
+    if let Some(facts) = result.facts.as_ref().filter(|it| result.merged || !it.pull.is_open()) {
+        album::delete(job.query.github, facts);
+        if let Err(failure) = (Publisher { job, facts }).remove_pictures() {
+            log::warn(&format!("the comment still links to its pictures: {}", failure.error));
+        }
+    }
+    Ok(result)
+}
+
+fn until_done(job: &Job<'_>) -> Result<GateResult> {
     let mut progress = Progress::new(job);
     let (mut result, mut next) = round::run(job, &mut progress)?;
     if let Some(facts) = &result.facts {

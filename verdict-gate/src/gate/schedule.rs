@@ -19,6 +19,8 @@ pub enum Next {
     Retry,
     /// No replay will come, so decide again. This can happen only once for each record.
     WithoutReplay,
+    /// Storing pictures took a while, so read again before writing. This happens once in a run.
+    ShowPictures,
     WaitForChecks,
     /// Another gate has held the merge lock for this long.
     WaitForLock(Duration),
@@ -49,7 +51,7 @@ impl Schedule {
             Next::Stop | Next::Explain => None,
             Next::ReadBack => take(&READ_BACKS_MS, &mut self.read_backs),
             Next::Retry => take(&RETRIES_MS, &mut self.retries),
-            Next::WithoutReplay => Some(Duration::ZERO),
+            Next::WithoutReplay | Next::ShowPictures => Some(Duration::ZERO),
             Next::WaitForChecks => {
                 Some(backoff(self.started.elapsed(), CHECK_PAUSES).min(self.time_left()))
             }

@@ -12,6 +12,8 @@ pub(super) struct Call<'a> {
     pub accept: &'a str,
     /// Whether it is safe to send it twice.
     pub repeatable: bool,
+    /// Whether a redirect to another host is the answer that it expects.
+    pub is_redirected: bool,
 }
 
 impl<'a> Call<'a> {
@@ -23,6 +25,7 @@ impl<'a> Call<'a> {
             body: None,
             accept: "application/vnd.github+json",
             repeatable: true,
+            is_redirected: false,
         }
     }
 }

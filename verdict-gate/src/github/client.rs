@@ -22,7 +22,7 @@ const BACKOFF_MS: [u64; 4] = [200, 1000, 3000, 8000];
 /// One repository, as one token. It has no `Debug`, so that the token cannot be printed.
 #[derive(Clone)]
 pub struct GitHub {
-    http: Http,
+    pub(super) http: Http,
     api: String,
     graphql: String,
     repository: String,
@@ -160,6 +160,9 @@ impl GitHub {
                     refused(call, &Response { status: 429, ..response })
                 }
                 Ok(response) if (200..300).contains(&response.status) => return Ok(response),
+                Ok(response) if response.status == 302 && call.is_redirected => {
+                    return Ok(response);
+                }
                 Ok(response) => refused(call, &response),
                 Err(error) => (error.into(), None),
             };

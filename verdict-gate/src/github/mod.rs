@@ -1,5 +1,6 @@
 //! The GitHub client and GitHub's own types. Nothing here makes a decision.
 
+mod artifacts;
 mod call;
 mod client;
 mod conventions;

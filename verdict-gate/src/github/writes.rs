@@ -1,7 +1,10 @@
 //! What the gate changes on GitHub.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use proofrun_core::model::Sha;
 use proofrun_core::model::policy::MergeMethod;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -12,7 +15,7 @@ use super::reads::escape;
 use super::types::{AsyncMerge, Comment, NewStatus, Pull};
 
 const COMMENTS: &str = "pull-requests: write";
-const MERGES: &str = "contents: write";
+const CONTENTS: &str = "contents: write";
 const ENQUEUE: &str = "mutation($input: EnqueuePullRequestInput!) {
   enqueuePullRequest(input: $input) { mergeQueueEntry { position } }
 }";
@@ -58,7 +61,7 @@ impl GitHub {
     ) -> Result<Option<String>, Failure> {
         let path = format!("/pulls/{}/merge", pull.number);
         let reply: Value =
-            self.write_once("PUT", &path, MERGES, merge_body(pull, Some(method), message))?;
+            self.write_once("PUT", &path, CONTENTS, merge_body(pull, Some(method), message))?;
         Ok(reply["sha"].as_str().map(str::to_owned))
     }
 
@@ -73,11 +76,11 @@ impl GitHub {
         let mut body = merge_body(pull, method, message);
         body["merge_action"] = if method.is_some() { "direct_merge" } else { "merge_queue" }.into();
         let path = format!("/pulls/{}/merge-async", pull.number);
-        self.write_once("PUT", &path, MERGES, body)
+        self.write_once("PUT", &path, CONTENTS, body)
     }
 
     pub fn merge_result(&self, pull: &Pull, uuid: &str) -> Result<AsyncMerge, Failure> {
-        self.get(&format!("/pulls/{}/merge-async/{}", pull.number, escape(uuid)), MERGES)
+        self.get(&format!("/pulls/{}/merge-async/{}", pull.number, escape(uuid)), CONTENTS)
     }
 
     /// Starts the workflow in `file`, as it is on `branch`. Returns the run's id, if the server
@@ -101,11 +104,31 @@ impl GitHub {
         Ok(parse::<Value>(&response).ok().and_then(|reply| reply["workflow_run_id"].as_u64()))
     }
 
+    /// Makes a commit that has only these files, and no parent. Nothing refers to it yet.
+    pub fn commit_files(&self, files: &[(String, Vec<u8>)], message: &str) -> Result<Sha, Failure> {
+        #[derive(Deserialize)]
+        struct Object {
+            sha: Sha,
+        }
+        let create = |path, body| -> Result<Sha, Failure> {
+            let call = Call { body: Some(body), ..Call::new("POST", path, CONTENTS) };
+            Ok(parse::<Object>(&self.rest(&call)?)?.sha)
+        };
+        let mut entries = Vec::new();
+        for (path, bytes) in files {
+            let blob = json!({"content": STANDARD.encode(bytes), "encoding": "base64"});
+            let sha = create("/git/blobs", blob)?;
+            entries.push(json!({"path": path, "mode": "100644", "type": "blob", "sha": sha}));
+        }
+        let tree = create("/git/trees", json!({"tree": entries}))?;
+        create("/git/commits", json!({"message": message, "tree": tree, "parents": []}))
+    }
+
     /// Creates `refs/NAME`, or returns `false` if it exists. Of two requests for one name, GitHub
     /// lets only the first succeed.
     pub fn create_ref(&self, name: &str, sha: &Sha) -> Result<bool, Failure> {
         let body = json!({"ref": format!("refs/{name}"), "sha": sha});
-        match self.write_once::<Value>("POST", "/git/refs", MERGES, body) {
+        match self.write_once::<Value>("POST", "/git/refs", CONTENTS, body) {
             Ok(_) => Ok(true),
             Err(failure) if failure.says("already exists") => Ok(false),
             Err(failure) => Err(failure),
@@ -115,7 +138,7 @@ impl GitHub {
     /// This is never retried, because someone else may have created the ref again by then.
     pub fn delete_ref(&self, name: &str) -> Result<(), Failure> {
         let path = format!("/git/refs/{name}");
-        match self.rest(&Call { repeatable: false, ..Call::new("DELETE", &path, MERGES) }) {
+        match self.rest(&Call { repeatable: false, ..Call::new("DELETE", &path, CONTENTS) }) {
             Err(failure) if !failure.says("does not exist") => Err(failure),
             _ => Ok(()),
         }
@@ -124,12 +147,12 @@ impl GitHub {
     pub fn update_branch(&self, pull: &Pull) -> Result<(), Failure> {
         let path = format!("/pulls/{}/update-branch", pull.number);
         let body = json!({"expected_head_sha": pull.head.sha});
-        self.write_once::<Value>("PUT", &path, MERGES, body).map(drop)
+        self.write_once::<Value>("PUT", &path, CONTENTS, body).map(drop)
     }
 
     pub fn enqueue(&self, pull: &Pull) -> Result<(), Failure> {
         let input = json!({"pullRequestId": pull.node_id, "expectedHeadOid": pull.head.sha});
-        self.graphql(ENQUEUE, &json!({"input": input}), MERGES).map(drop)
+        self.graphql(ENQUEUE, &json!({"input": input}), CONTENTS).map(drop)
     }
 
     /// Sends a request that is not safe to repeat, and reads its reply.

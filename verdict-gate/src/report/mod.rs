@@ -7,10 +7,12 @@ mod comment;
 mod evidence;
 mod fit;
 mod markdown;
+mod pictures;
 pub mod reply;
 mod sections;
 mod status;
 mod terminal;
 mod view;
 
+pub use pictures::without_pictures;
 pub use view::Report;

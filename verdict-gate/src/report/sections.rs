@@ -25,6 +25,7 @@ impl Report<'_> {
         let (mut page, mut files) = (String::new(), Vec::new());
         for (index, entry) in shown_findings(&entries, room).enumerate() {
             let mut body = evidence::detail(entry, self.repository_url(), room);
+            body.extend(self.pictures(Some(index)));
             for file in entry.named_files().take(room.items) {
                 if !files.contains(&file) {
                     body += &evidence::file(file, room);
@@ -39,6 +40,8 @@ impl Report<'_> {
         }
         if !page.is_empty() {
             page.extend(self.saved_files(room));
+            page.extend(self.pictures(None));
+            page.extend(self.missing_pictures());
         }
         page
     }
@@ -119,7 +122,7 @@ impl Report<'_> {
         Some(format!("**[Open the full report]({url})**\n\n"))
     }
 
-    fn repository_url(&self) -> Option<&str> {
+    pub(super) fn repository_url(&self) -> Option<&str> {
         Some(self.facts?.pull.html_url.rsplit_once("/pull/")?.0)
     }
 

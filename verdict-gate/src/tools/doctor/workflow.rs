@@ -5,6 +5,7 @@ use std::path::Path;
 
 use proofrun_core::Result;
 use proofrun_core::git::Git;
+use proofrun_core::model::policy::{self, Policy};
 use proofrun_core::model::{Sha, yaml};
 use proofrun_core::os::files;
 
@@ -18,12 +19,18 @@ const MAX_BYTES: usize = 1024 * 1024;
 const GATE: &str = "verdict-gate";
 
 pub fn probe(_: &Doctor) -> Result<Vec<Finding>> {
-    let folder = Git::here()?.folder().join(FOLDER);
+    let git = Git::here()?;
+    let folder = git.folder().join(FOLDER);
+    // Another probe reports a policy that does not load.
+    let policy = files::read(&git.folder().join(policy::PATH), policy::MAX_BYTES)
+        .and_then(|bytes| Policy::parse(&bytes, policy::PATH))
+        .unwrap_or_default();
     let mut findings = Vec::new();
     for name in names_in(&folder)?.iter().filter(|it| it.ends_with(".yml") || it.ends_with(".yaml"))
     {
         let shown = format!("{FOLDER}/{name}");
-        findings.extend(file(&folder.join(name), &shown).unwrap_or_else(|it| vec![it.into()]));
+        let found = file(&folder.join(name), &shown, &policy);
+        findings.extend(found.unwrap_or_else(|it| vec![it.into()]));
     }
     if findings.is_empty() {
         let fix = "run `proofrun-verdict-gate init --action OWNER/REPO@SHA`";
@@ -33,12 +40,14 @@ pub fn probe(_: &Doctor) -> Result<Vec<Finding>> {
 }
 
 /// Returns no findings for a workflow that does not use proofrun.
-fn file(path: &Path, name: &str) -> Result<Vec<Finding>> {
+fn file(path: &Path, name: &str, policy: &Policy) -> Result<Vec<Finding>> {
     let text = files::read_text(path, MAX_BYTES)?;
     if !text.to_lowercase().contains("proofrun") && !text.contains(GATE) {
         return Ok(Vec::new());
     }
-    let Some(mut findings) = review(&yaml::parse(&text, name)?) else { return Ok(Vec::new()) };
+    let Some(mut findings) = review(&yaml::parse(&text, name)?, policy) else {
+        return Ok(Vec::new());
+    };
     for finding in &mut findings {
         finding.message = format!("{name}: {}", finding.message);
     }
@@ -46,7 +55,7 @@ fn file(path: &Path, name: &str) -> Result<Vec<Finding>> {
 }
 
 /// Returns `None` if no step uses proofrun.
-fn review(workflow: &Workflow) -> Option<Vec<Finding>> {
+fn review(workflow: &Workflow, policy: &Policy) -> Option<Vec<Finding>> {
     let all: Vec<_> = workflow.jobs.values().flat_map(Job::actions).collect();
     // A fork or a private copy may have any name, so it is recognised by its `verdict-gate` folder.
     let ours = all.iter().filter(|step| step.folder == GATE || step.source.ends_with("/proofrun"));
@@ -98,7 +107,13 @@ fn review(workflow: &Workflow) -> Option<Vec<Finding>> {
             report(found, Level::Problem, format!("job `{name}` {message}"), fix);
         };
         let level = if gates { Access::Write } else { Access::Read };
-        let needed = [("contents", Access::Read), ("pull-requests", level), ("statuses", level)];
+        let mut needed = vec![("pull-requests", level), ("statuses", level)];
+        let keeps_pictures = gates && policy.report.pictures;
+        if keeps_pictures {
+            needed.extend([("actions", Access::Read), ("contents", Access::Write)]);
+        } else {
+            needed.push(("contents", Access::Read));
+        }
         for (scope, level) in needed.iter().filter(|_| gates || steps.iter().any(verifies)) {
             let lacks = permissions.is_none_or(|given| given.access(scope) < *level);
             problem(
@@ -111,6 +126,11 @@ fn review(workflow: &Workflow) -> Option<Vec<Finding>> {
             gates && job.is_skipped_after_a_failure(),
             "is skipped when the job before it fails",
             "start its `if` with `always() &&`",
+        );
+        problem(
+            keeps_pictures && (!workflow.runs_on_closing() || job.is_skipped_on_closing()),
+            "does not run when a pull request closes, so it cannot delete the pictures",
+            "add `closed` to the `types` of `pull_request`, and let the job's `if` pass that event",
         );
         if steps.iter().any(verifies) {
             problem(

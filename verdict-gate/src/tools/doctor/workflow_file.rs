@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde_json::Value;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -38,7 +38,7 @@ type Inputs = BTreeMap<String, Option<Scalar>>;
 enum Names {
     One(String),
     List(Vec<String>),
-    Map(BTreeMap<String, IgnoredAny>),
+    Map(BTreeMap<String, Value>),
 }
 
 /// A value that means the same with or without quotes.
@@ -84,6 +84,14 @@ impl Workflow {
             None => false,
         }
     }
+
+    pub fn runs_on_closing(&self) -> bool {
+        let Some(Names::Map(events)) = &self.on else { return false };
+        events.get("pull_request").is_some_and(|event| match &event["types"] {
+            Value::Array(types) => types.iter().any(|it| it == "closed"),
+            one => one == "closed",
+        })
+    }
 }
 
 impl Job {
@@ -92,10 +100,18 @@ impl Job {
     }
 
     pub fn is_skipped_after_a_failure(&self) -> bool {
-        let condition = self.condition.as_ref().map(Scalar::text).unwrap_or_default();
+        let condition = self.condition();
         self.needs.is_some()
             && !condition.contains("always()")
             && !condition.contains("!cancelled()")
+    }
+
+    pub fn is_skipped_on_closing(&self) -> bool {
+        self.condition().contains("!= 'closed'")
+    }
+
+    fn condition(&self) -> String {
+        self.condition.as_ref().map(Scalar::text).unwrap_or_default()
     }
 }
 
