@@ -35,7 +35,7 @@ pub fn path(name: &str) -> PathBuf {
 }
 
 /// An unpacked npm package: `openapi`, `webhooks-examples`, `graphql-schema` or `typescript`. For `vite`, it is
-/// a project that has it installed.
+/// a project that has it installed, and for `django` a folder of wheels.
 #[track_caller]
 pub fn package(name: &str) -> PathBuf {
     folder(name).join("package")

@@ -20,7 +20,7 @@ print "{name: 'tiny', 'dist-tags': {latest: '2.0.0'}, versions: {$(version 1), $
 const MANIFEST: &str = r#"echo '{"dependencies": {"tiny": "'$(cat version)'.0.0"}}' >package.json"#;
 
 /// Node, as `actions/setup-node` leaves it when it is given a `registry-url`.
-fn node_job() -> Job {
+pub fn node_job() -> Job {
     let mut job = Job::new();
     let prefix = "/opt/hostedtoolcache/node/20.0.0/x64";
     let npm = tools::path("npm").canonicalize().unwrap();

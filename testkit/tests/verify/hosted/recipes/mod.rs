@@ -1,5 +1,8 @@
 //! Each policy in docs/recipes.md passes a good change and blocks a bad one, with the real tools.
 
+mod django;
+mod vite;
+
 use std::fs;
 use std::net::TcpListener;
 
@@ -11,8 +14,10 @@ use super::javascript::pnpm_job;
 use super::job::Job;
 use super::python::uv_job;
 
-const SCHEMA: &str = "create table menu (item text primary key, cents int);
-insert into menu values ('latte', 450);\n";
+/// The price is in a view, so that a change to it shows in the base's rows too.
+const SCHEMA: &str = "create table if not exists drinks (item text primary key);
+create or replace view menu as select item, 450 as cents from drinks;\n";
+const DEMO: &str = "insert into drinks values ('latte'), ('mocha');\n";
 
 /// The policy under this heading of the page.
 fn recipe(heading: &str) -> String {
@@ -26,30 +31,74 @@ fn sample(heading: &str, language: &str) -> String {
     section.split("```").find_map(|block| block.strip_prefix(language)).unwrap().to_owned()
 }
 
-/// Commits the project with `policy`. A blank line at the end of `file` must then pass, and making
-/// its 450 into 475 must be blocked for printing `wrong`. Returns the run that passed.
-#[track_caller]
-fn guards(job: &Job, policy: &str, file: &str, wrong: &str) -> Run {
+/// Commits the project with `policy`, and starts a change.
+fn start_change(job: &Job, policy: &str) {
     job.write(".proofrun/policy.yml", policy);
     job.step("git add -A; git commit -qm Start; git checkout -qb change");
+}
+
+/// Gives the machine the playwright-core that `proofrun-browse` would fetch.
+fn add_browser(job: &Job) {
+    let version = tools::version("playwright-core").unwrap();
+    job.provide(&tools::tarball("playwright-core"), "/opt/playwright.tgz");
+    job.step(&format!(
+        "cached=~/.cache/proofrun/cli/playwright-core-{version}
+        mkdir -p $cached; tar -xzf /opt/playwright.tgz -C $cached"
+    ));
+}
+
+/// The change must pass, and not because its tour was skipped or proves nothing.
+#[track_caller]
+fn tour_agrees(job: &Job) -> Run {
+    job.verify("true").exits(0).says("The policy's checks passed").never_says("The comparison")
+}
+
+/// The change must be left to a person, since no agent is there to judge the difference.
+#[track_caller]
+fn tour_differs(job: &Job) -> Run {
+    job.verify("true").exits(1).says("Not locally testable")
+}
+
+/// Commits the project with `policy`. A blank line at the end of `file` must then pass, and making
+/// its 450 into 475 must be blocked for printing `wrong`, by a build that starts from the policy's
+/// `cache` if it has one. Returns the run that passed.
+#[track_caller]
+fn guards(job: &Job, policy: &str, file: &str, wrong: &str) -> Run {
+    start_change(job, policy);
     job.step(&format!("echo >>{file}; git commit -qam 'Add a line'"));
     let passed = job.verify("true").exits(0).says("The policy's checks passed");
     job.step(&format!("sed -i s/450/475/ {file}; git commit -qam 'Raise the price'"));
-    job.verify("true").exits(1).says("regression").says(wrong);
+    let blocked = job.verify("true").exits(1).says("regression").says(wrong);
+    if policy.contains("\ncache:") {
+        blocked.says("Building the head from the cache");
+    }
     passed
 }
 
+/// The same for a database, in which a migration that fails only on the seed's rows is blocked too.
+#[track_caller]
+fn guards_rows(job: &Job, policy: &str) {
+    job.write("schema.sql", SCHEMA).write("demo.sql", DEMO);
+    guards(job, policy, "schema.sql", "475");
+    job.step(
+        "git checkout -qb tables main
+        echo 'alter table drinks add column if not exists code int unique default 1;' >>schema.sql
+        git commit -qam 'Give each drink a code'",
+    );
+    job.verify("true").exits(1).says("could not create unique index").says("works on the base");
+}
+
 #[test]
-#[ignore = "makes three database clusters"]
+#[ignore = "makes several database clusters"]
 fn postgresql_in_a_run() {
     let mut job = Job::new();
     let add_to_path = sample("PostgreSQL in a run", "sh\n");
     job.step(&format!("GITHUB_PATH=$RUNNER_TEMP/path\n{add_to_path}"));
     job.export("PATH=$(cat $RUNNER_TEMP/path):$PATH");
-    guards(job.write("schema.sql", SCHEMA), &recipe("PostgreSQL in a run"), "schema.sql", "475");
+    guards_rows(&job, &recipe("PostgreSQL in a run"));
 }
 
-/// The schema cannot be loaded twice, so this fails if two runs ever share a database.
+/// The seed's rows cannot be loaded twice, so this fails if two runs ever share a database.
 #[test]
 #[ignore = "starts a database server"]
 fn postgresql_as_a_service() {
@@ -66,7 +115,7 @@ fn postgresql_as_a_service() {
 
     let job = Job::new();
     let policy = recipe("PostgreSQL as a service").replace("5432", &port);
-    guards(job.write("schema.sql", SCHEMA), &policy, "schema.sql", "475");
+    guards_rows(&job, &policy);
 
     let list = format!("PGPASSWORD=postgres psql -h 127.0.0.1 -p {port} -U postgres -Atl");
     world.sh(&list).exits(0).says("template1").never_says("run_");
@@ -80,19 +129,14 @@ fn redis() {
     let job = Job::new();
     let visit = "#!/bin/bash\necho visit $(redis-cli -u $REDIS_URL incrby visits $((450 - 449)))\n";
     job.write("visit", visit).step("chmod +x visit");
-    guards(&job, &recipe("Redis"), "visit", "visit 52");
+    guards(&job, &recipe("Redis"), "visit", "visit 92");
 }
 
 #[test]
 #[ignore = "starts a browser five times"]
 fn a_web_page() {
     let job = Job::new();
-    let version = tools::version("playwright-core").unwrap();
-    job.provide(&tools::tarball("playwright-core"), "/opt/playwright.tgz");
-    job.step(&format!(
-        "cached=~/.cache/proofrun/cli/playwright-core-{version}
-        mkdir -p $cached; tar -xzf /opt/playwright.tgz -C $cached"
-    ));
+    add_browser(&job);
     job.write(
         "server.js",
         r#"const page = `<html><button onclick="this.innerText = 'Total: ' + 2 * 450">Order</button>`;
