@@ -18,6 +18,7 @@ use proofrun_core::{Error, Result};
 
 use crate::jobs::answer::{self, Schema};
 use crate::jobs::clean;
+use crate::jobs::draft_policy::{self, DraftPolicy};
 use crate::jobs::keep::{self, Keep};
 use crate::jobs::reproduce::{self, Reproduce};
 use crate::jobs::restore::{self, Restore};
@@ -45,6 +46,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Has the agent write a first policy for the commit that is checked out, and keeps it once it works
+    DraftPolicy(DraftPolicy),
     /// Runs a record's checks on the working tree, with no model and no key
     Replay(Reproduce),
     /// Writes a record's proven checks to .proofrun/checks, where they guard later changes
@@ -100,11 +103,12 @@ struct Spawn {
 
 impl App for Cli {
     fn secrets(subcommand: Option<&str>) -> &'static [SecretInput] {
-        if subcommand.is_some() { &[] } else { &[API_KEY] }
+        if matches!(subcommand, None | Some("draft-policy")) { &[API_KEY] } else { &[] }
     }
 
     fn outputs(subcommand: Option<&str>) -> &'static [Output] {
         match subcommand {
+            Some("draft-policy") => &draft_policy::OUTPUTS,
             Some("keep") => &keep::OUTPUTS,
             Some("clean") => &[],
             Some("warm") => &warm::OUTPUTS,
@@ -116,6 +120,7 @@ impl App for Cli {
 
     fn run(self, outputs: &mut Outputs) -> Result<Exit> {
         match self.command {
+            Some(Command::DraftPolicy(draft)) => draft.run(outputs),
             Some(Command::Replay(reproduce)) => reproduce.run(outputs),
             Some(Command::Keep(keep)) => keep.run(outputs),
             Some(Command::Clean) => clean::run(),

@@ -11,6 +11,7 @@ use crate::{Error, Result};
 pub const FOLDER: &str = ".proofrun/personas";
 pub const MAX_BYTES: usize = 64 * 1024;
 const VERIFIER: &str = include_str!("../../personas/verifier.md");
+const DRAFTER: &str = include_str!("../../personas/drafter.md");
 const MAX_DESCRIPTION: usize = 1024;
 
 /// What a local agent takes from a persona.
@@ -49,9 +50,18 @@ impl Persona {
 
     /// The built-in verifier's system prompt, with this one added.
     pub fn as_verifier(&self) -> String {
+        self.after(VERIFIER)
+    }
+
+    /// The same for the agent that drafts a policy.
+    pub fn as_drafter(&self) -> String {
+        self.after(DRAFTER)
+    }
+
+    fn after(&self, built_in: &str) -> String {
         match self.prompt.as_str() {
-            "" => VERIFIER.to_owned(),
-            own => format!("{VERIFIER}\n## This project\n\n{own}"),
+            "" => built_in.to_owned(),
+            own => format!("{built_in}\n## This project\n\n{own}"),
         }
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::Cause;
 use crate::model::entry::{Entry, Kind};
 use crate::model::record::{
-    Basis, CommandStatus, Evidence, Observed, Outcome, Record, Source, Standing, TimeSpent,
+    Basis, CommandStatus, Evidence, Observed, Outcome, Record, Source, Spend, Standing, TimeSpent,
 };
 use crate::model::reuse::NO_AGENT;
 use crate::model::sandbox_mode::SandboxMode;
@@ -189,6 +189,15 @@ fn time(record: &Record) -> String {
     if parts.is_empty() { whole } else { format!("{whole} ({})", parts.join(", ")) }
 }
 
+/// In dollars, or in tokens for an agent that reports no cost.
+pub fn price(spend: &Spend) -> Option<String> {
+    match (spend.dollars, spend.input_tokens.saturating_add(spend.output_tokens)) {
+        (Some(dollars), _) => Some(format!("${dollars:.2}")),
+        (None, 0) => None,
+        (None, tokens) => Some(format!("{tokens} tokens")),
+    }
+}
+
 /// The cost, the time and the sandbox, as short phrases.
 pub fn cost(record: &Record) -> Vec<String> {
     let spend = &record.spend;
@@ -201,11 +210,7 @@ pub fn cost(record: &Record) -> Vec<String> {
     } else if record.evidence == Evidence::Replayed {
         parts.push("no model call".into());
     }
-    match (spend.dollars, spend.input_tokens.saturating_add(spend.output_tokens)) {
-        (Some(dollars), _) => parts.push(format!("${dollars:.2}")),
-        (None, 0) => {}
-        (None, tokens) => parts.push(format!("{tokens} tokens")),
-    }
+    parts.extend(price(spend));
     if spend.total_dollars >= spend.dollars.unwrap_or(0.0) + 0.005 {
         let runs = text::count(spend.attempts as usize, "attempt");
         parts.push(format!("${:.2} over {runs}", spend.total_dollars));

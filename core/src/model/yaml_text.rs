@@ -3,7 +3,7 @@
 /// `key: value` and its line end, for a key that stands `indent` spaces from the margin. The spaces
 /// before the key are the caller's to write. A value of several lines becomes a block scalar.
 pub fn entry(key: &str, value: &str, indent: usize) -> String {
-    let fits_a_block = value.chars().all(|c| matches!(c, '\n' | '\t') || is_visible(c));
+    let fits_a_block = is_all_visible(value);
     let needs_quotes = scalar(value) != value;
     if !fits_a_block || value.trim().is_empty() || !(value.contains('\n') || needs_quotes) {
         return format!("{key}: {}\n", scalar(value));
@@ -20,6 +20,22 @@ pub fn entry(key: &str, value: &str, indent: usize) -> String {
         text += &format!("{:margin$}{line}\n", "");
     }
     text
+}
+
+/// What to append to a file that holds `text`, so that `lines` follow a blank line and have its line ends.
+pub fn addition(text: &str, lines: &str) -> String {
+    let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let gap = match text {
+        "" => "",
+        _ if text.ends_with('\n') => "\n",
+        _ => "\n\n",
+    };
+    format!("{gap}{lines}").replace('\n', line_end)
+}
+
+/// Whether a reviewer would see all that these lines hold.
+pub fn is_all_visible(lines: &str) -> bool {
+    lines.chars().all(|c| matches!(c, '\n' | '\t') || is_visible(c))
 }
 
 /// A text on one line, in quotes unless YAML can only read it as that text.

@@ -22,6 +22,8 @@ pub enum Role {
     Verifier,
     Writer,
     Reviewer,
+    /// It writes a first policy.
+    Drafter,
 }
 
 impl Role {
@@ -32,6 +34,7 @@ impl Role {
             Self::Verifier => "verifier",
             Self::Writer => "writer",
             Self::Reviewer => "reviewer",
+            Self::Drafter => "drafter",
         }
     }
 }

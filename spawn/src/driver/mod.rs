@@ -27,6 +27,6 @@ pub use budget::{Budget, Payer};
 pub use choice::{calls_tools, check_available, forget_conversation};
 pub use images::words;
 pub use interface::{Limits, Question, Role};
-pub use run_tool::{RunTool, Toolset};
+pub use run_tool::{MAX_RESULT, RunTool, Toolset};
 pub use session::Session;
 pub use shell::{ShellCommand, ShellOutput};

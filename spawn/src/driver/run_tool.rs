@@ -12,6 +12,9 @@ use crate::sandbox::{Run, RunContext};
 use crate::stopwatch::Activity;
 use crate::sync::lock;
 
+/// Both agent CLIs pass a tool's result whole up to about 45 KB.
+pub const MAX_RESULT: usize = 38_000;
+
 /// Tools that whoever asks the question offers in place of the plain `run`.
 pub trait Toolset: Sync {
     /// As MCP describes a tool: `name`, `description` and `inputSchema`.

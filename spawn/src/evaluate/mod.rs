@@ -25,5 +25,6 @@ mod tools;
 pub use candidate::{Candidate, subject_of};
 pub use diff::Diff;
 pub use evaluator::{Evaluator, ReviewVerdict};
+pub use machine::describe as describe_machine;
 pub use patch::{Kind, Shown};
 pub use review::Reviewer;

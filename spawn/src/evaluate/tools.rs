@@ -16,12 +16,9 @@ use serde_json::{Value, json};
 use super::draft::{self, Drafts};
 use super::exploration::Exploration;
 use super::starting_point::StartingPoint;
-use crate::driver::{ShellCommand, Toolset, words};
+use crate::driver::{MAX_RESULT, ShellCommand, Toolset, words};
 use crate::replay::Replayer;
 use crate::sync::lock;
-
-/// Both agent CLIs pass a tool's result whole up to about 45 KB.
-const MAX_RESULT: usize = 38_000;
 
 /// Reads and replays a whole verdict. The inner error is for the agent.
 pub type TryDraft<'a> = &'a (dyn Fn(&str) -> Result<Result<Accepted, String>> + Sync);

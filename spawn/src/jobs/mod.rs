@@ -4,6 +4,7 @@ mod agent;
 pub mod answer;
 pub mod clean;
 mod dispatch;
+pub mod draft_policy;
 pub mod keep;
 mod preview;
 mod proven_checks;

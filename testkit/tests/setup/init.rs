@@ -18,6 +18,19 @@ fn it_writes_three_pinned_files_at_the_root_and_says_what_is_left() {
 }
 
 #[test]
+fn without_a_release_it_writes_no_workflow_and_says_how_to_try_it_on_a_laptop() {
+    let repo = World::new().repo("app");
+    let run = repo.verdict_gate().arg("init").exits(0).never_says("gh secret");
+    run.says("proofrun-spawn draft-policy").says("init --action");
+    repo.commit("Add proofrun");
+    assert_eq!(repo.git(["ls-files"]), [PERSONA, POLICY].join("\n"));
+    assert!(repo.read(POLICY).starts_with("# Every key is optional."));
+
+    let outputs = init(&repo).arg("--json").exits(0).json();
+    assert_eq!(outputs, json!({"written": [WORKFLOW], "kept": [POLICY, PERSONA]}));
+}
+
+#[test]
 fn the_workflow_warms_the_default_branch_whatever_its_name() {
     let repo = World::new().repo("app");
     repo.commit("Start");

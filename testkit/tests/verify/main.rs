@@ -22,6 +22,7 @@ mod concerns;
 mod coverage;
 mod coverage_languages;
 mod differences;
+mod draft_policy;
 mod drafts;
 mod earlier_failures;
 mod efforts;

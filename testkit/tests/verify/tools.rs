@@ -8,7 +8,7 @@ use crate::{cause, till};
 
 const PROBE: &str = "bash $PROOFRUN_FILES/probe.sh";
 
-fn call(vendor: &str, tool: &str, arguments: Value) -> Step {
+pub fn call(vendor: &str, tool: &str, arguments: Value) -> Step {
     let prefix = if vendor == "claude" { "mcp__proofrun__" } else { "" };
     Step::tool(&format!("{prefix}{tool}"), arguments)
 }

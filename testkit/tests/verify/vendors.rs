@@ -6,6 +6,7 @@ use testkit::till::*;
 use testkit::{Model, Step, Value, World, eventually, json, tools};
 
 use crate::cause;
+use crate::draft_policy::drafts_a_policy_that_then_guards_the_project;
 use crate::tools::builds_compares_and_tries_and_nothing_is_done_twice;
 
 /// A till with a good change, whose agent is `vendor`. With `responses` it is `api`, and the model
@@ -48,6 +49,7 @@ with_each! {
     all: [
         explores_sees_screenshots_and_mends_a_verdict,
         builds_compares_and_tries_and_nothing_is_done_twice,
+        drafts_a_policy_that_then_guards_the_project,
         loads_nothing_from_the_change,
         a_vendors_refusal_is_no_verdict,
         denied_tools_are_listed,

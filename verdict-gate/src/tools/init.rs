@@ -17,12 +17,14 @@ use proofrun_core::{Error, OrFail, Result};
 
 use super::proven_scripts;
 
-const FILES: [(&str, &str); 3] = [
-    (".github/workflows/proofrun.yml", include_str!("../../templates/workflow.yml")),
-    (policy::PATH, include_str!("../../templates/policy.yml")),
-    (".proofrun/personas/verifier.md", include_str!("../../templates/verifier.md")),
-];
+const WORKFLOW: (&str, &str) =
+    (".github/workflows/proofrun.yml", include_str!("../../templates/workflow.yml"));
+const POLICY: (&str, &str) = (policy::PATH, include_str!("../../templates/policy.yml"));
+const PERSONA: (&str, &str) =
+    (".proofrun/personas/verifier.md", include_str!("../../templates/verifier.md"));
 
+/// How many lines at the top of the policy tell an editor where its schema is.
+const SCHEMA_LINES: usize = 2;
 /// How the workflow names the default branch.
 const BRANCHES: &str = "[main]";
 
@@ -32,12 +34,26 @@ const LEFT_TO_DO: &str = "\
 2. Store it for Dependabot too, which has secrets of its own:
      gh secret set PROOFRUN_API_KEY --app dependabot
 3. In the workflow, install your toolchains before the proofrun step.
-4. In the policy, say how to build and start your software, and try that:
+4. If the policy does not say how to build and start your software, have an agent draft that:
+     proofrun-spawn draft-policy
+   Or write it yourself, and try it:
      proofrun-verdict-gate doctor --run
 5. Commit these files to the default branch.
 6. In that branch's protection or ruleset, require the status `proofrun`.
 7. Check it all:
      proofrun-verdict-gate doctor";
+
+const LEFT_TO_DO_ON_A_LAPTOP: &str = "\
+1. If the policy does not say how to build and start your software, have an agent draft that.
+   It uses your Claude Code login, or the key in PROOFRUN_API_KEY:
+     proofrun-spawn draft-policy
+   Or write it yourself, and try it:
+     proofrun-verdict-gate doctor --run
+2. Commit these files to the default branch.
+3. Edit something, and verify that:
+     proofrun-spawn
+4. To verify pull requests too, add the workflow:
+     proofrun-verdict-gate init --action OWNER/REPO@SHA";
 
 const TRY_SCRIPTS: &str = "\
 Read the policy's `build` and `setup`, which a model wrote. They now stop at the first command
@@ -51,8 +67,8 @@ pub const OUTPUTS: [Output; 2] = [
 
 #[derive(Args)]
 pub struct Init {
-    /// The repository that holds proofrun, and the full SHA of a release commit
-    #[arg(long, value_name = "OWNER/REPO@SHA", required_unless_present = "record_file")]
+    /// The repository that holds proofrun, and the full SHA of a release commit. Without it, no workflow is written
+    #[arg(long, value_name = "OWNER/REPO@SHA")]
     action: Option<Pin>,
     /// A record whose verdict's `build` and `setup` are added to the policy
     #[arg(long, value_name = "FILE")]
@@ -96,11 +112,15 @@ impl Init {
                 git.named_default_branch()?.map(|(name, _)| name).filter(|it| it != "main");
             // A JSON list is a YAML list.
             let branches = branch.map_or(BRANCHES.into(), |it| serde_json::json!([it]).to_string());
-            for (name, template) in FILES {
+            for (name, template) in [WORKFLOW, POLICY, PERSONA] {
                 let template = template.replace(BRANCHES, &branches);
                 let text = template.replace("RELEASE_SHA", commit.as_str());
                 wanted.push((name, text.replace("OWNER/proofrun", repository)));
             }
+        } else if self.record_file.is_none() {
+            // The schema's address needs a release, and none has been chosen.
+            let lines = POLICY.1.split_inclusive('\n').skip(SCHEMA_LINES);
+            wanted.extend([(POLICY.0, lines.collect()), (PERSONA.0, PERSONA.1.to_owned())]);
         }
         let mut edited = false;
         if let Some(record) = &self.record_file {
@@ -126,6 +146,8 @@ impl Init {
         }
         if self.action.is_some() {
             page.block("", PLAIN, LEFT_TO_DO);
+        } else if self.record_file.is_none() {
+            page.block("", PLAIN, LEFT_TO_DO_ON_A_LAPTOP);
         }
         outputs.show(&page).map(|()| Exit::Yes)
     }

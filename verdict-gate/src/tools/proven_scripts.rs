@@ -2,7 +2,7 @@
 
 use proofrun_core::model::policy::{self, Policy};
 use proofrun_core::model::record::{Evidence, Record, Source};
-use proofrun_core::model::yaml_text::entry;
+use proofrun_core::model::yaml_text::{addition, entry};
 use proofrun_core::{Error, Result};
 
 const COMMENT: &str = "# A model wrote this for a verification, and proofrun replayed it.";
@@ -47,9 +47,7 @@ pub fn added_to(text: &str, record: &Record) -> Result<String> {
     if !before.projects.is_empty() {
         obstacle = Some("the policy has projects, and these scripts may be for only one".into());
     }
-    let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    let gap = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
-    let whole = text.to_owned() + &format!("{gap}\n{COMMENT}\n{added}").replace('\n', line_end);
+    let whole = text.to_owned() + &addition(text, &format!("{COMMENT}\n{added}"));
     if Policy::parse(whole.as_bytes(), policy::PATH).ok() != Some(after) {
         obstacle.get_or_insert(format!("keys cannot be added at the end of {}", policy::PATH));
     }
