@@ -1,4 +1,4 @@
-//! The values of the `reason` output. They are stable, and `docs/gate.md` explains each.
+//! The values of the `reason` output. They are stable, and `docs/reasons.md` explains each.
 
 use proofrun_core::cli::Exit;
 
@@ -100,18 +100,12 @@ mod tests {
 
     #[test]
     fn the_manual_explains_each_reason_and_no_other() {
-        let entries = include_str!("../../../docs/gate.md").split("\n### `").skip(1);
-        let mut documented = Vec::new();
-        for (word, entry) in entries.filter_map(|entry| entry.split_once('`')) {
-            assert!(
-                entry.contains("**What happened.**") && entry.contains("**What to do.**"),
-                "{word}"
-            );
-            documented.push(word);
-        }
-        assert_eq!(
-            documented,
-            Reason::ALL.iter().map(|reason| reason.as_str()).collect::<Vec<_>>()
-        );
+        let rows = include_str!("../../../docs/reasons.md").split("\n| `").skip(1);
+        let cells = rows.filter_map(|row| Some(row.split_once("` |")?.0));
+        let mut documented: Vec<_> = cells.flat_map(|cell| cell.split("`, `")).collect();
+        let mut all: Vec<_> = Reason::ALL.iter().map(|reason| reason.as_str()).collect();
+        documented.sort_unstable();
+        all.sort_unstable();
+        assert_eq!(documented, all);
     }
 }
