@@ -8,17 +8,12 @@ use std::process::Command;
 use std::time::SystemTime;
 
 use crate::Result;
-use crate::dist::{self, Dist};
+use crate::dist::Dist;
 use crate::project::{self, Run, Tools, cargo, command, root};
-
-/// The last release that installed a project anew for every run.
-const PREVIOUS_RELEASE: &str = "495fdf7";
-/// The groups that have a row beside that release.
-const COMPARING_GROUPS: [&str; 3] = ["pnpm", "python", "cargo"];
 
 #[derive(clap::Args)]
 pub struct Bench {
-    /// Run only these groups, which docs/performance.md lists
+    /// Run only these groups, such as `builds`. An unknown name lists them all
     groups: Vec<String>,
     /// Generate the inputs of an earlier run again. Default: new ones
     #[arg(long)]
@@ -26,9 +21,6 @@ pub struct Bench {
     /// Measure the four binaries in this folder, instead of building
     #[arg(long)]
     binaries: Option<PathBuf>,
-    /// The folder with the binaries of release 495fdf7. Default: build them from that commit
-    #[arg(long)]
-    previous_release: Option<PathBuf>,
     #[command(flatten, next_help_heading = "For the group `builds`")]
     builds: Builds,
 }
@@ -82,11 +74,6 @@ impl Bench {
         bench
             .env("TESTKIT_BIN_DIR", release.join(ARCH))
             .env("CARGO_MANIFEST_DIR", root().join("testkit"));
-        let compares = |group: &String| COMPARING_GROUPS.contains(&group.as_str());
-        if self.groups.is_empty() || self.groups.iter().any(compares) {
-            let folder = self.previous_release.map_or_else(build_previous_release, Ok)?;
-            bench.env("BENCH_PREVIOUS_RELEASE", with_spawn(folder)?);
-        }
         self.builds.pass_to(&mut bench)?;
         bench.arg(&release).arg(seed.to_string()).args(self.groups).run()
     }
@@ -98,16 +85,4 @@ fn with_spawn(folder: PathBuf) -> Result<PathBuf> {
         return Err(format!("{} has no proofrun-spawn", folder.display()).into());
     }
     Ok(path::absolute(folder)?)
-}
-
-/// Returns the folder of its binaries. The build is kept, so only the first one takes long.
-fn build_previous_release() -> Result<PathBuf> {
-    let sources = root().join("target/bench-previous");
-    fs::create_dir_all(&sources)?;
-    let unpack = format!("git archive {PREVIOUS_RELEASE} | tar -x -C \"$0\"");
-    if command("bash").args(["-o", "pipefail", "-c", &unpack]).arg(&sources).run().is_err() {
-        let help = "fetch the whole history, or name its binaries with --previous-release";
-        return Err(format!("cannot unpack commit {PREVIOUS_RELEASE}: {help}").into());
-    }
-    dist::build(ARCH, &sources)
 }

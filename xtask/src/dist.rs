@@ -91,7 +91,7 @@ fn reproduce(arch: &str, sums: &str) -> Result {
 }
 
 /// Builds the binaries for one processor, checks them, and returns their folder.
-pub fn build(arch: &str, sources: &Path) -> Result<PathBuf> {
+fn build(arch: &str, sources: &Path) -> Result<PathBuf> {
     let target = format!("{arch}-unknown-linux-gnu");
     let mut cargo = cargo_for(arch, &target)?;
     let home = env::var("CARGO_HOME").or(env::var("HOME").map(|home| format!("{home}/.cargo")))?;

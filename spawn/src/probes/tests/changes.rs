@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use super::super::Unprobed::DoesNotParse;
 use super::super::{Placement, is_source};
 use super::{placed, probed};
 
@@ -221,7 +220,7 @@ const link = ((item: import('./a').Item[]) => {
     let link = &["link"][..];
     assert_changes("a.tsx", old, &[("k&b", "k|b", link, &[4]), ("R&D", "R|D", link, &[5])]);
     for module in ["./a", "./b"] {
-        assert_eq!(edited("a.tsx", old, module, "./c"), Placement::Unprobed(DoesNotParse));
+        assert_eq!(edited("a.tsx", old, module, "./c"), Placement::NoStatement);
     }
     assert_eq!(probed(placed("a.tsx", None, old.as_bytes())).functions[0].name, "link");
 }

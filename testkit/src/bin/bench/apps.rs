@@ -1,4 +1,4 @@
-//! Three small apps with real dependencies. Each prints the price of some items.
+//! An app with real dependencies, which prints the price of some items.
 
 use std::env;
 use std::time::Duration;
@@ -75,66 +75,11 @@ impl App {
     }
 }
 
-pub const PNPM_WORKSPACE: App = App {
-    name: "pnpm",
-    add_tools: |world| {
-        let folder = world.add_tool("node").add_tool("npm").mkdir("tools/pnpm");
-        world.command("npm").args(["install", "--global", PNPM]).flag("prefix", &folder).exits(0);
-        world.add_to_path(&folder.join("bin"));
-    },
-    prepare: "pnpm install",
-    build: "pnpm install --frozen-lockfile && pnpm --recursive build",
-    price: "node packages/cli/price.js",
-    files: &[
-        (".gitignore", "node_modules\ndist\n"),
-        ("package.json", r#"{"name": "till", "private": true}"#),
-        ("pnpm-workspace.yaml", "packages: [packages/*]\n"),
-        (
-            "packages/rules/package.json",
-            r#"{"name": "rules", "type": "module", "main": "dist/rules.js",
-                "scripts": {"build": "tsc --module es2022 --outDir dist rules.ts"},
-                "devDependencies": {"typescript": "5.6.3"}}"#,
-        ),
-        (
-            "packages/cli/package.json",
-            r#"{"name": "cli", "type": "module",
-                "dependencies": {"commander": "12.1.0", "rules": "workspace:*"}}"#,
-        ),
-    ],
-    sources: [
-        ("packages/rules/rules.ts", "export const RATE: number = 100;\nBULK_LINE"),
-        (
-            "packages/cli/price.js",
-            "import { program } from 'commander';\nimport * as rules from 'rules';\n\n\
-             const items = Number(program.argument('<items>').parse().args[0]);\n\
-             console.log(`cents ${items * rules.RATEDISCOUNT}`);\n",
-        ),
-    ],
-    bulk_line: "export const BULK: number = COUNT;\n",
-    discount: " - (items >= rules.BULK ? 100 : 0)",
-};
-
-const PIP_INSTALL: &str = "python3 -m venv .venv && \
-    .venv/bin/pip install --disable-pip-version-check --requirement requirements.txt";
-
-pub const PYTHON_APP: App = App {
-    name: "Python",
-    add_tools: |_| {},
-    prepare: PIP_INSTALL,
-    build: PIP_INSTALL,
-    price: ".venv/bin/python price.py",
-    files: &[(".gitignore", ".venv\n__pycache__\n"), ("requirements.txt", "click==8.1.7\n")],
-    sources: [
-        ("rules.py", "RATE = 100\nBULK_LINE"),
-        (
-            "price.py",
-            "import click\nimport rules\n\n\n@click.command()\n@click.argument('items', type=int)\n\
-             def price(items):\n    print('cents', items * rules.RATEDISCOUNT)\n\n\nprice()\n",
-        ),
-    ],
-    bulk_line: "BULK = COUNT\n",
-    discount: " - (100 if items >= rules.BULK else 0)",
-};
+pub fn add_pnpm(world: &World) {
+    let folder = world.add_tool("node").add_tool("npm").mkdir("tools/pnpm");
+    world.command("npm").args(["install", "--global", PNPM]).flag("prefix", &folder).exits(0);
+    world.add_to_path(&folder.join("bin"));
+}
 
 pub const CARGO_PROJECT: App = App {
     name: "Cargo",

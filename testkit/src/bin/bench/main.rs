@@ -2,8 +2,7 @@
 //!
 //! Usage: bench RELEASE_FOLDER SEED [GROUP...]
 //!
-//! `BENCH_PREVIOUS_RELEASE` names the folder with the binaries of release 495fdf7, and
-//! `BENCH_BEFORE_STORE` the one with those of commit 3285839.
+//! `BENCH_BEFORE_STORE` names the folder with the binaries of commit 3285839.
 #![allow(clippy::unwrap_used, reason = "a step that does not do its work ends its group")]
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "a tool for the terminal")]
 
@@ -14,25 +13,18 @@ mod release;
 mod table;
 mod timeline;
 
-mod agents;
-mod api;
 mod browse;
 mod builds;
 mod comparisons;
 mod coverage;
 mod features;
-mod gate;
 mod hosted;
 mod large;
-mod launch;
-mod murmur;
-mod network;
 mod page;
 mod projects;
 mod replay;
-mod setup;
+mod root_action;
 mod tasks;
-mod whole;
 mod workflow;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -45,30 +37,20 @@ use release::Release;
 type Group = (&'static str, &'static str, fn(&Release));
 
 const GROUPS: &[Group] = &[
-    ("pnpm", "A pnpm workspace", |it| whole::rows(it, &apps::PNPM_WORKSPACE)),
-    ("python", "A Python app", |it| whole::rows(it, &apps::PYTHON_APP)),
-    ("cargo", "A Cargo project", |it| whole::rows(it, &apps::CARGO_PROJECT)),
     ("builds", "Stored builds", builds::rows),
-    ("action", "The root action", whole::root_action_rows),
+    ("action", "The root action", root_action::rows),
     ("life", "Model turns", workflow::rows),
     ("large", "Large repositories", large::rows),
     ("hosted", "A hosted runner's toolchains", hosted::rows),
     ("projects", "Many projects and kept checks", projects::rows),
     ("coverage", "Coverage", coverage::rows),
-    ("api", "The agent and its tools", api::rows),
     ("replay", "Replays with nothing to build", replay::rows),
     ("features", "One feature at a time", features::rows),
     ("output", "Checks that print a lot", replay::output_rows),
-    ("network", "The relay", network::rows),
     ("browse", "Pages in a browser", browse::rows),
     ("comparisons", "Comparisons", comparisons::rows),
     ("page", "The report page", page::rows),
-    ("gate", "The gate", gate::rows),
-    ("agents", "Local agents", agents::rows),
-    ("murmur", "Murmur", murmur::rows),
     ("tasks", "Tasks and hooks", tasks::rows),
-    ("setup", "Previews and `doctor`", setup::rows),
-    ("launch", "The launcher", launch::rows),
 ];
 
 fn main() -> ExitCode {

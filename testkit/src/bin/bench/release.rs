@@ -26,21 +26,9 @@ impl Release {
         Self { mirror: Server::files(folder.clone()), folder }
     }
 
-    /// The `proofrun-spawn` of release 495fdf7, which installed a project anew for every run.
-    pub fn previous_spawn(&self) -> PathBuf {
-        let folder = std::env::var_os("BENCH_PREVIOUS_RELEASE");
-        Path::new(&folder.expect("`cargo xtask bench` names the release")).join("proofrun-spawn")
-    }
-
     /// The `proofrun-spawn` of commit 3285839, which stored no builds, if it was given.
     pub fn spawn_before_store(&self) -> Option<PathBuf> {
         Some(Path::new(&std::env::var_os("BENCH_BEFORE_STORE")?).join("proofrun-spawn"))
-    }
-
-    pub fn archive_url(&self) -> String {
-        let mut names = fs::read_dir(&self.folder).unwrap().map(|it| it.unwrap().file_name());
-        let name = names.find(|name| name.to_string_lossy().ends_with(".tar.gz")).unwrap();
-        format!("{}/{}", self.mirror.url(), name.display())
     }
 
     /// A runner that has unpacked the action's release commit and run it once.
@@ -66,11 +54,6 @@ pub fn step(world: &World, side: Side, words: &str) -> Cmd {
     let script =
         world.write("step.sh", format!("exec \"$GITHUB_ACTION_PATH/../launch\" {words} \"$@\"\n"));
     bash(world, &script).env("GITHUB_ACTION_PATH", world.path(ACTION).join(name))
-}
-
-/// A workflow's step that runs one of the scripts in `testkit/baselines`.
-pub fn baseline(world: &World, name: &str) -> Cmd {
-    bash(world, &project_root().join(format!("testkit/baselines/{name}.sh")))
 }
 
 /// Waits until a verification's checkouts have been removed, which would slow the next sample.

@@ -2,7 +2,7 @@
 
 use testkit::{Repo, json};
 
-use crate::apps::{App, PNPM_WORKSPACE};
+use crate::apps::{App, add_pnpm};
 
 pub struct SlowApp {
     pub app: App,
@@ -164,6 +164,9 @@ fn write_c_files(repo: &Repo, scale: Scale) {
 const VITE: SlowApp = SlowApp {
     app: App {
         name: "Vite",
+        add_tools: add_pnpm,
+        prepare: "pnpm install",
+        build: "pnpm install --frozen-lockfile && pnpm --recursive build",
         price: "node packages/web/dist/server/price.js",
         files: &[
             (".gitignore", "node_modules\ndist\n"),
@@ -183,7 +186,8 @@ const VITE: SlowApp = SlowApp {
                  console.log(`cents ${items * rules.RATEDISCOUNT}`);\n",
             ),
         ],
-        ..PNPM_WORKSPACE
+        bulk_line: "export const BULK: number = COUNT;\n",
+        discount: " - (items >= rules.BULK ? 100 : 0)",
     },
     cache: &[],
     is_incremental: false,

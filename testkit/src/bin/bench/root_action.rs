@@ -1,15 +1,15 @@
-//! Whole verifications of apps that install real dependencies.
+//! A first verification through the root action, as a job under act.
 
 use std::fs;
 use std::time::Duration;
 
 use testkit::github::FakeGitHub;
 use testkit::runner::Runner;
-use testkit::till::{CORRECT, INCORRECT, answer, fails, passes, verdict};
+use testkit::till::{CORRECT, answer, passes, verdict};
 use testkit::{Cmd, Repo, Value, World, json};
 
 use crate::apps::{App, CARGO_PROJECT};
-use crate::meter::{BESIDE, Measure, Meter, Side, measure_long, median};
+use crate::meter::{Measure, Meter, Side, measure_long, median};
 use crate::project::{self, Check};
 use crate::release::{Release, wait_for_cleanup};
 use crate::table::{self, Goal};
@@ -25,43 +25,9 @@ jobs:
         with: {fetch-depth: 0}
 ";
 
-pub fn rows(release: &Release, app: &'static App) {
-    let scene = Scene::new(app);
-    let world = scene.repo.world();
-    let mut firsts = Firsts::default();
-    let times = measure_long(world, BESIDE, |side, meter| {
-        if side == Side::Baseline {
-            return scene.by_hand(meter, &scene.first_by_hand());
-        }
-        let spawn = scene.verify(world.spawn(), &scene.base, &scene.good, &scene.repairing_agent());
-        firsts.add(&scene, meter, spawn.flag("record-file", world.path("passed.json")));
-    });
-    firsts.rows(&format!("{}: a first verification, with a repair round", app.name), &times);
-
-    let times =
-        measure_long(world, BESIDE, |side, meter| scene.block_and_fix(release, side, meter));
-    let step = format!("{}: a blocked change and its fix, beside release 495fdf7", app.name);
-    table::timed(&step, Goal::Faster(2.0), &times);
-
-    project::grow(&scene.repo, "main", 10);
-    let (base, head) = (scene.repo.rev("main"), project::rebased(&scene.repo, &scene.good));
-    let times = measure_long(world, BESIDE, |side, meter| {
-        if side == Side::Baseline {
-            let checks = vec![app.check(1, 100), app.check(20, 1900)];
-            return scene.by_hand(meter, &[(head.clone(), checks, 2)]);
-        }
-        // Asking this agent would be an error.
-        let spawn = scene.verify(world.spawn(), &base, &head, "false");
-        let run = meter.run(spawn.flag("previous", world.path("passed.json")));
-        run.exits(0).never_says("with probes").never_says("build on the base");
-        wait_for_cleanup(world);
-    });
-    table::timed(&format!("{}: a rebase", app.name), FIRST, &times);
-}
-
 /// Both sides are a job under act. The Cargo project builds from its store, so it needs none of the
 /// network, which that runner does not have.
-pub fn root_action_rows(_: &Release) {
+pub fn rows(_: &Release) {
     let (scene, github) = (Scene::new(&CARGO_PROJECT), FakeGitHub::empty());
     let world = scene.repo.world();
     scene.repo.git(["push", "--quiet", github.git_dir().to_str().unwrap(), "main", "change"]);
@@ -119,12 +85,11 @@ impl Firsts {
 /// A commit to build by hand, the checks to run on it, and how many of them pass there.
 type Tree = (String, Vec<Check>, usize);
 
-/// An app, a change that gives its discount too early, and the fix.
+/// An app, and a change that gives a discount.
 struct Scene {
     app: &'static App,
     repo: Repo,
     base: String,
-    bad: String,
     good: String,
 }
 
@@ -134,14 +99,11 @@ impl Scene {
         let repo = app.create(&world);
         let checks = json!([{"name": "one item", "run": format!("{} 1", app.price), "expect": ["cents 100"]}]);
         let policy = json!({"build": app.build, "checks": checks});
-        world.write("setup-only.yml", json!({"setup": app.build, "checks": checks}).to_string());
         let base = repo.write(".proofrun/policy.yml", policy.to_string()).commit("Add the app");
         repo.branch("change").git(["clean", "-dxfq"]);
-        app.give_discount(&repo, 10);
-        let bad = repo.commit("Give a discount");
         app.give_discount(&repo, 20);
         let good = repo.commit("Give the discount from twenty items");
-        Self { app, repo, base, bad, good }
+        Self { app, repo, base, good }
     }
 
     fn approves(&self, items: usize, cents: usize) -> Value {
@@ -153,31 +115,6 @@ impl Scene {
     fn repairing_agent(&self) -> String {
         let (wrong, right) = (answer(&self.approves(2, 200)), answer(&self.approves(20, 1900)));
         format!("if [ -s $PROOFRUN_MEMORY/prompts ]; then {right}\nelse {wrong}\nfi")
-    }
-
-    /// A verification on a runner that remembers nothing.
-    fn verify(&self, spawn: Cmd, base: &str, head: &str, agent: &str) -> Cmd {
-        let spawn = spawn.env("PROOFRUN_STATE_DIR", self.repo.world().fresh_path("state"));
-        let spawn = spawn.cwd(&self.repo).flag("base", base).flag("head", head);
-        spawn.flag("agent", "command").flag("agent-command", agent)
-    }
-
-    fn block_and_fix(&self, release: &Release, side: Side, meter: &mut Meter) {
-        let world = self.repo.world();
-        let spawn = || match side {
-            Side::Baseline => {
-                world.command(release.previous_spawn()).flag("policy", world.path("setup-only.yml"))
-            }
-            _ => world.spawn(),
-        };
-        let ((expect, run), record) = (self.app.check(10, 1000), world.fresh_path("blocked"));
-        let blocks = answer(&verdict(INCORRECT, [fails(&run, &expect, "cents 900")]));
-        let first = self.verify(spawn(), &self.base, &self.bad, &blocks);
-        meter.run(first.flag("record-file", &record)).exits(1).says("cents 900");
-        wait_for_cleanup(world);
-        let fix = self.verify(spawn(), &self.base, &self.good, &answer(&self.approves(20, 1900)));
-        meter.run(fix.flag("previous", &record)).exits(0);
-        wait_for_cleanup(world);
     }
 
     /// The policy's check and both answers on the head, and both answers on the base.
@@ -195,11 +132,6 @@ impl Scene {
             script += &format!("test $(BUILD='{build}' {checks} | grep -c pass) = {passing}\n");
         }
         script
-    }
-
-    fn by_hand(&self, meter: &mut Meter, trees: &[Tree]) {
-        meter.run(self.repo.sh(&self.script(trees))).exits(0);
-        self.remove_clones();
     }
 
     fn remove_clones(&self) {
