@@ -8,7 +8,7 @@ use testkit::{Cmd, Repo, Signal, Value, World};
 
 use crate::meter::{ALL, Measure, Meter, Side, measure};
 use crate::project::{self, Check};
-use crate::release::{Release, baseline, step, wait_for_cleanup};
+use crate::release::{Release, step, wait_for_cleanup};
 use crate::table::{self, Goal, thousands};
 
 const OWN_TIME: Goal = Goal::Extra(100.0);
@@ -126,11 +126,9 @@ impl Scene {
 
     fn by_hand(&self, meter: &mut Meter, commit: &str, checks: &[Check]) {
         let world = self.world();
-        let lines: String =
-            checks.iter().map(|(expect, run)| format!("{expect}\t{run}\n")).collect();
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let (list, clone) = (world.write("checks.tsv", lines), world.tmp().join("clone"));
-        let script = baseline(world, "checks").args([&list, &clone]).arg(commit);
+        let clone = world.tmp().join("clone");
+        let script = world.sh(&project::checks_by_hand(world, checks, &clone, commit));
         let run = meter.run(script.env("PORT", port.to_string()).cwd(&self.repo)).exits(0);
         assert_eq!(run.stdout, "pass\n".repeat(checks.len()));
         world.processes().iter().for_each(|server| server.signal(Signal::KILL));
