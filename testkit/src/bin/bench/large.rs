@@ -7,9 +7,9 @@ use crate::project;
 use crate::release::{Release, step, wait_for_cleanup};
 use crate::table::{self, Goal, thousands};
 
-/// The base does not give the discount.
+/// `$0` is the head. The base does not give the discount.
 const BY_HAND: &str = "
-git worktree add --quiet --detach ../head change && (cd ../head && ./price 20 | grep 1900)
+git worktree add --quiet --detach ../head $0 && (cd ../head && ./price 20 | grep 1900)
 git worktree add --quiet --detach ../base main && (cd ../base && ./price 20 | grep 2000)";
 const REMOVE: &str = "rm -rf ../head ../base; git worktree prune";
 const CHANGED_FILES: usize = 10;
@@ -39,7 +39,7 @@ fn first_verification(till: &Till, size: &str) {
     let agent = answer(&leaving_out(&draft, &["src/**"]));
     let times = measure_long(world, ALL, |side, meter| {
         if side == Side::Baseline {
-            meter.run(till.sh(BY_HAND)).exits(0).says("1900").says("2000");
+            meter.run(till.sh(BY_HAND).arg(&head)).exits(0).says("1900").says("2000");
             till.sh(REMOVE).exits(0);
         } else {
             let spawn = step(world, side, "spawn --agent command --base main").cwd(&**till);
