@@ -1,6 +1,7 @@
 //! The pure model, through its public interface.
 #![cfg(test)]
 
+mod kept;
 mod persona;
 mod policy;
 mod policy_hash;

@@ -56,6 +56,14 @@ fn format_3_opens_whole_as_json_and_as_a_line() {
 }
 
 #[test]
+fn format_3_keeps_coverage_differences_concerns_and_a_persons_message() {
+    let stored = include_str!("../samples/record-3-pass.json");
+    let record = Record::from_json(stored).unwrap();
+    assert_eq!(json!(record), serde_json::from_str::<Value>(stored).unwrap());
+    assert_eq!(line::decode(&line::encode(&record).unwrap()).unwrap(), record);
+}
+
+#[test]
 fn a_line_keeps_every_failure_of_several_large_verdicts_and_the_commands_of_the_last() {
     let mut rng = fastrand::Rng::with_seed(3);
     let mut record = sample();
