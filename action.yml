@@ -43,9 +43,9 @@ inputs:
   github-api-version:
     description: "The version of GitHub's REST API to ask for. Default: `2022-11-28`."
   preview-url:
-    description: "The address of this change's preview, or `deployment` to wait for the head's GitHub deployment."
+    description: "The address of this change's preview, or `deployment` to wait for its GitHub deployment."
   preview-environment:
-    description: "With `deployment`, the environment to wait for. By default, the head's newest deployment."
+    description: "With `deployment`, the environment to wait for. By default, the change's newest deployment."
   preview-timeout:
     description: "How long to wait for the preview to be deployed and to answer on the policy's `health` path. Default: `10m`."
   comment-author:

@@ -38,7 +38,7 @@ inputs:
   previous:
     description: "An earlier record, whose evidence may spare a model call."
   preview-url:
-    description: "A deployment of the head, which checks get as $PREVIEW_URL."
+    description: "A deployment of the change, which checks get as $PREVIEW_URL."
   record-file:
     description: "Where to write the whole record, as JSON."
   artifacts-dir:

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::control;
 use super::inquiry::Inquiry;
-use super::probe::{ChangedFile, ProbeId, ProbeKind};
+use super::probe::{FileToCover, ProbeId, ProbeKind};
 use super::proof::Weighed;
 use super::question::NoBase;
 use super::trial::{Executed, Trial};
@@ -50,13 +50,13 @@ pub fn cover(inquiry: &Inquiry<'_>, verdict: &Verdict, all: &[Weighed]) -> Resul
     if inquiry.conditions.no_base == Some(NoBase::Preview) {
         return Ok(Covered::Exempt);
     }
-    let files = inquiry.runner.changed_files()?;
+    let files = inquiry.runner.files_to_cover()?;
     if files.is_empty() {
         return Ok(Covered::Exempt);
     }
     let mut reached = Reached::default();
     for weighed in all {
-        let mut probes = files.iter().flat_map(ChangedFile::probes);
+        let mut probes = files.iter().flat_map(FileToCover::probes);
         let needs_probes = probes.any(|probe| !reached.hits.contains(&probe.id));
         reached.add(inquiry, weighed, needs_probes)?;
     }
@@ -64,7 +64,7 @@ pub fn cover(inquiry: &Inquiry<'_>, verdict: &Verdict, all: &[Weighed]) -> Resul
         return Ok(Covered::InDoubt);
     }
     let has_tests = !inquiry.conditions.tests_are_software(verdict.alters_behaviour);
-    let is_test = |file: &ChangedFile| {
+    let is_test = |file: &FileToCover| {
         has_tests && (inquiry.runner.test_files().contains(&file.path) || file.has_only_tests())
     };
     Ok(Covered::Known(reached.coverage(&files, is_test)))
@@ -117,8 +117,8 @@ impl Reached {
         Ok(())
     }
 
-    fn coverage(self, files: &[ChangedFile], is_test: impl Fn(&ChangedFile) -> bool) -> Coverage {
-        let of_file = |file: &ChangedFile| {
+    fn coverage(self, files: &[FileToCover], is_test: impl Fn(&FileToCover) -> bool) -> Coverage {
+        let of_file = |file: &FileToCover| {
             let if_no_statement = match Path::new(&file.path) {
                 path if self.opened.contains(path) => FileState::Opened,
                 path if self.built.contains(path) => FileState::Built,
@@ -127,11 +127,11 @@ impl Reached {
             file.coverage(&self.hits, if_no_statement, is_test(file))
         };
         let covered: Vec<_> = files.iter().map(of_file).collect();
-        let probes = files.iter().filter(|file| !is_test(file)).flat_map(ChangedFile::probes);
+        let probes = files.iter().filter(|file| !is_test(file)).flat_map(FileToCover::probes);
         let statements = probes.filter(|it| it.kind == ProbeKind::Statement && !it.is_test);
         let matters = |(hits, _): &(BTreeSet<_>, String)| !hits.is_subset(&self.hits);
         let uncounted = self.uncounted.iter().filter(|it| matters(it)).map(|(_, why)| why.clone());
-        let mut all_probes = files.iter().flat_map(ChangedFile::probes);
+        let mut all_probes = files.iter().flat_map(FileToCover::probes);
         let lacks_hits = all_probes.any(|probe| !self.hits.contains(&probe.id));
         let differing = self.differing.iter().filter(|_| lacks_hits);
         Coverage {

@@ -49,7 +49,7 @@ pub use carrying::{carry, carry_at_the_gate, end_accepted};
 pub use control::is_vacuous;
 pub use evaluation::{Case, Reuse, Unjudged, evaluate, unjudged};
 pub use hearing::Hearing;
-pub use probe::{ChangedFile, Content, Probe, ProbeId, ProbeKind};
+pub use probe::{Content, FileToCover, Probe, ProbeId, ProbeKind};
 pub use question::{Conditions, NoBase};
 pub use refusal::{HiddenFailure, Refusal, RefusalKind};
 pub use rehearsal::rehearse;

@@ -9,7 +9,7 @@ pub type ProbeId = (usize, usize);
 
 /// A changed file that has something to run or to open.
 #[derive(Clone, Debug)]
-pub struct ChangedFile {
+pub struct FileToCover {
     pub path: String,
     /// The id that git gives its content.
     pub version: String,
@@ -44,7 +44,7 @@ pub enum ProbeKind {
     Statement,
 }
 
-impl ChangedFile {
+impl FileToCover {
     pub fn probes(&self) -> &[Probe] {
         match &self.content {
             Content::Probes(probes) => probes,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::probe::ChangedFile;
+use super::probe::FileToCover;
 use super::trial::{RecordingId, Trial};
 use crate::model::difference::{Comparison, Difference};
 use crate::model::suite::{Place, Step, Suite};
@@ -66,7 +66,7 @@ pub trait Runner: Sync {
     fn controls(&self, suite: &Suite, head: &Trial) -> Result<Vec<Trial>>;
 
     /// Each changed file outside the policy's `skip` that has something to run or to open.
-    fn changed_files(&self) -> Result<Arc<[ChangedFile]>>;
+    fn files_to_cover(&self) -> Result<Arc<[FileToCover]>>;
 
     /// Runs a suite on the head with the probes of those files in place.
     fn run_probed(&self, suite: &Suite, head: &Trial) -> Result<Trial>;

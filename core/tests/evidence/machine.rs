@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use fastrand::Rng;
 use proofrun_core::evidence::{
-    ChangedFile, Executed, On, RecordingId, Refusal, RefusalKind, Request, Runner, Trial,
+    Executed, FileToCover, On, RecordingId, Refusal, RefusalKind, Request, Runner, Trial,
 };
 use proofrun_core::model::difference::{Comparison, Difference};
 use proofrun_core::model::record::Observed;
@@ -268,7 +268,7 @@ impl Runner for Machine<'_> {
         Ok(vec![Trial { checks: checks.collect(), ..Trial::default() }])
     }
 
-    fn changed_files(&self) -> Result<std::sync::Arc<[ChangedFile]>> {
+    fn files_to_cover(&self) -> Result<std::sync::Arc<[FileToCover]>> {
         Ok([].into())
     }
 

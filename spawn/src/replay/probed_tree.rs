@@ -3,14 +3,14 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use proofrun_core::evidence::{ChangedFile, Executed};
+use proofrun_core::evidence::{Executed, FileToCover};
 use proofrun_core::model::suite::Step;
 
 use crate::sandbox::{FileEdit, Snapshot};
 
 /// Some files, and the edits that put their probes in place.
 pub struct Probed {
-    pub files: Arc<[ChangedFile]>,
+    pub files: Arc<[FileToCover]>,
     pub edits: Vec<FileEdit>,
 }
 

@@ -7,7 +7,7 @@ use std::time::Instant;
 use proofrun_core::agent::request::SandboxMode;
 use proofrun_core::cli::log;
 use proofrun_core::evidence::{
-    ChangedFile, Executed, NoBase, On, RecordingId, Request, Runner, Trial,
+    Executed, FileToCover, NoBase, On, RecordingId, Request, Runner, Trial,
 };
 use proofrun_core::model::difference::{Comparison, Difference};
 use proofrun_core::model::suite::{Origin, Place, Step, Suite};
@@ -72,7 +72,7 @@ impl Runner for Replayer<'_> {
         remembered(&self.memory.controls, key, || replayer.run_controls(suite, head))
     }
 
-    fn changed_files(&self) -> Result<Arc<[ChangedFile]>> {
+    fn files_to_cover(&self) -> Result<Arc<[FileToCover]>> {
         Ok(self.probed()?.files.clone())
     }
 

@@ -38,11 +38,11 @@ pub const OUTPUTS: &[Output] = &[
         help: "With `ref-only`: the commit to check out, or nothing for the event's own",
     },
     Output { name: "pull", help: "The pull request's number" },
-    Output { name: "base", help: "The commit to merge the head into" },
+    Output { name: "base", help: "The commit to merge the change into" },
     Output { name: "base-branch", help: "The branch that the pull request targets" },
     Output { name: "head", help: "The commit to verify" },
     Output { name: "trusted", help: "The default branch's commit, where the policy is read" },
-    Output { name: "merge-queue", help: "`true` if the head is a merge group's commit" },
+    Output { name: "merge-queue", help: "`true` if the commit to verify is a merge group's" },
     Output { name: "fresh", help: "`true` if a person asked for the agent's opinion afresh" },
     Output {
         name: "force-new",

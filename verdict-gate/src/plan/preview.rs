@@ -31,10 +31,10 @@ type Awaited<T> = Result<T, String>;
 
 #[derive(clap::Args)]
 pub struct Preview {
-    /// The address of this change's preview, or `deployment` to wait for the head's GitHub deployment
+    /// The address of this change's preview, or `deployment` to wait for its GitHub deployment
     #[arg(long, value_name = "URL", value_parser = source)]
     preview_url: Option<String>,
-    /// With `deployment`, the environment to wait for. By default, the head's newest deployment
+    /// With `deployment`, the environment to wait for. By default, the change's newest deployment
     #[arg(long, value_name = "NAME")]
     preview_environment: Option<String>,
     /// How long to wait for the preview to be deployed and to answer on the policy's `health` path

@@ -36,7 +36,7 @@ pub struct ChangeArgs {
     /// An earlier record, whose evidence may spare a model call
     #[arg(long, value_name = "RECORD_FILE")]
     pub previous: Option<PathBuf>,
-    /// A deployment of the head, which checks get as $PREVIEW_URL
+    /// A deployment of the change, which checks get as $PREVIEW_URL
     #[arg(long, value_name = "URL")]
     pub preview_url: Option<String>,
     /// Where to write the whole record, as JSON

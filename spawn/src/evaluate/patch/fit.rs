@@ -7,7 +7,7 @@ use proofrun_core::{Error, OrFail, OrNotRun, Result};
 
 use super::formatting::{is_minified, is_only_formatting};
 use super::kind::Kind;
-use super::listing::{ChangedFile, Range};
+use super::listing::{PatchedFile, Range};
 
 /// How much of each kind of hunk is held in memory to choose from. No longer hunk is read whole.
 const MAX_HELD: usize = 2 * 1024 * 1024;
@@ -28,7 +28,7 @@ pub struct Shown {
 
 /// One file's part of a patch.
 struct FilePatch {
-    file: ChangedFile,
+    file: PatchedFile,
     header: Vec<u8>,
     /// A file with no hunk in git's patch has an empty one, which stands for its header.
     hunks: Vec<Hunk>,
@@ -45,7 +45,7 @@ struct Hunk {
 /// The hunks of the `wanted` ones among a range's `files`. [`fit`] says what `limit` allows.
 pub fn fitted(
     range: &Range<'_>,
-    files: Vec<ChangedFile>,
+    files: Vec<PatchedFile>,
     wanted: impl Fn(&str) -> bool,
     limit: usize,
 ) -> Result<Fitted> {
@@ -58,7 +58,7 @@ pub fn fitted(
 /// Reads git's patch for `files`, which are in its order, and keeps the parts that are `wanted`.
 fn read(
     patch: impl BufRead,
-    files: Vec<ChangedFile>,
+    files: Vec<PatchedFile>,
     wanted: impl Fn(&str) -> bool,
 ) -> io::Result<Vec<FilePatch>> {
     let (mut lines, mut held) = (patch.split(b'\n'), BTreeMap::new());
@@ -164,7 +164,7 @@ fn fit(mut parts: Vec<FilePatch>, limit: usize) -> Fitted {
         let shown = part.hunks.into_iter().filter(|hunk| hunk.is_shown);
         let hunks: Vec<_> = shown.filter_map(|hunk| hunk.bytes).collect();
         if !hunks.is_empty() {
-            let ChangedFile { path, kind, .. } = part.file;
+            let PatchedFile { path, kind, .. } = part.file;
             fitted.shown.push(Shown { path, kind, patch: [part.header, hunks.concat()].concat() });
         }
     }

@@ -25,7 +25,7 @@ pub struct Range<'a> {
     pub to: &'a Sha,
 }
 
-pub struct ChangedFile {
+pub struct PatchedFile {
     pub path: String,
     /// Its path before the change. Absent if it is new.
     pub old_path: Option<String>,
@@ -39,17 +39,17 @@ impl Range<'_> {
     }
 
     /// In the order of git's patch.
-    pub fn files(&self) -> Result<Vec<ChangedFile>> {
+    pub fn files(&self) -> Result<Vec<PatchedFile>> {
         let mut fields = self.git.list(&self.diff(&["--name-status", "-z"]))?.into_iter();
         let mut files = Vec::new();
         while let (Some(status), Some(first)) = (fields.next(), fields.next()) {
             let renamed = if status.starts_with('R') { fields.next() } else { None };
             let path = renamed.unwrap_or_else(|| first.clone());
             let (kind, old_path) = (Kind::of(&path, None), (status != "A").then_some(first));
-            files.push(ChangedFile { path, old_path, kind });
+            files.push(PatchedFile { path, old_path, kind });
         }
         let (declared, signed) = (self.declared(&files)?, self.signed(&files)?);
-        for ChangedFile { path, old_path, kind } in &mut files {
+        for PatchedFile { path, old_path, kind } in &mut files {
             // A change cannot hide its edit to a file by adding a signature to it.
             let original = match old_path {
                 Some(old_path) => format!("{}:{old_path}", self.from),
@@ -62,7 +62,7 @@ impl Range<'_> {
     }
 
     /// Whether the older side's `.gitattributes` call each file generated or vendored, where they say.
-    fn declared(&self, files: &[ChangedFile]) -> Result<HashMap<String, bool>> {
+    fn declared(&self, files: &[PatchedFile]) -> Result<HashMap<String, bool>> {
         let source = format!("--source={}", self.from);
         let ask =
             ["check-attr", &source, "-z", "--stdin", "linguist-generated", "linguist-vendored"];
@@ -82,7 +82,7 @@ impl Range<'_> {
     }
 
     /// Each `TREE:PATH` that starts with a tool's signature.
-    fn signed(&self, files: &[ChangedFile]) -> Result<HashSet<String>> {
+    fn signed(&self, files: &[PatchedFile]) -> Result<HashSet<String>> {
         let unknown = files.iter().filter(|file| file.kind != Kind::Generated).take(MAX_SEARCHED);
         let paths: Vec<_> = unknown.map(|it| it.old_path.as_deref().unwrap_or(&it.path)).collect();
         let search = "--literal-pathspecs grep -z -n -o -I -i -E -m1 --no-color --no-column \

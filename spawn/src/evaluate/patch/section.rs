@@ -6,7 +6,7 @@ use proofrun_core::{Cause, Result};
 
 use super::fit::{self, Fitted};
 use super::kind::{self, Kind};
-use super::listing::{ChangedFile, Range};
+use super::listing::{PatchedFile, Range};
 use super::path_list::path_list;
 use super::{lock_file, moves};
 
@@ -50,7 +50,7 @@ pub fn section(range: &Range<'_>, wanted: impl Fn(&str) -> bool, limit: usize) -
 }
 
 /// `None` if none can be told, and then the file's patch is treated as a generated file's is.
-fn changed_versions(range: &Range<'_>, file: &ChangedFile) -> Result<Option<String>> {
+fn changed_versions(range: &Range<'_>, file: &PatchedFile) -> Result<Option<String>> {
     let read = |tree, path| match range.git.file(tree, path, MAX_LOCK_FILE) {
         Ok(bytes) => Ok(Some(bytes.unwrap_or_default()).filter(|it| it.len() <= MAX_LOCK_FILE)),
         // It is a submodule, or a link that leads nowhere.

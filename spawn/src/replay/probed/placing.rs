@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use proofrun_core::evidence::{ChangedFile, Content, Probe, ProbeKind};
+use proofrun_core::evidence::{Content, FileToCover, Probe, ProbeKind};
 use proofrun_core::git::Git;
 use proofrun_core::model::coverage::{FileState, Lines};
 use proofrun_core::model::paths::Patterns;
@@ -108,7 +108,7 @@ impl Replayer<'_> {
                     }
                 };
                 let path = file.path.to_string_lossy().into_owned();
-                files.push(ChangedFile { path, version: file.object.clone(), content, load });
+                files.push(FileToCover { path, version: file.object.clone(), content, load });
             }
         }
         Ok(Probed { files: files.into(), edits })

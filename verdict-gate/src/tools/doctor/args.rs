@@ -1,4 +1,4 @@
-//! The flags of `doctor`, which every probe gets.
+//! The flags of `doctor`, which every topic gets.
 
 use clap::{Args, ValueEnum};
 use proofrun_core::agent::flags::BackendArgs;
@@ -22,16 +22,16 @@ pub struct Doctor {
     /// Also run the policy's build, seed, setup and checks, and say what would make them faster
     #[arg(long, value_name = "BOOL", default_value = "false")]
     run: Switch,
-    /// Run only this probe. It can be repeated
-    #[arg(long, value_name = "PROBE")]
-    only: Vec<Probe>,
+    /// Examine only this topic. It can be repeated
+    #[arg(long, value_name = "TOPIC")]
+    only: Vec<Topic>,
     #[command(flatten)]
     pub(super) backend: BackendArgs,
 }
 
 /// In the order in which they run.
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub(super) enum Probe {
+pub(super) enum Topic {
     Git,
     Sandbox,
     Agent,
@@ -44,8 +44,8 @@ pub(super) enum Probe {
 }
 
 impl Doctor {
-    pub(super) fn wants(&self, probe: Probe) -> bool {
-        let by_default = if probe == Probe::Scripts { self.run } else { self.only.is_empty() };
-        by_default || self.only.contains(&probe)
+    pub(super) fn wants(&self, topic: Topic) -> bool {
+        let by_default = if topic == Topic::Scripts { self.run } else { self.only.is_empty() };
+        by_default || self.only.contains(&topic)
     }
 }

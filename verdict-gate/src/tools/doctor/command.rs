@@ -1,4 +1,4 @@
-//! Running every probe, and showing what each found.
+//! Examining every topic, and showing what was found.
 
 use clap::ValueEnum;
 use proofrun_core::Result;
@@ -9,7 +9,7 @@ use proofrun_core::model::agent_kind::word;
 use proofrun_core::model::text;
 use serde_json::json;
 
-use super::args::{Doctor, Probe};
+use super::args::{Doctor, Topic};
 use super::finding::{Finding, Level};
 use super::{guards, machine, project, protection, scripts, workflow};
 use crate::gate::target::GITHUB_TOKEN;
@@ -21,16 +21,16 @@ pub const SECRETS: &[SecretInput] = &[
 
 pub const OUTPUTS: [Output; 1] = [Output {
     name: "findings",
-    help: "A JSON list of findings: probe, level (ok, skipped, warning or problem), message and fix",
+    help: "A JSON list of findings: probe (the topic), level (ok, skipped, warning or problem), message and fix",
 }];
 
 impl Doctor {
     pub fn run(self, outputs: &mut Outputs) -> Result<Exit> {
         let (mut all, mut problems) = (Vec::new(), 0);
-        for &probe in Probe::value_variants().iter().filter(|probe| self.wants(**probe)) {
-            let name = word(probe);
-            // A probe's error is a failing finding, and stops no other probe.
-            for finding in self.findings(probe).unwrap_or_else(|error| vec![error.into()]) {
+        for &topic in Topic::value_variants().iter().filter(|topic| self.wants(**topic)) {
+            let name = word(topic);
+            // A topic's error is a failing finding, and stops no other topic.
+            for finding in self.findings(topic).unwrap_or_else(|error| vec![error.into()]) {
                 outputs.show(&page(&name, &finding))?;
                 let Finding { level, message, fix } = finding;
                 problems += usize::from(level == Level::Problem);
@@ -42,22 +42,22 @@ impl Doctor {
         Ok(if problems == 0 { Exit::Yes } else { Exit::No })
     }
 
-    fn findings(&self, probe: Probe) -> Result<Vec<Finding>> {
-        match probe {
-            Probe::Git => machine::git(self),
-            Probe::Sandbox => machine::sandbox(self),
-            Probe::Agent => machine::agent(self),
-            Probe::Guards => guards::probe(self),
-            Probe::Policy => project::policy(self),
-            Probe::Scripts => scripts::probe(self),
-            Probe::Personas => project::personas(self),
-            Probe::Workflow => workflow::probe(self),
-            Probe::Protection => protection::probe(self),
+    fn findings(&self, topic: Topic) -> Result<Vec<Finding>> {
+        match topic {
+            Topic::Git => machine::git(self),
+            Topic::Sandbox => machine::sandbox(self),
+            Topic::Agent => machine::agent(self),
+            Topic::Guards => guards::examine(self),
+            Topic::Policy => project::policy(self),
+            Topic::Scripts => scripts::examine(self),
+            Topic::Personas => project::personas(self),
+            Topic::Workflow => workflow::examine(self),
+            Topic::Protection => protection::examine(self),
         }
     }
 }
 
-fn page(probe: &str, finding: &Finding) -> Page {
+fn page(topic: &str, finding: &Finding) -> Page {
     let mark = match finding.level {
         Level::Ok => (GOOD, "✓ "),
         Level::Skipped => (DIM, "- "),
@@ -65,7 +65,7 @@ fn page(probe: &str, finding: &Finding) -> Page {
         Level::Problem => (BAD, "✗ "),
     };
     let mut page = Page::default();
-    page.line(&[mark, (DIM, &format!("{probe:11}")), (PLAIN, &finding.message)]);
+    page.line(&[mark, (DIM, &format!("{topic:11}")), (PLAIN, &finding.message)]);
     page.block(&format!("{:13}fix: ", ""), PLAIN, &finding.fix);
     page
 }

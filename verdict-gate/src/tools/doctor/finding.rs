@@ -1,4 +1,4 @@
-//! What a probe finds.
+//! What is found on a topic.
 
 use proofrun_core::Error;
 use serde::Serialize;

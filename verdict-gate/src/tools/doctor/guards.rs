@@ -12,7 +12,7 @@ use super::finding::{Finding, or_ok};
 
 /// Creates a task that has passed, and moves the installed hooks away, because a task's guards must
 /// work without them.
-/// The sandbox is off here, because it has its own probe and these commands are trusted.
+/// The sandbox is off here, because it has its own topic and these commands are trusted.
 const SET_UP: &str = r#"
 printf '[user]\nname=proofrun\nemail=proofrun@localhost\n[maintenance]\nauto=false\n' >~/.gitconfig
 git init -q --bare ../remote; git init -q -b main; echo old >owned; echo old >other; : >../policy
@@ -58,7 +58,7 @@ const GUARDS: [(&str, &str, &str); 8] = [
     ("a task's secret", "secret >>../try-task/owned; review", "looks like a secret"),
 ];
 
-pub fn probe(_: &Doctor) -> Result<Vec<Finding>> {
+pub fn examine(_: &Doctor) -> Result<Vec<Finding>> {
     let scratch = files::scratch()?;
     let broken = |what: String, said: &str| {
         let help = "install all four binaries from one release; if it persists, report it as a bug";

@@ -1,4 +1,4 @@
-//! `doctor`: independent probes of a machine and a repository. Each problem names its fix.
+//! `doctor`: examines a machine and a repository, one topic at a time. Each problem names its fix.
 
 mod args;
 mod command;

@@ -13,7 +13,7 @@ use crate::github::{API_VERSION, GitHub};
 
 const CALL_LIMIT: Duration = Duration::from_secs(20);
 
-pub fn probe(doctor: &Doctor) -> Result<Vec<Finding>> {
+pub fn examine(doctor: &Doctor) -> Result<Vec<Finding>> {
     let skip =
         |why: &str, fix| Ok(vec![Level::Skipped.finding(format!("not checked: {why}"), fix)]);
     if env("GITHUB_TOKEN").is_none() {

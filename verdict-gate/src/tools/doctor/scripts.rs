@@ -21,7 +21,7 @@ const TOOLS: [&str; 16] = [
 const BUILD_VERBS: [&str; 6] = ["install", "ci", "sync", "build", "package", "compile"];
 const BUILD_FOLDERS: [&str; 5] = ["node_modules", "target", ".venv", "vendor", ".gradle"];
 
-pub fn probe(doctor: &Doctor) -> Result<Vec<Finding>> {
+pub fn examine(doctor: &Doctor) -> Result<Vec<Finding>> {
     let git = Git::here()?;
     let path = git.folder().join(policy::PATH);
     if !path.exists() {

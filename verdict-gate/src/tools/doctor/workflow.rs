@@ -18,10 +18,10 @@ const FOLDER: &str = ".github/workflows";
 const MAX_BYTES: usize = 1024 * 1024;
 const GATE: &str = "verdict-gate";
 
-pub fn probe(_: &Doctor) -> Result<Vec<Finding>> {
+pub fn examine(_: &Doctor) -> Result<Vec<Finding>> {
     let git = Git::here()?;
     let folder = git.folder().join(FOLDER);
-    // Another probe reports a policy that does not load.
+    // Another topic reports a policy that does not load.
     let policy = files::read(&git.folder().join(policy::PATH), policy::MAX_BYTES)
         .and_then(|bytes| Policy::parse(&bytes, policy::PATH))
         .unwrap_or_default();
