@@ -29,7 +29,7 @@ pub fn page(record: &Record) -> Page {
     }
     page.block("", PLAIN, wording::summary(record));
     if let Outcome::Error(Error { help: Some(help), .. }) = &record.outcome {
-        page.line(&[(BOLD, "Fix: "), (PLAIN, help)]);
+        page.line(&[(BOLD, "Next step: "), (PLAIN, help)]);
     }
     if let Some(verdict) = record.verdict().filter(|verdict| !verdict.missing.is_empty()) {
         page.line(&[(BOLD, "Missing: "), (PLAIN, &line(&verdict.missing))]);

@@ -203,7 +203,7 @@ pub fn cost(record: &Record) -> Vec<String> {
     let spend = &record.spend;
     let mut parts = Vec::new();
     if spend.turns > 0 {
-        parts.push(record.model.clone().unwrap_or_else(|| record.agent.clone()));
+        parts.push(record.model.clone().unwrap_or_else(|| format!("agent: {}", record.agent)));
         if spend.calls > 0 {
             parts.push(text::count(spend.calls as usize, "model call"));
         }

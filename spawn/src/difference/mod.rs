@@ -17,5 +17,6 @@ mod sections;
 mod tests;
 
 pub use files::{Compared, compare};
+pub use noise::is_error;
 pub use recording::{Content, Recorder, Recording};
 pub use recordings::Recordings;

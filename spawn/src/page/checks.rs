@@ -9,6 +9,7 @@ use proofrun_core::model::{excerpt, text, wording};
 
 use super::gallery::{Embedded, Gallery};
 use super::patch::{Patch, Row};
+use crate::difference::is_error;
 
 /// The most bytes of the lines that matter in a finding's output. The whole of it comes later.
 const MAX_EXCERPT: usize = 1500;
@@ -63,6 +64,13 @@ impl<'a> Check<'a> {
         }
     }
 
+    /// Whether the text that differs may be folded. That of a fault, or a new error, stays in sight.
+    pub fn pictures_are_enough(&self) -> bool {
+        let Some(Differences { figures, rows, .. }) = &self.differences else { return false };
+        let has_new_error = rows.iter().any(|row| row.sign == '+' && is_error(row.text.as_bytes()));
+        self.entry.kind == Kind::Intended && !figures.is_empty() && !has_new_error
+    }
+
     pub fn class(&self) -> &'static str {
         match self.entry.kind {
             Kind::Failure => "bad",
@@ -95,7 +103,7 @@ impl Differences {
     fn of(difference: &Difference, gallery: &mut Gallery<'_>) -> Self {
         let mut rows = Vec::new();
         for change in &difference.changes {
-            rows.push(Row::unnumbered('@', &change.heading()));
+            rows.push(Row::unnumbered('@', &format!("In {}", change.heading())));
             for line in &change.lines {
                 let mut text = line.chars();
                 rows.push(Row::unnumbered(text.next().unwrap_or(' '), text.as_str()));

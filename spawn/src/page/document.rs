@@ -10,7 +10,7 @@ use proofrun_core::cli::log;
 use proofrun_core::model::coverage_summary::CoverageSummary;
 use proofrun_core::model::entry::{self, Entry, Kind};
 use proofrun_core::model::figure::{Figure, MAX_PAGE};
-use proofrun_core::model::record::{Outcome, Record, Standing};
+use proofrun_core::model::record::{Label, Outcome, Record, Standing};
 use proofrun_core::model::{text, wording};
 use proofrun_core::os::files;
 use proofrun_core::{Error, OrFail, Result};
@@ -163,6 +163,19 @@ impl Document<'_> {
 
     fn intended(&self) -> Vec<(usize, &Check<'_>)> {
         self.of_kinds(&[Kind::Intended])
+    }
+
+    /// Counts the checks that a pass rests on. Any other page leads with what went wrong.
+    fn passes(&self) -> Option<String> {
+        let count = self.of_kinds(&[Kind::Pass]).len();
+        let is_shown = self.record.standing() == Standing::Pass && count > 0;
+        is_shown.then(|| format!("{} passed.", text::count(count, "check")))
+    }
+
+    /// Whether a check has one of the two labels that do not explain themselves.
+    fn has_new_or_unchanged(&self) -> bool {
+        let mut labels = self.record.results.iter().filter_map(|result| result.label);
+        labels.any(|label| matches!(label, Label::New | Label::Unchanged))
     }
 
     /// Whether what the checks saved may be evidence. A difference has pictures of its own.

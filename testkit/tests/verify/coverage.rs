@@ -306,7 +306,8 @@ fn a_test_that_is_only_compiled_is_not_counted_as_run_and_needs_no_reason() {
     till.write("test_billing.py", "def test_fee():\n    assert False\n");
     add_fee(&till);
     let run = till.verify_as(&fee_works()).exits(0);
-    run.says("Ran 2 of 3 changed statements.").says("not run (a test): test_billing.py");
+    run.says("Ran 2 of 3 changed statements.")
+        .says("a test that the agent did not run: test_billing.py");
 }
 
 #[test]

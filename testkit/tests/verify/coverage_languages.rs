@@ -201,7 +201,7 @@ fn only_what_a_check_enters_counts_as_run(language: &Language) {
 
     let whole = leaving_out(&verdict(CORRECT, [fee, refund]), &[language.spare]);
     let run = till.verify_as(&whole).exits(0).says("Ran 2 of 3 changed statements.");
-    run.says(&format!("not run (a test): {}", language.test));
+    run.says(&format!("a test that the agent did not run: {}", language.test));
 
     let elsewhere =
         with(&verdict(CORRECT, [passes("./price 1", "100")]), "alters_behaviour", false);

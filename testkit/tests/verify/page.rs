@@ -141,16 +141,18 @@ fn a_pass_marks_the_lines_that_ran_and_an_error_says_what_to_do() {
         &pass,
         &[
             "Confirmed correct",
+            "1 check passed. Ran 2 of 3 changed statements.",
             "Not run: tax.py:3, in tax.",
             "✓ 2 + if",
             "✗ 3 + raise",
             "✓ 4 + return",
+            "A new check passes only with the change",
         ],
     );
 
     till.move_base(".proofrun/policy.yml", "setup: echo the database is down; exit 7");
     let error = page_of(till.verify().flag("agent", "none"), 2);
-    in_order(&error, &["No verdict (broken base)", "the database is down", "Next step:", "tax.py"]);
+    in_order(&error, &["No verdict (broken base)", "Next step:", "the database is down", "tax.py"]);
     in_chromium(&[("pass", &pass), ("error", &error)])
         .says(&sound("pass", 0))
         .says(&sound("error", 0));
@@ -213,6 +215,25 @@ fn a_change_made_on_purpose_has_its_reason_its_pictures_and_its_lines() {
     );
     let images = page.matches("<img ").count();
     in_chromium(&[("intended", &page)]).says(&sound("intended", images));
+}
+
+#[test]
+fn the_text_of_a_pictured_change_that_is_meant_is_folded_unless_it_has_a_new_error() {
+    for (line, is_open) in [("a new line", false), ("error: it is undefined", true)] {
+        let run = "./price 1; cat lines; cp logo.png $PROOFRUN_ARTIFACTS";
+        let till =
+            till(&json!({"checks": [{"name": "logo", "run": run, "same": true}]}).to_string());
+        till.write("logo.png", picture::png(32, 32, [0, 0, 200], "")).write("lines", "");
+        till.commit("Add a logo");
+        till.git(["branch", "--force", "main"]);
+        till.write("logo.png", picture::png(32, 32, [0, 200, 0], "")).write("lines", line);
+        till.discount();
+        let checks = [passes("./price 20", "1900"), intended("logo", "It is green now.")];
+        let answer = leaving_out(&verdict(CORRECT, checks), &["logo.png", "lines"]);
+        let page = page_of(till.verify_as(&answer), 0);
+        let (before, _) = page.split_once("<summary>The text that differs").unwrap();
+        assert_eq!(before.trim_end().ends_with(" open>"), is_open, "{line}");
+    }
 }
 
 #[test]
