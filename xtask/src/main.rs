@@ -19,7 +19,7 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Verify two changes to the example shop, with no key, network or GitHub
+    /// Verify changes to the example shop with no key or GitHub, and keep their report pages
     Demo(demo::Demo),
     /// Install the tools that the tests need, then run the linters and all but the slow tests
     Test(test::Test),

@@ -5,7 +5,6 @@ mod architecture;
 mod imports;
 mod limits;
 mod links;
-mod picture;
 mod samples;
 
 use std::fs;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use testkit::{Cmd, Model, Repo, Step, World, bin_dir, json, project_root};
+use testkit::{Cmd, Model, Repo, Run, Step, World, bin_dir, json, project_root};
 
 /// Verifies the branch that is checked out, with the policy's checks alone.
 fn verify(repo: &Repo) -> Cmd {
@@ -12,16 +12,28 @@ fn verify(repo: &Repo) -> Cmd {
 /// The binaries are built already, and a second cargo would wait for the first.
 fn demo(world: &World) -> Cmd {
     (world.command(bin_dir().join("xtask")).arg("demo").env("CARGO", "true"))
+        .flag("out", world.path("demo"))
         .env("CARGO_TARGET_DIR", bin_dir().parent().unwrap())
         .env("CARGO_MANIFEST_DIR", project_root().join("xtask"))
 }
 
+/// The report page of a change, whose path the demo must have printed.
+fn page(world: &World, run: &Run, change: &str) -> String {
+    let path = world.path(format!("demo/{change}/report.html"));
+    assert!(run.stdout.contains(&format!("\n  {}\n", path.display())), "{run}");
+    world.read(path)
+}
+
 #[test]
-fn the_demo_replays_stored_verdicts_to_pass_one_change_and_block_the_other() {
+fn the_demo_replays_stored_verdicts_and_keeps_pages_with_pictures_and_the_lines_that_ran() {
     let world = World::new();
-    let run = demo(world.add_browser()).exits(0);
-    let run = run.says("No model is called").says("model-written").says("ten lattes get 10% off");
-    run.says("n must be 1 to 99").says("regression").says("The second was blocked");
+    let run = demo(world.add_browser()).exits(0).says("No model is called").never_says("left out");
+    let pictured = page(&world, &run, "shop-cheapest-first");
+    for part in ["Changed on purpose", "alt=\"Before", "alt=\"After", "\"Ran\"", "\"Not run\""] {
+        assert!(pictured.contains(part), "{part}");
+    }
+    assert!(page(&world, &run, "shop-range-check").contains("n must be 1 to 99"));
+    run.says("Passed: Give 10% off").says("Blocked: Simplify the check");
     world.assert_no_processes();
 }
 
@@ -35,13 +47,16 @@ fn without_namespaces_the_demo_works_and_says_how() {
 }
 
 #[test]
-fn without_a_browser_the_demo_says_what_it_left_out() {
-    let world = World::new();
-    world.sh("mkdir few; ln -s /usr/bin/* few; rm -f few/*chrom* few/claude few/codex").exits(0);
-    let run = demo(&world).env("PATH", world.path("few")).exits(0);
-    run.says("Chromium or npm is not installed")
-        .says("n must be 1 to 99")
-        .never_says("the page totals");
+fn without_a_browser_or_node_the_demo_says_what_it_left_out_and_what_to_install() {
+    for (hidden, lack) in [("*chrom*", "needs Chrome or Chromium"), ("node*", "needs Node.js 20")] {
+        let world = World::new();
+        let programs = "mkdir few; ln -s /usr/bin/* few; cd few";
+        world.add_browser().sh(&format!("{programs}; rm -f claude codex {hidden}")).exits(0);
+        let run = demo(&world).env("PATH", world.path("few")).exits(0);
+        assert!(page(&world, &run, "shop-discount").contains("title=\"Ran\""));
+        let run = run.says("left out the change with pictures").says(lack);
+        run.says("Blocked: Simplify the check").never_says("the page totals");
+    }
 }
 
 #[test]
