@@ -127,11 +127,12 @@ fn the_summary_lists_denied_tools_and_cost_and_the_wake_marker_can_be_set() {
     let pr = Scene::new();
     let mut record = pr.fail();
     record["denied"] = vec!["Read: /etc/hosts", "WebFetch"].into();
+    record["spend"]["calls"] = 14.into();
     record["time_spent"] =
         testkit::json!({"building_ms": 20_100, "checks_ms": 40, "model_ms": 9_800});
     let run = pr.gate(&record).input("wake-marker", "<!-- quiet -->").gives(1, "incorrect");
     let time = "31.4 s (building 20.1 s, model 9.8 s)";
-    for text in ["Denied tool calls (2)", "Read: /etc/hosts", "$0.25", time] {
+    for text in ["Denied tool calls (2)", "Read: /etc/hosts", "14 model calls", "$0.25", time] {
         assert!(run.summary.contains(text), "{run}");
     }
     assert!(pr.report().body.ends_with("\n<!-- quiet -->"));

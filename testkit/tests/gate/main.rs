@@ -24,6 +24,7 @@ mod proxy;
 mod queue;
 mod refusals;
 mod rendering;
+mod reports;
 mod saved_builds;
 mod scene;
 mod secrets;

@@ -128,46 +128,6 @@ fn text_from_an_agent_or_a_change_stays_text() {
     pr.gate_on(&pr.workflow_run_event()).merging().gives(1, "incorrect");
 }
 
-#[test]
-fn the_verdict_and_the_fault_come_first_and_other_commands_are_folded() {
-    let pr = Scene::new();
-    let results = [
-        result(
-            "the menu lists a latte",
-            "curl -s localhost:$PORT/menu",
-            "latte",
-            "[\"latte\"]\n",
-            "unchanged",
-        ),
-        result(
-            "ten items cost 1000",
-            "curl -s localhost:$PORT/price?n=10",
-            "1000",
-            "1100\n",
-            "regression",
-        ),
-    ];
-    let summary = "`price_cents` counts one item too many: $11 for $10.";
-    pr.gate(&judged(pr.subject(), "confirmed_incorrect", summary, &results)).gives(1, "incorrect");
-    let html = render(&pr, &pr.report().body);
-    let order = [
-        "<h3>❌ Confirmed incorrect at",
-        "<code>price_cents</code> counts",
-        "<span>$</span>11",
-        "(regression)",
-        "/price?n=10",
-        "Expected <code>1000</code>",
-        "1100",
-        "Next step",
-        "<table>",
-        "unchanged",
-        "<details>",
-        "/menu",
-        "$0.25",
-    ];
-    assert_order(&html, &order);
-}
-
 fn assert_order(html: &str, order: &[&str]) {
     order.iter().fold(html, |rest, text| {
         rest.split_once(text).unwrap_or_else(|| panic!("{text:?} is out of order in:\n{html}")).1
@@ -183,17 +143,6 @@ fn coverage(paths: &[&str], function: &str) -> Value {
         "file_count": paths.len(), "files_reached": paths.len(),
         "files": Vec::from_iter(paths.iter().map(file)),
     })
-}
-
-#[test]
-fn a_pass_counts_the_statements_that_ran_and_names_the_rest() {
-    let pr = Scene::new();
-    let results = [result("ten items", "./price 10", "1000", "1000", "new")];
-    let mut record = judged(pr.subject(), "confirmed_correct", "It works.", &results);
-    record["coverage"] = coverage(&["src/server.ts"], "deleteEmails");
-    pr.gate(&record).exits(0);
-    let order = ["Ran 26 of 29 changed statements.", "src/server.ts:88-90", "deleteEmails"];
-    assert_order(&render(&pr, &pr.report().body), &order);
 }
 
 #[test]
@@ -231,40 +180,6 @@ fn a_withdrawn_regression_is_shown_as_a_note_on_a_pass() {
     let order =
         ["does not block: <b>ten items", "withdrawn by the agent", "cents 1000", "cents NaN"];
     assert_order(&render(&pr, &pr.report().body), &order);
-}
-
-#[test]
-fn failures_then_notes_lead_with_the_base_beside_the_lines_around_the_fault() {
-    let pr = Scene::new();
-    let frames = |name: &str| (0..50).map(|n| format!("{name} {n}\n")).collect::<String>();
-    let output = format!("{}cents NaN\n{}", frames("before"), frames("after"));
-    let results = [
-        finding("note", "a rare use", "", "NaN"),
-        finding("fail", "ten items", "price.py:1", &output),
-    ];
-    let mut record = judged(pr.subject(), "confirmed_incorrect", "It breaks.", &results);
-    record["outcome"]["verdict"]["files"] = json!([{"path": "probe.sh", "content": "./price 10"}]);
-    record["outcome"]["verdict"]["build"] = "make price".into();
-    record["artifacts"] = json!({"workflow_run": 7, "count": 1, "files": ["head/agent/a.png"]});
-    record["spend"]["calls"] = 14.into();
-    let run = pr.gate(&record).gives(1, "incorrect");
-    let html = render(&pr, &pr.report().body);
-    let order = [
-        "Fails: <b>ten items",
-        &format!("/acme/shop/blob/{}/price.py#L1", pr.head()),
-        "On the base, it passes</th>",
-        "cents 1000",
-        "before 49\ncents NaN\nafter 0",
-        "./price 10",
-        "does not block: <b>a rare use",
-        "/acme/shop/actions/runs/7#artifacts",
-        "head/agent/a.png",
-        "Next step",
-        "make price",
-        "14 model calls",
-    ];
-    assert_order(&html, &order);
-    assert!(!html.contains("before 40") && run.summary.contains("before 40"), "{html}");
 }
 
 #[test]
