@@ -69,20 +69,3 @@ pub struct Exchange {
     pub started: Instant,
     pub finished: Instant,
 }
-
-/// The longest chain of requests that each began after the one before had been answered.
-/// It needs a `delay` long enough for requests sent side by side to overlap.
-pub fn round_trips(log: &[Exchange]) -> usize {
-    let mut spans: Vec<_> =
-        log.iter().map(|exchange| (exchange.finished, exchange.started)).collect();
-    spans.sort();
-    let mut last = None;
-    spans.retain(|&(finished, started)| {
-        let follows = last.is_none_or(|last| started >= last);
-        if follows {
-            last = Some(finished);
-        }
-        follows
-    });
-    spans.len()
-}

@@ -126,7 +126,6 @@ impl State {
             pull: number,
             head,
             base: pull.base.clone(),
-            onto: base.clone(),
             method,
             commit: commit.clone(),
         });

@@ -22,7 +22,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use bare::Edit;
 pub use events::{Event, time_ago};
-pub use faults::{Effect, Exchange, round_trips};
+pub use faults::{Effect, Exchange};
 pub use pull::Pull;
 pub use routes::operations;
 pub use state::{

@@ -221,8 +221,6 @@ pub struct Merge {
     pub pull: u64,
     pub head: String,
     pub base: String,
-    /// The base's tip just before.
-    pub onto: String,
     pub method: String,
     pub commit: String,
 }

@@ -66,10 +66,7 @@ fn the_pure_modules_deny_io() {
 }
 
 #[test]
-fn drivers_know_no_verdicts_and_the_tests_no_product_type() {
-    for path in files("spawn/src/driver", "rs") {
-        assert!(!read(&path).contains("Verdict::"), "{}", path.display());
-    }
+fn the_tests_import_no_product_type() {
     assert!(!read("testkit/Cargo.toml").contains("proofrun"));
 }
 

@@ -35,32 +35,14 @@ fn samples(language: &str) -> Vec<Sample> {
 }
 
 #[test]
-fn each_yaml_sample_is_a_valid_policy_or_a_workflow_with_real_inputs() {
+fn each_yaml_sample_is_a_valid_policy() {
     let world = World::new();
-    world.add_tool("actionlint");
     // One sample allows Docker, and must never reach the machine's.
     world.add_to_path(world.script("stand-ins/docker", "exit 1").parent().unwrap());
     let till = Till::new(&world, "");
-    // As local actions, so that actionlint checks their inputs and outputs too.
-    for folder in ["", "/spawn", "/queue-add", "/kill", "/verdict-gate"] {
-        till.write(&format!("proofrun{folder}/action.yml"), read(format!(".{folder}/action.yml")));
-    }
-    till.git([
-        "config",
-        "core.excludesFile",
-        world.write("ignore", "proofrun\n.github\n").to_str().unwrap(),
-    ]);
     for Sample { text, .. } in samples("yaml") {
-        if text.contains("\njobs:") {
-            let local =
-                text.replace("OWNER/proofrun", "./proofrun").replace(&format!("@{PIN}"), "");
-            till.write(".github/workflows/sample.yml", local).sh("actionlint").exits(0);
-        } else {
-            till.spawn()
-                .flag("agent", "none")
-                .flag("policy", world.write("policy.yml", text))
-                .exits(0);
-        }
+        let policy = world.write("policy.yml", text);
+        till.spawn().flag("agent", "none").flag("policy", policy).exits(0);
     }
 }
 

@@ -78,7 +78,7 @@ fn a_kept_check_guards_its_projects_and_the_changed_files_outside_them() {
     till.commit("Keep the check");
 
     till.branch("later").write("site/index.html", "Hello");
-    alone(&till).run().never_says(FILE);
+    alone(&till).exits(1).says("Not locally testable").never_says(FILE);
     till.write("rate", "rate=110\n");
     alone(&till).exits(1).says(FILE).says("cents 1100");
 }

@@ -12,7 +12,7 @@ fn bare_spawn_verifies_the_working_tree_and_leaves_it_untouched() {
     till.write("README.md", "Not staged.\n").write("fresh", "untracked");
     let state = || {
         till.sh("git status --short; git for-each-ref; cksum .git/index *; ls -A . $TMPDIR")
-            .run()
+            .exits(0)
             .stdout
     };
     let before = state();
@@ -24,7 +24,7 @@ fn bare_spawn_verifies_the_working_tree_and_leaves_it_untouched() {
         .says("The policy's checks passed");
     till.world().assert_no_processes();
     assert_eq!(state(), before);
-    till.verdict_gate().arg("status").run().never_says("run-");
+    till.verdict_gate().arg("status").exits(0).says("This repository has no agents.");
 
     let stricter = till.world().write("policy.yml", "checks: [{name: tidy, run: test ! -e fresh}]");
     till.spawn().flag("agent", "none").flag("policy", stricter).exits(1).says("tidy");
