@@ -240,7 +240,10 @@ impl State {
                 DISPATCHING_GATE_TOKEN,
                 Token::new(BOT, &format!("{gate} checks:read actions:write deployments:read")),
             ),
-            (PICTURES_GATE_TOKEN, Token::new(BOT, &format!("{gate} actions:read contents:write"))),
+            (
+                PICTURES_GATE_TOKEN,
+                Token::new(BOT, &format!("{gate} checks:read actions:read contents:write")),
+            ),
             (MERGE_TOKEN, Token::new("merger[bot]", merger)),
             (ADMIN_TOKEN, Token { bypasses_rules: true, ..Token::new("admin", merger) }),
         ];

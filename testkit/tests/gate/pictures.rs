@@ -50,7 +50,8 @@ fn shown(pr: &Scene) -> Vec<Vec<u8>> {
         let name = tag.strip_prefix(&start).expect(tag).split_once("?raw=true").unwrap().0;
         state.git.file(&commit, name).expect("the picture")
     };
-    words.split("<img ").skip(1).map(file).collect()
+    let outside_code: String = words.split("```").step_by(2).collect();
+    outside_code.split("<img ").skip(1).map(file).collect()
 }
 
 fn colours(pr: &Scene) -> Vec<[u8; 3]> {

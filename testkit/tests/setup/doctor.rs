@@ -8,22 +8,22 @@ fn doctor(repo: &Repo) -> Cmd {
     repo.verdict_gate().args(["doctor", "--json"])
 }
 
-/// The same as [`finds_among_all`], but no other probe is run.
+/// The same as [`finds_among_all`], but no other topic is run.
 #[track_caller]
-fn finds(doctor: Cmd, probe: &str, level: &str, text: &str) {
-    finds_among_all(doctor.flag("only", probe), probe, level, text);
+fn finds(doctor: Cmd, topic: &str, level: &str, text: &str) {
+    finds_among_all(doctor.flag("only", topic), topic, level, text);
 }
 
-/// Asserts that one of a probe's findings has this level and text, and that all name their fixes.
+/// Asserts that one of a topic's findings has this level and text, and that all name their fixes.
 #[track_caller]
-fn finds_among_all(doctor: Cmd, probe: &str, level: &str, text: &str) {
+fn finds_among_all(doctor: Cmd, topic: &str, level: &str, text: &str) {
     let run = doctor.run();
     let findings = run.json()["findings"].as_array().cloned().unwrap_or_default();
     let found = findings.iter().any(|it| {
         let words = format!("{} {}", it["message"], it["fix"]);
-        it["probe"] == probe && it["level"] == level && words.contains(text)
+        it["probe"] == topic && it["level"] == level && words.contains(text)
     });
-    assert!(found, "no {level} from {probe} with {text:?}\n{run}");
+    assert!(found, "no {level} from {topic} with {text:?}\n{run}");
     assert!(findings.iter().all(|it| (it["level"] == "ok") == (it["fix"] == "")), "{run}");
     run.exits(findings.iter().any(|it| it["level"] == "problem").into());
 }
@@ -43,7 +43,7 @@ fn what_init_wrote_has_no_problem_and_the_trial_leaves_nothing_behind() {
 }
 
 #[test]
-fn one_probes_failure_stops_no_other() {
+fn one_topics_failure_stops_no_other() {
     let world = World::new();
     let doctor = || world.verdict_gate().args(["doctor", "--json"]);
     finds_among_all(doctor(), "policy", "problem", "not in a git repository");

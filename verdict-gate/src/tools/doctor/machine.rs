@@ -57,6 +57,7 @@ pub fn sandbox(doctor: &Doctor) -> Result<Vec<Finding>> {
     spawn.args(["--agent", "none", "--base", base.as_str(), "--head", head.as_str()]);
     spawn.args(["--sandbox", &doctor.sandbox]);
     spawn.arg("--policy").arg(&policy).arg("--record-file").arg(&record);
+    spawn.arg("--artifacts-dir").arg(scratch.path().join("artifacts"));
     // The trial gets no workflow variables, so it cannot read this job's event or write its outputs.
     let kept = ["PATH", "HOME", "TMPDIR", "RUNNER_TEMP", "XDG_CACHE_HOME"];
     spawn.env_clear().envs(kept.into_iter().filter_map(|name| Some((name, env(name)?))));
