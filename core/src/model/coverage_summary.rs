@@ -118,7 +118,9 @@ fn add_file(not_run: &mut Vec<NotRun>, path: &str, why: Option<&str>) {
 fn describe(file: &FileCoverage) -> String {
     let state = match file.state {
         // The policy's checks may well have run it, but their hits do not count.
-        FileState::NotRun if file.is_test => return "a test that the agent did not run".into(),
+        FileState::NotRun | FileState::OnlyLoaded if file.is_test => {
+            return "a test that the agent did not run".into();
+        }
         FileState::Run if !file.missed.is_empty() && !file.is_test => FileState::PartlyRun,
         state => state,
     };

@@ -22,7 +22,8 @@ fn a_failure_that_now_prints_another_fault_is_not_replaced_by_a_check_that_expec
 
         till.write("get.sh", answering(502)).commit("Try a fix");
         let healthy = [passes("./price 20", "1900"), passes("bash get.sh /healthz", "200")];
-        let run = till.verify_again_as(&verdict(CORRECT, healthy)).exits(1);
+        let healthy = leaving_out(&verdict(CORRECT, healthy), &["get.sh"]);
+        let run = till.verify_again_as(&healthy).exits(1);
         run.says(STANDS).says("│ 502").never_says("has ended");
     }
 }

@@ -134,7 +134,7 @@ fn checks_that_prove_nothing_go_back() {
     refuses(&[
         (with_check("echo fine", "expect: [fine]"), "\"more\" proves nothing"),
         (with_check("./price $RANDOM$RANDOM", "same: true"), "next to nothing"),
-        (with_check("./missing", "same: true"), "cannot be run on the base"),
+        (with_check("./missing", "same: true"), "\"more\" exited 127"),
     ]);
 }
 

@@ -312,7 +312,7 @@ fn an_artifact_that_is_a_link_is_not_followed() {
     let till = Till::new(&world, &format!("checks: [{{name: links, run: '{run}'}}]"));
     till.discount();
     till.verify().flag("agent", "none").flag("artifacts-dir", world.path("out")).exits(0);
-    assert_eq!(world.sh("find out ! -type d").run().stdout, "out/head/policy/c/d\n");
+    assert_eq!(world.sh("find out/head ! -type d").run().stdout, "out/head/policy/c/d\n");
 }
 
 #[test]

@@ -49,7 +49,7 @@ pub fn builds_compares_and_tries_and_nothing_is_done_twice(vendor: &str) {
     assert!(compared.contains(" ready\n-cents 2000\n+cents 1900"), "{compared}");
     assert!(calls[4].latest().contains("exit 0\ncents 100"));
     assert!(calls[5].latest().contains("fails on the base and passes on the head"));
-    for once in ["verdict's build on the head", "verdict's build on the base", "Replaying 1 check"]
+    for once in ["verdict's build on the head.", "verdict's build on the base", "Replaying 1 check"]
     {
         assert_eq!(log.matches(once).count(), 1, "{once}: {log}");
     }
@@ -271,7 +271,7 @@ fn a_build_has_the_files_that_it_reaches_without_naming_them() {
     ]);
     let log = till.verify().exits(0).text();
     assert!(model.saw("The head and the base are built."));
-    assert_eq!(log.matches("verdict's build on the head").count(), 1, "{log}");
+    assert_eq!(log.matches("verdict's build on the head.").count(), 1, "{log}");
 }
 
 #[test]

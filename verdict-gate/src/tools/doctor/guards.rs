@@ -89,7 +89,7 @@ fn bash(scratch: &Path, script: &str) -> Result<(bool, String)> {
     bash.args(["-ec", &format!("exec 2>&1\n{script}")]).current_dir(repository).env_clear();
     bash.env("PATH", format!("{binaries}:{}", env("PATH").unwrap_or_default()));
     bash.env("HOME", scratch).env("PROOFRUN_STATE_DIR", scratch.join("state"));
-    bash.env("GIT_CONFIG_NOSYSTEM", "1").envs(env("TMPDIR").map(|folder| ("TMPDIR", folder)));
+    bash.env("GIT_CONFIG_NOSYSTEM", "1").env("TMPDIR", scratch);
     let ran = bash.stdin(Stdio::null()).output().or_not_run("bash")?;
     Ok((ran.status.success(), String::from_utf8_lossy(&ran.stdout).into_owned()))
 }
