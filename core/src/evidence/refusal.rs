@@ -66,6 +66,12 @@ impl HiddenFailure {
         }
     }
 
+    /// Whether that command failed with that status. Which end of a pipe finishes first is often
+    /// chance, so it is not asked whether the reader had left.
+    pub(super) fn is_of(&self, writer: (&str, u8)) -> bool {
+        matches!(self, Self::Writer { command, exit, .. } if (command.as_str(), *exit) == writer)
+    }
+
     /// Completes the sentence "The check ...".
     pub fn describe(&self) -> String {
         match self {

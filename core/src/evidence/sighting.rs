@@ -147,7 +147,9 @@ impl Sighting {
         let Some(writer) = self.hidden_writer().filter(|_| self.on == On::Head) else {
             return false;
         };
-        !all.iter().any(|other| other.on == On::Base && other.hidden_writer() == Some(writer))
+        let on_base = all.iter().filter(|other| other.on == On::Base);
+        let mut hidden = on_base.filter_map(|other| other.executed()?.hidden.as_ref());
+        !hidden.any(|failure| failure.is_of(writer))
     }
 
     /// A refusal is no hindrance if the command has been seen to pass in spite of it.

@@ -73,6 +73,22 @@ fn a_kept_check_may_hide_only_a_failure_that_the_base_has_too() {
 }
 
 #[test]
+fn a_hidden_failure_that_the_base_has_too_blames_nobody_whichever_end_of_the_pipe_is_first() {
+    let till = till("");
+    let check = "{name: ten, run: 'bash suite | bash reader; ./price 10', expect: [1000]}";
+    till.move_base(KEPT, &format!("paths: ['**']\nchecks: [{check}]"));
+    // On the base, the suite fails only once its reader has left.
+    till.move_base(
+        "suite",
+        "trap '' PIPE; while echo row 2>/dev/null; do :; done; sleep 0.3; exit 1",
+    );
+    till.move_base("reader", "true");
+    till.git(["merge", "main"]);
+    till.write("suite", "exit 1").write("reader", "cat").commit("Read to the end");
+    alone(&till).exits(0).says("1 check passed");
+}
+
+#[test]
 fn a_kept_check_whose_pipe_breaks_by_chance_still_passes() {
     let till = till("");
     let shared = till.world().mkdir("shared").display().to_string();
