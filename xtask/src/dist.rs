@@ -98,6 +98,10 @@ fn build(arch: &str, sources: &Path) -> Result<PathBuf> {
     let flags = [
         "-Ctarget-feature=+crt-static".to_owned(),
         "-Cforce-unwind-tables=no".to_owned(),
+        // Rust's own lld can put similar code side by side, which takes a twentieth off the download.
+        format!("-Clink-arg=-B{}", lld_folder()?.display()),
+        "-Clink-arg=-fuse-ld=lld".to_owned(),
+        "-Clink-arg=-Wl,--bp-compression-sort=both".to_owned(),
         format!("--remap-path-prefix={}=.", sources.display()),
         format!("--remap-path-prefix={home}=cargo"),
     ];
@@ -118,6 +122,11 @@ fn build(arch: &str, sources: &Path) -> Result<PathBuf> {
         check(arch, &folder.join(name))?;
     }
     Ok(folder)
+}
+
+fn lld_folder() -> Result<PathBuf> {
+    let library = command("rustc").arg("--print=target-libdir").read()?;
+    Ok(Path::new(library.trim_end()).with_file_name("bin/gcc-ld"))
 }
 
 fn cargo_for(arch: &str, target: &str) -> Result<Command> {
