@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use similar::{Algorithm, DiffOp, capture_diff_slices};
+use imara_diff::{Algorithm, Diff, InternedInput};
 
 use super::outline::{Function, Outline, Statement, digest};
 
@@ -126,10 +126,12 @@ fn kept(old: &[u64], new: &[u64]) -> Vec<bool> {
     if old_shared.len() + new_shared.len() > MAX_ALIGNED && old_shared != new_shared {
         return kept;
     }
-    for step in capture_diff_slices(Algorithm::Myers, &old_shared, &new_shared) {
-        if let DiffOp::Equal { new_index, len, .. } = step {
-            places[new_index..new_index + len].iter().for_each(|&index| kept[index] = true);
-        }
+    let mut input = InternedInput::default();
+    input.update_before(old_shared.into_iter().copied());
+    input.update_after(new_shared.into_iter().copied());
+    let diff = Diff::compute(Algorithm::MyersMinimal, &input);
+    for (position, index) in (0..).zip(places) {
+        kept[index] = !diff.is_added(position);
     }
     kept
 }
