@@ -59,4 +59,4 @@ pub use runner::{On, Request, Runner, Times};
 pub use seeding::{BadData, MAX_DATA_BYTES, MAX_DATA_FILES, SeededOnHead};
 pub use selection::{Replacement, Required, Selection};
 pub use trial::{Executed, RecordingId, Trial};
-pub use wording::{BACKGROUND_HINT, account};
+pub use wording::account;

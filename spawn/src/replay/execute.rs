@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant, SystemTime};
 
 use proofrun_core::cli::log;
-use proofrun_core::evidence::{BACKGROUND_HINT, Executed, Times, Trial};
+use proofrun_core::evidence::{Executed, Times, Trial};
 use proofrun_core::model::suite::{Origin, Place, Step, Suite};
 use proofrun_core::model::text;
 use proofrun_core::model::verdict::{Check, Preparation};
@@ -21,7 +21,9 @@ use crate::difference::{Recorder, Recordings};
 use crate::sandbox::{Run, RunContext, RunOptions, Script, Snapshot, artifacts};
 
 /// How long a setup runs before the person is told how one should end.
-const SETUP_HINT_AFTER: Duration = Duration::from_secs(5);
+const SETUP_HINT_AFTER: Duration = Duration::from_secs(10);
+const SETUP_HINT: &str = "The setup is still running. It may only be slow, but if it never returns, \
+    start a server with `&` and then wait for it to answer.";
 
 /// Prints the end of the first few logs that have been written since the time `SINCE`.
 const SHOW_LOGS: &str = r#"
@@ -277,7 +279,7 @@ impl<'a> Executor<'a> {
                 scope.spawn(move || {
                     if ended.recv_timeout(SETUP_HINT_AFTER) == Err(mpsc::RecvTimeoutError::Timeout)
                     {
-                        log::say(&format!("The setup is still running. {BACKGROUND_HINT}"));
+                        log::say(SETUP_HINT);
                     }
                 });
             }

@@ -214,7 +214,7 @@ impl RunContext {
             root,
             grants,
             limited: true,
-            yields: options.yields,
+            yields: options.yields && !is_machine_busy(),
             teardown: teardown.iter().chain(&compose_down).cloned().collect(),
         };
         let rules = setup.root.as_ref().map(|_| self.rules()).transpose()?;
@@ -341,4 +341,13 @@ fn copy_in(store: &Store, own: &Path, snapshot: &Snapshot, base: Option<&Snapsho
         return Err(Error::system("the base's build replaced its checkout with a link"));
     }
     folders::copy(&checkout, &own.join("base"), false)
+}
+
+/// A run that yields does so to every process, so where other jobs fill the cores it would take ten
+/// times as long, even once this job has nothing else to wait for.
+fn is_machine_busy() -> bool {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let loads = fs::read_to_string("/proc/loadavg").unwrap_or_default();
+    let last_minute = loads.split(' ').next().and_then(|load| load.parse::<f64>().ok());
+    last_minute.is_some_and(|load| load > cores as f64)
 }
