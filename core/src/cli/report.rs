@@ -5,7 +5,7 @@ use crate::Error;
 use crate::model::coverage_summary::CoverageSummary;
 use crate::model::entry::{self, Entry, Kind};
 use crate::model::record::{Observed, Outcome, Record, Standing};
-use crate::model::verdict::Check;
+use crate::model::verdict::{Check, Verdict};
 use crate::model::{excerpt, text, wording};
 
 const MAX_OUTPUT: usize = 1500;
@@ -49,15 +49,19 @@ pub fn page(record: &Record) -> Page {
         check(&mut page, entry);
         for file in entry.named_files().filter(|_| entry.is_finding()) {
             if !shown.contains(&file) {
-                script(&mut page, &file.path, &file.content);
+                script(&mut page, "    ", &file.path, &file.content);
                 shown.push(file);
             }
         }
     }
     if let Some(verdict) = record.verdict().filter(|_| entries.iter().any(Entry::is_finding)) {
-        script(&mut page, "the verdict's build", &verdict.build);
-        script(&mut page, "the verdict's setup", &verdict.setup);
-        script(&mut page, "the verdict's seed", &verdict.seed);
+        let Verdict { build, setup, seed, files, .. } = verdict;
+        for (step, content) in [("build", build), ("setup", setup), ("seed", seed)] {
+            script(&mut page, "  ", &format!("The verdict's {step}"), content);
+            for file in files.iter().filter(|file| text::names_path(content, &file.path)) {
+                script(&mut page, "    ", &file.path, &file.content);
+            }
+        }
     }
     for (location, concern) in entry::concerns(record) {
         let at = if location.at.is_empty() { String::new() } else { format!("  ({location})") };
@@ -119,9 +123,9 @@ fn output(page: &mut Page, side: &str, check: &Check, observed: &Observed) {
     page.block("    │ ", PLAIN, &excerpt::near(&observed.output, &check.marks(), MAX_OUTPUT));
 }
 
-fn script(page: &mut Page, name: &str, content: &str) {
+fn script(page: &mut Page, margin: &str, name: &str, content: &str) {
     if !content.trim().is_empty() {
-        page.line(&[(DIM, &format!("    {}:", line(name)))]);
+        page.line(&[(DIM, &format!("{margin}{}:", line(name)))]);
         page.block("    │ ", PLAIN, &text::shorten(content, MAX_OUTPUT));
     }
 }
