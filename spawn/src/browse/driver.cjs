@@ -1,6 +1,7 @@
 // The part of proofrun-browse that calls Playwright. It takes orders and reports what happens, as
 // lines of JSON on the socket that is its standard input. `protocol.rs` describes both.
 
+const { getEventListeners } = require("node:events");
 const { createRequire } = require("node:module");
 const { Socket } = require("node:net");
 const { createInterface } = require("node:readline");
@@ -8,7 +9,8 @@ const { setTimeout: sleep } = require("node:timers/promises");
 const { runInThisContext } = require("node:vm");
 const { chromium } = require("playwright-core");
 
-/** @import { Browser, BrowserContext, CDPSession } from "playwright-core" */
+/** @import { EventEmitter } from "node:events" */
+/** @import { Browser, BrowserContext, CDPSession, Dialog } from "playwright-core" */
 /** @import { ConsoleMessage, Frame, Page, Request } from "playwright-core" */
 
 /**
@@ -52,6 +54,17 @@ function send(event, fields) {
   socket.write(`${JSON.stringify({ event, ...fields }, cut)}\n`);
 }
 
+/** @type {(context: BrowserContext, dialog: Dialog) => void} */
+function onDialog(context, dialog) {
+  const isLeaving = dialog.type() === "beforeunload";
+  if (!isLeaving) send("dialog", { text: dialog.message() });
+  // Playwright answers a dialog only if nobody listens. A script's own listener is left to do so.
+  const listeners = (/** @type {object | null} */ target) =>
+    target ? getEventListeners(/** @type {EventEmitter} */ (target), "dialog").length : 0;
+  if (listeners(context) + listeners(dialog.page()) > 1) return;
+  (isLeaving ? dialog.accept() : dialog.dismiss()).catch(() => {});
+}
+
 /** @param {BrowserContext} context */
 function listen(context) {
   /** @param {ConsoleMessage} message */
@@ -65,6 +78,7 @@ function listen(context) {
     send("failed", { method: request.method(), url: request.url(), why });
 
   context.on("console", onConsole);
+  context.on("dialog", (dialog) => onDialog(context, dialog));
   context.on("serviceworker", (worker) => worker.on("console", onConsole));
   context.on("weberror", (error) => send("thrown", { text: String(error.error()) }));
   context.on("request", (request) => {
@@ -176,11 +190,18 @@ function inTime(work) {
 /** @type {(page: Page, order: ScriptOrder) => Promise<void>} */
 async function runScript(page, { source }) {
   const wrapped = `(async (page, snap, require) => {{${source}\n}})`;
+  let unfinished = 0;
   /** @type {(name: unknown, other?: Page) => Promise<void>} */
-  const snapByName = (name, other = page) => inTime(snap(other, String(name ?? "page")));
+  const snapByName = (name, other = page) => {
+    unfinished += 1;
+    return inTime(snap(other, String(name ?? "page"))).finally(() => {
+      unfinished -= 1;
+    });
+  };
   const ownRequire = createRequire(`${process.cwd()}/`);
   try {
     await runInThisContext(wrapped, "proofrun-script")(page, snapByName, ownRequire);
+    if (unfinished > 0) throw new Error("it ended before its `snap` did, so write `await snap`");
     await inTime(settle(page));
   } catch (error) {
     if (page.url() !== "about:blank") await snapByName("where the script failed").catch(() => {});

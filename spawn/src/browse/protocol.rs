@@ -52,6 +52,10 @@ pub enum Event {
         level: String,
         text: String,
     },
+    /// A page showed an alert, or asked a question.
+    Dialog {
+        text: String,
+    },
     /// Nothing caught an exception.
     Thrown {
         text: String,

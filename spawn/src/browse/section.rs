@@ -11,7 +11,7 @@ use proofrun_core::model::text;
 pub const MAX_TREE: usize = 100_000;
 /// The bytes of any other line.
 const MAX_LINE: usize = 500;
-/// The errors of one page, and its failed requests.
+/// The errors of one page, its failed requests and its dialogs.
 const MAX_PROBLEMS: usize = 50;
 
 #[derive(Default)]
@@ -20,6 +20,7 @@ pub struct Section {
     facts: Vec<(&'static str, String)>,
     pub errors: Problems,
     pub failed: Problems,
+    pub dialogs: Problems,
     printed: String,
     tree: String,
 }
@@ -57,13 +58,18 @@ impl Section {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.errors.lines.is_empty() && self.failed.lines.is_empty() && self.printed.is_empty()
+        self.problems().iter().all(|(_, it)| it.lines.is_empty()) && self.printed.is_empty()
+    }
+
+    /// Each kind with its label.
+    fn problems(&self) -> [(&str, &Problems); 3] {
+        [("error", &self.errors), ("failed", &self.failed), ("dialog", &self.dialogs)]
     }
 
     pub fn render(&self, name: &str) -> String {
         let mut lines = vec![format!("== {}", one_line(name))];
         lines.extend(self.facts.iter().map(|(label, text)| format!("{label}: {text}")));
-        for (label, problems) in [("error", &self.errors), ("failed", &self.failed)] {
+        for (label, problems) in self.problems() {
             lines.extend(problems.lines.iter().map(|text| format!("{label}: {text}")));
             if problems.has_more {
                 lines.push(format!("note: only {MAX_PROBLEMS} `{label}` lines are shown"));

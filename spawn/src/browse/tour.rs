@@ -144,6 +144,7 @@ impl Tour {
             Event::Console { level, text } if level == "error" || level == "assert" => {
                 self.add_error(&text);
             }
+            Event::Dialog { text } => self.section.dialogs.add(&self.steadier.text(&text)),
             Event::Thrown { text } => self.add_error(&text),
             // The page itself gave the request up, or was left.
             Event::Failed { why, .. } if why == "net::ERR_ABORTED" => {}

@@ -153,6 +153,23 @@ printf 'await page.goto("/login");\nawait page.click("nav", {timeout: 200});' | 
 }
 
 #[test]
+fn a_dialog_is_printed_and_a_script_may_answer_it_but_must_await_its_snap() {
+    let site = Site::new(World::new().add_browser());
+    let bash = r#"proofrun-browse --script - <<'END'
+const asks = (question) => page.evaluate((it) => confirm(it), question);
+console.log(await asks("Could not save. Try again?"));
+page.once("dialog", (dialog) => dialog.accept());
+console.log(await asks("Delete it?"));
+await snap("asked");
+snap("forgotten");
+END"#;
+    let run = site.run("true", bash).says("so write `await snap`").says("exit 1");
+    run.says(
+        "dialog: Could not save. Try again?\ndialog: Delete it?\nprinted: false\nprinted: true",
+    );
+}
+
+#[test]
 fn what_the_machine_lacks_is_named_and_blames_nobody() {
     let world = World::new();
     let policy = "checks: [{name: page, run: 'proofrun-browse localhost:$PORT'}]";
