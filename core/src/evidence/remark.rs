@@ -35,6 +35,8 @@ pub enum Remark {
     },
     /// The comparison of this name is no evidence.
     Unproven(String, Unproven),
+    /// The comparison of this name says nothing of these pages and files.
+    LeftOut(String, Vec<String>),
     SharedState,
     NoLabels(NoBase),
     SeededOnHead(SeededOnHead),
@@ -83,11 +85,15 @@ pub fn sentences(remarks: &[Remark]) -> Vec<String> {
     endings.iter().copied().chain(others).map(Remark::to_string).collect()
 }
 
-/// One for each comparison of a suite that is no evidence.
+/// One for each comparison of a suite that is no evidence, or none for some page or file.
 pub fn unproven(suite: &Suite, judgement: &Judgement) -> Vec<Remark> {
-    let remark = |(index, judged): &(usize, Judged)| match judged.truth {
-        Truth::Unproven(why) => Some(Remark::Unproven(suite.checks[*index].name.clone(), why)),
-        _ => None,
+    let remark = |(index, judged): &(usize, Judged)| {
+        let name = suite.checks[*index].name.clone();
+        match judged.truth {
+            Truth::Unproven(why) => Some(Remark::Unproven(name, why)),
+            _ if judged.left_out.is_empty() => None,
+            _ => Some(Remark::LeftOut(name, judged.left_out.clone())),
+        }
     };
     judgement.checks.iter().filter_map(remark).collect()
 }
@@ -136,6 +142,11 @@ impl fmt::Display for Remark {
             Self::Unproven(name, why) => {
                 write!(f, "The comparison {name:?} {}.", wording::unproven(*why))
             }
+            Self::LeftOut(name, parts) => write!(
+                f,
+                "The comparison {name:?} says nothing of what varies whole between runs of the base: {}.",
+                text::some_of(parts)
+            ),
             Self::SharedState => f.write_str(SHARED_STATE),
             Self::NoLabels(why) => write!(
                 f,

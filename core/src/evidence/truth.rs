@@ -90,6 +90,8 @@ pub struct Judged {
     pub hidden: Option<HiddenFailure>,
     /// For a comparison, the runs that did as the head does: the base's if it passes, or else its own.
     pub peers: Vec<RecordingId>,
+    /// For a comparison, the pages and files that vary too much on the base to be compared at all.
+    pub left_out: Vec<String>,
 }
 
 /// What is true of a suite.
@@ -132,6 +134,7 @@ impl Judged {
             tally: None,
             hidden: None,
             peers: Vec::new(),
+            left_out: Vec::new(),
         }
     }
 }

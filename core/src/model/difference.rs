@@ -82,6 +82,8 @@ pub struct Comparison {
     pub is_blank: bool,
     /// The run has all that the base's have, whatever else it adds.
     pub loses_nothing: bool,
+    /// The pages and files that were left out whole. Their names are untrusted.
+    pub left_out: Vec<String>,
 }
 
 /// What all the processes of a run used while one command ran.

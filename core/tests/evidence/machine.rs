@@ -287,6 +287,7 @@ impl Runner for Machine<'_> {
             difference: differs.then_some(difference),
             is_blank,
             loses_nothing: !differs,
+            left_out: Vec::new(),
         })
     }
 

@@ -23,6 +23,8 @@ const LEAD: usize = 80;
 const CONTEXT: usize = 2;
 /// Each line that is shown is searched for secrets with the text around it, which takes time.
 const MAX_SHOWN_LINES: usize = 600;
+/// How many of the pages and files that are left out whole are named.
+const MAX_LEFT_OUT: usize = 100;
 /// The hex digits of a difference's hash.
 const DIGITS: usize = 16;
 
@@ -37,6 +39,7 @@ pub struct Description {
     pub parts: usize,
     /// The head lacks something that the base has.
     pub has_loss: bool,
+    pub left_out: Vec<String>,
 }
 
 #[derive(Default)]
@@ -67,6 +70,13 @@ struct Pair<'a> {
 
 impl Description {
     /// Makes these bytes a part of the difference's hash.
+    /// Names a whole file or output that is not compared, or the section of it that has these lines.
+    pub fn leave_out(&mut self, file: Option<&str>, section: Option<Lines<'_>>) {
+        if self.left_out.len() < MAX_LEFT_OUT {
+            self.left_out.push(place(file, section.map(heading)));
+        }
+    }
+
     pub fn hash(&mut self, bytes: &[u8]) {
         self.hasher.update(bytes.len().to_le_bytes());
         self.hasher.update(bytes);
@@ -195,15 +205,11 @@ impl<'a> Pair<'a> {
 
     fn place(self, edit: &Edit) -> String {
         let within = match self.heading() {
-            Some(lines) => Some(shown(lines, 0, None).trim_start_matches("== ").to_owned()),
+            Some(lines) => Some(heading(lines)),
             None if self.source.has_json => None,
             None => Some(format!("line {}", edit.added.first().unwrap_or(&edit.place.start) + 1)),
         };
-        match (self.source.file, within) {
-            (Some(file), Some(within)) => format!("{file}, {within}"),
-            (Some(file), None) => file.to_owned(),
-            (None, within) => within.unwrap_or("the output".into()),
-        }
+        place(self.source.file, within)
     }
 
     fn lines(self, edit: &Edit, context: Range<usize>) -> Vec<String> {
@@ -224,6 +230,18 @@ impl<'a> Pair<'a> {
             .chain(of_head)
             .chain((edit.place.end..context.end).map(of_both))
             .collect()
+    }
+}
+
+fn heading(section: Lines<'_>) -> String {
+    shown(section, 0, None).trim_start_matches("== ").to_owned()
+}
+
+fn place(file: Option<&str>, within: Option<String>) -> String {
+    match (file, within) {
+        (Some(file), Some(within)) => format!("{file}, {within}"),
+        (Some(file), None) => file.to_owned(),
+        (None, within) => within.unwrap_or("the output".into()),
     }
 }
 

@@ -54,14 +54,15 @@ pub fn compare(bases: &[&Recording], head: &Recording) -> Result<Compared> {
             }
             Pairing::OnlyOnBase(base) => comparer.lone_file(name, base, false)?,
             Pairing::OnlyOnHead(head) => comparer.lone_file(name, head, true)?,
-            Pairing::Varies(_) => {}
+            Pairing::Varies(_) => comparer.description.leave_out(Some(&name), None),
         }
         if comparer.description.parts > known {
             differing_files.insert(path.to_path_buf());
         }
     }
 
-    let Comparer { description, mut drawings, has_substance } = comparer;
+    let Comparer { mut description, mut drawings, has_substance } = comparer;
+    let left_out = std::mem::take(&mut description.left_out);
     let exit = Some(Sides { base: bases[0].exit, head: head.exit }).filter(|it| it.base != it.head);
     let loses_nothing = exit.is_none() && !description.has_loss;
     let mut difference = description.finish(exit);
@@ -71,7 +72,7 @@ pub fn compare(bases: &[&Recording], head: &Recording) -> Result<Compared> {
         let numbered = drawings.iter().enumerate();
         difference.pictures = numbered.map(|(at, it)| it.picture(&difference.digest, at)).collect();
     }
-    let comparison = Comparison { difference, is_blank: !has_substance, loses_nothing };
+    let comparison = Comparison { difference, is_blank: !has_substance, loses_nothing, left_out };
     Ok(Compared { comparison, differing_files, drawings })
 }
 
@@ -122,7 +123,7 @@ impl Comparer {
 
     /// For what has no lines and no pixels, or is too large. It is left out if it varies at all.
     fn whole(&mut self, file: Option<&str>, bases: &[&Content], head: &Content) {
-        let [base] = bases else { return };
+        let [base] = bases else { return self.description.leave_out(file, None) };
         let before = text::count(base.size as usize, "byte");
         let after = format!("{}, with other content", text::count(head.size as usize, "byte"));
         let identity = [base.digest, head.digest].concat();
@@ -143,6 +144,9 @@ impl Comparer {
             return Some(());
         };
         self.has_substance |= mask.leaves_enough();
+        if !mask.leaves_enough() {
+            self.description.leave_out(Some(&drawing.name), None);
+        }
         let changed = mask.compare(&first, &head);
         let size = Some(Sides { base: first.size(), head: head.size() })
             .filter(|it| mask.has_steady_size && it.base != it.head);

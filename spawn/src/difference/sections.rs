@@ -10,7 +10,8 @@ use super::noise::{Edit, Noise};
 
 const HEADING: &[u8] = b"== ";
 /// How the lines start that say which page a section is of. They follow its heading.
-const FACTS: [&[u8]; 2] = [b"address: ", b"status: "];
+const FACTS: [&[u8]; 2] = [b"address: ", STATUS];
+const STATUS: &[u8] = b"status: ";
 /// This many different lines are enough to compare, however many others are left out.
 const ENOUGH_LINES: usize = 20;
 /// Fewer are enough if no more than this many are left out for each.
@@ -43,10 +44,14 @@ pub fn compare(
     for (name, pairing) in pair(&on_bases, &on_head) {
         let source = Source { file, section: name.0.starts_with(HEADING), has_json };
         match pairing {
-            Pairing::Both(bases, _) if source.section && !are_of_one_page(&bases) => {
-                left_out += bases[0].len
+            Pairing::Both(bases, head) if source.section && is_left_out(&bases, head) => {
+                description.leave_out(file, Some(*bases[0]));
+                left_out += bases[0].len;
             }
-            Pairing::Varies(base) => left_out += base.len,
+            Pairing::Varies(base) => {
+                description.leave_out(file, Some(*base));
+                left_out += base.len;
+            }
             Pairing::OnlyOnBase(base) => {
                 let removed = (0..base.len).collect();
                 description.add(
@@ -104,11 +109,20 @@ fn sections(text: &Text) -> Vec<(Name<'_>, Lines<'_>)> {
     all
 }
 
-/// A page whose address or status varies has nothing steady, even where its lines agree.
-fn are_of_one_page(runs: &[&Lines<'_>]) -> bool {
-    let is_fact = |line: &&[u8]| FACTS.iter().any(|label| line.starts_with(label));
-    let facts = runs.iter().map(|lines| Vec::from_iter(lines.iter().skip(1).take_while(is_fact)));
-    facts.collect::<HashSet<_>>().len() == 1
+/// A page whose address or status varies has nothing steady, even where its lines agree. But if the
+/// base always answers with one status, a head that answers with another differs.
+fn is_left_out(bases: &[&Lines<'_>], head: &Lines<'_>) -> bool {
+    let pages: HashSet<_> = bases.iter().map(|base| Vec::from_iter(facts(base))).collect();
+    let statuses: HashSet<_> = bases.iter().map(|base| status(base)).collect();
+    pages.len() > 1 && (statuses.len() > 1 || statuses.contains(&status(head)))
+}
+
+fn facts<'a>(page: &Lines<'a>) -> impl Iterator<Item = &'a [u8]> {
+    page.iter().skip(1).take_while(|line| FACTS.iter().any(|label| line.starts_with(label)))
+}
+
+fn status<'a>(page: &Lines<'a>) -> Option<&'a [u8]> {
+    facts(page).find(|line| line.starts_with(STATUS))
 }
 
 fn says_something(line: &[u8]) -> bool {

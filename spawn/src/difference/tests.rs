@@ -90,6 +90,14 @@ fn errors_come_first_repeats_are_grouped_and_pages_that_vary_are_left_out() {
 }
 
 #[test]
+fn a_page_whose_address_varies_is_named_and_must_keep_its_status() {
+    let cart = |id: u8, status: u16| format!("== /cart\naddress: /cart?{id}\nstatus: {status}\n");
+    let against = |status| of_outputs(&[&cart(1, 200), &cart(3, 200)], &cart(2, status));
+    assert_eq!((against(200).difference, against(200).left_out), (None, vec!["/cart".into()]));
+    assert!(text(against(500)).contains("-status: 200\n+status: 500"), "{}", text(against(500)));
+}
+
+#[test]
 fn next_to_nothing_is_left_if_nearly_every_line_varies() {
     let run = |id: u8| (0..50).map(|n| format!("{id} {n}\n--\n")).collect::<String>() + "done\n";
     assert!(of_outputs(&[&run(1), &run(3)], &run(2)).is_blank);

@@ -134,6 +134,15 @@ fn a_comparison_that_could_have_found_no_difference_is_no_evidence() {
 }
 
 #[test]
+fn the_report_names_each_file_that_a_comparison_leaves_out_whole() {
+    let save =
+        r"cd $PROOFRUN_ARTIFACTS; echo >export-$(date +%N); head -c99 /dev/urandom /dev/zero >a.gz";
+    let till = comparing(&format!("./price 1; {save}"));
+    till.charge("rate * $1");
+    checks_only(&till).exits(0).says("varies whole between runs of the base: a.gz, export-");
+}
+
+#[test]
 fn a_head_that_crashes_differs_and_a_base_that_hangs_with_it_blames_nobody() {
     let till = comparing(PRICES);
     till.script("price", "exit 3").commit("Crash");

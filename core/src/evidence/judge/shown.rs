@@ -28,7 +28,10 @@ pub fn judged(truth: Truth, sightings: &Sightings, saw: &[String]) -> Judged {
     let (side, wanted) =
         if truth.passes() { (On::Base, Reading::Passed) } else { (On::Head, Reading::Failed) };
     let peers = sightings.on(side).filter(|(_, it)| *it == wanted && !truth.is_unproven());
+    let compared = sightings.on(On::Head).filter_map(|(it, _)| it.compared.as_ref());
+    let comparison = compared.filter_map(|it| it.comparison.as_ref()).next_back();
     Judged {
+        left_out: comparison.map(|it| it.left_out.clone()).unwrap_or_default(),
         needs_copied_tests: truth == Truth::Passes && base.is_none() && passes_with_tests,
         head: on_head_showing(&truth, sightings, saw),
         base,
