@@ -200,7 +200,7 @@ impl Screening {
             }
             let differs = is_comparison(suite, place) && judged.truth == Truth::Regression;
             let stands = judged.truth.passes()
-                || judged.truth.is_unproven()
+                || consequence(column(suite, place), &judged.truth) == Consequence::ProvesNothing
                 || differs
                 || is_stale(inquiry, suite, place, judged);
             if let Some(remark) = replacement(required, place).filter(|_| !stands) {

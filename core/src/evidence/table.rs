@@ -1,7 +1,7 @@
 //! What follows from what is true of a check. `docs/evidence.md` has the same table.
 
 use super::question::Depth;
-use super::truth::{Judged, Truth};
+use super::truth::{Judged, Truth, Unproven};
 use crate::model::record::Label;
 
 /// Why a check is run.
@@ -45,6 +45,8 @@ pub fn consequence(column: Column, truth: &Truth) -> Consequence {
         (Truth::Passes | Truth::New, Policy | Kept | SaysPasses) => Stands,
         (Truth::Passes | Truth::New, SaysFails { .. }) => GoesBack,
         (Truth::Passes | Truth::New, EarlierFailure) => Ends,
+        // A tour whose login has stopped working would otherwise guard nothing from then on.
+        (Truth::Unproven(Unproven::BothExit(_)), Policy) => BaseBroken,
         (Truth::Unproven(_), Policy | Kept | SaysPasses) => ProvesNothing,
         (Truth::Unproven(_), SaysFails { .. }) => GoesBack,
         (Truth::Unproven(_), EarlierFailure) => Stays,

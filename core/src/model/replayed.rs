@@ -53,7 +53,7 @@ impl Label {
             Self::New => "new",
             Self::Regression => "regression",
             Self::Unchanged => "unchanged",
-            Self::AlreadyFailing => "already failing",
+            Self::AlreadyFailing => "fails on the base too",
             Self::NotFixed => "not fixed",
             Self::FailsItsClaim => "fails its claim",
         }

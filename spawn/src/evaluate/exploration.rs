@@ -67,9 +67,11 @@ impl<'a> Exploration<'a> {
             failure_on(head)
         });
         if let Some(failure) = on_head? {
+            let too =
+                if matches!(on_base, Ok(Some(_))) { "It fails on the base too. " } else { "" };
             return Ok(format!(
-                "{failure}\n\nThis `build` was not kept, and it will not be run again unless its \
-                 text or the files that it is given change."
+                "{failure}\n\n{too}This `build` was not kept, and it will not be run again unless \
+                 its text or the files that it is given change."
             ));
         }
         if no_base.is_none() && !context.is_parallel() {

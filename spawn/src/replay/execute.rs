@@ -27,7 +27,8 @@ const SETUP_HINT: &str = "The setup is still running. It may only be slow, but i
 
 /// Prints the end of the first few logs that have been written since the time `SINCE`.
 const SHOW_LOGS: &str = r#"
-find . "$TMPDIR" "$PROOFRUN_ARTIFACTS" '(' -name node_modules -o -name .git ')' -prune -o \
+find . "$TMPDIR" "$PROOFRUN_ARTIFACTS" ~/log ~/*.{log,out,err} \
+  '(' -name node_modules -o -name .git ')' -prune -o \
   -type f '(' -name log -o -name '*.log' -o -name '*.out' -o -name '*.err' ')' \
   -size +0 -newermt @SINCE -print 2>/dev/null | sort -u | head -n 3 |
   while read -r log; do echo "The end of $log:"; tail -n 20 "$log" | tail -c 1200; done"#;

@@ -127,10 +127,21 @@ fn a_comparison_that_could_have_found_no_difference_is_no_evidence() {
         till.charge("rate * $1");
         till.verify_as(&refactoring([compares(run, "pass")])).exits(2).says(why);
     }
-    let till = comparing("./price 1; exit 7");
+}
+
+#[test]
+fn a_policys_comparison_that_fails_on_both_sides_is_a_broken_base_until_a_change_mends_it() {
+    let with_tour = |tour: &str| {
+        let ten = json!({"name": "ten", "run": "./price 10", "expect": ["1000"]});
+        json!({"checks": [ten, {"name": "tour", "run": tour, "same": true}]}).to_string()
+    };
+    let till = till(&with_tour("echo no login; exit 7"));
     till.charge("rate * $1");
-    checks_only(&till).exits(1).says("both sides exit 7");
-    assert_eq!(conclusion(&till), "not_locally_testable");
+    checks_only(&till).exits(2).says("does not pass on the base either").says("both sides exit 7");
+    assert_eq!(cause(&till), "base-broken");
+
+    till.write(".proofrun/policy.yml", with_tour("./price 1")).commit("Mend the tour");
+    till.verify_as(&refactoring([compares(PRICES, "pass")])).exits(0).says("a person must accept");
 }
 
 #[test]

@@ -62,7 +62,7 @@ fn a_wrong_new_feature_fails_its_claim_and_a_fault_that_is_left_as_it_was_is_not
     let findings = [fails("./express", "520", "640"), fails("./price -1", "refused", "-100")];
     let run = till.verify_as(&verdict(INCORRECT, findings)).exits(1);
     let run = run.says("✗ prints 520  (fails its claim)").says("✗ prints refused  (not fixed)");
-    run.never_says("already failing");
+    run.never_says("fails on the base too");
     assert_eq!(till.record()["failures"].as_array().unwrap().len(), 2);
 }
 

@@ -9,11 +9,12 @@ use crate::steadiness::counting;
 use crate::till;
 
 const SERVER: &str = "import os, http.server as http
+print('Starting up')
 address = ('127.0.0.1', int(os.environ['PORT']))
 http.HTTPServer(address, http.SimpleHTTPRequestHandler).serve_forever()
 ";
-const SETUP: &str =
-    "python3 serve.py >log 2>&1 &\nuntil curl -sf localhost:$PORT/rate; do sleep 0.1; done";
+const SETUP: &str = "python3 -u serve.py >log 2>~/server.log &\n\
+    until curl -sf localhost:$PORT/rate; do sleep 0.1; done";
 
 /// The verification has an hour, and the test gives up on it long before that.
 fn verify(till: &Till) -> Cmd {
@@ -27,7 +28,11 @@ fn policy(setup: &str) -> String {
 fn a_crash_is_incorrect_and_shows_the_servers_log(till: &Till) {
     till.rebase_on("serve.py", SERVER);
     till.replace("serve.py", "'PORT'", "'HTTP_PORT'").commit("Rename the variable");
-    verify(till).exits(1).says("Confirmed incorrect").says("KeyError: 'HTTP_PORT'");
+    verify(till)
+        .exits(1)
+        .says("Confirmed incorrect")
+        .says("Starting up")
+        .says("KeyError: 'HTTP_PORT'");
     let output = &till.record()["results"][0]["observed"]["output"];
     assert!(output.as_str().unwrap().contains("KeyError: 'HTTP_PORT'"), "{output}");
 }
