@@ -35,7 +35,7 @@ pub enum Remark {
     },
     /// The comparison of this name is no evidence.
     Unproven(String, Unproven),
-    /// The comparison of this name says nothing of these pages and files.
+    /// The comparison of this name leaves out all or most of these pages and files.
     LeftOut(String, Vec<String>),
     SharedState,
     NoLabels(NoBase),
@@ -85,7 +85,7 @@ pub fn sentences(remarks: &[Remark]) -> Vec<String> {
     endings.iter().copied().chain(others).map(Remark::to_string).collect()
 }
 
-/// One for each comparison of a suite that is no evidence, or none for some page or file.
+/// One for each comparison of a suite that is no evidence, or next to none for some page or file.
 pub fn unproven(suite: &Suite, judgement: &Judgement) -> Vec<Remark> {
     let remark = |(index, judged): &(usize, Judged)| {
         let name = suite.checks[*index].name.clone();
@@ -144,7 +144,7 @@ impl fmt::Display for Remark {
             }
             Self::LeftOut(name, parts) => write!(
                 f,
-                "The comparison {name:?} says nothing of what varies whole between runs of the base: {}.",
+                "The comparison {name:?} says little or nothing of these, since they vary between runs of the base: {}.",
                 text::some_of(parts)
             ),
             Self::SharedState => f.write_str(SHARED_STATE),

@@ -90,7 +90,7 @@ pub struct Judged {
     pub hidden: Option<HiddenFailure>,
     /// For a comparison, the runs that did as the head does: the base's if it passes, or else its own.
     pub peers: Vec<RecordingId>,
-    /// For a comparison, the pages and files that vary too much on the base to be compared at all.
+    /// For a comparison, the pages and files of which all or most varies on the base.
     pub left_out: Vec<String>,
 }
 

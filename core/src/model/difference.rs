@@ -82,7 +82,7 @@ pub struct Comparison {
     pub is_blank: bool,
     /// The run has all that the base's have, whatever else it adds.
     pub loses_nothing: bool,
-    /// The pages and files that were left out whole. Their names are untrusted.
+    /// The pages and files of which all or most was left out. Their names are untrusted.
     pub left_out: Vec<String>,
 }
 

@@ -23,7 +23,7 @@ const LEAD: usize = 80;
 const CONTEXT: usize = 2;
 /// Each line that is shown is searched for secrets with the text around it, which takes time.
 const MAX_SHOWN_LINES: usize = 600;
-/// How many of the pages and files that are left out whole are named.
+/// How many of the pages and files that are left out are named.
 const MAX_LEFT_OUT: usize = 100;
 /// The hex digits of a difference's hash.
 const DIGITS: usize = 16;
@@ -70,7 +70,7 @@ struct Pair<'a> {
 
 impl Description {
     /// Makes these bytes a part of the difference's hash.
-    /// Names a whole file or output that is not compared, or the section of it that has these lines.
+    /// Names a file or an output that is hardly compared, or the section of it that has these lines.
     pub fn leave_out(&mut self, file: Option<&str>, section: Option<Lines<'_>>) {
         if self.left_out.len() < MAX_LEFT_OUT {
             self.left_out.push(place(file, section.map(heading)));

@@ -71,6 +71,10 @@ pub fn compare(
                 let noise = Noise::of(*bases[0], &others);
                 description.add(source, *bases[0], *head, &noise.edits(*head));
                 left_out += noise.varying_lines();
+                if noise.steady_lines().take(noise.varying_lines()).count() < noise.varying_lines()
+                {
+                    description.leave_out(file, source.section.then_some(*bases[0]));
+                }
                 let mut telling = noise.steady_lines().filter(|line| says_something(line));
                 while compared.len() < ENOUGH_LINES
                     && let Some(line) = telling.next()

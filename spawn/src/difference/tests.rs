@@ -102,6 +102,8 @@ fn next_to_nothing_is_left_if_nearly_every_line_varies() {
     let run = |id: u8| (0..50).map(|n| format!("{id} {n}\n--\n")).collect::<String>() + "done\n";
     assert!(of_outputs(&[&run(1), &run(3)], &run(2)).is_blank);
     assert!(of_outputs(&["\n"; 2], "\n").is_blank);
+    let table = |ms: u8| format!("item ms\nlatte {ms}\nmocha {ms}\n");
+    assert_eq!(of_outputs(&[&table(1), &table(3)], &table(2)).left_out, ["the output"]);
     assert!(!of_outputs(&["at 1\nsum 5\n", "at 3\nsum 5\n"], "at 2\nsum 5\n").is_blank);
 }
 

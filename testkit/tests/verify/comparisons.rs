@@ -150,7 +150,7 @@ fn the_report_names_each_file_that_a_comparison_leaves_out_whole() {
         r"cd $PROOFRUN_ARTIFACTS; echo >export-$(date +%N); head -c99 /dev/urandom /dev/zero >a.gz";
     let till = comparing(&format!("./price 1; {save}"));
     till.charge("rate * $1");
-    checks_only(&till).exits(0).says("varies whole between runs of the base: a.gz, export-");
+    checks_only(&till).exits(0).says("they vary between runs of the base: a.gz, export-");
 }
 
 #[test]
