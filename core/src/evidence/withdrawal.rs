@@ -18,7 +18,7 @@ const LEFT_OUT: &str = "but the agent left it out of its verdict. That is fine o
 /// Adds to `all`, which keeps the latest. A check that is there already is brought up to date.
 pub fn add(all: &mut Vec<Withdrawn>, found: &[Withdrawn]) {
     for new in found {
-        all.retain(|known| !has_same_command(&known.result.check, &new.result.check));
+        all.retain(|known| !known.result.check.has_same_command(&new.result.check));
         all.push(new.clone());
     }
     all.drain(..all.len().saturating_sub(MAX_CHECKS));
@@ -59,12 +59,7 @@ pub fn is_in(suites: &[Suite], Withdrawn { result, needs }: &Withdrawn) -> bool 
     let named: Vec<_> = files.filter(|it| text::names_path(&result.check.run, &it.path)).collect();
     suites.iter().any(|suite| {
         let has_same_files = named.iter().all(|file| suite.preparation.files.contains(file));
-        let mut same = suite.judged().filter(|(_, given)| has_same_command(given, &result.check));
+        let mut same = suite.judged().filter(|(_, given)| given.has_same_command(&result.check));
         same.any(|(_, given)| !given.is_claimed_to_pass() || has_same_files)
     })
-}
-
-fn has_same_command(one: &Check, other: &Check) -> bool {
-    (&one.run, &one.expect, one.exit) == (&other.run, &other.expect, other.exit)
-        && (one.same, one.within) == (other.same, other.within)
 }

@@ -72,7 +72,10 @@ pub fn entries(record: &Record) -> Vec<Entry<'_>> {
     // A record with no agent's verdict, or with one that blocks, only remembers them.
     let shows_withdrawn = record.basis != Basis::Policy
         && record.verdict().is_some_and(|it| it.verdict != Conclusion::ConfirmedIncorrect);
-    let withdrawn = record.withdrawn.iter().filter(|_| shows_withdrawn).map(|withdrawn| Entry {
+    let blocks = |check| record.earlier_failures().any(|it| it.check.has_same_command(check));
+    let withdrawn =
+        record.withdrawn.iter().filter(|it| shows_withdrawn && !blocks(&it.result.check));
+    let withdrawn = withdrawn.map(|withdrawn| Entry {
         label: match withdrawn.result.label {
             Some(Label::Regression) => "regression, withdrawn by the agent".into(),
             _ => "passed earlier, withdrawn by the agent".into(),

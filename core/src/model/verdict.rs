@@ -161,6 +161,12 @@ impl Conclusion {
 }
 
 impl Check {
+    /// Whether both run and expect the same, whatever scripts they follow.
+    pub fn has_same_command(&self, other: &Self) -> bool {
+        (&self.run, &self.expect, self.exit) == (&other.run, &other.expect, other.exit)
+            && (self.same, self.within) == (other.same, other.within)
+    }
+
     /// A check that is claimed to exit 0 and print each of `expect`.
     pub fn passing(name: &str, run: &str, expect: &[String]) -> Self {
         Self {

@@ -155,3 +155,16 @@ fn a_check_that_passes_in_the_verdict_is_not_shown_unless_its_script_was_edited(
     };
     till.verify_with(&answering(&probing(2000), &probing(1900))).exits(0).says(SHOWN);
 }
+
+#[test]
+fn a_failure_that_still_stands_is_not_also_said_not_to_block() {
+    let till = till("");
+    till.charge("$1 >= 20 ? 1900 : 1100");
+    till.verify_as(&overcharges()).exits(1);
+
+    let denial = verdict(CORRECT, [passes("./price 10", "1000")]);
+    till.verify_again_as(&denial).flag("fresh", "true").exits(2);
+    let run = till.verify_again_as(&discount_works()).flag("fresh", "true").exits(1);
+    run.says("An earlier failure still stands").never_says("withdrawn");
+    assert_eq!(till.record()["withdrawn"][0]["check"]["run"], "./price 10");
+}
