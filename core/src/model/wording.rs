@@ -43,6 +43,10 @@ pub fn cause(record: &Record) -> Option<Cause> {
 /// Untrusted text: it comes from the agent or from the change's output.
 pub fn summary(record: &Record) -> &str {
     match &record.outcome {
+        // The verdict's own summary would say that the change works.
+        Outcome::Verdict(_) if record.standing() == Standing::Unresolved => {
+            "This verdict finds no fault, but it cannot overrule a check that has already proved one."
+        }
         Outcome::Verdict(verdict) => &verdict.summary,
         Outcome::StandDown => {
             "The change touches only paths that the policy skips, or that hold no software."

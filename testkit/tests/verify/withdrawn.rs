@@ -165,6 +165,6 @@ fn a_failure_that_still_stands_is_not_also_said_not_to_block() {
     let denial = verdict(CORRECT, [passes("./price 10", "1000")]);
     till.verify_again_as(&denial).flag("fresh", "true").exits(2);
     let run = till.verify_again_as(&discount_works()).flag("fresh", "true").exits(1);
-    run.says("An earlier failure still stands").never_says("withdrawn");
+    run.says("cannot overrule a check").never_says("I ran it.").never_says("withdrawn");
     assert_eq!(till.record()["withdrawn"][0]["check"]["run"], "./price 10");
 }
