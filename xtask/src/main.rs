@@ -29,7 +29,7 @@ enum Task {
     Lint,
     /// Write the action.yml files, the schemas and the reference page
     Codegen(codegen::Codegen),
-    /// Time each step beside its baseline, and print the tables in docs/performance.md
+    /// Time each step beside its baseline, and print the results as tables
     Bench(bench::Bench),
     /// Build the release's archives, manifest and installer
     Dist(dist::Dist),
