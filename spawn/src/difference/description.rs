@@ -69,7 +69,6 @@ struct Pair<'a> {
 }
 
 impl Description {
-    /// Makes these bytes a part of the difference's hash.
     /// Names a file or an output that is hardly compared, or the section of it that has these lines.
     pub fn leave_out(&mut self, file: Option<&str>, section: Option<Lines<'_>>) {
         if self.left_out.len() < MAX_LEFT_OUT {
@@ -77,6 +76,7 @@ impl Description {
         }
     }
 
+    /// Makes these bytes a part of the difference's hash.
     pub fn hash(&mut self, bytes: &[u8]) {
         self.hasher.update(bytes.len().to_le_bytes());
         self.hasher.update(bytes);

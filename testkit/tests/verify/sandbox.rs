@@ -312,7 +312,8 @@ fn an_artifact_that_is_a_link_is_not_followed() {
     let till = Till::new(&world, &format!("checks: [{{name: links, run: '{run}'}}]"));
     till.discount();
     till.verify().flag("agent", "none").flag("artifacts-dir", world.path("out")).exits(0);
-    assert_eq!(world.sh("find out/head ! -type d").run().stdout, "out/head/policy/c/d\n");
+    let kept = world.sh("find out ! -type d | sort").run().stdout;
+    assert_eq!(kept, "out/head/policy/c/d\nout/report.html\n");
 }
 
 #[test]
