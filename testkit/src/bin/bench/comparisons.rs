@@ -31,16 +31,19 @@ fn verify(till: &Till) -> Cmd {
 }
 
 /// Files with the same bytes are not decoded, so the baseline has all the other work. In the other
-/// pair every pixel is a shade off, so each is looked at and none differs.
+/// pair every pixel is a shade off, so each is looked at and none differs. The base has both
+/// pictures, so that the two changes edit the same files.
 fn screenshots(world: &World) {
     let is_text = |at: usize| at / WIDTH % 24 < 12 && at % WIDTH % 320 < 240;
     let grey = |at| if is_text(at) && fastrand::u8(..3) == 0 { fastrand::u8(1..) } else { 255 };
     let page: Vec<_> = (0..WIDTH * HEIGHT).map(grey).collect();
-    let till = comparing(world, "cp page.png $PROOFRUN_ARTIFACTS");
-    till.checkout("main").write("page.png", png(page.iter().copied())).commit("Add a page");
+    let till =
+        comparing(world, "source ./rate; cp ${shade:-light}.png $PROOFRUN_ARTIFACTS/page.png");
+    till.checkout("main").write("light.png", png(page.iter().copied()));
+    till.write("darker.png", png(page.iter().map(|it| it - 1))).commit("Add two pictures");
     till.checkout("change").git(["rebase", "-q", "main"]);
-    let same = till.discount();
-    let darker = till.write("page.png", png(page.iter().map(|it| it - 1))).commit("Darken it");
+    let [same, darker] = ["light", "darker"]
+        .map(|shade| till.write("rate", format!("rate=100\nshade={shade}\n")).commit("Shade it"));
     let times = measure(world, BESIDE, |side, meter| {
         till.git(["reset", "-q", "--hard", if side == Side::Baseline { &same } else { &darker }]);
         meter.run(verify(&till)).exits(0);
