@@ -64,7 +64,7 @@ pub fn read(all: &mut [Sighting], check: &Check, runner: &dyn Runner) -> Result<
             }
         };
         let mut difference = comparison.difference.clone();
-        if let Some(excess) = excess.filter(|_| run.observed.exit() == exit) {
+        if let Some(excess) = excess.as_ref().filter(|_| run.observed.exit() == exit) {
             difference = excess.added_to(difference);
         }
         // Something that moves with the clock differs from any base that was not run on both sides of it.
@@ -76,7 +76,7 @@ pub fn read(all: &mut [Sighting], check: &Check, runner: &dyn Runner) -> Result<
             executed,
             counts,
             awaits_base: !counts && awaits_base,
-            is_close: excess.is_some_and(|it| it.is_close),
+            is_close: excess.as_ref().is_some_and(|it| it.is_close),
             comparison: Some(comparison),
         });
     }

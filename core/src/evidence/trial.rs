@@ -8,9 +8,9 @@ use super::probe::ProbeId;
 use super::refusal::{HiddenFailure, Refusal};
 use super::seeding::{BadData, SeededOnHead};
 use crate::Error;
-use crate::model::difference::Usage;
 use crate::model::record::Observed;
 use crate::model::suite::{Place, Step};
+use crate::model::usage::Usage;
 
 /// Stands for all that a command printed and saved, which its runner has set aside.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::text;
+use crate::model::usage::{Part, mebibytes, seconds};
 
 /// What naming one picture costs of a description's room.
 const PICTURE_ROOM: usize = 150;
@@ -22,10 +23,10 @@ pub struct Difference {
     pub exit: Option<Sides<Option<i32>>>,
     /// The processor time in milliseconds, if the head took too much.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub processor_ms: Option<Sides<u64>>,
+    pub processor_ms: Option<Growth>,
     /// The peak memory in kibibytes, if the head took too much.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub memory_kib: Option<Sides<u64>>,
+    pub memory_kib: Option<Growth>,
     /// The errors and failed requests that only the head has come first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<Change>,
@@ -43,6 +44,16 @@ pub struct Difference {
 pub struct Sides<T> {
     pub base: T,
     pub head: T,
+}
+
+/// How much each side uses, in the part of the run that has grown most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Growth {
+    pub base: u64,
+    pub head: u64,
+    /// Absent in a record that measured the run as a whole.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part: Option<Part>,
 }
 
 /// Some lines that differ, and everywhere that they differ in the same way.
@@ -86,14 +97,6 @@ pub struct Comparison {
     pub left_out: Vec<String>,
 }
 
-/// What all the processes of a run used while one command ran.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Usage {
-    pub processor_ms: u64,
-    /// The most that they held at once.
-    pub memory_kib: u64,
-}
-
 fn is_zero(count: &usize) -> bool {
     *count == 0
 }
@@ -101,7 +104,7 @@ fn is_zero(count: &usize) -> bool {
 impl Difference {
     /// Whether this is the same difference as an earlier one.
     pub fn repeats(&self, earlier: &Self) -> bool {
-        let is_no_worse = |now: Option<Sides<u64>>, then: Option<Sides<u64>>| match (now, then) {
+        let is_no_worse = |now: Option<Growth>, then: Option<Growth>| match (now, then) {
             (Some(now), Some(then)) => now.factor() <= then.factor() * MAX_GROWTH,
             (now, _) => now.is_none(),
         };
@@ -118,13 +121,8 @@ impl Difference {
         let exit = self.exit.map(|Sides { base, head }| {
             format!("The head {}, and the base {}.", ending(head), ending(base))
         });
-        let time = self.processor_ms.map(|Sides { base, head }| {
-            let [base, head] = [base, head].map(|ms| ms as f64 / 1000.0);
-            format!("The head takes {head:.2} s of processor time, and the base {base:.2} s.")
-        });
-        let memory = self.memory_kib.map(|Sides { base, head }| {
-            format!("The head takes {} MiB of memory, and the base {} MiB.", head >> 10, base >> 10)
-        });
+        let time = self.processor_ms.map(|it| it.sentence("processor time", seconds));
+        let memory = self.memory_kib.map(|it| it.sentence("memory", mebibytes));
         exit.into_iter().chain(time).chain(memory).collect()
     }
 
@@ -171,10 +169,16 @@ impl Difference {
     }
 }
 
-impl Sides<u64> {
+impl Growth {
     /// How many times the base's the head's is.
     fn factor(self) -> f64 {
         self.head as f64 / self.base.max(1) as f64
+    }
+
+    fn sentence(self, what: &str, amount: fn(u64) -> String) -> String {
+        let place = self.part.map(|part| format!(" {}", part.place())).unwrap_or_default();
+        let (head, base) = (amount(self.head), amount(self.base));
+        format!("The head takes {head} of {what}{place}, and the base {base}.")
     }
 }
 
@@ -261,10 +265,18 @@ mod tests {
     #[test]
     fn a_slowdown_that_has_grown_is_another_difference() {
         let taking = |head| Difference {
-            processor_ms: Some(Sides { base: 1000, head }),
+            processor_ms: Some(Growth { base: 1000, head, part: Some(Part::Servers) }),
             ..Difference::default()
         };
         assert!(taking(2200).repeats(&taking(2000)) && taking(1600).repeats(&taking(2000)));
         assert!(!taking(4000).repeats(&taking(2000)));
+    }
+
+    #[test]
+    fn a_stored_slowdown_of_a_whole_run_still_opens() {
+        let stored = r#"{"digest": "a", "processor_ms": {"base": 1140, "head": 1760}}"#;
+        let difference: Difference = serde_json::from_str(stored).unwrap();
+        let sentence = "The head takes 1.76 s of processor time, and the base 1.14 s.";
+        assert_eq!(difference.sentences(), [sentence]);
     }
 }

@@ -46,6 +46,7 @@ pub mod task;
 pub mod text;
 pub mod timings;
 mod tool_rules;
+pub mod usage;
 pub mod verdict;
 pub mod wording;
 pub mod yaml;

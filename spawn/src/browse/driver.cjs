@@ -27,6 +27,7 @@ const { chromium } = require("playwright-core");
  * @property {number} maxHeight
  * @property {number} maxText
  * @property {number} maxLinks
+ * @property {boolean} isMeasured
  */
 
 /** @typedef {{ order: "script", source: string }} ScriptOrder */
@@ -42,6 +43,8 @@ const pending = new Map();
 const endless = new Set();
 /** @type {WeakMap<Page, number>} */
 const statuses = new WeakMap();
+/** @type {WeakMap<Page, CDPSession>} */
+const meters = new WeakMap();
 let requestEvents = 0;
 
 /** @type {(event: string, fields?: object) => void} */
@@ -160,9 +163,29 @@ async function settle(page) {
   }
 }
 
+/** @type {(context: BrowserContext) => Promise<Page>} */
+async function newPage(context) {
+  const page = await context.newPage();
+  if (!settings.isMeasured) return page;
+  const meter = await context.newCDPSession(page);
+  await meter.send("Performance.enable", { timeDomain: "threadTicks" });
+  meters.set(page, meter);
+  return page;
+}
+
+/** @param {Page} page The browser counts afresh for each document. */
+async function workOf(page) {
+  const answer = await meters.get(page)?.send("Performance.getMetrics");
+  if (!answer) return null;
+  const metrics = Object.fromEntries(answer.metrics.map((it) => [it.name, it.value]));
+  const seconds = Math.max(0, metrics.TaskDuration - metrics.DevToolsCommandDuration);
+  return { document: String(metrics.NavigationStart), ms: Math.round(seconds * 1000) };
+}
+
 /** @type {(page: Page, name: string | null) => Promise<void>} */
 async function snap(page, name) {
   const isStill = await settle(page);
+  const work = await workOf(page);
   const { width } = page.viewportSize() ?? settings.viewport;
   const clip = { x: 0, y: 0, width, height: settings.maxHeight };
   const [title, tree, links, image] = await Promise.all([
@@ -176,7 +199,7 @@ async function snap(page, name) {
     page.screenshot({ fullPage: true, clip, animations: "disabled" }),
   ]);
   const [url, status, screenshot] = [page.url(), statuses.get(page), image.toString("base64")];
-  send("snap", { name, url, status, title, tree, links, isStill, screenshot });
+  send("snap", { name, url, status, title, tree, links, isStill, screenshot, work });
 }
 
 /** @type {<T>(work: Promise<T>) => Promise<T>} Some calls never return if the page is in a loop. */
@@ -277,7 +300,7 @@ async function main() {
   await listenToSharedWorkers(browser);
   await context.clock.setFixedTime(settings.clock);
   await context.addInitScript(countChanges);
-  let page = await context.newPage();
+  let page = await newPage(context);
   send("done");
 
   for await (const line of createInterface({ input: socket })) {
@@ -291,7 +314,7 @@ async function main() {
       // Unless it never left its document, the page may have crashed or hung.
       if (!/Download is starting|net::ERR_ABORTED/.test(failure)) {
         await page.close();
-        page = await context.newPage();
+        page = await newPage(context);
       }
       send("done", { failure });
     }

@@ -17,7 +17,7 @@ use super::args::Args;
 use super::lack::{Lack, Stop};
 use super::protocol::{Event, Order, Settings};
 use super::section::MAX_TREE;
-use super::{playwright, programs};
+use super::{page_time, playwright, programs};
 
 const START_LIMIT: Duration = Duration::from_secs(120);
 const CLOSE_LIMIT: Duration = Duration::from_secs(5);
@@ -151,5 +151,6 @@ fn settings(args: &Args) -> Result<Settings, Lack> {
         // One more than is printed, so that a cut shows.
         max_text: MAX_TREE + 1,
         max_links: 1000,
+        is_measured: env(page_time::VARIABLE).is_some(),
     })
 }

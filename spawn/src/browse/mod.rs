@@ -7,6 +7,7 @@ mod args;
 mod crawl;
 mod driver;
 mod lack;
+pub mod page_time;
 pub mod playwright;
 mod probes;
 mod programs;

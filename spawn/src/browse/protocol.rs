@@ -28,6 +28,8 @@ pub struct Settings {
     /// Every text is cut to this many UTF-16 units.
     pub max_text: usize,
     pub max_links: usize,
+    /// Whether each [`Snap`] has its [`Work`].
+    pub is_measured: bool,
 }
 
 /// The driver answers each with any number of events, and then [`Event::Done`].
@@ -101,6 +103,15 @@ pub struct Snap {
     pub is_still: bool,
     /// A PNG, in base64.
     pub screenshot: String,
+    pub work: Option<Work>,
+}
+
+/// The processor time that a document has taken so far, for its scripts, styles and layout.
+#[derive(Deserialize)]
+pub struct Work {
+    /// The same for as long as the page has this document.
+    pub document: String,
+    pub ms: usize,
 }
 
 #[derive(Deserialize)]

@@ -12,6 +12,7 @@ use super::args::Args;
 use super::crawl::{self, Crawl};
 use super::driver::Driver;
 use super::lack::Stop;
+use super::page_time::PageTime;
 use super::probes;
 use super::protocol::{Event, Order, Snap};
 use super::screenshots::Screenshots;
@@ -31,6 +32,7 @@ struct Tour {
     steadier: Steadier,
     screenshots: Screenshots,
     crawl: Crawl,
+    page_time: PageTime,
     /// What has happened since the last section was printed.
     section: Section,
 }
@@ -44,6 +46,7 @@ pub fn make(args: &Args, folder: &Path) -> Result<Exit, Stop> {
         steadier: Steadier::new(&args.urls, env),
         screenshots: Screenshots::new(args.viewport),
         crawl: Crawl::new(&args.urls, args.crawl),
+        page_time: PageTime::default(),
         section: Section::default(),
     };
     if let Some(source) = script
@@ -178,7 +181,7 @@ impl Tour {
             text.inspect(|text| section.add_fact(label, text));
         }
         section.set_tree(steadier.text(&snap.tree));
-        Ok(())
+        snap.work.iter().try_for_each(|work| self.page_time.add(work))
     }
 
     fn print(&mut self, name: &str) -> Result<()> {

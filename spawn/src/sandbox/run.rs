@@ -11,9 +11,9 @@ use std::time::Duration;
 
 use proofrun_core::agent::request::MAX_COMMAND;
 use proofrun_core::evidence::{BadData, ProbeId, Refusal, RefusalKind};
-use proofrun_core::model::difference::Usage;
 use proofrun_core::model::record::Observed;
 use proofrun_core::model::text;
+use proofrun_core::model::usage::{Part, Usage};
 use proofrun_core::{OrFail, Result};
 
 use super::artifacts::Saved;
@@ -31,12 +31,15 @@ use super::process::{Census, Job, ProcessTree, Setup, Stream};
 use super::refusal::{self, Surroundings};
 use super::snapshot::Snapshot;
 use super::store::Store;
+use crate::browse::page_time;
 use crate::checkout::tracked::{self, Stamps, View};
 
 /// A teardown gets this long even after the run's own time is up.
 const TEARDOWN_LIMIT: Duration = Duration::from_secs(120);
 /// How long a seed's servers have between SIGTERM and SIGKILL, in which to write what they hold.
 const SEED_GRACE: Duration = Duration::from_secs(30);
+/// The file under `$PROOFRUN_FILES` in which `proofrun-browse` notes the time of its pages.
+const PAGE_TIME: &str = ".proofrun-page-time";
 
 type Sink<'a> = &'a (dyn Fn(&[u8]) + Sync);
 
@@ -128,7 +131,11 @@ impl<'a> Run<'a> {
 
     fn execute_within(&mut self, script: Script<'_>, limit: Duration) -> Result<Observed> {
         text::within(MAX_COMMAND, script.run.len(), "a command")?;
-        let job = Job { is_measured: script.is_measured, ..Job::bash("-c", script.run, limit) };
+        let mut job = Job { is_measured: script.is_measured, ..Job::bash("-c", script.run, limit) };
+        if script.is_measured {
+            let file = format!("{}/{PAGE_TIME}", self.setup.env["PROOFRUN_FILES"]);
+            job.env.push((page_time::VARIABLE.into(), file));
+        }
         let mut capture = Capture::looking_for(script.expect.iter().chain(script.saw));
         let mut sink = |bytes: &[u8]| {
             capture.feed(bytes);
@@ -176,7 +183,11 @@ impl<'a> Run<'a> {
     ) -> Result<Option<i32>> {
         let stop = || self.stop.load(Ordering::Relaxed);
         let ending = self.parts.processes.run(job, stdin, stdout, stderr, &stop)?;
-        self.usage = ending.usage;
+        self.usage = ending.usage.map(|mut usage| {
+            let of_pages = page_time::take(&self.files().join(PAGE_TIME));
+            usage.processor_ms.extend(of_pages.map(|ms| (Part::Pages, ms)));
+            usage
+        });
         self.refusals = ending.exhausted.map(refusal::of_limit).into_iter().collect();
         for refused in self.parts.relay.iter().flat_map(Relay::take_refusals) {
             let kind = match refused {
@@ -234,7 +245,7 @@ impl<'a> Run<'a> {
 
     /// What its processes used during the last command, if that was measured.
     pub fn usage(&self) -> Option<Usage> {
-        self.usage
+        self.usage.clone()
     }
 
     /// Lists its processes, even while a command is running.

@@ -188,25 +188,12 @@ fn with_a_preview_a_comparison_is_skipped() {
 }
 
 #[test]
-fn within_holds_the_head_to_the_bases_processor_time_and_memory() {
-    let check = json!({"name": "prices", "run": "./price 1", "same": true, "within": 2});
-    let till = till(&json!({"checks": [check]}).to_string());
-    let price = till.read("price");
-    let after = |work: &str| {
-        till.write("price", format!("{price}\n{work}\n")).commit("Do more");
-        checks_only(&till)
-    };
-    after("sleep 0.3").exits(0);
-    after("(ulimit -St 1; trap exit XCPU; while :; do :; done)").exits(1).says("processor time");
-    after("printf -v held %90000000s; sleep 0.3").exits(1).says("MiB of memory");
-}
-
-#[test]
 fn a_policy_that_mixes_up_a_comparisons_keys_is_refused() {
     for (keys, why) in [
         ("same: true, expect: [100]", "both `same` and `expect`"),
         ("within: 2", "needs `same: true`"),
         ("same: true, within: 0.5", "a number above 1"),
+        ("same: true, within: 50%", "like 1.5"),
     ] {
         let till = till(&format!("checks: [{{name: a, run: ./price 1, {keys}}}]"));
         till.discount();

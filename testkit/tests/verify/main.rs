@@ -74,6 +74,7 @@ mod tracked_files;
 mod vendors;
 mod warm;
 mod withdrawn;
+mod within;
 
 use testkit::World;
 use testkit::till::Till;

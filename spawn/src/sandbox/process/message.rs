@@ -8,7 +8,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use proofrun_core::model::difference::Usage;
+use proofrun_core::model::usage::Usage;
 use proofrun_core::{Error, OrFail, Result};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{
@@ -131,7 +131,7 @@ pub enum Resource {
     Inodes,
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Ending {
     /// `None` if the job reached its time limit or was stopped.
     pub exit: Option<i32>,
