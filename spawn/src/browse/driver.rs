@@ -12,12 +12,14 @@ use proofrun_core::cli::log;
 use proofrun_core::model::text;
 use proofrun_core::os::env;
 use proofrun_core::{Cause, Error, OrFail, Result};
+use rustix::process;
 
 use super::args::Args;
 use super::lack::{Lack, Stop};
 use super::protocol::{Event, Order, Settings};
 use super::section::MAX_TREE;
 use super::{page_time, playwright, programs};
+use crate::sandbox::process::descendants;
 
 const START_LIMIT: Duration = Duration::from_secs(120);
 const CLOSE_LIMIT: Duration = Duration::from_secs(5);
@@ -54,6 +56,7 @@ impl Driver {
         let (node, settings) = (programs::node()?, settings(args)?);
         let script = playwright::driver(folder)?;
         let (ours, theirs) = UnixStream::pair().or_fail("make a socket")?;
+        process::set_child_subreaper(Some(process::getpid())).or_fail("adopt orphans")?;
         let node = programs::plain_node(&node)
             .arg(script)
             .arg(serde_json::to_string(&settings).or_fail("write JSON")?)
@@ -119,9 +122,10 @@ impl Drop for Driver {
         let _ = self.socket.get_ref().shutdown(Shutdown::Write);
         self.deadline = (Instant::now() + CLOSE_LIMIT, CLOSE_LIMIT);
         while self.read_line().is_ok_and(|line| !line.is_empty()) {}
-        // The browser ends by itself once its pipe to Node has closed.
         let _ = self.node.kill();
         let _ = self.node.wait();
+        // The browser's helpers outlive it for a moment, and would be measured with the next check.
+        descendants::kill();
     }
 }
 

@@ -54,10 +54,26 @@ fn a_busy_command_does_not_hide_a_server_that_has_slowed() {
 }
 
 #[test]
+fn a_process_that_ends_during_the_check_does_not_hide_a_server() {
+    let till = site(World::new().add_tool("node"), "kill $(cat ~/worker); curl -s localhost:$PORT");
+    let worker = format!(
+        "({A_SECOND}; echo $BASHPID >~/worker; exec sleep 600) & \
+         until [ -s ~/worker ]; do sleep 0.1; done; node"
+    );
+    let policy = ".proofrun/policy.yml";
+    till.rebase_on(policy, &till.read(policy).replacen("node", &worker, 1));
+    till.write("work", "400").commit("Work harder");
+    checks_only(&till).exits(1).says("processor time in its servers");
+}
+
+#[test]
 fn the_browser_does_not_hide_a_page_that_has_slowed() {
-    let till = site(World::new().add_browser(), "proofrun-browse localhost:$PORT");
+    // No process of the browser's is left to be taken for a server by a later check.
+    let run = "proofrun-browse localhost:$PORT && ! grep -i chrom /proc/[0-9]*/comm";
+    let till = site(World::new().add_browser(), run);
     // It works after an `await`, which the browser does not count as a script's time.
     let script = "fetch('/up').then(() => { for (let n = 0; n < 1e8; n++) Math.random(); })";
     till.write("page.html", format!("<h1>Menu</h1><script>{script}</script>")).commit("Count");
-    checks_only(&till).exits(1).says("processor time in its pages");
+    checks_only(&till).exits(1).says("processor time in its pages").never_says("/comm:");
+    assert_eq!(till.record()["results"][0]["observed"]["exit"], 0);
 }

@@ -10,7 +10,7 @@
 //! the three is killed. With namespaces, a short-lived process makes them and starts the runner as
 //! their process 1.
 
-mod descendants;
+pub mod descendants;
 mod env_file;
 mod landlock;
 mod limits;

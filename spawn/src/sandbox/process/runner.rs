@@ -217,6 +217,7 @@ impl Runner {
             self.wait_for(&exited, left.min(TICK))?;
             meter.iter_mut().for_each(Meter::sample);
             while let Some((child, status)) = process::wait(WaitOptions::NOHANG)? {
+                meter.iter_mut().for_each(|meter| meter.waited_for(child));
                 if child == pid {
                     let signal = status.terminating_signal();
                     return Ok(status.exit_status().or(signal.map(|signal| 128 + signal)));

@@ -16,26 +16,29 @@ const MS_PER_TICK: u64 = 10;
 const FIELDS_BEFORE_TIMES: usize = 11;
 
 pub struct Meter {
-    /// Every process that was there before the command.
+    /// The processes that were there before the command, and those that they have started since.
     servers: Vec<Pid>,
-    at_start: Ticks,
-    /// The most that the servers have been seen to have used, since one may end before the command.
-    servers_ticks: u64,
+    has_servers: bool,
+    /// What those had used before the command.
+    servers_at_start: u64,
+    /// What [`ticks_of_ended`] last gave.
+    of_ended: u64,
+    /// The time of the processes that have been waited for since the start.
+    ended: Amounts,
     peak_kib: Amounts,
-}
-
-#[derive(Clone, Copy)]
-struct Ticks {
-    all: u64,
-    servers: u64,
 }
 
 impl Meter {
     pub fn start() -> Self {
         let servers = with_descendants(children());
-        let of_servers = ticks(&servers);
-        let at_start = Ticks { all: ticks_of_ended() + of_servers, servers: of_servers };
-        Self { servers, at_start, servers_ticks: of_servers, peak_kib: Amounts::new() }
+        Self {
+            has_servers: !servers.is_empty(),
+            servers_at_start: ticks(&servers),
+            servers,
+            of_ended: ticks_of_ended(),
+            ended: Amounts::new(),
+            peak_kib: Amounts::new(),
+        }
     }
 
     /// Pages of files are left out, since the kernel shares and drops those as it likes.
@@ -44,25 +47,35 @@ impl Meter {
             let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
             bytes(&status, "RssAnon:") + bytes(&status, "VmSwap:")
         };
-        let (servers, others) = children().into_iter().partition(|it| self.servers.contains(it));
-        let (servers, others) = (with_descendants(servers), with_descendants(others));
-        self.servers_ticks = self.servers_ticks.max(ticks(&servers));
-        let measured = [(Part::Command, others), (Part::Servers, servers)];
-        for (part, processes) in measured.into_iter().filter(|(_, it)| !it.is_empty()) {
+        for (part, processes) in self.living() {
             let peak = self.peak_kib.entry(part).or_default();
             *peak = (processes.iter().map(held).sum::<u64>() / 1024).max(*peak);
         }
     }
 
-    pub fn finish(self) -> Usage {
-        let all = ticks_of_ended() + ticks(&with_descendants(children()));
-        let of_servers = self.servers_ticks - self.at_start.servers;
-        let of_command = all.saturating_sub(self.at_start.all + of_servers);
-        let mut processor_ms = Amounts::from([(Part::Command, of_command * MS_PER_TICK)]);
-        if !self.servers.is_empty() {
-            processor_ms.insert(Part::Servers, of_servers * MS_PER_TICK);
-        }
-        Usage { processor_ms, memory_kib: self.peak_kib }
+    /// Call this after each wait for a child, which adds that child's time to this process's.
+    pub fn waited_for(&mut self, child: Pid) {
+        let part = if self.servers.contains(&child) { Part::Servers } else { Part::Command };
+        let before = std::mem::replace(&mut self.of_ended, ticks_of_ended());
+        *self.ended.entry(part).or_default() += self.of_ended.saturating_sub(before);
+    }
+
+    pub fn finish(mut self) -> Usage {
+        let living = self.living();
+        let time = |(part, processes): (Part, Vec<Pid>)| {
+            let in_all = ticks(&processes) + self.ended.get(&part).unwrap_or(&0);
+            let before = if part == Part::Servers { self.servers_at_start } else { 0 };
+            (part, in_all.saturating_sub(before) * MS_PER_TICK)
+        };
+        Usage { processor_ms: living.into_iter().map(time).collect(), memory_kib: self.peak_kib }
+    }
+
+    /// The processes of each part. One that has lost its parent stays in the part that it was in.
+    fn living(&mut self) -> Vec<(Part, Vec<Pid>)> {
+        let (servers, others) = children().into_iter().partition(|it| self.servers.contains(it));
+        self.servers = with_descendants(servers);
+        let servers = self.has_servers.then(|| (Part::Servers, self.servers.clone()));
+        [(Part::Command, with_descendants(others))].into_iter().chain(servers).collect()
     }
 }
 
