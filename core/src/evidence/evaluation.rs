@@ -37,6 +37,8 @@ pub struct Case<'a> {
     pub is_empty: bool,
     /// The name of the agent to ask. [`NO_AGENT`] makes the policy's checks all the evidence.
     pub agent: &'a str,
+    /// A person has written to the agent, perhaps to object to a failure.
+    pub has_message: bool,
 }
 
 /// What may settle a change without its reviewers being asked.
@@ -137,6 +139,12 @@ impl Case<'_> {
             Route::CarryOver | Route::ReplayPass if self.reuse != Reuse::Anything => Route::Ask,
             route => route,
         }
+    }
+
+    /// Whether an agent judges the change anew, with nobody's word to sway it. Only then may a
+    /// failure end that still shows on both sides.
+    fn is_fresh_look(&self) -> bool {
+        self.reuse == Reuse::Nothing && self.agent != NO_AGENT && !self.has_message
     }
 
     fn is_skipped(&self) -> bool {
@@ -245,7 +253,7 @@ impl Evaluation<'_> {
     fn update_failures(&mut self, setting: &Setting<'_>) -> Result<Vec<Fate>> {
         let mut fates = Vec::new();
         for failure in &self.record.failures {
-            fates.push(setting.fate(failure, self.case.reuse == Reuse::Nothing, None)?);
+            fates.push(setting.fate(failure, self.case.is_fresh_look(), None)?);
         }
         self.record.failures = fates.iter().map(|fate| fate.failure.clone()).collect();
         let ending = |failure: &_| fates.iter().find(|it| it.failure == *failure)?.ending;
@@ -381,7 +389,7 @@ impl Evaluation<'_> {
             earlier_fates: fates,
             comparisons,
             unexplained,
-            is_fresh: self.case.reuse == Reuse::Nothing,
+            is_fresh: self.case.is_fresh_look(),
             drafted: Mutex::default(),
         };
         let reviews = ask(&hearing);

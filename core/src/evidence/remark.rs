@@ -107,7 +107,7 @@ impl fmt::Display for Remark {
             Self::Ended { name, how } => {
                 let why = match how {
                     Ending::Passes => "its check passes",
-                    Ending::FailsAlike => "the head now does what the base does",
+                    Ending::FailsAlike => "the base fails its check alike, so it blocks only if it is proven again",
                     Ending::Intended => "the agent says that its check is right to fail",
                     Ending::Accepted => "a person accepted it",
                     Ending::Overruled => {

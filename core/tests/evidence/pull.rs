@@ -125,6 +125,7 @@ impl Pull {
         let case = Case {
             started: 1000 * (self.jobs.len() as u64 + 1),
             subject: &subject,
+            has_message: false,
             selection: &suites::selection(project, tree),
             conditions: Conditions {
                 no_base: project.no_base,

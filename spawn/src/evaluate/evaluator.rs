@@ -83,6 +83,7 @@ impl Evaluator<'_> {
             started,
             subject,
             selection: suites,
+            has_message: message.is_some(),
             conditions: replayer.conditions(),
             previous,
             accepted,

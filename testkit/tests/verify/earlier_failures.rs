@@ -29,9 +29,7 @@ fn taking_the_whole_change_back_ends_its_failure() {
     let till = blocked();
     till.git(["checkout", "main", "price"]);
     till.remove("express").write("README.md", "No express delivery yet.\n").commit("Take it back");
-    till.verify_again_with_no_answer()
-        .exits(0)
-        .says("has ended: the head now does what the base does");
+    till.verify_again_with_no_answer().exits(0).says("has ended: the base fails its check alike");
     assert_eq!(till.record()["failures"], json!([]));
 }
 
@@ -146,7 +144,22 @@ fn a_failure_that_the_base_had_too_does_not_outlive_a_fresh_verification() {
     till.discount();
     till.verify_as(&verdict(INCORRECT, [fails("./price -1", "refused", "-100")])).exits(1);
     again(&till, &discount_works()).exits(1).says("still fails");
-    again(&till, &discount_works()).flag("fresh", "true").exits(0).says("does what the base does");
+    again(&till, &discount_works()).flag("fresh", "true").exits(0).says("fails its check alike");
+}
+
+#[test]
+fn a_failure_that_the_base_had_too_outlives_an_objection_and_a_verification_with_no_agent() {
+    let till = till("checks: [{name: one, run: ./price 1, expect: [100]}]");
+    till.discount();
+    till.verify_as(&verdict(INCORRECT, [fails("./price -1", "refused", "-100")])).exits(1);
+    let objection = json!({"comment": 1, "by": "author", "text": "Nobody buys -1 items."});
+    let objection = till.world().write("message.json", objection.to_string());
+    let gives_in = again(&till, &with(&discount_works(), "response", "You are right."));
+    let alone = till.verify().flag("agent", "none").flag("previous", till.record_file());
+    for verify in [gives_in.flag("message-file", objection), alone] {
+        verify.flag("fresh", "true").exits(1).never_says("has ended");
+        assert_eq!(till.record()["failures"][0]["check"]["saw"], json!(["-100"]));
+    }
 }
 
 #[test]
@@ -158,5 +171,5 @@ fn a_fault_that_the_base_has_come_to_share_ends_only_in_a_fresh_verification() {
     till.move_base("rate", "rate=110\n");
     let now = verdict(CORRECT, [passes("./price 20", "2100")]);
     again(&till, &now).exits(2).says("fails on the base too");
-    again(&till, &now).flag("fresh", "true").exits(0).says("the head now does what the base does");
+    again(&till, &now).flag("fresh", "true").exits(0).says("the base fails its check alike");
 }
