@@ -46,6 +46,8 @@ fn by_name(rerun: &Rerun) -> Option<Value> {
     let result = if rerun.passes() { CheckResult::Pass } else { check.result };
     // No verdict ever had a withdrawn check, so no `saw` was given for it. It is reported anyway.
     let is_withdrawn = result == CheckResult::Note && check.saw.is_empty();
-    let detail = if result == CheckResult::Pass { "" } else { &check.detail };
-    (!is_withdrawn).then(|| json!({"name": check.name, "result": result, "detail": detail}))
+    let [detail, at] =
+        if result == CheckResult::Pass { ["", ""] } else { [&*check.detail, &*check.at] };
+    (!is_withdrawn)
+        .then(|| json!({"name": check.name, "result": result, "detail": detail, "at": at}))
 }

@@ -12,6 +12,7 @@ fn blocked() -> (Till, Model) {
     let checks =
         [passes(&format!("{PROBE} 20"), "1900"), fails(&format!("{PROBE} 10"), "1000", "1100")];
     let mut first = verdict(INCORRECT, checks);
+    first["checks"][1]["at"] = "price:6".into();
     first["build"] = "cp price built".into();
     first["files"] = json!([{"path": "probe.sh", "content": "./built $1"}]);
     first["concerns"] = json!([{"at": "rate:1", "text": "Refunds may use the old rate."}]);
@@ -59,6 +60,15 @@ fn its_runs_have_the_last_build_and_files_and_a_new_check_is_added() {
     till.verify().flag("previous", till.record_file()).exits(0).never_says("Refunds may use");
     assert!(model.last_request().latest().contains("cents 2900"));
     assert_eq!(claims(&till), ["prints 1000 pass", "prints 1900 pass", "prints 2900 pass"]);
+}
+
+#[test]
+fn a_finding_that_is_kept_keeps_its_place_in_the_code() {
+    let (till, model) = blocked();
+    model.push([Step::result(with(&fixed(), "verdict", INCORRECT))]);
+    till.verify().flag("previous", till.record_file()).flag("fresh", "true").exits(1);
+    assert_eq!(claims(&till)[0], "prints 1000 fail");
+    assert_eq!(till.record()["outcome"]["verdict"]["checks"][0]["at"], "price:6");
 }
 
 #[test]
