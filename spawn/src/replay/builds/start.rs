@@ -102,7 +102,7 @@ impl BuildRequest<'_> {
         let why_stale = if is_alike {
             changes.why_stale(&side.scripts, &context.policy.cache)?
         } else {
-            Some("the stored build had other scripts or variables".into())
+            Some("the stored build had other scripts or variables, or another policy".into())
         };
         Ok(Some(Source { build, layer, changes, why_stale, is_of_base }))
     }
