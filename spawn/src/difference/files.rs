@@ -15,6 +15,7 @@ use super::names::{Pairing, pair};
 use super::pictures::Drawing;
 use super::recording::{Content, MAX_KEPT, Recording};
 use super::sections;
+use crate::sync::both;
 
 /// How many pictures a difference has.
 const MAX_PICTURES: usize = 12;
@@ -133,12 +134,13 @@ impl Comparer {
     /// `all` has the base's versions and then the head's. Does nothing unless each is an image.
     fn images(&mut self, drawing: Drawing, all: &[Vec<u8>]) -> Option<()> {
         let [first, others @ .., head] = all else { return None };
-        let first = Image::decode(first)?;
+        let (first, head) = both(|| Image::decode(first), || Image::decode(head));
+        let first = first?;
         let mut mask = Mask::of(&first);
         for other in others {
             mask.add(&first, &Image::decode(other)?);
         }
-        let Some(head) = Image::decode(head) else {
+        let Some(head) = head else {
             let what = "something else, or an image that is damaged or too large";
             self.description.add_whole(Some(&drawing.name), Some("an image"), Some(what), b"");
             return Some(());
