@@ -9,6 +9,7 @@ use super::sighting::{Compared, Reading, Sighting};
 use super::trial::{Executed, RecordingId};
 use crate::Result;
 use crate::model::record::CommandStatus;
+use crate::model::usage::Usage;
 use crate::model::verdict::Check;
 
 /// How a shell exits when it cannot start a program, or cannot find it.
@@ -31,7 +32,8 @@ pub fn read(all: &mut [Sighting], check: &Check, runner: &dyn Runner) -> Result<
     let exit = on_base.first().and_then(|it| it.observed.exit());
     let on_head = all.iter().filter(|it| it.on == On::Head).filter_map(Sighting::executed);
     let on_head: Vec<_> = on_head.filter(|it| it.observed.exit() == exit).cloned().collect();
-    let excess = check.within.map(|within| excess::of(within, &on_base, &on_head));
+    let excess =
+        check.within.map(|within| excess::of(within, &usages(&on_base), &usages(&on_head)));
 
     for (at, (sighting, earlier)) in all.iter_mut().zip(earlier).enumerate() {
         let Some(run) = sighting.executed().filter(|it| !it.was_cut_short()) else { continue };
@@ -81,6 +83,10 @@ pub fn read(all: &mut [Sighting], check: &Check, runner: &dyn Runner) -> Result<
         });
     }
     Ok(())
+}
+
+fn usages(runs: &[Executed]) -> Vec<&Usage> {
+    runs.iter().filter_map(|run| run.usage.as_ref()).collect()
 }
 
 /// They all ended in one way, which is the way that the check names if any run of the base did.

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::trial::Executed;
 use crate::model::difference::{Difference, Growth};
 use crate::model::factor::Factor;
 use crate::model::suite::short_hash;
@@ -22,16 +21,24 @@ pub struct Excess {
     pub is_close: bool,
 }
 
+/// Picks the amount that stands for a side, from those of its runs in rising order.
+type Pick = fn(&[u64]) -> Option<&u64>;
+const LEAST: Pick = <[u64]>::first;
+const MOST: Pick = <[u64]>::last;
+const MEDIAN: Pick = |amounts| amounts.get(amounts.len().saturating_sub(1) / 2);
+
 /// A busy machine only ever adds to processor time, so each side's best run counts. Memory is
-/// sampled and a peak can be missed, so the head's least is held against the base's most.
-pub fn of(within: Factor, on_base: &[Executed], on_head: &[Executed]) -> Excess {
-    let over = |kind: fn(&Usage) -> &Amounts, of_base: fn(u64, u64) -> u64, least: u64| {
+/// sampled and a peak can be missed, so the head's median is held against the base's most.
+pub fn of(within: Factor, on_base: &[&Usage], on_head: &[&Usage]) -> Excess {
+    let over = |kind: fn(&Usage) -> &Amounts, of_base: Pick, of_head: Pick, least: u64| {
         let growth = |part: Part| {
-            let amount = |run: &Executed| {
-                run.usage.as_ref().map(|usage| kind(usage).get(&part).copied().unwrap_or(0))
+            let picked = |runs: &[&Usage], pick: Pick| {
+                let amount = |usage: &&Usage| kind(usage).get(&part).copied().unwrap_or(0);
+                let mut amounts: Vec<_> = runs.iter().map(amount).collect();
+                amounts.sort_unstable();
+                pick(&amounts).copied()
             };
-            let base = on_base.iter().filter_map(amount).reduce(of_base)?;
-            let head = on_head.iter().filter_map(amount).min()?;
+            let (base, head) = (picked(on_base, of_base)?, picked(on_head, of_head)?);
             let growth = Growth { base, head, part: Some(part) };
             (head > within.times(base.max(least))).then_some(growth)
         };
@@ -40,9 +47,9 @@ pub fn of(within: Factor, on_base: &[Executed], on_head: &[Executed]) -> Excess 
         found.sort_by_key(|it| it.head.saturating_mul(100) / it.base.max(least));
         found
     };
-    let processor_ms = over(|it| &it.processor_ms, u64::min, LEAST_PROCESSOR_MS);
-    let clear = over(|it| &it.processor_ms, u64::max, LEAST_PROCESSOR_MS);
-    let memory_kib = over(|it| &it.memory_kib, u64::max, LEAST_MEMORY_KIB);
+    let processor_ms = over(|it| &it.processor_ms, LEAST, LEAST, LEAST_PROCESSOR_MS);
+    let clear = over(|it| &it.processor_ms, MOST, LEAST, LEAST_PROCESSOR_MS);
+    let memory_kib = over(|it| &it.memory_kib, MOST, MEDIAN, LEAST_MEMORY_KIB);
     let is_close = !processor_ms.is_empty() && clear.is_empty();
     Excess { processor_ms, memory_kib, is_close }
 }
@@ -59,5 +66,25 @@ impl Excess {
         let digest = short_hash(&json!([rest.digest, parts]));
         let [processor_ms, memory_kib] = both.map(|all| all.last().copied());
         Some(Difference { digest, processor_ms, memory_kib, ..rest })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_missed_peak_of_memory_does_not_clear_the_head_and_one_high_peak_does_not_blame_it() {
+        let holding = |mib: &u64| Usage {
+            memory_kib: Amounts::from([(Part::Command, mib * 1024)]),
+            ..Usage::default()
+        };
+        for (on_head, expected) in
+            [(&[64, 74, 45][..], Some(64)), (&[45, 74, 40], None), (&[74, 45], None), (&[], None)]
+        {
+            let on_head: Vec<_> = on_head.iter().map(holding).collect();
+            let excess = of(1.5.try_into().unwrap(), &[&holding(&8)], &Vec::from_iter(&on_head));
+            assert_eq!(excess.memory_kib.last().map(|it| it.head / 1024), expected, "{on_head:?}");
+        }
     }
 }

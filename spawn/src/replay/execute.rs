@@ -219,12 +219,7 @@ impl<'a> Executor<'a> {
         let executed =
             self.command(run, check, shell, place, Some(&|bytes| recorder.feed(bytes)))?;
         let recording = recordings.add(recorder.finish(executed.observed.exit(), ignored)?);
-        let usage = run.usage();
-        if let Some(usage) = &usage {
-            let (name, side) = (text::one_line(&check.name, 100), self.side.name());
-            log::say(&format!("On the {side}, \"{name}\" took {}.", usage.describe()));
-        }
-        Ok(Executed { recording: Some(recording), usage, ..executed })
+        Ok(Executed { recording: Some(recording), usage: run.usage(), ..executed })
     }
 
     /// How long a command may take, and whether reaching that is the command's own failure.

@@ -250,6 +250,7 @@ impl Replayer<'_> {
                     && suite.checks[index].result != CheckResult::Note
             };
             executor.checks(&mut run, suite, last + 1, &mut trial, hangs)?;
+            show_usage(side, suite, &trial);
         }
 
         if is_reported {
@@ -327,5 +328,14 @@ fn show_results(suite: &Suite, trial: &Trial) {
             CheckResult::Pass | CheckResult::Fail => "FAIL",
         };
         log::say(&format!("  {result} {}", check.name));
+    }
+}
+
+fn show_usage(side: &Side, suite: &Suite, trial: &Trial) {
+    for (check, executed) in suite.checks.iter().zip(&trial.checks) {
+        if let Some(usage) = &executed.usage {
+            let (side, name) = (side.name(), text::one_line(&check.name, 100));
+            log::say(&format!("On the {side}, \"{name}\" took {}.", usage.describe()));
+        }
     }
 }

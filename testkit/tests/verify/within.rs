@@ -40,7 +40,9 @@ fn the_head_is_held_to_the_bases_processor_time_and_memory() {
         till.write("price", format!("{price}\n{work}\n")).commit("Do more");
         checks_only(&till)
     };
-    after("sleep 0.3").exits(0).says("On the head, \"prices\" took 0.");
+    let log = after("sleep 0.3").exits(0).text();
+    // The control's runs, whose software is spoiled, have no figures.
+    assert_eq!(log.matches("On the head, \"prices\" took ").count(), 1, "{log}");
     after(A_SECOND).exits(1).says("processor time in the command itself");
     after("printf -v held %90000000s; sleep 0.3").exits(1).says("MiB of memory");
 }
