@@ -5,6 +5,8 @@ mod sync;
 
 mod stopwatch;
 
+mod descendants;
+
 #[deny(clippy::disallowed_methods, clippy::disallowed_types)]
 mod probes;
 

@@ -19,7 +19,7 @@ use super::lack::{Lack, Stop};
 use super::protocol::{Event, Order, Settings};
 use super::section::MAX_TREE;
 use super::{page_time, playwright, programs};
-use crate::sandbox::process::descendants;
+use crate::descendants;
 
 const START_LIMIT: Duration = Duration::from_secs(120);
 const CLOSE_LIMIT: Duration = Duration::from_secs(5);

@@ -7,8 +7,8 @@ use std::path::Path;
 
 use rustix::process::{self, getrlimit};
 
-use super::descendants;
 use super::message::Resource;
+use crate::descendants;
 
 /// Processes and threads in one run.
 const MAX_TASKS: u64 = 8192;

@@ -10,7 +10,7 @@
 //! the three is killed. With namespaces, a short-lived process makes them and starts the runner as
 //! their process 1.
 
-pub mod descendants;
+mod census;
 mod env_file;
 mod landlock;
 mod limits;
@@ -23,7 +23,7 @@ pub mod supervisor;
 mod tree;
 mod usage;
 
-pub use descendants::Census;
+pub use census::Census;
 pub use limits::out_of_memory_kills;
 pub use message::{Bind, Cached, Grants, Job, Overlay, Resource, Root, Setup};
 pub use tree::{ProcessTree, Stream, share_with_supervisors};

@@ -15,7 +15,8 @@ use rustix::process::{self, DumpableBehavior, Pid, PidfdFlags, Signal, WaitOptio
 use super::limits::Limits;
 use super::message::{self, Ending, Job, Resource, Setup, Work};
 use super::usage::Meter;
-use super::{descendants, env_file, landlock, namespaces, plain_copy};
+use super::{env_file, landlock, namespaces, plain_copy};
+use crate::descendants;
 
 /// How often orphans are collected and the limits are checked.
 const TICK: Duration = Duration::from_millis(20);

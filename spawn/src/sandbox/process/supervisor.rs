@@ -16,7 +16,8 @@ use serde::{Deserialize, Serialize};
 use signal_hook::consts::SIGTERM;
 
 use super::message::{self, Job, Setup, Work};
-use super::{descendants, namespaces};
+use super::namespaces;
+use crate::descendants;
 use crate::sandbox::folders;
 use crate::sandbox::network::{Relay, Rules};
 

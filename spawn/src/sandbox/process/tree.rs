@@ -14,7 +14,7 @@ use proofrun_core::{OrFail, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::Pid;
 
-use super::descendants::Census;
+use super::census::Census;
 use super::message::{self, Ending, Job, Setup, Work, lost};
 use super::supervisor::Order;
 use crate::sandbox::folders;

@@ -6,8 +6,8 @@ use std::fs;
 use proofrun_core::model::usage::{Amounts, Part, Usage};
 use rustix::process::{self, Pid};
 
-use super::descendants;
 use super::limits::bytes;
+use crate::descendants;
 
 /// Linux gives these times in hundredths of a second on every machine that proofrun runs on.
 const MS_PER_TICK: u64 = 10;
