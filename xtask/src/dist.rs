@@ -114,11 +114,15 @@ fn build(arch: &str, sources: &Path) -> Result<PathBuf> {
     let built = sources.join("target").join(target).join("release");
     let folder = built.with_file_name("trimmed");
     fs::create_dir_all(&folder)?;
+    // Nothing unwinds, yet the standard library brings tables for it that are a tenth of the size.
+    // The C runtime on aarch64 reads their start, so an empty table takes their place.
+    let empty_table = built.join("empty-eh-frame");
+    fs::write(&empty_table, [0; 4])?;
     for name in BINARIES.map(|name| format!("proofrun-{name}")) {
-        // Nothing unwinds, yet the standard library brings tables for it that are a tenth of the size.
         let mut objcopy = command(format!("{arch}-linux-gnu-objcopy"));
-        objcopy.arg("--remove-section=.eh_frame*").arg(built.join(&name)).arg(folder.join(&name));
-        objcopy.run()?;
+        objcopy.arg("--remove-section=.eh_frame_hdr");
+        objcopy.arg(format!("--update-section=.eh_frame={}", empty_table.display()));
+        objcopy.arg(built.join(&name)).arg(folder.join(&name)).run()?;
         check(arch, &folder.join(name))?;
     }
     Ok(folder)
