@@ -61,7 +61,7 @@ impl Connection<'_> {
         outbound: Outbound,
         request: Option<Request>,
     ) -> Result<Option<TcpStream>, Failure> {
-        lock(self.journal).reached(to);
+        lock(self.journal).reached(self.dialled, to);
         lock(self.journal).settled(self.dialled);
         match (outbound, request) {
             (Outbound::Stream(server), None) => return Ok(Some(server)),

@@ -33,7 +33,10 @@ struct Command {
     accepted: Vec<(SocketAddr, Endpoint)>,
     /// Where the relay has since connected, or failed to.
     settled: BTreeSet<SocketAddr>,
-    reached: BTreeSet<Endpoint>,
+    /// Each address that the relay connected for, with what it took that to mean.
+    reached: BTreeSet<(SocketAddr, Endpoint)>,
+    /// The same, for the packets that were not TCP.
+    undelivered: BTreeSet<(SocketAddr, Endpoint)>,
     /// Ports of the run's loopback that refused a connection.
     closed_ports: BTreeSet<u16>,
 }
@@ -72,11 +75,19 @@ impl Journal {
         }
     }
 
-    pub fn reached(&mut self, to: &Endpoint) {
+    pub fn reached(&mut self, dialled: SocketAddr, to: &Endpoint) {
         self.command.refusals.retain(|it| !matches!(it, Refusal::Down(down) if down == to));
         if self.command.reached.len() < MAX_NOTED {
-            self.command.reached.insert(to.clone());
+            self.command.reached.insert((dialled, to.clone()));
         }
+    }
+
+    /// The refusal stands unless the command also reaches that host, or that address, over TCP.
+    pub fn undelivered(&mut self, dialled: SocketAddr, to: Endpoint) {
+        if self.command.undelivered.len() < MAX_NOTED {
+            self.command.undelivered.insert((dialled, to.clone()));
+        }
+        self.record(Refusal::NotTcp(to));
     }
 
     pub fn loopback_accepted(&mut self, port: u16) {
@@ -99,8 +110,13 @@ impl Journal {
             self.record(Refusal::Down(to));
         }
         let command = std::mem::take(&mut self.command);
-        let fell_back =
-            |it: &Refusal| matches!(it, Refusal::NotTcp(to) if command.reached.contains(to));
+        // Names can share an address, which then means whichever was looked up last.
+        let fell_back = |it: &Refusal| {
+            let Refusal::NotTcp(to) = it else { return false };
+            command.reached.iter().any(|(dialled, reached)| {
+                reached == to || command.undelivered.contains(&(*dialled, to.clone()))
+            })
+        };
         let refusals = command.refusals.into_iter().filter(|it| !fell_back(it));
         let undialled = command.undialled.into_iter().map(|(_, refusal)| refusal);
         let on_the_machine = command.closed_ports.into_iter().take(MAX_REFUSALS);
@@ -108,5 +124,25 @@ impl Journal {
             .filter(|port| !self.own_ports.contains(port) && address::machine_listens_on(*port))
             .map(Refusal::MachineLoopback);
         refusals.chain(undialled).chain(on_the_machine).take(MAX_REFUSALS).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_packet_is_made_up_for_by_a_connection_to_its_host_or_to_its_address() {
+        for (dialled, taken_for, is_refused) in [
+            ("192.0.2.1:443", "other.test:443", false),
+            ("192.0.2.2:443", "one.test:443", false),
+            ("192.0.2.2:443", "other.test:443", true),
+            ("192.0.2.1:80", "one.test:80", true),
+        ] {
+            let mut journal = Journal::default();
+            journal.undelivered("192.0.2.1:443".parse().unwrap(), "one.test:443".parse().unwrap());
+            journal.reached(dialled.parse().unwrap(), &taken_for.parse().unwrap());
+            assert_eq!(!journal.take().is_empty(), is_refused, "{dialled} as {taken_for}");
+        }
     }
 }

@@ -186,7 +186,7 @@ impl Shared {
             }
             Answer::Undelivered(by) if !layout::is_the_run(by.ip()) => {
                 if let Some(to) = self.endpoint(by) {
-                    journal.record(Refusal::NotTcp(to));
+                    journal.undelivered(by, to);
                 }
             }
             Answer::Echoed(by) => {
